@@ -1,0 +1,22 @@
+"""Errors that a user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, option or argument is wrong. The message names the place and the cause."""
+
+
+class ModelError(InputError):
+    """A model is wrong as written, or reached an impossible value while running."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a mistaken one, or lists the choices."""
+    choices = list(known)
+    folded = {choice.casefold(): choice for choice in choices}
+    if close := get_close_matches(name.casefold(), folded, n=1):
+        return f"Did you mean '{folded[close[0]]}'?"
+    more = ", ..." if len(choices) > 12 else ""
+    return f"Choose from: {', '.join(choices[:12])}{more}." if choices else ""

@@ -1,0 +1,41 @@
+"""What every computation needs from its surroundings: cores, a seed and a cache folder."""
+
+import os
+import secrets
+from numbers import Integral
+from pathlib import Path
+
+import platformdirs
+
+from epinfer.errors import InputError
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or else every core that this process may use."""
+    if threads is not None:
+        return whole_number("threads", threads)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def choose_seed(seed: int | None) -> int:
+    """The seed given, or a fresh one for the result to record."""
+    return secrets.randbits(32) if seed is None else whole_number("seed", seed, least=0)
+
+
+def whole_number(name: str, value: int, least: int = 1, most: int | None = None) -> int:
+    """Check a setting that counts something."""
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if most is not None and value > most:
+        raise InputError(f"{name} is limited to {most:,}, and {value:,} was asked for.")
+    return int(value)
+
+
+def cache_folder(purpose: str) -> Path:
+    """Where compiled code is kept between runs. It is safe to delete."""
+    root = os.environ.get("EPINFER_CACHE") or platformdirs.user_cache_dir("epinfer")
+    folder = Path(root) / purpose
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
