@@ -1,0 +1,26 @@
+"""The `epinfer` command."""
+
+import sys
+
+import typer
+
+from epinfer.cli.console import note
+from epinfer.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Bayesian inference for outbreaks, from case counts or a line list.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    """Run a command, turning the user's mistakes into a message and exit status 2."""
+    try:
+        app(prog_name="epinfer")
+    except (InputError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,53 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from epinfer.errors import InputError
+
+READING = "Reading tables"
+
+Out = Annotated[Path, Option(help="Folder for the results.", show_default=False)]
+OutFile = Annotated[Path, Option("--out", help="CSV file to write.", show_default=False)]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+Seed = Annotated[int | None, Option(help="Seed, for a repeatable result.", min=0)]
+Threads = Annotated[int | None, Option(help="Cores to use. Default: all.", min=1)]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Give a parameter a value or a prior. Repeatable."),
+]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="Keep only these rows.", rich_help_panel=READING),
+]
+Sheet = Annotated[str | None, Option(help="Sheet of a workbook.", rich_help_panel=READING)]
+DateOrder = Annotated[
+    str | None,
+    Option(metavar="dmy|mdy", help="How to read 01/02/2024.", rich_help_panel=READING),
+]
+Decimal = Annotated[
+    str | None, Option(metavar=".|,", help="The decimal mark.", rich_help_panel=READING)
+]
+Encoding = Annotated[
+    str | None, Option(help="Text encoding, such as cp1252.", rich_help_panel=READING)
+]
+
+
+def pairs(option: str, items: list[str] | None) -> dict[str, str]:
+    """The NAME=VALUE items of a repeated option."""
+    found: dict[str, str] = {}
+    for item in items or []:
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not (name and equals and value):
+            raise InputError(f"{option} takes NAME=VALUE, not '{item}'.")
+        if name in found:
+            raise InputError(f"{option} gives {name} twice.")
+        found[name] = value
+    return found
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user set, so that the library's own defaults apply to the rest."""
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,51 @@
+"""Distributions, each defined once for NumPy, JAX and the generated kernels."""
+
+from epinfer.distributions.base import Continuous, Distribution
+from epinfer.distributions.continuous import (
+    Beta,
+    Exponential,
+    Gamma,
+    HalfNormal,
+    LogNormal,
+    Normal,
+    Uniform,
+)
+from epinfer.distributions.discrete import (
+    BetaBinomial,
+    Binomial,
+    NegBinomial,
+    Poisson,
+    RoundedNormal,
+)
+from epinfer.distributions.maths import NUMPY, ArrayMaths, jax_maths
+from epinfer.distributions.prior import Prior
+
+__all__ = [
+    "FAMILIES",
+    "NUMPY",
+    "ArrayMaths",
+    "Beta",
+    "BetaBinomial",
+    "Binomial",
+    "Continuous",
+    "Distribution",
+    "Exponential",
+    "Gamma",
+    "HalfNormal",
+    "LogNormal",
+    "NegBinomial",
+    "Normal",
+    "Poisson",
+    "Prior",
+    "RoundedNormal",
+    "Uniform",
+    "jax_maths",
+]
+
+FAMILIES: dict[str, type[Distribution]] = {
+    family.__name__: family
+    for family in (
+        *(Uniform, Normal, HalfNormal, LogNormal, Beta, Gamma, Exponential),
+        *(Binomial, BetaBinomial, Poisson, NegBinomial, RoundedNormal),
+    )
+}

@@ -1,0 +1,222 @@
+"""What all distributions share: argument rules, support, truncation and coordinates."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from epinfer.distributions.maths import NUMPY, Maths, RandomMaths, Value, softplus
+from epinfer.errors import InputError
+
+LARGEST_COUNT = 2.0**52
+"""Whole numbers up to this size, and sums of two of them, are exact in float64."""
+
+
+class Rule(NamedTuple):
+    """What an argument must be, in words and as a test that NaN fails."""
+
+    wording: str
+    test: Callable[[Maths, Value], Value]
+
+
+FINITE = Rule("a finite number", lambda xp, x: xp.abs(x) < math.inf)
+POSITIVE = Rule("finite and above 0", lambda xp, x: (x > 0) & (x < math.inf))
+NON_NEGATIVE = Rule("finite and at least 0", lambda xp, x: (x >= 0) & (x < math.inf))
+PROBABILITY = Rule("between 0 and 1", lambda xp, x: (x >= 0) & (x <= 1))
+MEAN_COUNT = Rule("between 0 and 4.5e15", lambda xp, x: (x >= 0) & (x <= LARGEST_COUNT))
+COUNT = Rule(
+    "a whole number between 0 and 4.5e15",
+    lambda xp, x: MEAN_COUNT.test(xp, x) & xp.equal(x, xp.floor(x)),
+)
+
+
+class Condition(NamedTuple):
+    """One rule, applied to one argument."""
+
+    argument: str
+    wording: str
+    value: Value
+    holds: Value
+
+
+@dataclass(frozen=True, repr=False)
+class Distribution(ABC):
+    """A distribution whose arguments are numbers, arrays or nodes of an expression graph."""
+
+    discrete: ClassVar[bool] = True
+    rules: ClassVar[dict[str, Rule]]
+
+    def __post_init__(self) -> None:
+        for name, value in self.arguments.items():
+            if isinstance(value, str):
+                raise InputError(f"{self.family}'s {name} must be a number, not {value!r}.")
+        if all(isinstance(value, Real) for value in self.arguments.values()):
+            self.check()
+
+    def __repr__(self) -> str:
+        """The distribution as a model file states it."""
+        listed = ", ".join(f"{name}={value}" for name, value in self.arguments.items())
+        return f"{self.family}({listed})"
+
+    @property
+    def family(self) -> str:
+        return type(self).__name__
+
+    @property
+    def arguments(self) -> dict[str, Value]:
+        """The arguments that were given, by name."""
+        given = {name: getattr(self, name, None) for name in (*self.rules, "lower", "upper")}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def conditions(self, xp: Maths) -> list[Condition]:
+        """Everything that the arguments must satisfy."""
+        return [
+            Condition(name, rule.wording, value, rule.test(xp, value))
+            for name, rule in self.rules.items()
+            if (value := getattr(self, name)) is not None
+        ]
+
+    def check(self) -> None:
+        """Refuse numeric arguments that are out of range."""
+        for name, wording, value, holds in self.conditions(NUMPY):
+            if not np.all(holds):
+                wrong = np.broadcast_to(value, np.shape(holds))[np.logical_not(holds)].flat[0]
+                raise InputError(f"{self.family}'s {name} must be {wording}, not {wrong:g}.")
+
+    def support(self, xp: Maths = NUMPY) -> tuple[Value | None, Value | None]:
+        """The least and greatest possible values; None where there is no bound."""
+        return 0.0, None
+
+    def log_density(self, x: Value, xp: Maths = NUMPY) -> Value:
+        """The log density or log probability at x, and -inf outside the support."""
+        low, high = self.support(xp)
+        with np.errstate(all="ignore"):
+            density = self._log_density(xp, x)
+        if self.discrete:
+            density = xp.where(xp.equal(x, xp.floor(x)), density, -math.inf)
+        if low is not None:
+            density = xp.where(x < low, -math.inf, density)
+        return density if high is None else xp.where(x > high, -math.inf, density)
+
+    def sample(self, rng: np.random.Generator, size: int | tuple[int, ...]) -> np.ndarray:
+        """Independent draws, as floats."""
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.asarray(self.draw(RandomMaths(rng, size)), float)
+
+    def constrain(self, z: Value, xp: Maths = NUMPY) -> tuple[Value, Value]:
+        """Map a real number into the support; returns the value and the map's log Jacobian.
+
+        A whole number k stands for the stretch from k to k + 1.
+        """
+        low, high = self._range(xp)
+        if low is None and high is None:
+            value, log_jacobian = z, 0 * z
+        elif low is None or high is None:
+            value, log_jacobian = low + xp.exp(z) if high is None else high - xp.exp(z), z
+        else:
+            log_share, log_rest = -softplus(xp, -z), -softplus(xp, z)
+            value = xp.minimum(low + (high - low) * xp.exp(log_share), high)
+            log_jacobian = xp.log(high - low) + log_share + log_rest
+        if self.discrete:
+            value = xp.floor(value) if high is None else xp.minimum(xp.floor(value), high - 1)
+        return value, log_jacobian
+
+    def unconstrain(self, value: Value, offset: Value = 0.5) -> Value:
+        """The inverse of `constrain`. A whole number is first moved `offset` into its stretch."""
+        low, high = self._range(NUMPY)
+        value = value + offset if self.discrete else value
+        if low is None and high is None:
+            return value
+        above = 0 if low is None else _log_gap(value - low, low)
+        below = 0 if high is None else _log_gap(high - value, high)
+        return below if low is None else above - below
+
+    def _range(self, xp: Maths) -> tuple[Value | None, Value | None]:
+        low, high = self.support(xp)
+        return low, high + 1 if self.discrete and high is not None else high
+
+    @abstractmethod
+    def draw(self, xp: Maths) -> Value:
+        """One draw, built from `xp`'s uniform, normal, gamma, Poisson and binomial draws."""
+
+    @abstractmethod
+    def _log_density(self, xp: Maths, x: Value) -> Value: ...
+
+
+def _log_gap(gap: Value, bound: Value) -> Value:
+    """log of a distance from a bound: finite on the bound itself, and NaN beyond it."""
+    least = np.maximum(np.spacing(np.abs(bound)), 1e-300)
+    return np.where(gap < 0, np.nan, np.log(np.maximum(gap, least)))
+
+
+@dataclass(frozen=True, repr=False)
+class Continuous(Distribution):
+    """A continuous distribution. As a prior, it may be truncated by `lower` and `upper`."""
+
+    discrete: ClassVar[bool] = False
+
+    lower: Value | None = field(default=None, kw_only=True)
+    upper: Value | None = field(default=None, kw_only=True)
+
+    @property
+    def truncated(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
+    def check(self) -> None:
+        super().check()
+        for name, bound in (("lower", self.lower), ("upper", self.upper)):
+            if bound is not None and not np.all(np.isfinite(bound)):
+                raise InputError(f"{self.family}'s {name} must be finite; leave it out if open.")
+        if self.truncated and not np.all(self._kept_mass > 0):
+            raise InputError(f"lower and upper leave nothing of this {self.family}.")
+
+    def support(self, xp: Maths = NUMPY) -> tuple[Value | None, Value | None]:
+        low, high = self._whole_support()
+        if self.lower is not None:
+            low = self.lower if low is None else xp.maximum(low, self.lower)
+        if self.upper is not None:
+            high = self.upper if high is None else xp.minimum(high, self.upper)
+        return low, high
+
+    def log_density(self, x: Value, xp: Maths = NUMPY) -> Value:
+        density = super().log_density(x, xp)
+        return density - np.log(self._kept_mass) if self.truncated else density
+
+    def sample(self, rng: np.random.Generator, size: int | tuple[int, ...]) -> np.ndarray:
+        if not self.truncated:
+            return super().sample(rng, size)
+        whole, (upper_tail, start, end) = self._in_scipy(), self._kept_shares
+        share = start + (end - start) * rng.random(size)
+        return np.clip(np.where(upper_tail, whole.isf(share), whole.ppf(share)), *self.support())
+
+    @cached_property
+    def _kept_shares(self) -> tuple[Value, Value, Value]:
+        """The kept stretch as tail probabilities, measured from whichever tail keeps digits."""
+        whole = self._in_scipy()
+        low = -math.inf if self.lower is None else self.lower
+        high = math.inf if self.upper is None else self.upper
+        upper_tail = whole.cdf(low) > 0.5
+        start = np.where(upper_tail, whole.sf(high), whole.cdf(low))
+        return upper_tail, start, np.where(upper_tail, whole.sf(low), whole.cdf(high))
+
+    @property
+    def _kept_mass(self) -> Value:
+        _, start, end = self._kept_shares
+        return end - start
+
+    def _in_scipy(self) -> Any:
+        from scipy import stats  # Slow to import, and only truncation needs it.
+
+        return self._scipy(stats)
+
+    def _whole_support(self) -> tuple[Value | None, Value | None]:
+        return 0.0, None
+
+    @abstractmethod
+    def _scipy(self, stats: Any) -> Any:
+        """The untruncated distribution in `scipy.stats`, for its quantiles."""

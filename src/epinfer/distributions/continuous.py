@@ -1,0 +1,203 @@
+"""The continuous families."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from epinfer.distributions.base import FINITE, NON_NEGATIVE, POSITIVE, Condition, Continuous, Rule
+from epinfer.distributions.maths import Maths, Value, log_rising, xlog1py, xlogy
+from epinfer.errors import InputError
+
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+def draw_gamma(xp: Maths, shape: Value) -> Value:
+    """A unit-scale gamma draw. Shapes below 1 are reached from shape + 1."""
+    small = shape < 1
+    shrink = xp.exp(xp.log(xp.uniform()) / shape)
+    return xp.gamma(xp.where(small, shape + 1, shape)) * xp.where(small, shrink, 1.0)
+
+
+def draw_beta(xp: Maths, a: Value, b: Value) -> Value:
+    """A beta draw, as a ratio of gammas taken in logs because small shapes underflow."""
+    log_a, log_b = (xp.log(xp.gamma(s + 1)) + xp.log(xp.uniform()) / s for s in (a, b))
+    return 1 / (1 + xp.exp(log_b - log_a))
+
+
+def _normal_log_density(xp: Maths, gap: Value, sd: Value) -> Value:
+    safe = xp.where(sd > 0, sd, 1.0)
+    z = gap / safe
+    spread = -0.5 * z * z - (xp.log(safe) + LOG_ROOT_TWO_PI)
+    return xp.where(sd > 0, spread, xp.where(xp.equal(gap, 0), math.inf, -math.inf))
+
+
+@dataclass(frozen=True, repr=False)
+class Uniform(Continuous):
+    """Flat between `low` and `high`."""
+
+    low: Value
+    high: Value
+    rules: ClassVar[dict[str, Rule]] = {"low": FINITE, "high": FINITE}
+
+    def conditions(self, xp: Maths) -> list[Condition]:
+        ordered = Condition("high", "above low", self.high, self.high > self.low)
+        return [*super().conditions(xp), ordered]
+
+    def draw(self, xp: Maths) -> Value:
+        return self.low + (self.high - self.low) * xp.uniform()
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        return 0 * x - xp.log(self.high - self.low)
+
+    def _whole_support(self) -> tuple[Value | None, Value | None]:
+        return self.low, self.high
+
+    def _scipy(self, stats: Any) -> Any:
+        return stats.uniform(self.low, self.high - self.low)
+
+
+@dataclass(frozen=True, repr=False)
+class Normal(Continuous):
+    """The normal distribution."""
+
+    mean: Value
+    sd: Value
+    rules: ClassVar[dict[str, Rule]] = {"mean": FINITE, "sd": NON_NEGATIVE}
+
+    def draw(self, xp: Maths) -> Value:
+        return self.mean + self.sd * xp.normal()
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        return _normal_log_density(xp, x - self.mean, self.sd)
+
+    def _whole_support(self) -> tuple[Value | None, Value | None]:
+        return None, None
+
+    def _scipy(self, stats: Any) -> Any:
+        return stats.norm(self.mean, self.sd)
+
+
+@dataclass(frozen=True, repr=False)
+class HalfNormal(Continuous):
+    """The size of a normal draw with mean 0."""
+
+    sd: Value
+    rules: ClassVar[dict[str, Rule]] = {"sd": NON_NEGATIVE}
+
+    def draw(self, xp: Maths) -> Value:
+        return self.sd * xp.abs(xp.normal())
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        return _normal_log_density(xp, x, self.sd) + math.log(2)
+
+    def _scipy(self, stats: Any) -> Any:
+        return stats.halfnorm(scale=self.sd)
+
+
+@dataclass(frozen=True, repr=False)
+class LogNormal(Continuous):
+    """A value whose log is normal."""
+
+    meanlog: Value
+    sdlog: Value
+    rules: ClassVar[dict[str, Rule]] = {"meanlog": FINITE, "sdlog": NON_NEGATIVE}
+
+    def draw(self, xp: Maths) -> Value:
+        return xp.exp(self.meanlog + self.sdlog * xp.normal())
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        log_x = xp.log(xp.where(x > 0, x, 1.0))
+        density = _normal_log_density(xp, log_x - self.meanlog, self.sdlog) - log_x
+        return xp.where(x > 0, density, -math.inf)
+
+    def _scipy(self, stats: Any) -> Any:
+        return stats.lognorm(self.sdlog, scale=np.exp(self.meanlog))
+
+
+@dataclass(frozen=True, repr=False)
+class Beta(Continuous):
+    """A share, with mean a / (a + b)."""
+
+    a: Value
+    b: Value
+    rules: ClassVar[dict[str, Rule]] = {"a": POSITIVE, "b": POSITIVE}
+
+    def draw(self, xp: Maths) -> Value:
+        return draw_beta(xp, self.a, self.b)
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        constant = log_rising(xp, self.b, self.a) - xp.gammaln(self.a)
+        return xlogy(xp, self.a - 1, x) + xlog1py(xp, self.b - 1, -x) + constant
+
+    def _whole_support(self) -> tuple[Value | None, Value | None]:
+        return 0.0, 1.0
+
+    def _scipy(self, stats: Any) -> Any:
+        return stats.beta(self.a, self.b)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Gamma(Continuous):
+    """The gamma distribution. Arguments are named, since scale and rate are easily confused."""
+
+    shape: Value
+    scale: Value | None = None
+    rate: Value | None = None
+    rules: ClassVar[dict[str, Rule]] = {
+        "shape": NON_NEGATIVE,
+        "scale": NON_NEGATIVE,
+        "rate": POSITIVE,
+    }
+
+    def __post_init__(self) -> None:
+        _need_one("Gamma", scale=self.scale, rate=self.rate)
+        super().__post_init__()
+
+    def draw(self, xp: Maths) -> Value:
+        return draw_gamma(xp, self.shape) * _scale(self.scale, self.rate)
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        return _gamma_log_density(xp, x, self.shape, _scale(self.scale, self.rate))
+
+    def _scipy(self, stats: Any) -> Any:
+        return stats.gamma(self.shape, scale=_scale(self.scale, self.rate))
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Exponential(Continuous):
+    """The exponential distribution. Its argument is named, as the mean or the rate."""
+
+    mean: Value | None = None
+    rate: Value | None = None
+    rules: ClassVar[dict[str, Rule]] = {"mean": NON_NEGATIVE, "rate": POSITIVE}
+
+    def __post_init__(self) -> None:
+        _need_one("Exponential", mean=self.mean, rate=self.rate)
+        super().__post_init__()
+
+    def draw(self, xp: Maths) -> Value:
+        return -xp.log(xp.uniform()) * _scale(self.mean, self.rate)
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        return _gamma_log_density(xp, x, 1.0, _scale(self.mean, self.rate))
+
+    def _scipy(self, stats: Any) -> Any:
+        return stats.expon(scale=_scale(self.mean, self.rate))
+
+
+def _need_one(family: str, **either: Value | None) -> None:
+    if sum(value is not None for value in either.values()) != 1:
+        raise InputError(f"{family} needs either {'= or '.join(either)}=, by name.")
+
+
+def _scale(scale: Value, rate: Value) -> Value:
+    return 1 / rate if scale is None else scale
+
+
+def _gamma_log_density(xp: Maths, x: Value, shape: Value, scale: Value) -> Value:
+    spread = (shape > 0) & (scale > 0)
+    shape, scale = xp.where(spread, shape, 1.0), xp.where(spread, scale, 1.0)
+    density = xlogy(xp, shape - 1, x) - x / scale - (xp.gammaln(shape) + shape * xp.log(scale))
+    return xp.where(spread, density, xp.where(x > 0, -math.inf, math.inf))

@@ -1,0 +1,135 @@
+"""The families of whole numbers."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from epinfer.distributions.base import (
+    COUNT,
+    FINITE,
+    MEAN_COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    PROBABILITY,
+    Distribution,
+    Rule,
+)
+from epinfer.distributions.continuous import draw_beta, draw_gamma
+from epinfer.distributions.maths import (
+    NUMPY,
+    Maths,
+    Value,
+    log_choose,
+    log_rising,
+    log_rising_ratio,
+    xlogy,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Binomial(Distribution):
+    """Successes in n trials."""
+
+    n: Value
+    p: Value
+    rules: ClassVar[dict[str, Rule]] = {"n": COUNT, "p": PROBABILITY}
+
+    def support(self, xp: Maths = NUMPY) -> tuple[Value | None, Value | None]:
+        return 0.0, self.n
+
+    def draw(self, xp: Maths) -> Value:
+        return xp.binomial(self.n, self.p)
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        failures = self.n - x
+        # Written out so that log(1 - p) is taken once, not once for each particle's n.
+        failed = xp.where(failures > 0, failures * xp.log1p(-self.p), 0.0)
+        return log_choose(xp, self.n, x) + xlogy(xp, x, self.p) + failed
+
+
+@dataclass(frozen=True, repr=False)
+class BetaBinomial(Distribution):
+    """Successes in n trials whose shared probability is Beta(a, b)."""
+
+    n: Value
+    a: Value
+    b: Value
+    rules: ClassVar[dict[str, Rule]] = {"n": COUNT, "a": POSITIVE, "b": POSITIVE}
+
+    def support(self, xp: Maths = NUMPY) -> tuple[Value | None, Value | None]:
+        return 0.0, self.n
+
+    def draw(self, xp: Maths) -> Value:
+        return xp.binomial(self.n, draw_beta(xp, self.a, self.b))
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        n, a, b = self.n, self.a, self.b
+        urn = log_rising(xp, a, x) + log_rising(xp, b, n - x) - log_rising(xp, a + b, n)
+        return log_choose(xp, n, x) + urn
+
+
+@dataclass(frozen=True, repr=False)
+class Poisson(Distribution):
+    """A count whose variance equals its mean."""
+
+    mean: Value
+    rules: ClassVar[dict[str, Rule]] = {"mean": MEAN_COUNT}
+
+    def draw(self, xp: Maths) -> Value:
+        return xp.poisson(self.mean)
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        return xlogy(xp, x, self.mean) - self.mean - xp.gammaln(x + 1)
+
+
+@dataclass(frozen=True, repr=False)
+class NegBinomial(Distribution):
+    """A count with variance mean + mean² / k."""
+
+    mean: Value
+    k: Value
+    rules: ClassVar[dict[str, Rule]] = {
+        "mean": MEAN_COUNT,
+        "k": Rule("above 0", lambda xp, k: k > 0),
+    }
+
+    def draw(self, xp: Maths) -> Value:
+        k = self._finite_k(xp)
+        return xp.poisson(draw_gamma(xp, k) / k * self.mean)
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        k = self._finite_k(xp)
+        constant = log_rising_ratio(xp, k, x) - xp.gammaln(x + 1)
+        return constant + xlogy(xp, x, self.mean) - (x + k) * xp.log1p(self.mean / k)
+
+    def _finite_k(self, xp: Maths) -> Value:
+        """From 1e30 to infinity, k gives the Poisson to every digit."""
+        return xp.minimum(self.k, 1e30)
+
+
+@dataclass(frozen=True, repr=False)
+class RoundedNormal(Distribution):
+    """A normal draw rounded to a whole number, with everything below ½ counted as 0."""
+
+    mean: Value
+    sd: Value
+    rules: ClassVar[dict[str, Rule]] = {"mean": FINITE, "sd": NON_NEGATIVE}
+
+    def draw(self, xp: Maths) -> Value:
+        return _nearest_count(xp, self.mean + self.sd * xp.normal())
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        sd = xp.maximum(self.sd, 1e-100)
+        high = (x + 0.5 - self.mean) / sd
+        low = xp.where(x > 0, (x - 0.5 - self.mean) / sd, -math.inf)
+        # Far above the mean both distribution functions round to 1, so mirror the bin.
+        above = low > 0
+        outer = xp.log_ndtr(xp.where(above, -low, high))
+        inner = xp.log_ndtr(xp.where(above, -high, low))
+        spread = outer + xp.log(-xp.expm1(xp.minimum(inner - outer, 0.0)))
+        point = xp.where(xp.equal(x, _nearest_count(xp, self.mean)), 0.0, -math.inf)
+        return xp.where(self.sd > 0, spread, point)
+
+
+def _nearest_count(xp: Maths, x: Value) -> Value:
+    return xp.maximum(xp.floor(x + 0.5), 0.0)

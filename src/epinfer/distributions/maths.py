@@ -1,0 +1,102 @@
+"""The functions that formulas are written in.
+
+A formula takes a namespace, `xp` by convention, so that one definition serves NumPy, JAX and
+the expression graph from which kernels are generated.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+Value = Any
+"""A number, an array or a node of an expression graph."""
+
+Maths = Any
+"""A namespace of NumPy's elementwise functions, plus `gammaln` and `log_ndtr`."""
+
+
+class ArrayMaths:
+    """An array library and its special functions, which load on first use."""
+
+    def __init__(self, arrays: ModuleType, special: str) -> None:
+        self._arrays = arrays
+        self._special = special
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        special = name in ("gammaln", "log_ndtr")
+        function = getattr(import_module(self._special) if special else self._arrays, name)
+        setattr(self, name, function)
+        return function
+
+
+class RandomMaths(ArrayMaths):
+    """NumPy, plus the five kinds of draw from which every family is built."""
+
+    def __init__(self, rng: np.random.Generator, size: int | tuple[int, ...]) -> None:
+        super().__init__(np, "scipy.special")
+        self._rng = rng
+        self._size = size
+
+    def uniform(self) -> Value:
+        return 1 - self._rng.random(self._size)
+
+    def normal(self) -> Value:
+        return self._rng.standard_normal(self._size)
+
+    def gamma(self, shape: Value) -> Value:
+        return self._rng.standard_gamma(shape, self._size)
+
+    def poisson(self, mean: Value) -> Value:
+        return self._rng.poisson(mean, self._size).astype(float)
+
+    def binomial(self, n: Value, p: Value) -> Value:
+        return self._rng.binomial(np.asarray(n, np.int64), p, self._size).astype(float)
+
+
+NUMPY = ArrayMaths(np, "scipy.special")
+
+
+def jax_maths() -> ArrayMaths:
+    """The namespace for formulas that JAX is to differentiate."""
+    return ArrayMaths(import_module("jax.numpy"), "jax.scipy.special")
+
+
+def xlogy(xp: Maths, x: Value, y: Value) -> Value:
+    """x log y, taking 0 log 0 as 0."""
+    return x * xp.log(xp.where(xp.equal(x, 0), 1.0, y))
+
+
+def xlog1py(xp: Maths, x: Value, y: Value) -> Value:
+    """x log(1 + y), taking 0 log 0 as 0."""
+    return x * xp.log1p(xp.where(xp.equal(x, 0), 0.0, y))
+
+
+def log_rising_ratio(xp: Maths, a: Value, n: Value) -> Value:
+    """log of Γ(a + n) / (Γ(a) aⁿ), which tends to 0 as a grows.
+
+    The difference of two log-gammas loses every digit for large a, so Stirling's series takes
+    over there.
+    """
+    small, large = xp.minimum(a, 2e4), xp.maximum(a, 5e3)
+    direct = xp.gammaln(small + n) - xp.gammaln(small) - n * xp.log(small)
+    series = (large + n - 0.5) * xp.log1p(n / large) - n - n / large / (12 * (large + n))
+    return xp.where(a < 1e4, direct, series)
+
+
+def log_rising(xp: Maths, a: Value, n: Value) -> Value:
+    """log of Γ(a + n) / Γ(a)."""
+    return log_rising_ratio(xp, a, n) + n * xp.log(a)
+
+
+def log_choose(xp: Maths, n: Value, k: Value) -> Value:
+    """log of the binomial coefficient."""
+    return log_rising(xp, n - k + 1, k) - xp.gammaln(k + 1)
+
+
+def softplus(xp: Maths, z: Value) -> Value:
+    """log(1 + exp z) without overflow."""
+    return xp.logaddexp(z, 0.0)
