@@ -1,0 +1,15 @@
+"""The result of a fit, its diagnostics, and the folders that results are saved in."""
+
+from epinfer.results.diagnostics import Convergence, convergence
+from epinfer.results.fit import Fit, load
+from epinfer.results.folders import check_destination, read_record, results_folder
+
+__all__ = [
+    "Convergence",
+    "Fit",
+    "check_destination",
+    "convergence",
+    "load",
+    "read_record",
+    "results_folder",
+]

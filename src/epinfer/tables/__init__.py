@@ -1,0 +1,8 @@
+"""Reading users' tables as they really save them, and writing tables back."""
+
+from epinfer.tables.dates import Dates, parse_date
+from epinfer.tables.reading import read_table
+from epinfer.tables.table import Table
+from epinfer.tables.writing import check_file_destination, write_csv
+
+__all__ = ["Dates", "Table", "check_file_destination", "parse_date", "read_table", "write_csv"]

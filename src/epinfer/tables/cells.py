@@ -1,0 +1,62 @@
+"""Single cells: their text, and whether they are missing.
+
+A cell is text, or whatever a workbook or DataFrame held: a number, a date, or None.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from datetime import datetime, time
+from typing import Any
+
+Cell = Any
+Place = Callable[[int], str]
+"""Says where a column's nth cell is, for a message."""
+
+MISSING = frozenset(
+    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "?"}
+    | {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none"}
+    | {"missing", "unknown"}
+)
+
+_BLANKS = re.compile(r"[\x00\u200b\ufeff]")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+class Merged(str):
+    """The text of a number that was merged downwards, in the rows below its first."""
+
+
+def as_text(cell: Cell) -> str:
+    """A cell as its owner sees it, without stray spaces or invisible characters."""
+    if isinstance(cell, str):
+        if not (cell.isascii() and cell.isprintable()):
+            cell = unicodedata.normalize("NFC", _BLANKS.sub("", cell))
+        text = cell.strip()
+        return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime) and cell.time() == time():
+        return cell.date().isoformat()
+    return "" if cell is None else str(cell)
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell's text is a usual way to say that there is no value."""
+    return text.lower() in MISSING
+
+
+def folded(text: str) -> str:
+    """What two spellings share when they differ only in case, spacing or letter width."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def quoted(cell: Cell) -> str:
+    """A cell for a message: short, on one line, and with no terminal codes."""
+    text = as_text(cell)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def escape_formula(cell: Cell) -> Cell:
+    """Put an apostrophe before text that a spreadsheet would run. `as_text` takes it off."""
+    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -1,0 +1,105 @@
+"""Finding the table in a grid: below any titles, above any total, beside any row numbers."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from epinfer.errors import InputError
+from epinfer.tables.cells import Cell, as_text, folded, is_missing, quoted
+from epinfer.tables.files import Grid
+from epinfer.tables.numbers import looks_like_number
+from epinfer.tables.spellings import SERIALS, spell
+from epinfer.tables.table import Table
+
+_SEARCHED_ROWS = 50
+_TOTALS = {"total", "totals", "total:", "grand total", "sum"}
+
+
+def table_in(grid: Grid) -> Table:
+    """The table that a file holds."""
+    if not grid.rows:
+        raise InputError(f"{grid.name} is empty.")
+    word = "line" if grid.delimiter else "row"
+    top = _header_row(grid)
+    header = [as_text(cell) for cell in grid.rows[top]]
+    if all(_is_value(text) or is_missing(text) for text in header):
+        raise InputError(
+            f"{grid.name}, {word} {grid.numbers[top]}: the table starts with values. "
+            "Add a row of column names above them."
+        )
+    end = len(grid.rows) - _ends_with_total(grid.rows[top:])
+    rows, numbers = grid.rows[top + 1 : end], grid.numbers[top + 1 : end]
+    for number, row in zip(numbers, rows, strict=True):
+        if len(row) > len(header) and (extra := _filled(row[len(header) :])):
+            raise InputError(
+                f"{grid.name}, line {number}: {quoted(extra[0])} lies beyond the {len(header)} "
+                f"columns named on line {grid.numbers[top]}. A cell that holds "
+                f"{grid.delimiter!r} needs quotation marks around it."
+            )
+    columns = [column[1:] for column in zip_longest(header, *rows)][: len(header)]
+    return assemble(grid.name, header, columns, numbers, word, grid.delimiter in (",", None))
+
+
+def assemble(
+    name: str,
+    header: Sequence[str],
+    columns: Sequence[Sequence[Cell]],
+    labels: Sequence[object],
+    row_word: str,
+    english: bool,
+) -> Table:
+    """A table of these columns, less any unnamed ones that are empty or only number the rows."""
+    if not labels:
+        raise InputError(f"{name} has no rows of data.")
+    kept = [i for i, heading in enumerate(header) if heading or any(map(as_text, columns[i]))]
+    if len(kept) > 2 and header[kept[0]] in ("", "Unnamed: 0") and _counts_rows(columns[kept[0]]):
+        del kept[0]
+    names = tuple(header[i] or f"column {i + 1}" for i in kept)
+    cells = [columns[i] for i in kept]
+    return Table(name, names, cells, range(len(labels)), labels, row_word, english)
+
+
+def _counts_rows(column: Sequence[Cell]) -> bool:
+    """Whether a column looks like the row numbers that R and pandas write."""
+    texts = [as_text(cell) for cell in column]
+    whole = all(text.isdecimal() and len(text) < 8 for text in texts)
+    return whole and min(map(int, texts)) < SERIALS[0]
+
+
+def _filled(row: Sequence[Cell]) -> list[str]:
+    return [text for text in map(as_text, row) if text]
+
+
+def _is_value(text: str) -> bool:
+    return looks_like_number(text) or spell(text) is not None
+
+
+def _header_row(grid: Grid) -> int:
+    """The first row that spans the table, unless a later one is plainly the header.
+
+    The search stops at a row that opens with a number or a date, so no data are passed over.
+    """
+    rows = [_filled(row) for row in grid.rows[:_SEARCHED_ROWS]]
+    if grid.delimiter:
+        rows = [[] if row[0].startswith("# ") and len(rows) > 1 else row for row in rows]
+    # A row with surplus cells is a fault to report, and must not set the table's width.
+    widths = sorted(map(len, rows))
+    width = widths[-2] if len(widths) > 2 else widths[-1]
+    first = next((i for i, row in enumerate(rows) if len(row) > width / 2), 0)
+    for i in range(first + 1, len(rows) - 1):
+        row = rows[i]
+        if row and _is_value(row[0]):
+            break
+        names_only = not any(_is_value(text) or is_missing(text) for text in row)
+        after_gap = grid.numbers[i] > grid.numbers[i - 1] + 1
+        wider = len(row) > max(map(len, rows[:i])) - after_gap
+        if names_only and wider and any(map(_is_value, rows[i + 1])):
+            return i
+    return first
+
+
+def _ends_with_total(rows: Sequence[Sequence[Cell]]) -> bool:
+    """Whether the last row is the only one labelled as a total. Several make a group."""
+    position, label = next((i, text) for i, text in enumerate(map(as_text, rows[-1])) if text)
+    return folded(label) in _TOTALS and not any(
+        len(row) > position and as_text(row[position]) == label for row in rows[:-1]
+    )

@@ -1,0 +1,117 @@
+"""A column of numbers, with either decimal mark and any usual grouping of thousands."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+
+from epinfer.errors import InputError
+from epinfer.tables.cells import Cell, Merged, Place, as_text, is_missing, quoted
+
+_PLAIN = str.maketrans(
+    "\u2212\u2013\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019",  # Typographic and full-width signs.
+    "---.,   '",
+)
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{thousands} '])\d{{3}}(?:(?P=gap)\d{{3}})*"
+    lakhs = rf"[1-9]\d?(?:[{thousands}]\d\d)+,\d{{3}}"
+    return re.compile(
+        rf"[+-]?(?:(?:\d+|{grouped}|{lakhs})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    )
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_SYNTAX = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+
+
+def _read(text: str, decimal: str) -> float | None:
+    plain = text if text.isascii() else text.translate(_PLAIN)
+    if _PATTERNS[decimal].fullmatch(plain):
+        return float(plain.translate(_SYNTAX[decimal]))
+    return math.nan if is_missing(text) else _TRUTH.get(text.lower())
+
+
+def looks_like_number(text: str) -> bool:
+    """Whether text is a number under either decimal mark."""
+    return any(pattern.fullmatch(text.translate(_PLAIN)) for pattern in _PATTERNS.values())
+
+
+def read_numbers(cells: Sequence[Cell], decimal: str, place: Place) -> np.ndarray:
+    """Finite floats, and NaN where a cell is missing."""
+    values = np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        if isinstance(cell, Merged):
+            raise InputError(f"{place(row)}: this number is merged over several rows. Unmerge it.")
+        if isinstance(cell, str) or not isinstance(cell, float | Real | Decimal):
+            value = _read(as_text(cell), decimal)
+        else:
+            value = float(cell)
+        if value is None or math.isinf(value):
+            raise InputError(f"{place(row)}: {quoted(cell)} {_fault(as_text(cell), decimal)}")
+        values[row] = value
+    return values
+
+
+def _fault(text: str, decimal: str) -> str:
+    if looks_like_number(text) and _read(text, decimal) is None:
+        return (
+            f"is not a number when the decimal mark is '{decimal}'. Use one mark throughout the "
+            "column, and name it with --decimal if need be."
+        )
+    return "is not a finite number. Correct it, or leave the cell empty if it is not known."
+
+
+def choose_decimal(
+    cells: Sequence[Cell], others: Sequence[Cell], place: Place, *, english: bool, counts: bool
+) -> str:
+    """The decimal mark that a column shows, or failing that `others`, its unselected rows.
+
+    `english` says that the source makes a point likely, as commas between fields do.
+    """
+    texts = _texts(cells)
+    if shown := _shown_mark(texts):
+        return shown
+    marked = {row: text for row, text in texts.items() if _is_marked(text)}
+    if not marked:
+        return "."
+    if shown := _shown_mark(_texts(others)):
+        return shown
+    doubtful = [row for row, text in marked.items() if not _is_english(text, english, counts)]
+    if english and not doubtful and any(text.isdecimal() for text in texts.values()):
+        # Whatever wrote 14 without decimals did not write 1.250 for one and a quarter.
+        doubtful = [row for row, text in marked.items() if "." in text and text.endswith("0")]
+    if not doubtful:
+        return "."
+    text = marked[doubtful[0]]
+    raise InputError(
+        f"{place(doubtful[0])}: {quoted(text)} could be {_read(text, '.'):g} or "
+        f"{_read(text, ','):g}. Name the decimal mark: --decimal point or --decimal comma."
+    )
+
+
+def _texts(cells: Sequence[Cell]) -> dict[int, str]:
+    return {row: as_text(cell) for row, cell in enumerate(cells) if isinstance(cell, str)}
+
+
+def _is_marked(text: str) -> bool:
+    plain = text if text.isascii() else text.translate(_PLAIN)
+    return ("." in plain or "," in plain) and looks_like_number(plain)
+
+
+def _is_english(text: str, english: bool, counts: bool) -> bool:
+    return english and ("." in text or counts)
+
+
+def _shown_mark(texts: dict[int, str]) -> str | None:
+    """The mark of the first number that can be read in only one way."""
+    for text in filter(_is_marked, texts.values()):
+        marks = [mark for mark in _PATTERNS if _read(text, mark) is not None]
+        if len(marks) == 1:
+            return marks[0]
+    return None

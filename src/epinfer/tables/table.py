@@ -1,0 +1,129 @@
+"""A table whose columns are interpreted only when asked for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from epinfer.errors import InputError, suggest
+from epinfer.tables.cells import Cell, as_text, folded, is_missing, quoted
+from epinfer.tables.dates import Dates, read_dates, spellings
+from epinfer.tables.numbers import choose_decimal, looks_like_number, read_numbers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Made by `read_table`. Rows keep the source's order and count from 0."""
+
+    name: str
+    """The source, for messages."""
+    columns: tuple[str, ...]
+    _cells: Sequence[Sequence[Cell]]
+    """Each column in full, whichever rows are selected."""
+    _rows: Sequence[int]
+    _labels: Sequence[object]
+    """What the user calls each row of the source."""
+    _row_word: str
+    _english: bool
+    """Whether the kind of source makes a decimal point likely."""
+    _decimal: str | None = None
+    _date_order: str | None = None
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"Table({self.name}: {len(self):,} rows of {', '.join(self.columns)})"
+
+    def find(self, *aliases: str) -> str | None:
+        """The column under the first of these names that it has, ignoring case and spacing."""
+        for alias in aliases:
+            exact = [name for name in self.columns if name == alias]
+            matches = exact or [name for name in self.columns if _loose(name) == _loose(alias)]
+            if len(matches) > 1:
+                raise InputError(
+                    f"{self.name} has {len(matches)} columns named '{alias}'. Rename all but one."
+                )
+            if matches:
+                return matches[0]
+        return None
+
+    def column(self, name: str) -> str:
+        """Like `find`, for a column that must be there."""
+        if (found := self.find(name)) is None:
+            raise InputError(f"{self.name} has no column '{name}'. {suggest(name, self.columns)}")
+        return found
+
+    def place(self, row: int, column: str | None = None) -> str:
+        """Where a row or cell is, as the user would look for it."""
+        line = f"{self.name}, {self._row_word} {self._labels[self._rows[row]]}"
+        return line if column is None else f"{line}, column '{self.column(column)}'"
+
+    def text(self, column: str) -> list[str | None]:
+        """A column as written, with None where a cell is missing."""
+        return [None if is_missing(text) else text for text in map(as_text, self._selected(column))]
+
+    def numbers(self, column: str, counts: bool = False) -> np.ndarray:
+        """A column as floats, with NaN where a cell is missing.
+
+        `counts` says that whole numbers are expected, which settles what 1,234 means in a
+        comma-separated file. It does not refuse fractions.
+        """
+        cells, place = self._selected(column), partial(self.place, column=column)
+        decimal = self._decimal or choose_decimal(
+            cells, self._whole(column), place, english=self._english, counts=counts
+        )
+        return read_numbers(cells, decimal, place)
+
+    def dates(self, column: str, beside: Iterable[str] = ()) -> Dates:
+        """A column as dates. The columns `beside` it may settle the order of day and month."""
+        others = chain.from_iterable(map(self._whole, (column, *beside)))
+        place = partial(self.place, column=column)
+        return read_dates(
+            self._selected(column), self.column(column), self._date_order, others, place
+        )
+
+    def holds_dates(self, column: str) -> bool:
+        """Whether a column of times should be read by `dates` rather than `numbers`."""
+        cells = self._selected(column)
+        found = spellings(cells)
+        dated = [row for row, spelling in found.items() if spelling]
+        if not all(looks_like_number(as_text(cells[row])) for row in dated):
+            return len(dated) >= sum(looks_like_number(as_text(cells[row])) for row in found) / 2
+        # 20200301 and a spreadsheet's 43891 are dates, unless the heading says otherwise.
+        numeric = [row for row in found if looks_like_number(as_text(cells[row]))]
+        return bool(dated) and dated == numeric and folded(column) != "t"
+
+    def where(self, column: str, wanted: object) -> Self:
+        """The rows whose cell equals a value, or any of a list, ignoring case and spacing."""
+        values = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
+        texts = [as_text(cell) for cell in self._selected(column)]
+        keys = {text: _label(text) for text in texts}
+        labels, present = {_label(as_text(value)): value for value in values}, set(keys.values())
+        for label, value in labels.items():
+            if label not in present:
+                raise InputError(
+                    f"{self.name} has no row with {quoted(value)} in column "
+                    f"'{self.column(column)}'. {suggest(as_text(value), list(keys)[:5000])}"
+                )
+        rows = [row for row, text in zip(self._rows, texts, strict=True) if keys[text] in labels]
+        return replace(self, _rows=rows)
+
+    def _whole(self, column: str) -> Sequence[Cell]:
+        return self._cells[self.columns.index(self.column(column))]
+
+    def _selected(self, column: str) -> Sequence[Cell]:
+        cells = self._whole(column)
+        return cells if len(cells) == len(self) else [cells[row] for row in self._rows]
+
+
+def _loose(name: str) -> str:
+    return folded(name).replace(" ", "_")
+
+
+def _label(text: str) -> str:
+    """A column with an empty cell often comes back from a program with 1 written as 1.0."""
+    return folded(text.removesuffix(".0") if looks_like_number(text) else text)

@@ -1,0 +1,54 @@
+"""CSV output that is safe to open in a spreadsheet and never left half written."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.tables.cells import escape_formula
+
+
+def check_file_destination(path: str | os.PathLike, overwrite: bool = False) -> None:
+    """Raise the error that writing a file would, and write nothing."""
+    file = Path(path).expanduser()
+    try:
+        if file.exists() and not file.is_file():
+            raise InputError(f"Cannot write {file}: it is a folder or a device. Name a file.")
+        if file.exists() and not overwrite:
+            raise InputError(
+                f"{file} already exists. Choose another name, or replace it with --overwrite "
+                "(overwrite=True in Python)."
+            )
+        nearest = next(folder for folder in file.absolute().parents if folder.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}.") from error
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike, overwrite: bool = False) -> None:
+    """Write a table's columns as UTF-8 CSV, with numbers in full and missing cells empty."""
+    check_file_destination(path, overwrite)
+    file = Path(path).expanduser().resolve()
+    scratch = file.with_name(f".epinfer-writing-{secrets.token_hex(6)}")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with scratch.open("x", encoding="utf-8", newline="") as stream:
+            _as_text(frame).to_csv(stream, index=False, lineterminator="\n")
+            stream.flush()
+            os.fsync(stream.fileno())
+        scratch.replace(file)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    safe = frame.rename(columns=escape_formula)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "biufmM":
+            safe.isetitem(position, column.astype(object).map(escape_formula))
+    return safe
