@@ -1,0 +1,120 @@
+"""The [parameters] and [derived] sections: fixed values, priors, and what follows from them."""
+
+import datetime
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from epinfer.distributions import Continuous, Distribution, Prior
+from epinfer.distributions.base import NON_NEGATIVE
+from epinfer.distributions.prior import Columns, Dependent
+from epinfer.errors import InputError
+from epinfer.model.expressions import Expression, Scope
+from epinfer.model.graph import Graph, Node, evaluate
+from epinfer.model.source import Entry, Source
+from epinfer.model.structure import CLOCK, Structure, as_date
+
+_NO_DRAWS = 'A prior stands alone, as in b = "Uniform(0, 1)"; other parameters can then use b.'
+
+
+class Parameters:
+    """Every parameter and derived value, as a function of the fitted parameters."""
+
+    def __init__(
+        self, structure: Structure, time_of: Callable[[datetime.datetime], float] | None
+    ) -> None:
+        """`time_of` gives a date's t. Without it, dates are checked but stay unknown."""
+        barred = dict.fromkeys(
+            (*structure.kinds, *CLOCK), "Only parameters from earlier lines can be used here."
+        )
+        scope = Scope(Graph(), barred=barred, no_draws=_NO_DRAWS)
+        self._entries = structure.parameters | structure.derived
+        self._nodes = scope.values
+        priors: dict[str, Distribution | Dependent] = {}
+        for name, entry in structure.parameters.items():
+            if date := as_date(entry):
+                graph = scope.graph
+                node = graph.constant(time_of(date)) if time_of else graph.input("date", name)
+            elif prior := _prior(expression := Expression(entry, scope)):
+                priors[name], node = prior, scope.graph.input("parameter", name)
+            else:
+                node = _finite(expression)
+            self._nodes[name] = node
+        for name, entry in structure.derived.items():
+            self._nodes[name] = _finite(Expression(entry, scope))
+        self.names = tuple(structure.parameters)
+        self.prior = Prior(priors)
+        self._reported = [
+            name
+            for name, node in self._nodes.items()
+            if not node.constant or name in structure.derived
+        ]
+
+    def complete(self, fitted: Mapping[str, np.ndarray], n: int) -> np.ndarray:
+        """n rows with a column for each of `names`, given the fitted parameters' values."""
+        matrix = np.empty((n, len(self.names)))
+        for j, column in enumerate(_values([self._nodes[name] for name in self.names], fitted)):
+            matrix[:, j] = column
+        return matrix
+
+    def reported(self, fitted: Mapping[str, np.ndarray]) -> Columns:
+        """The fitted parameters, those computed from them, and the derived values."""
+        shape = np.broadcast_shapes(*(np.shape(column) for column in fitted.values()))
+        columns = _values([self._nodes[name] for name in self._reported], fitted)
+        return {
+            name: np.broadcast_to(column, shape).astype(float)
+            for name, column in zip(self._reported, columns, strict=True)
+        }
+
+    def describe(self, row: np.ndarray) -> str:
+        """One row of `complete` in words, fitted parameters first."""
+        values = dict(zip(self.names, row, strict=True))
+        names = sorted(self.names, key=lambda name: name not in self.prior.names)
+        listed = ", ".join(f"{name} = {values[name]:.10g}" for name in names[:30])
+        return listed + (", ..." if len(names) > 30 else "")
+
+
+def parse_distribution(text: str, name: str = "distribution") -> Distribution:
+    """Read a distribution written as in a model file, such as "Normal(log(7), 1.25)"."""
+    entry = Entry(Source(), (name,), text)
+    prior = _prior(Expression(entry, Scope(Graph(), no_draws=_NO_DRAWS)))
+    if not isinstance(prior, Distribution):
+        Expression(entry, Scope(Graph(), no_draws=_NO_DRAWS)).value()  # Names a misspelt family.
+        raise entry.error("this must be a distribution.", "For example: Normal(0, 1).")
+    return prior
+
+
+def _values(nodes: list[Node], fitted: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    return evaluate(nodes, {("parameter", name): column for name, column in fitted.items()})
+
+
+def _finite(expression: Expression) -> Node:
+    node = expression.value()
+    if node.constant and not math.isfinite(node.payload):
+        raise expression.entry.error(f"{expression.entry.name} comes to {node.payload}.")
+    return node
+
+
+def _prior(expression: Expression) -> Distribution | Dependent | None:
+    stated = expression.distribution(expression.tree, expression.always)
+    if stated is None:
+        return None
+    dependent = partial(_resolved, expression.entry, stated)
+    return dependent({}) if all(arg.constant for arg in stated.arguments.values()) else dependent
+
+
+def _resolved(entry: Entry, stated: Distribution, earlier: Columns) -> Distribution:
+    """A prior with numbers as its arguments."""
+    arguments = _values(list(stated.arguments.values()), earlier)
+    try:
+        prior = type(stated)(**dict(zip(stated.arguments, arguments, strict=True)))
+        prior.check()
+    except InputError as error:
+        raise entry.error(str(error)) from None
+    for name, value in prior.arguments.items():
+        scale = isinstance(prior, Continuous) and prior.rules.get(name) is NON_NEGATIVE
+        if scale and np.ndim(value) == 0 and value == 0:
+            raise entry.error(f"a prior's {name} must be above 0.", "To fix it, give a number.")
+    return prior

@@ -1,0 +1,120 @@
+"""Where each part of a model was written, so that an error can quote it."""
+
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from epinfer.errors import ModelError
+
+MOST_BYTES = 2_000_000
+QUOTED_WIDTH = 200
+
+KeyPath = tuple[str, ...]
+"""The keys that lead to a value: ("flows", "infection", "per_capita")."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model file's name and lines. A model written in Python has neither."""
+
+    name: str = ""
+    lines: Mapping[KeyPath, tuple[int, str]] = field(default_factory=dict)
+
+    def without(self, paths: set[KeyPath]) -> "Source":
+        """The same file, less the lines whose values have been replaced."""
+        return Source(self.name, {at: line for at, line in self.lines.items() if at not in paths})
+
+    def quote(self, path: KeyPath, value: Any) -> tuple[str, str]:
+        """Where the value at `path` stands, and how it is written."""
+        for length in range(len(path), min(len(path), 2) - 1, -1):
+            if path[:length] in self.lines:
+                number, text = self.lines[path[:length]]
+                return f"{self.name}, line {number}", text
+        place = f"In [{path[0]}]" if len(path) > 1 else "In the model"
+        text = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+        return place, f"{'.'.join(map(str, path[1:] or path))} = {text}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One value of a model, and its place."""
+
+    source: Source
+    path: KeyPath
+    value: Any
+
+    @property
+    def name(self) -> str:
+        return self.path[-1]
+
+    def children(self) -> dict[str, "Entry"]:
+        """The entries of a table."""
+        if self.value is None:
+            return {}
+        if not isinstance(self.value, Mapping):
+            raise self.error(f"{self.name} must be a table of names and values.")
+        return {key: Entry(self.source, (*self.path, key), v) for key, v in self.value.items()}
+
+    def error(self, problem: str, hint: str = "") -> ModelError:
+        place, text = self.source.quote(self.path, self.value)
+        return quoting_error(place, text, problem, hint)
+
+
+def quoting_error(place: str, text: str, problem: str, hint: str = "") -> ModelError:
+    text = text if len(text) <= QUOTED_WIDTH else text[:QUOTED_WIDTH] + " ..."
+    return ModelError(f"{place}: {problem}\n    {text}" + (f"\n{hint}" if hint else ""))
+
+
+def read_toml(path: str | Path) -> tuple[dict[str, Any], Source]:
+    """A TOML file's content, and where each key is in it."""
+    try:
+        with Path(path).open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
+        if len(raw) > MOST_BYTES:
+            raise ModelError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes.")
+        text = raw.decode("utf-8-sig")
+        return tomllib.loads(text), Source(str(path), _key_lines(text))
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ModelError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise ModelError(f"{path} is nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise _syntax_error(str(path), text, str(error)) from None
+
+
+def _syntax_error(name: str, text: str, message: str) -> ModelError:
+    lines = text.split("\n")
+    found = re.search(r"at line (\d+)", message)
+    number = int(found[1]) if found else len(text.rstrip().split("\n"))
+    problem = re.sub(r" \(at .*\)$", "", message)
+    hint = 'Expressions and distributions go in quotes: beta = "Uniform(0.5, 5)".'
+    if "overwrite" in problem or "twice" in problem:
+        hint = "Each name, and each [section], may stand only once."
+    return quoting_error(
+        f"{name}, line {number}", lines[number - 1].strip(), f"not valid TOML: {problem}.", hint
+    )
+
+
+def _key_lines(text: str) -> dict[KeyPath, tuple[int, str]]:
+    """The line on which each table and key opens, which tomllib does not report."""
+    found: dict[KeyPath, tuple[int, str]] = {}
+    table: KeyPath = ()
+    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
+        if header := re.match(r"\[([^][]+)\]", line):
+            path = table = _dotted(header[1])
+        elif "=" in line and not line.startswith("#"):
+            path = table + _dotted(line.partition("=")[0])
+        else:
+            continue
+        found.setdefault(path, (number, line))
+    return found
+
+
+def _dotted(key: str) -> KeyPath:
+    return tuple(part.strip().strip("\"'") for part in key.split("."))
