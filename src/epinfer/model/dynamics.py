@@ -16,7 +16,7 @@ from epinfer.distributions.base import FINITE
 from epinfer.errors import ModelError
 from epinfer.model.expressions import Check, Expression, Scope, is_false, is_nan
 from epinfer.model.flows import ruled, step_flows, whole
-from epinfer.model.graph import Graph, Key, Node, inputs_of
+from epinfer.model.graph import Graph, Key, Node
 from epinfer.model.observation import Observation
 from epinfer.model.structure import CLOCK, Structure
 
@@ -54,11 +54,6 @@ class Dynamics:
         self.columns, self.lagged = observation.columns, observation.lagged
         self.roll = observation.roll() | {STATUS: self._status_of_weight()}
         self.weigh, self.emit = self._weigh(scope), self._emit(scope)
-
-    def uses(self, clock_value: str) -> bool:
-        programs = self.start, self.step, self.roll, self.weigh
-        keys = inputs_of(node for program in programs for node in program.values())
-        return ("clock", clock_value) in keys or ("next", clock_value) in keys
 
     def _scope(self, states: dict[str, Node], clock: str = "clock") -> Scope:
         values = {name: self.graph.input("parameter", name) for name in self.structure.parameters}

@@ -21,7 +21,7 @@ def whole(scope: Scope, entry: Entry, subject: str, value: Node) -> Node:
     graph = scope.graph
     nearest = graph.rint(value)
     close = graph.abs(value - nearest) <= 1e-9 + 1e-14 * nearest
-    return ruled(scope, entry, subject, COUNT, graph.where(close, nearest + 0.0, value))
+    return ruled(scope, entry, subject, COUNT, graph.where(close, nearest, value))
 
 
 def step_flows(structure: Structure, scope: Scope) -> tuple[dict[str, Node], dict[str, Node]]:

@@ -63,6 +63,11 @@ class Node:
     def constant(self) -> bool:
         return self.op == "constant"
 
+    @property
+    def is_test(self) -> bool:
+        """Whether its value is true or false, not a float."""
+        return self.op in TESTS
+
 
 class Graph:
     """Builds nodes, sharing equal ones and folding constants. It serves as a formula's `xp`."""

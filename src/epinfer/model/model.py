@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,8 @@ class Model:
     def __init__(self, source: Source | None = None, /, **keys: Any) -> None:
         if not isinstance(source, Source | None):
             raise InputError("Model takes its keys by name. To read a file, use Model.from_file.")
-        self._source = source or Source()
-        self.structure = Structure(keys, self._source)
-        self.fitted = Parameters(self.structure, None).prior.names
-        """The parameters that have priors."""
+        self._define(source or Source(), keys)
         self.dynamics = Dynamics(self.structure)
-        self._keys = _plain(keys)
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Model":
@@ -52,7 +48,15 @@ class Model:
             if name not in known:
                 raise InputError(f"The model has no parameter '{name}'. {suggest(name, known)}")
         source = self._source.without({("parameters", name) for name in values})
-        return Model(source, **self._keys | {"parameters": self._keys["parameters"] | values})
+        changed = copy(self)  # The dynamics, and so the kernels, do not depend on the values.
+        changed._define(source, self._keys | {"parameters": self._keys["parameters"] | values})
+        return changed
+
+    def _define(self, source: Source, keys: dict[str, Any]) -> None:
+        self.structure = Structure(keys, source)
+        self.fitted = Parameters(self.structure, None).prior.names
+        """The parameters that have priors."""
+        self._source, self._keys = source, _plain(keys)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to another process as the definition alone."""

@@ -53,11 +53,14 @@ class Observation:
     def _column(self, entry: Entry) -> Column:
         graph = self._graph
         sums = {name: self._seen_by(entry.name, name, 0) for name in self._summed}
-        scope = replace(self._scope.extended(sums), lag=partial(self._seen_by, entry.name))
+        lag = partial(self._seen_by, entry.name)
+        scope = replace(self._scope.extended(sums), lag=lag, checks=[])
         datum = graph.input("datum", entry.name)
         expression, wanted = Expression(entry, scope), ~is_nan(datum)
         families: list[Distribution] = []
-        mixed = _branches(expression, expression.tree, wanted, families)
+        mixed = _branches(expression, expression.tree, expression.always, families)
+        for check in scope.checks:
+            self._scope.check(check._replace(holds=check.holds | ~wanted))
         if len({family.discrete for family in families}) > 1:
             raise entry.error("one column cannot be both a count and a continuous value.")
         density = graph.where(wanted, mixed(lambda family: family.log_density(datum, graph)), 0.0)

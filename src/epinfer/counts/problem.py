@@ -1,0 +1,130 @@
+"""A model lined up with a table of counts: everything that the engine needs to run it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.counts.clock import covariate_frame, covariate_times, make_clock
+from epinfer.counts.gaps import carried_rows, first_covered
+from epinfer.counts.grid import Grid, make_grid
+from epinfer.counts.reading import Counts, TableSource, read_counts
+from epinfer.counts.timeline import SLACK, Timeline, moments
+from epinfer.errors import InputError, suggest
+from epinfer.model import Model, Parameters
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
+    """Made by `prepare`."""
+
+    model: Model
+    counts: Counts
+    parameters: Parameters
+    timeline: Timeline
+    grid: Grid
+    clock: np.ndarray
+    values: np.ndarray
+    """The data, a row for each time and a column for each of `columns`; NaN where missing."""
+    carried: np.ndarray
+    """For each grid row and column, whether the row takes over the count before it."""
+    warnings: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.model.dynamics.columns)
+
+    def with_values(self, values: np.ndarray) -> "Problem":
+        """The same design with other data, such as a simulation's."""
+        return replace(self, values=np.asarray(values, float).reshape(self.values.shape))
+
+    def row_table(self) -> np.ndarray:
+        """What the kernels read of each grid row: `follows`, then each `datum`, then `carry`."""
+        data = np.full(self.carried.shape, np.nan)
+        data[self.grid.data_rows] = self.values
+        follows = np.ones((len(data), 1))
+        follows[0] = self.grid.aligned
+        return np.hstack([follows, data, self.carried])
+
+    def describe_row(self, row: int) -> str:
+        """The time of one of the table's rows, in words."""
+        times = self.counts.times
+        if times.dated:
+            return str(moments(self.timeline.labels[row])).removesuffix("T00:00:00")
+        return f"{times.name} {times.labels[row]:.10g}"
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The data and covariates that the model reads, for a result to keep."""
+        times = self.counts.times
+        data = pd.DataFrame(self.values, columns=list(self.columns))
+        data.insert(0, free_name(times.name, self.columns), times.labels)
+        if self.counts.covariates is None or not self.model.structure.covariates:
+            return {"data": data}
+        return {"data": data, "covariates": covariate_frame(self.model, self.counts.covariates)}
+
+    def description(self) -> dict[str, Any]:
+        """The model and the reading of `tables`, as JSON values for a result to keep."""
+        counts, covariates = self.counts, self.counts.covariates
+        gaps = {name: meaning for name in self.columns if (meaning := counts.gap_meaning(name))}
+        reading = {"interval": counts.interval, "dates": counts.dates, "gaps": gaps}
+        periods = {"data": counts.times.period}
+        if covariates is not None and self.model.structure.covariates:
+            periods["covariates"] = covariate_times(covariates).period
+        model = self.model.to_dict()
+        return {"kind": "counts", "definition": model, "reading": reading, "periods": periods}
+
+
+def prepare(
+    model: Model, data: Counts | TableSource, covariates: TableSource | None = None
+) -> Problem:
+    """Check a table against a model, and work out the rows, steps and covariates."""
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a Model, not {model!r}. To read one, use Model.from_file.")
+    counts = (data if isinstance(data, Counts) else read_counts(data)).with_covariates(covariates)
+    structure, columns = model.structure, model.dynamics.columns
+    _check_names(counts, list(columns))
+    timeline = Timeline(structure, counts)
+    counting = any(column.counts_interval for column in columns.values())
+    grid = make_grid(timeline, structure.dt, counting or model.dynamics.lagged or not columns)
+    if model.dynamics.lagged:
+        _check_even(counts, timeline, grid)
+    values = np.empty((len(grid.data_rows), len(columns)))
+    carried, warnings = np.zeros((len(grid.ends), len(columns))), []
+    for j, (name, column) in enumerate(columns.items()):
+        values[:, j] = counts.values(name, column.discrete)
+        if not column.counts_interval:
+            continue
+        filled = ~np.isnan(values[:, j])
+        carried[:, j] = carried_rows(counts, name, filled, grid)
+        if carried[:, j].any() and structure.t0 is None and first_covered(filled, grid) < 0:
+            values[filled.argmax(), j] = np.nan
+            warnings.append(
+                f"The first value of {name} is left out, as it counts from before the model "
+                "starts. To use it, give the model a t0."
+            )
+    parameters = Parameters(structure, timeline.time_of)
+    clock = make_clock(model, timeline, grid, counts.covariates)
+    return Problem(model, counts, parameters, timeline, grid, clock, values, carried, (*warnings,))
+
+
+def free_name(name: str, taken: Any) -> str:
+    """A column name that is not yet taken."""
+    return free_name(f"{name}_", taken) if name in taken else name
+
+
+def _check_names(counts: Counts, observed: list[str]) -> None:
+    gaps = counts.gaps if isinstance(counts.gaps, Mapping) else {}
+    for name in (*counts.columns, *(g for g in gaps if g not in counts.columns.values())):
+        if name not in observed:
+            raise InputError(f"The model does not observe '{name}'. {suggest(name, observed)}")
+
+
+def _check_even(counts: Counts, timeline: Timeline, grid: Grid) -> None:
+    if (short := np.diff(grid.ends) < (1 - SLACK) * timeline.interval).any():
+        row = counts.times.rows[np.searchsorted(grid.data_rows, short.argmax() + 1)]
+        raise InputError(
+            f"{counts.table.place(row)}: this is not a whole number of intervals after the row "
+            "before, which the model's lag needs. Check the time, or set --interval."
+        )

@@ -1,0 +1,178 @@
+"""A table of counts over time, with what the user has said about it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from epinfer.errors import InputError, suggest
+from epinfer.tables import Table, read_table
+
+TableSource = str | os.PathLike | pd.DataFrame
+GAP_MEANINGS = ("missing", "accumulated")
+
+
+class Times(NamedTuple):
+    """A table's time column, in order."""
+
+    name: str
+    labels: np.ndarray
+    """Floats or datetime64."""
+    rows: np.ndarray
+    """The table's row for each label."""
+    whole_days: bool = False
+    period: str | None = None
+    """'week' or 'month', where each label is the last day of one."""
+
+    @property
+    def dated(self) -> bool:
+        return self.labels.dtype.kind == "M"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counts:
+    """Made by `read_counts`. A model decides which of its columns are read."""
+
+    table: Table
+    times: Times
+    columns: Mapping[str, str] = field(default_factory=dict)
+    interval: float | None = None
+    dates: str = "end"
+    gaps: str | Mapping[str, str] | None = None
+    round: bool = False
+    covariates: Table | None = None
+
+    def __repr__(self) -> str:
+        return f"Counts({self.table.name}: {len(self.table):,} rows by {self.times.name})"
+
+    def with_covariates(self, source: TableSource | None) -> "Counts":
+        return self if source is None else replace(self, covariates=read_table(source))
+
+    def values(self, name: str, discrete: bool) -> np.ndarray:
+        """The cells of one of the model's observed columns, in time order; NaN where missing."""
+        column = self._column(name)
+        values = self.table.numbers(column, counts=discrete)
+        if discrete:
+            values = self._whole(np.floor(values + 0.5) if self.round else values, column)
+        if (infinite := np.isinf(values)).any():
+            raise InputError(f"{self.table.place(infinite.argmax(), column)}: this is infinite.")
+        return values[self.times.rows]
+
+    def gap_meaning(self, name: str) -> str | None:
+        if not isinstance(self.gaps, Mapping):
+            return self.gaps
+        return self.gaps.get(name) or self.gaps.get(self.columns.get(name, name))
+
+    def _column(self, name: str) -> str:
+        if name in self.columns:
+            return self.table.column(self.columns[name])
+        found = self.table.find(name)
+        if found is None or found == self.times.name:
+            others = [column for column in self.table.columns if column != self.times.name]
+            raise InputError(
+                f"{self.table.name} has no column '{name}' beside its times, but the model "
+                f"observes it. {suggest(name, others)} To match them, use --column {name}=COLUMN."
+            )
+        return found
+
+    def _whole(self, values: np.ndarray, column: str) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            fractional = np.abs(values - np.rint(values)) > 1e-9
+        for wrong, advice in (
+            (values < 0, "is negative. Correct it, or empty the cell if the count is unknown"),
+            (fractional, "is not a whole number. Use --round, or a continuous distribution"),
+        ):
+            if wrong.any():
+                row = int(wrong.argmax())
+                place = self.table.place(row, column)
+                raise InputError(f"{place}: the model takes a count, but {values[row]} {advice}.")
+        return np.rint(values)
+
+
+def read_counts(
+    source: TableSource,
+    *,
+    time: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    interval: float | None = None,
+    dates: str = "end",
+    gaps: str | Mapping[str, str] | None = None,
+    round: bool = False,
+    covariates: TableSource | None = None,
+    where: Mapping[str, Any] | None = None,
+    sheet: str | None = None,
+    **reading: Any,
+) -> Counts:
+    """Read a table with one row a time, from a file or a DataFrame.
+
+    Args:
+        time: The column of times. Default: the first.
+        columns: The table's name for a column, by the model's name for it.
+        interval: The time that one row covers, in the model's unit. Default: the commonest spacing.
+        dates: Whether a row's time is the "end" or the "start" of its interval.
+        gaps: "missing" or "accumulated", for all columns or by column.
+        round: Round counts to whole numbers.
+        covariates: The table of the model's covariates, time first.
+        where: Keep only the rows with these values, in both tables.
+        sheet: The sheet of a workbook.
+        reading: `date_order`, `decimal` and `encoding`, for files that are ambiguous.
+    """
+    _check_options(interval, dates, gaps)
+    table = read_table(source, where=where, sheet=sheet, **reading)
+    beside = None if covariates is None else read_table(covariates, **reading)
+    for column, value in (where or {}).items():
+        if beside is not None and beside.find(column):
+            beside = beside.where(column, value)
+    times = read_times(table, time)
+    return Counts(table, times, dict(columns or {}), interval, dates, gaps, round, beside)
+
+
+def read_times(table: Table, name: str | None = None) -> Times:
+    """The named column, or else the first, as distinct times in order."""
+    column = table.columns[0] if name is None else table.column(name)
+    if not len(table):
+        raise InputError(f"{table.name} has no rows.")
+    if table.holds_dates(column):
+        dates = table.dates(column)
+        labels, whole_days, period = dates.values, not dates.has_times, dates.period
+    else:
+        labels, whole_days, period = _numeric_times(table, column, name), False, None
+    if (absent := ~np.isfinite(labels)).any():
+        raise InputError(f"{table.place(int(absent.argmax()), column)}: this row has no time.")
+    rows = np.argsort(labels, kind="stable")
+    if (same := labels[rows][1:] == labels[rows][:-1]).any():
+        first, second = rows[same.argmax() :][:2]
+        raise InputError(
+            f"{table.place(second, column)}: this repeats the time of {table.place(first)}. "
+            "If the table holds several places or groups, choose one with --where COLUMN=VALUE; "
+            "if the times are in another column, name it with --time."
+        )
+    return Times(column, labels[rows], rows, whole_days, period)
+
+
+def _numeric_times(table: Table, column: str, named: str | None) -> np.ndarray:
+    try:
+        values = table.numbers(column)
+    except InputError as error:
+        advice = "" if named else " Times come first; to use another column, name it with --time."
+        raise InputError(f"{error}{advice}") from None
+    row_numbers = not column.strip() or column.startswith("Unnamed: ")
+    if row_numbers and named is None and len(table.columns) > 2:
+        raise InputError(
+            f"The first column of {table.name} has no heading, and may only number the rows. "
+            "Name the column of times with --time."
+        )
+    return values
+
+
+def _check_options(interval: float | None, dates: str, gaps: Any) -> None:
+    if interval is not None and not 0 < interval < np.inf:
+        raise InputError(f"The interval must be above 0, not {interval}.")
+    if dates not in ("end", "start"):
+        raise InputError(f"dates must be 'end' or 'start', not {dates!r}.")
+    for meaning in gaps.values() if isinstance(gaps, Mapping) else [gaps] if gaps else []:
+        if meaning not in GAP_MEANINGS:
+            raise InputError(f"A gap is 'missing' or 'accumulated', not {meaning!r}.")

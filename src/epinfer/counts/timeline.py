@@ -1,0 +1,183 @@
+"""Where a table's rows fall in a model's time.
+
+Positions are on the table's own axis: its numbers, or for dates, days since 1970. They become
+the model's t only at the end, so that whole days stay exact in any time unit.
+"""
+
+import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.counts.reading import Counts, Times
+from epinfer.errors import InputError
+from epinfer.model.structure import DAYS_IN, Structure
+
+TOLERANCE = 1e-6
+SLACK = 0.15
+"""Rows this much of an interval further apart still follow each other: times get rounded."""
+
+_EPOCH = np.datetime64("1970-01-01")
+_DAY = np.timedelta64(1, "D")
+
+
+def days(moment: Any) -> Any:
+    """Dates as days since 1970."""
+    return (np.asarray(moment, "datetime64[s]") - _EPOCH) / _DAY
+
+
+def moments(day: Any) -> Any:
+    """The inverse of `days`."""
+    return _EPOCH + np.rint(np.multiply(day, 86400)).astype("timedelta64[s]")
+
+
+def commonest(values: np.ndarray) -> float:
+    """The most frequent value, allowing for rounding error; the least of them, if several tie."""
+    ordered = np.sort(values)
+    groups = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1e-5 * ordered[1:]) + 1)
+    return float(np.median(max(groups, key=len)))
+
+
+class Timeline:
+    """The start of the model, the end of each row, and the reporting interval."""
+
+    def __init__(self, structure: Structure, counts: Counts) -> None:
+        times, t0 = counts.times, structure.t0
+        self.dated = times.dated
+        self._source, self._unit = counts.table.name, structure.time_unit
+        self._t0_date = t0 if isinstance(t0, datetime.datetime) else None
+        self._scale = self._days_in_unit() if self.dated else 1.0
+        self.labels = days(times.labels) if self.dated else times.labels
+        self._months, self._month_ends = _calendar_months(times, counts.interval)
+        self.interval = self._interval(counts, times)
+        self.ends = self._ends(times, counts.dates)
+        self.start = self._start(t0)
+        self._origin = self.start if self.dated else 0.0
+
+    def t(self, position: Any) -> Any:
+        """The model's time at a position."""
+        return (position - self._origin) / self._scale
+
+    def span(self, length: Any) -> Any:
+        """A distance between positions, in the model's unit."""
+        return length / self._scale
+
+    def position_of_day(self, day: Any) -> Any:
+        """The position of a date, given as days since 1970."""
+        return day if self.dated else (day - self._first_day()) / self._days_in_unit()
+
+    def day_at(self, position: Any) -> Any:
+        """The inverse of `position_of_day`."""
+        return position if self.dated else self._first_day() + position * self._days_in_unit()
+
+    def position_of_t(self, t: Any) -> Any:
+        return t * self._scale + self._origin
+
+    def time_of(self, date: datetime.datetime) -> float:
+        return float(self.t(self.position_of_day(days(date))))
+
+    def shifted(self, position: float, intervals: int) -> float:
+        """The position so many reporting intervals later."""
+        if not self._months:
+            return position + intervals * self.interval
+        # Moving the last day of a month would not give the last day of another.
+        lead = 1 - position % 1 if self._is_month_end(position) and self._month_ends else 0
+        offset = pd.DateOffset(months=intervals * self._months)
+        return float(days(pd.Timestamp(moments(position + lead)) + offset)) - lead
+
+    def earlier_end(self, end: float, intervals: int) -> float:
+        """The end of the interval that is so many before the one ending at `end`."""
+        past_label = self._past_label if self._months else 0
+        return self.shifted(end - past_label, -intervals) + past_label
+
+    def describe(self, position: float) -> str:
+        """A position in words."""
+        if not self.dated:
+            return f"t = {position:.10g}"
+        date = str(moments(position)).removesuffix("T00:00:00")
+        return f"t = {self.t(position):.10g} ({date})"
+
+    def _interval(self, counts: Counts, times: Times) -> float:
+        spacings = np.diff(self.labels)
+        if counts.interval is not None:
+            interval = counts.interval * self._scale
+            if len(spacings) and commonest(spacings) < interval / (1 + SLACK):
+                raise InputError(
+                    f"The rows of {self._source} are {self.span(commonest(spacings)):g} apart in "
+                    f"the model's time, so they cannot each cover {counts.interval:g}."
+                )
+            return interval
+        if self._months:
+            return self._months * 365.25 / 12
+        if times.period == "week":
+            return commonest(spacings) if len(spacings) else 7.0
+        return commonest(spacings) if len(spacings) else np.nan
+
+    def _ends(self, times: Times, dates: str) -> np.ndarray:
+        opens = dates == "start" and times.period is None
+        self._past_label = 1.0 if times.whole_days and not opens else 0.0
+        if not opens:
+            return self.labels + self._past_label
+        self._need_interval()
+        ends = np.array([self.shifted(label, 1) for label in self.labels])
+        following = np.append(self.labels[1:], np.inf)
+        return np.where(following - ends < SLACK * self.interval, following, ends)
+
+    def _start(self, t0: float | datetime.datetime | None) -> float:
+        if t0 is None:
+            self._need_interval()
+            return self.earlier_end(self.ends[0], 1)
+        if isinstance(t0, datetime.datetime):
+            start = float(days(t0)) if self.dated else 0.0
+        elif self.dated:
+            raise InputError(
+                f"{self._source} has dates, so the model's t0 must be a date too, not {t0:g}. "
+                "Without t0, the model starts one interval before the first row."
+            )
+        else:
+            start = t0
+        if start > self.ends[0]:
+            raise InputError(
+                f"The model's t0, {t0}, is after the first row of {self._source}. "
+                "Move t0 earlier, or remove the rows before it."
+            )
+        if np.isnan(self.interval):
+            self.interval = self.ends[0] - start or 1.0
+        return start
+
+    def _need_interval(self) -> None:
+        if np.isnan(self.interval):
+            raise InputError(f"{self._source} has one row. Say what it covers with --interval.")
+
+    def _days_in_unit(self) -> float:
+        if self._unit is None:
+            raise InputError(
+                f"To use dates with {self._source}, the model must say what its rates are per: "
+                'put time_unit = "day", "week" or "year" above its first [section].'
+            )
+        return DAYS_IN[self._unit]
+
+    def _first_day(self) -> float:
+        if self._t0_date is None:
+            raise InputError(
+                f"The model or its covariates use dates or weekdays, but the times in "
+                f"{self._source} are numbers. Give t0 as a date, to say when t is 0."
+            )
+        return float(days(self._t0_date))
+
+    @staticmethod
+    def _is_month_end(position: float) -> bool:
+        return bool(pd.Timestamp(moments(position)).is_month_end)
+
+
+def _calendar_months(times: Times, interval: float | None) -> tuple[int, bool]:
+    """The months between rows that keep to the calendar, else 0; and whether they end months."""
+    if not times.dated or interval is not None or (len(times.labels) < 2 and not times.period):
+        return 0, False
+    dates = pd.DatetimeIndex(times.labels)
+    month_ends = bool(dates.is_month_end.all())
+    steps = np.diff(times.labels.astype("datetime64[M]").astype(int))
+    if times.period == "week" or not (month_ends or dates.day.nunique() == 1) or 0 in steps:
+        return 0, False
+    return (int(commonest(steps)) if len(steps) else 1), month_ends

@@ -1,0 +1,1 @@
+"""Runs models: generated kernels, and the simulator and particle filter that drive them."""

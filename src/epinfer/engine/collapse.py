@@ -1,0 +1,61 @@
+"""Explaining a likelihood of zero: where the filter ran out of particles, and why."""
+
+import numpy as np
+
+from epinfer.distributions.maths import RandomMaths
+from epinfer.engine.filter_loops import LOG_LIKELIHOOD
+from epinfer.engine.filters import Filters
+from epinfer.model.dynamics import ALIVE, STATUS
+from epinfer.model.graph import Key, evaluate
+
+
+def explain_collapse(filters: Filters, theta: np.ndarray, particles: int, key: np.uint64) -> str:
+    """Run a filter that gave -inf again, and describe the row at which it ended."""
+    problem, record = filters.problem, filters.blank_records(1)[0]
+    cloud = filters.row_by_row(theta, particles, key, record)[1]
+    row = int(np.argmax(record[:, LOG_LIKELIHOOD] == -np.inf))
+    data_row = int(np.searchsorted(problem.grid.data_rows, row))
+    when = problem.describe_row(data_row)
+    carried = dict(zip(filters.kernel.layout.carried, cloud.tables[row % 2], strict=True))
+    alive = np.flatnonzero(carried[STATUS][:particles] == ALIVE)
+    if not len(alive):
+        return f"The likelihood is zero: by {when}, every particle had broken a require condition."
+    inputs: dict[Key, np.ndarray | float] = {name: row[alive] for name, row in carried.items()}
+    clock = problem.clock[problem.grid.last_ticks[row]]
+    for kind, names, values in (
+        ("parameter", problem.parameters.names, theta),
+        ("clock", problem.model.dynamics.clock, clock),
+        ("datum", problem.columns, problem.values[data_row]),
+    ):
+        inputs |= {(kind, name): value for name, value in zip(names, values, strict=True)}
+    return (
+        f"The likelihood is zero: at {when}, no particle could give "
+        f"{_impossible(filters, inputs, len(alive))}. Check that row and the parameters; if it is "
+        "only unlikely, use more particles or a wider observation distribution."
+    )
+
+
+def _impossible(filters: Filters, inputs: dict, n: int) -> str:
+    """The cells that no particle could give; if each can be given alone, all of them."""
+    xp = _Forgiving(np.random.default_rng(0), n)
+    cells, impossible = [], []
+    for name, column in filters.problem.model.dynamics.columns.items():
+        if not np.isnan(datum := inputs["datum", name]):
+            density, draws = evaluate([column.log_density, column.draw], inputs, xp)
+            predicted = f"{np.nanmin(draws):.10g} to {np.nanmax(draws):.10g}"
+            cells.append(f"{name} = {datum:.10g} (they predict {predicted})")
+            impossible += cells[-1:] if np.all(density == -np.inf) else []
+    return " or ".join(impossible) or " together with ".join(cells)
+
+
+class _Forgiving(RandomMaths):
+    """Draws that accept the arguments of a branch that was not chosen, whatever they are."""
+
+    def gamma(self, shape: np.ndarray) -> np.ndarray:
+        return super().gamma(np.fmax(shape, 0))
+
+    def poisson(self, mean: np.ndarray) -> np.ndarray:
+        return super().poisson(np.fmin(np.fmax(mean, 0), 1e18))
+
+    def binomial(self, n: np.ndarray, p: np.ndarray) -> np.ndarray:
+        return super().binomial(np.fmin(np.fmax(n, 0), 1e18), np.fmin(np.fmax(p, 0), 1))

@@ -1,0 +1,157 @@
+"""Batches of particle filters, spread over the cores."""
+
+import numpy as np
+
+from epinfer.counts import Problem
+from epinfer.engine import filter_loops
+from epinfer.engine.compiling import entry_point
+from epinfer.engine.filter_loops import MOMENTS, Cloud, Plan, new_cloud
+from epinfer.engine.kernels import fault, kernel_for
+from epinfer.engine.lanes import LANES, new_workspace
+from epinfer.engine.layout import filter_layout
+from epinfer.engine.threads import in_parallel
+from epinfer.errors import InputError
+from epinfer.runtime import thread_count, whole_number
+
+MOST_PARTICLES = 100_000_000
+MOST_BYTES = 16e9
+RESAMPLE_BELOW = 1.0
+
+# Work is counted in particle-steps, which take around ten nanoseconds.
+WORTH_A_THREAD = 8_000
+LARGE_ROW = 1_000_000
+BETWEEN_INTERRUPTS = 50_000_000
+
+
+class Filters:
+    """Runs particle filters on one problem.
+
+    A filter's result depends on its key, parameters and particle count, and not on how the
+    work is shared out.
+    """
+
+    def __init__(
+        self, problem: Problem, threads: int | None = None, resample_below: float = RESAMPLE_BELOW
+    ) -> None:
+        if not problem.columns:
+            raise InputError("The model has no [observe] section, so it cannot meet data.")
+        if not 0 <= resample_below <= 1:
+            raise InputError(f"resample_below must be between 0 and 1, not {resample_below}.")
+        self.problem, self.threads = problem, thread_count(threads)
+        self.kernel = kernel_for(problem.model.dynamics, filter_layout)
+        grid = problem.grid
+        rows, threshold = problem.row_table(), float(resample_below)
+        address = self.kernel.address
+        self.plan = Plan(address, rows, problem.clock, grid.first_ticks, grid.steps, threshold)
+        self.ticks = len(problem.clock)
+
+    def load(self, filters: int, particles: int) -> None:
+        """Compile or load what such a batch needs now, so that timings can leave that out."""
+        whole = self._run_whole(filters, self._checked(particles))
+        if whole:
+            self._side_by_side(np.zeros((0, 1)), 1, np.zeros(0, np.uint64), None, np.zeros(0))
+        if whole < filters:
+            cloud, key, space = self._cloud(1), np.uint64(0), np.zeros(1)
+            cloud.tables.fill(-np.inf)
+            entry_point(filter_loops.move_blocks)(self.plan, cloud, space, space, key, 0, 0, 0)
+            entry_point(filter_loops.reweigh)(self.plan, cloud, self.blank_records(1)[0], key, 0)
+
+    def log_likelihoods(
+        self, parameters: np.ndarray, particles: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The log of an unbiased likelihood estimate for each row of `parameters`.
+
+        Rows hold every parameter, as `Parameters.complete` gives them.
+        """
+        return self.run(parameters, particles, new_keys(rng, len(parameters)))
+
+    def run(
+        self,
+        parameters: np.ndarray,
+        particles: int,
+        keys: np.ndarray,
+        records: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Like `log_likelihoods`, filling in a record of each filter's rows if given some."""
+        particles = self._checked(particles)
+        parameters = np.ascontiguousarray(parameters, float)
+        totals = np.empty(len(keys))
+        whole = self._run_whole(len(keys), particles)
+        chunk = self.threads * max(1, BETWEEN_INTERRUPTS // (particles * self.ticks))
+        for start in range(0, whole, chunk):
+            part = slice(start, min(start + chunk, whole))
+            kept = None if records is None else records[part]
+            self._side_by_side(parameters[part], particles, keys[part], kept, totals[part])
+        for job in range(whole, len(keys)):
+            record = self.blank_records(1)[0] if records is None else records[job]
+            totals[job] = self.row_by_row(parameters[job], particles, keys[job], record)[0]
+        return totals
+
+    def blank_records(self, filters: int, states: int = 0) -> np.ndarray:
+        return np.full((filters, len(self.plan.steps), MOMENTS + 2 * states), np.nan)
+
+    def row_by_row(
+        self, theta: np.ndarray, particles: int, key: np.uint64, record: np.ndarray
+    ) -> tuple[float, Cloud]:
+        """One filter, with each row's blocks shared among the threads."""
+        move, reweigh = entry_point(filter_loops.move_blocks), entry_point(filter_loops.reweigh)
+        cloud, blocks = self._cloud(particles), -(-particles // LANES)
+        workers = min(self.threads, blocks)
+        spaces = [new_workspace(self.kernel.rows) for _ in range(workers)]
+        edges = [blocks * worker // workers for worker in range(workers + 1)]
+        total = 0.0
+        for row in range(len(record)):
+
+            def task(worker: int, row: int = row) -> int:
+                start, stop = edges[worker : worker + 2]
+                return move(self.plan, cloud, spaces[worker], theta, key, row, start, stop)
+
+            for space, tick in zip(spaces, in_parallel(task, workers, self.threads), strict=True):
+                if tick >= 0:
+                    raise fault(self.problem, space, tick, theta)
+            total += reweigh(self.plan, cloud, record, key, row)
+            if total == -np.inf:
+                break
+        return total, cloud
+
+    def _side_by_side(
+        self,
+        thetas: np.ndarray,
+        particles: int,
+        keys: np.ndarray,
+        records: np.ndarray | None,
+        totals: np.ndarray,
+    ) -> None:
+        """Whole filters, each on one thread."""
+        run = entry_point(filter_loops.run_filters)
+        work = len(keys) * particles * self.ticks
+        workers = max(1, min(self.threads, len(keys), work // WORTH_A_THREAD))
+
+        def task(worker: int) -> tuple[int, int, np.ndarray]:
+            cloud, space = self._cloud(particles), new_workspace(self.kernel.rows)
+            kept = self.blank_records(1) if records is None else records
+            return *run(self.plan, cloud, space, thetas, keys, kept, totals, worker, workers), space
+
+        if faults := [end for end in in_parallel(task, workers, self.threads) if end[0] >= 0]:
+            job, tick, space = min(faults, key=lambda end: end[0])
+            raise fault(self.problem, space, tick, thetas[job])
+
+    def _cloud(self, particles: int) -> Cloud:
+        return new_cloud(len(self.kernel.layout.carried), particles)
+
+    def _checked(self, particles: int) -> int:
+        fitting = int(MOST_BYTES // (16 * (len(self.kernel.layout.carried) + 1)))
+        return whole_number("particles", particles, most=min(MOST_PARTICLES, fitting))
+
+    def _run_whole(self, filters: int, particles: int) -> int:
+        """How many filters go side by side. The rest are too large, or would leave cores idle."""
+        row_work = particles * self.ticks / len(self.plan.steps)
+        if row_work >= LARGE_ROW:
+            return 0
+        few = filters < 4 * self.threads and row_work >= 4 * WORTH_A_THREAD
+        return filters - filters % self.threads if few else filters
+
+
+def new_keys(rng: np.random.Generator, n: int) -> np.ndarray:
+    """Keys for n independent runs of a kernel."""
+    return rng.integers(0, 2**64, n, dtype=np.uint64)

@@ -1,0 +1,82 @@
+"""Compiled kernels: one for each model and purpose, kept in memory and on disk."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from llvmlite import binding
+from numba import types
+
+from epinfer.counts import Problem
+from epinfer.engine import samplers
+from epinfer.engine.codegen import SAMPLERS, KernelWriter
+from epinfer.engine.compiling import c_function, import_source
+from epinfer.engine.intrinsics import POINTER, caller
+from epinfer.engine.lanes import LANES
+from epinfer.engine.layout import CULPRIT_ROW, STATUS_ROW, Layout
+from epinfer.errors import ModelError
+from epinfer.model.dynamics import Dynamics
+
+SAMPLER = types.void(POINTER, types.int64)
+ADVANCE = types.int64(POINTER, types.int64, POINTER, POINTER, POINTER, types.int64, types.int64)
+
+# Kernels reach the samplers by symbol and the drivers reach a kernel by address, so that each is
+# compiled once and a new model pays only for its own expressions.
+binomial, poisson, gamma = (types.ExternalFunction(f"epinfer_{s}", SAMPLER) for s in SAMPLERS)
+call_kernel = caller(ADVANCE)
+
+_kernels: WeakKeyDictionary[Dynamics, dict[Any, "Kernel"]] = WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Kernel:
+    address: int
+    layout: Layout
+    rows: int
+    """The size of its workspace."""
+
+
+def kernel_for(dynamics: Dynamics, lay_out: Callable[[Dynamics], Layout]) -> Kernel:
+    with _lock:
+        known = _kernels.setdefault(dynamics, {})
+        if lay_out not in known:
+            layout = lay_out(dynamics)
+            written = KernelWriter(dynamics, layout)
+            for name in written.samplers:
+                _sampler(name)
+            known[lay_out] = Kernel(_compiled(written.source).address, layout, written.rows)
+        return known[lay_out]
+
+
+@cache
+def _sampler(name: str) -> Any:
+    compiled = c_function(getattr(samplers, name), SAMPLER, fastmath={"contract"})
+    binding.add_symbol(f"epinfer_{name}", compiled.address)
+    return compiled
+
+
+@cache
+def _compiled(source: str) -> Any:
+    return c_function(import_source(source).advance, ADVANCE)
+
+
+def failed_lane(workspace: np.ndarray) -> int:
+    return int(np.argmax(workspace[STATUS_ROW:][:LANES] > 0))
+
+
+def fault(problem: Problem, workspace: np.ndarray, tick: int, parameters: np.ndarray) -> ModelError:
+    """The error for the first lane that failed a check, from the workspace as it was left."""
+    lane = failed_lane(workspace)
+    check = problem.model.dynamics.checks[int(workspace[STATUS_ROW + lane]) - 1]
+    timeline = problem.timeline
+    when = f" at {timeline.describe(timeline.position_of_t(problem.clock[tick, 0]))}"
+    described = problem.parameters.describe(parameters)
+    hint = f"Parameters: {described}." if described else ""
+    if problem.parameters.prior.names:
+        hint += " If the priors should not allow this, narrow them."
+    return check.error(workspace[CULPRIT_ROW + lane], when, hint)

@@ -1,0 +1,102 @@
+"""`simulate`: outbreaks drawn from a model, as a table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.counts import Counts, Problem, prepare, read_counts
+from epinfer.counts.problem import free_name
+from epinfer.counts.reading import TableSource
+from epinfer.engine.likelihood import with_values
+from epinfer.engine.simulator import Simulations, check_size
+from epinfer.errors import InputError
+from epinfer.model import Model
+from epinfer.model.dynamics import LOG_WEIGHT
+from epinfer.runtime import choose_seed, whole_number
+
+
+def simulate(
+    model: Model,
+    times: Iterable[Any] | Counts | pd.DataFrame,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    n: int = 1,
+    covariates: TableSource | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Simulate n outbreaks. Parameters that have a prior and no value are drawn for each.
+
+    Args:
+        times: Numbers or dates; or a table of counts, whose times and missing cells are kept.
+        reading: `interval`, `dates` and `gaps`, as `read_counts` takes them.
+
+    Returns:
+        A row for each replicate and time: the observed columns, the states, each flow's count
+        in the interval, and the drawn parameters. `attrs["seed"]` is the seed.
+    """
+    model = with_values(model, parameters)
+    problem = prepare(model, _design(model, times, reading), covariates)
+    structure, seed, n = model.structure, choose_seed(seed), whole_number("n", n)
+    outputs = [("drawn", name) for name in problem.columns]
+    outputs += [("state", name) for name in structure.initial]
+    outputs += [("sum", name) for name in (*structure.flows, *structure.totals)]
+    check_size(n, len(problem.values) * (len(outputs) + len(model.fitted)))
+    rng = np.random.default_rng(seed)
+    drawn = problem.parameters.prior.constrain(problem.parameters.prior.draw(n, rng))
+    thetas = problem.parameters.complete(drawn, n)
+    values = Simulations(problem, threads).run(thetas, [*outputs, LOG_WEIGHT], rng)
+    frame = _table(problem, outputs, values, problem.parameters.reported(drawn) if drawn else {})
+    frame.attrs["seed"] = seed
+    return frame
+
+
+def _design(model: Model, times: Any, reading: dict[str, Any]) -> Counts:
+    if isinstance(times, Counts):
+        return replace(times, **reading)
+    if isinstance(times, pd.DataFrame):
+        return read_counts(times, **reading)
+    if isinstance(times, str) or not isinstance(times, Iterable):
+        raise InputError(f"times must be numbers or dates, such as range(1, 21), not {times!r}.")
+    column = pd.Series(list(times))
+    observed = dict.fromkeys(model.structure.observe if isinstance(model, Model) else (), 0)
+    numeric = pd.api.types.is_numeric_dtype(column)
+    name = free_name("t" if numeric else "date", observed)  # The reader never takes t for a date.
+    counts = read_counts(pd.DataFrame({name: column, **observed}), **reading)
+    named = counts.times._replace(name=free_name("time", observed)) if numeric else counts.times
+    return replace(counts, table=replace(counts.table, name="the list of times"), times=named)
+
+
+def _table(
+    problem: Problem, outputs: list[Any], values: np.ndarray, drawn: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    n, rows, _ = values.shape
+    structure, times = problem.model.structure, problem.counts.times
+    counts = {("drawn", name) for name, c in problem.model.dynamics.columns.items() if c.discrete}
+    counts |= {("state", name) for name in structure.compartments}
+    counts |= {("sum", name) for name in structure.flows}
+    lost = values[..., -1] == -np.inf
+    values[lost] = np.nan
+    columns: dict[str, np.ndarray] = {}
+    for j, key in enumerate(outputs):
+        name = key[1] if key[1] not in columns else free_name(f"{key[1]}_true", columns)
+        columns[name] = _as_integers(values[..., j]) if key in counts else values[..., j]
+    for name, column in drawn.items():
+        columns[free_name(name, columns)] = np.repeat(column, rows)
+    if structure.require:
+        columns[free_name("lost", columns)] = lost
+    labels = times.labels if times.dated else _as_integers(times.labels)
+    leading = {
+        free_name(times.name, columns): np.tile(labels, n),
+        free_name("replicate", columns): np.repeat(np.arange(n), rows),
+    }
+    return pd.DataFrame(leading | {k: column.ravel() for k, column in columns.items()}, copy=False)
+
+
+def _as_integers(values: np.ndarray) -> np.ndarray:
+    exact = np.all(values == np.rint(values)) and np.all(np.abs(values) < 2**62)
+    return values.astype(np.int64) if exact else values

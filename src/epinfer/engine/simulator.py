@@ -1,0 +1,109 @@
+"""Many independent runs of a model, each lane with its own parameters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from epinfer.counts import Problem
+from epinfer.engine.compiling import entry_point
+from epinfer.engine.filter_loops import Plan
+from epinfer.engine.filters import BETWEEN_INTERRUPTS, MOST_BYTES, new_keys
+from epinfer.engine.intrinsics import pointer
+from epinfer.engine.kernels import call_kernel, failed_lane, fault, kernel_for
+from epinfer.engine.lanes import LANES, STRIDE, new_workspace, padded, seed_streams
+from epinfer.engine.layout import WEIGHT_ROW, simulation_layout
+from epinfer.engine.threads import in_parallel
+from epinfer.errors import InputError
+from epinfer.model.graph import Key
+from epinfer.runtime import thread_count
+
+
+class Simulations:
+    """Simulates one problem's design. Building it compiles or loads the kernel."""
+
+    def __init__(self, problem: Problem, threads: int | None = None) -> None:
+        self.problem, self.threads = problem, thread_count(threads)
+        self.kernel = kernel_for(problem.model.dynamics, simulation_layout)
+        grid, rows, address = problem.grid, problem.row_table(), self.kernel.address
+        self.plan = Plan(address, rows, problem.clock, grid.first_ticks, grid.steps, 0.0)
+        self.cells(np.zeros((0, len(problem.parameters.names))), np.random.default_rng(0))
+
+    def cells(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Simulated data, shaped (n, rows, columns), for n rows of `Parameters.complete`.
+
+        A cell is NaN where the design's is missing, and from when a run breaks `require`.
+        """
+        return self.run(parameters, [("drawn", name) for name in self.problem.columns], rng)
+
+    def run(
+        self, parameters: np.ndarray, outputs: Sequence[Key], rng: np.random.Generator
+    ) -> np.ndarray:
+        """Any of a particle's values at the end of each row, shaped (n, rows, outputs)."""
+        layout, data_rows = self.kernel.layout, self.problem.grid.data_rows
+        n = len(parameters)
+        check_size(n, len(data_rows) * len(outputs))
+        parameters = np.ascontiguousarray(parameters, float)
+        offsets = np.array([layout.offsets[key] for key in outputs], np.int64)
+        out = np.empty((n, len(data_rows), len(outputs)))
+        job = self.plan, len(layout.carried), parameters, new_keys(rng, 1)[0], data_rows, offsets
+        blocks, run = -(-n // LANES), entry_point(simulate_blocks)
+        workers = max(1, min(self.threads, blocks))
+        chunk = workers * max(1, BETWEEN_INTERRUPTS // (LANES * len(self.problem.clock)))
+        for start in range(0, max(blocks, 1), chunk):
+
+            def task(worker: int, start: int = start) -> tuple[int, int, np.ndarray]:
+                space, stop = new_workspace(self.kernel.rows), min(start + chunk, blocks)
+                return *run(*job, out, space, start + worker, stop, workers), space
+
+            if faults := [end for end in in_parallel(task, workers, self.threads) if end[0] >= 0]:
+                block, tick, space = min(faults, key=lambda end: end[0])
+                run_number = min(block * LANES + failed_lane(space), n - 1)
+                raise fault(self.problem, space, tick, parameters[run_number])
+        return out
+
+
+def check_size(runs: int, values_each: int) -> None:
+    if 8 * runs * values_each > MOST_BYTES / 4:
+        raise InputError(
+            f"{runs:,} simulations would hold {runs * values_each:,} values, and the limit is "
+            f"{MOST_BYTES / 32:,.0f}. Simulate in several batches."
+        )
+
+
+def simulate_blocks(
+    plan: Plan,
+    carried: int,
+    parameters: np.ndarray,
+    key: int,
+    data_rows: np.ndarray,
+    offsets: np.ndarray,
+    out: np.ndarray,
+    space: np.ndarray,
+    start: int,
+    stop: int,
+    stride: int,
+) -> tuple[int, int]:
+    """One thread's share of the blocks. Returns the block and tick of any failed check."""
+    w, clock = pointer(space, 0), pointer(plan.clock, 0)
+    for block in range(start, stop, stride):
+        first = block * LANES
+        n = min(LANES, len(parameters) - first)
+        for i in range(carried * STRIDE):
+            w[WEIGHT_ROW + i] = 0.0
+        for j in range(parameters.shape[1]):
+            for i in range(padded(n)):
+                w[WEIGHT_ROW + (carried + j) * STRIDE + i] = parameters[first + min(i, n - 1), j]
+        seed_streams(w, n, key, block)
+        kept = 0
+        for row in range(len(plan.steps)):
+            cells = pointer(plan.rows, row * plan.rows.shape[1])
+            arguments = w, padded(n), w, cells, clock, plan.first_ticks[row], plan.steps[row]
+            tick = call_kernel(plan.kernel, arguments)
+            if tick >= 0:
+                return block, tick
+            if row == data_rows[kept]:
+                for i in range(n):
+                    for j in range(len(offsets)):
+                        out[first + i, kept, j] = w[offsets[j] + i]
+                kept += 1
+    return -1, -1
