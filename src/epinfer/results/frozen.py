@@ -37,10 +37,7 @@ class Frames(Mapping[str, pd.DataFrame]):
     """Named tables. A DataFrame cannot be locked, so each look-up gives a copy."""
 
     def __init__(self, frames: Mapping[str, pd.DataFrame]) -> None:
-        self._frames = {
-            name: frame.reset_index(drop=not any(frame.index.names)).copy()
-            for name, frame in frames.items()
-        }
+        self._frames = {name: _storable(frame) for name, frame in frames.items()}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         return self._frames[name].copy()
@@ -53,6 +50,15 @@ class Frames(Mapping[str, pd.DataFrame]):
 
     def __repr__(self) -> str:
         return f"Frames({', '.join(self)})"
+
+
+def _storable(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy as it will be once saved: a named index as columns, date objects as datetime64."""
+    frame = frame.reset_index(drop=not any(frame.index.names)).copy()
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype == object and pd.api.types.infer_dtype(column) in ("date", "datetime"):
+            frame.isetitem(position, pd.to_datetime(column))
+    return frame
 
 
 def frozen_arrays(arrays: Mapping[str, Any]) -> Mapping[str, np.ndarray]:

@@ -1,7 +1,8 @@
 """The layout of `fit.nc`. docs/results.md describes it; every earlier version must still open."""
 
 import json
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,12 +34,8 @@ def write(fit: "Fit", record: Mapping[str, Any], file: Path) -> None:
         for name, frame in getattr(fit, group).items():
             tree[f"{group}/{name}"] = xr.DataTree(_table_dataset(frame))
     contents = {group: list(getattr(fit, group)) for group in _DRAW_GROUPS + _TABLE_GROUPS}
-    tree.attrs = {
-        "format": FORMAT,
-        "format_version": VERSION,
-        "record": json.dumps(record),
-        "contents": json.dumps(contents),
-    }
+    text = json.dumps({**record, "contents": contents})
+    tree.attrs = {"format": FORMAT, "format_version": VERSION, "record": text, **_sealed([text])}
     # HDF5 then checks each array as it reads it, so damage cannot pass for other numbers.
     for node in tree.subtree:
         for variable in node.variables.values():
@@ -51,12 +48,24 @@ def read(file: Path) -> dict[str, Any]:
     """The fields of the fit stored in a file."""
     with xr.open_datatree(file, engine="h5netcdf") as tree:
         check_format(frozen_json(tree.attrs), file, FORMAT, VERSION)
-        fields, contents = json.loads(tree.attrs["record"]), json.loads(tree.attrs["contents"])
+        (fields,) = _unsealed([tree.attrs["record"]], tree.attrs)
+        contents = fields.pop("contents")
         for group in _DRAW_GROUPS:
             fields[group] = {name: tree[group][_key(name)].values for name in contents[group]}
         for group in _TABLE_GROUPS:
             fields[group] = {name: _frame(tree[group][name]) for name in contents[group]}
     return fields
+
+
+def _sealed(texts: Sequence[str]) -> dict[str, Any]:
+    """A checksum for text, which HDF5 does not check as it does numbers."""
+    return {"crc32": zlib.crc32("".join(texts).encode())}
+
+
+def _unsealed(texts: Sequence[str], attrs: Mapping[Any, Any]) -> list[Any]:
+    if _sealed(texts)["crc32"] != attrs["crc32"]:
+        raise ValueError("text does not match its checksum")
+    return [json.loads(text) for text in texts]
 
 
 def _key(name: str) -> str:
@@ -79,13 +88,12 @@ def _table_dataset(frame: pd.DataFrame) -> xr.Dataset:
         f"column_{position}": ("row", *_encoded(column))
         for position, (_, column) in enumerate(frame.items())
     }
-    return xr.Dataset(variables, attrs={"columns": json.dumps(frozen_json(list(frame.columns)))})
+    names = json.dumps(list(frame.columns), default=_plain)
+    return xr.Dataset(variables, attrs={"columns": names, **_sealed([names])})
 
 
-def _encoded(column: pd.Series) -> tuple[np.ndarray, dict[str, str]]:
+def _encoded(column: pd.Series) -> tuple[np.ndarray, dict[str, Any]]:
     """Numbers as they are, times as integers, and any other cell as JSON."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) in ("date", "datetime"):
-        column = pd.to_datetime(column)
     kind = column.dtype.kind if isinstance(column.dtype, np.dtype) else "O"
     attrs = {"pandas_dtype": str(column.dtype)}
     if kind in "biuf":
@@ -93,12 +101,19 @@ def _encoded(column: pd.Series) -> tuple[np.ndarray, dict[str, str]]:
     if kind in "mM":
         return column.to_numpy().view(np.int64), attrs | {"stored_as": "ticks"}
     cells = column.astype(object).where(column.notna(), None)
-    texts = np.array([json.dumps(frozen_json(cell)) for cell in cells], dtype=str)
-    return texts, attrs | {"stored_as": "json"}
+    texts = [json.dumps(cell, default=_plain) for cell in cells]
+    return np.array(texts, dtype=object if texts else str), attrs | {
+        "stored_as": "json",
+        **_sealed(texts),
+    }
+
+
+def _plain(cell: object) -> object:
+    return cell.item() if isinstance(cell, np.number | np.bool) else str(cell)
 
 
 def _frame(node: Any) -> pd.DataFrame:
-    names = json.loads(node.attrs["columns"])
+    (names,) = _unsealed([node.attrs["columns"]], node.attrs)
     frame = pd.DataFrame({i: _decoded(node[f"column_{i}"]) for i in range(len(names))})
     return frame.set_axis(names, axis="columns")
 
@@ -111,7 +126,7 @@ def _decoded(variable: xr.DataArray) -> pd.Series:
         case "ticks" if np.dtype(dtype).kind in "mM":
             return pd.Series(values.view(dtype))
         case "json":
-            cells = pd.Series([json.loads(text) for text in values], dtype=object)
+            cells = pd.Series(_unsealed(values.tolist(), variable.attrs), dtype=object)
             # Before pandas 3, "str" would turn a missing cell into the text "None".
             return cells.astype(dtype).where(cells.notna(), None)
     raise ValueError("a table's column is stored in an unknown way")

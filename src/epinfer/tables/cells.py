@@ -57,6 +57,6 @@ def quoted(cell: Cell) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
-def escape_formula(cell: Cell) -> Cell:
+def escape_formula(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run. `as_text` takes it off."""
-    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return "'" + text.lstrip() if _FORMULA.match(_BLANKS.sub("", text).lstrip()) else text

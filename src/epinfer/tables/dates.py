@@ -13,7 +13,10 @@ from epinfer.tables.cells import Cell, Place, as_text, is_missing, quoted
 from epinfer.tables.spellings import Period, Spelling, spell
 
 ORDERS = {"dmy": "day first", "mdy": "month first"}
-_WEEK_HEADING = re.compile(r"week|woche|semaine|semana|settimana|wk", re.IGNORECASE)
+_HEADINGS: dict[Period, str] = {
+    "week": "week|wk|woche|semaine|semana|settimana",
+    "month": "month|monat|mois",
+}
 
 
 class Dates(NamedTuple):
@@ -41,8 +44,10 @@ def parse_date(text: str | date) -> date:
 
 def spellings(cells: Iterable[Cell], heading: str = "") -> dict[int, Spelling | None]:
     """What each cell that is not missing could mean, by row."""
-    weeks = bool(_WEEK_HEADING.search(heading))
-    spell_once = cache(lambda text: spell(text, weeks))
+    hint = next(
+        (kind for kind, words in _HEADINGS.items() if re.search(words, heading.lower())), None
+    )
+    spell_once = cache(lambda text: spell(text, hint))
     found = {}
     for row, cell in enumerate(cells):
         if not is_missing(text := as_text(cell)):
@@ -51,7 +56,7 @@ def spellings(cells: Iterable[Cell], heading: str = "") -> dict[int, Spelling | 
 
 
 def read_dates(
-    cells: Sequence[Cell], heading: str, order: str | None, others: Iterable[Cell], place: Place
+    cells: Sequence[Cell], heading: str, order: str | None, others: Sequence[Cell], place: Place
 ) -> Dates:
     """Read a column. `others` are related cells, which may settle an order that it leaves open."""
     found = _all_dates(cells, heading, place)
@@ -66,7 +71,7 @@ def read_dates(
                 f"{place(row)}: {quoted(cells[row])} is not a date with the {ORDERS[order]}. "
                 "A column must keep to one order, which --date-order can name."
             )
-    if any(spelling.ordered for spelling in found.values()):
+    if any(map(_is_converted, (cells[row] for row in found))) and _has_leftovers(found, others):
         _check_not_swapped(moments, cells, place)
     values = np.full(len(cells), "NaT", dtype="datetime64[s]")
     values[list(moments)] = list(moments.values())
@@ -142,6 +147,14 @@ def _check_year_is_last(
         )
 
 
+def _has_leftovers(found: Mapping[int, Spelling], others: Sequence[Cell]) -> bool:
+    """Whether there are text dates that a spreadsheet might have been unable to convert."""
+    if any(spelling.ordered for spelling in found.values()):
+        return True
+    early = all(spelling.dmy and spelling.dmy.day <= 12 for spelling in found.values())
+    return early and bool(_votes(spellings(c for c in others if isinstance(c, str)).values()))
+
+
 def _check_not_swapped(
     moments: Mapping[int, datetime], cells: Sequence[Cell], place: Place
 ) -> None:
@@ -168,7 +181,7 @@ def _check_not_swapped(
         shown = "; ".join(f"{place(row)} ({m:%d %B %Y})" for row, m in list(suspects.items())[:5])
         more = f"; and {len(suspects) - 5} more" if len(suspects) > 5 else ""
         raise InputError(
-            f"{shown}{more}: a spreadsheet converted these dates but left others in the column as "
+            f"{shown}{more}: a spreadsheet converted these dates but left others as "
             "text, so it may have swapped their days and months. Check them against the source, "
             "and write the whole column as YYYY-MM-DD."
         )

@@ -4,11 +4,12 @@ import csv
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from epinfer.errors import InputError, suggest
-from epinfer.tables.cells import Cell, Merged, as_text, folded
+from epinfer.tables.cells import Cell, Merged, as_text, folded, is_missing
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -20,7 +21,8 @@ MAX_COLUMNS = 20_000
 MAX_CELLS = 10_000_000
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODING_ADVICE = "Save it as CSV UTF-8, or name its encoding, as in --encoding shift_jis."
 _SAMPLE = 16_000
 
 
@@ -64,23 +66,20 @@ def read_grid(path: Path, sheet: str | int | None, encoding: str | None) -> Grid
 
 
 def _decode(name: str, data: bytes, encoding: str | None) -> str:
-    import charset_normalizer
+    import chardet
 
-    if encoding is not None:
-        try:
-            return data.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"Cannot read {name} with --encoding {encoding}: {error}.") from error
-    # Tables look nothing like prose, so the library's limit on oddness is put out of reach.
-    match = charset_normalizer.from_bytes(
-        data, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    if encoding is None:
+        # Among all encodings, a table's few accented letters are too little to choose by.
+        found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)
+        encoding = found["encoding"]
+    if encoding is None:
+        raise InputError(f"{name} is neither a workbook nor plain text. {_ENCODING_ADVICE}")
+    try:
+        return data.decode(encoding)
+    except (LookupError, UnicodeError) as error:
         raise InputError(
-            f"{name} is not a workbook, nor text in Unicode or Windows-1252. Save it as CSV "
-            "UTF-8, or name its encoding, as in --encoding shift_jis."
-        )
-    return str(match)
+            f"Cannot read {name} as {encoding}: {error}. {_ENCODING_ADVICE}"
+        ) from error
 
 
 def _read_text(name: str, text: str) -> Grid:
@@ -96,24 +95,27 @@ def _read_text(name: str, text: str) -> Grid:
 
 
 def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    # Strict, or an unclosed quote would swallow the rows after it without a word.
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+    """Each row with the line that it starts on."""
+    parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    lines = [*io.StringIO(text + "\n"), "\n"]
+    reader, line = parse(lines), 1
     try:
         for row in reader:
+            if reader.line_num > line:
+                # A stray quotation mark is harmless within a line, but must not swallow others.
+                next(parse(lines[line - 1 : reader.line_num], strict=True))
             yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{name}, line {line}: a cell is too long, or its quotation marks do not pair up "
-            f"({error})."
+            f"{name}, line {line}: a quotation mark is not closed, or a cell is too long ({error})."
         ) from error
 
 
 def _grid(name: str, records: Iterable[tuple[int, list[Cell]]], delimiter: str | None) -> Grid:
     grid = Grid(name, [], [], delimiter)
     for number, row in records:
-        if any(map(as_text, row)):
+        if not all(map(is_missing, map(as_text, row))):
             grid.rows.append(row)
             grid.numbers.append(number)
     width = max(map(len, grid.rows), default=0)
@@ -138,7 +140,7 @@ def _read_workbook(name: str, data: bytes, choice: str | int | None) -> Grid:
             check_size(name, sheet.height, sheet.width, sheet.height * sheet.width)
             first_row = sheet.start[0] + 1 if sheet.start else 1
             return _grid(name, enumerate(_sheet_rows(sheet, merges), first_row), None)
-    except (CalamineError, zipfile.BadZipFile, OSError) as error:
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError, OSError) as error:
         raise InputError(f"Cannot read {name} as a workbook: {error}.") from error
 
 

@@ -14,7 +14,7 @@ _NAME = "the DataFrame"
 
 def frame_table(frame: pd.DataFrame) -> Table:
     """A frame's cells, led by its index where that is data and not just row numbers."""
-    check_size(_NAME, *frame.shape, frame.size)
+    check_size(_NAME, len(frame), len(frame.columns), frame.size)
     named = [*_index_columns(frame), *frame.items()]
     filled = frame.notna().any(axis="columns").to_numpy() | (len(named) > frame.shape[1])
     header = [_heading(name) for name, _ in named]

@@ -73,14 +73,19 @@ def _is_value(text: str) -> bool:
     return looks_like_number(text) or spell(text) is not None
 
 
+def _names_only(row: Sequence[str]) -> bool:
+    return not any(_is_value(text) or is_missing(text) for text in row)
+
+
 def _header_row(grid: Grid) -> int:
     """The first row that spans the table, unless a later one is plainly the header.
 
     The search stops at a row that opens with a number or a date, so no data are passed over.
     """
     rows = [_filled(row) for row in grid.rows[:_SEARCHED_ROWS]]
-    if grid.delimiter:
-        rows = [[] if row[0].startswith("# ") and len(rows) > 1 else row for row in rows]
+    for i, below in enumerate(rows[1:]):
+        if rows[i][0].startswith("# ") and (below[0].startswith("#") or _names_only(below)):
+            rows[i] = []  # A comment. Straight above values, it is a header such as "# cases".
     # A row with surplus cells is a fault to report, and must not set the table's width.
     widths = sorted(map(len, rows))
     width = widths[-2] if len(widths) > 2 else widths[-1]
@@ -89,10 +94,9 @@ def _header_row(grid: Grid) -> int:
         row = rows[i]
         if row and _is_value(row[0]):
             break
-        names_only = not any(_is_value(text) or is_missing(text) for text in row)
         after_gap = grid.numbers[i] > grid.numbers[i - 1] + 1
         wider = len(row) > max(map(len, rows[:i])) - after_gap
-        if names_only and wider and any(map(_is_value, rows[i + 1])):
+        if _names_only(row) and wider and any(map(_is_value, rows[i + 1])):
             return i
     return first
 

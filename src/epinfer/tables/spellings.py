@@ -39,6 +39,7 @@ _FORMS = [
         rf"{_YEAR}{_GAP}{_NAME}",
     )
 ]
+_YEAR_AND_NUMBER = re.compile(r"(?:18|19|20)\d{4}")
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SERIAL_ORIGIN = datetime(1899, 12, 30)
 SERIALS = (32_874, 54_789)
@@ -58,17 +59,19 @@ class Spelling(NamedTuple):
     """For a two-digit year, the reading that has the year first."""
 
 
-def spell(text: str, weeks: bool = False) -> Spelling | None:
-    """Read text as a date, if it has the form of one. `weeks` makes 2020-03 a week."""
+def spell(text: str, hint: Period | None = None) -> Spelling | None:
+    """Read text as a date, if it has the form of one. `hint` says what 202003 and 2020-03 count."""
     text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
     if len(text) > 60:
         return None
     if _SERIAL.fullmatch(text):
         return _serial(float(text.replace(",", ".")))
+    if hint and _YEAR_AND_NUMBER.fullmatch(text):
+        text = f"{text[:4]}-{text[4:]}"
     clock = _CLOCK.search(text)
     for form in _FORMS:
         if match := form.fullmatch(text[: clock.start()] if clock else text):
-            return _interpret(match.groupdict(), clock, weeks)
+            return _interpret(match.groupdict(), clock, weeks=hint == "week")
     return None
 
 
@@ -99,7 +102,7 @@ def _interpret(parts: dict[str, str], clock: re.Match | None, weeks: bool) -> Sp
 
 
 def _full_year(digits: str) -> int:
-    """Two digits mean 1950 to 2049, as in Excel."""
+    """Two digits mean 1950 to 2049."""
     year = int(digits)
     return year if len(digits) > 2 else year + (2000 if year < 50 else 1900)
 

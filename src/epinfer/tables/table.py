@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -80,7 +79,7 @@ class Table:
 
     def dates(self, column: str, beside: Iterable[str] = ()) -> Dates:
         """A column as dates. The columns `beside` it may settle the order of day and month."""
-        others = chain.from_iterable(map(self._whole, (column, *beside)))
+        others = [cell for name in (column, *beside) for cell in self._whole(name)]
         place = partial(self.place, column=column)
         return read_dates(
             self._selected(column), self.column(column), self._date_order, others, place
@@ -89,12 +88,13 @@ class Table:
     def holds_dates(self, column: str) -> bool:
         """Whether a column of times should be read by `dates` rather than `numbers`."""
         cells = self._selected(column)
-        found = spellings(cells)
-        dated = [row for row, spelling in found.items() if spelling]
-        if not all(looks_like_number(as_text(cells[row])) for row in dated):
-            return len(dated) >= sum(looks_like_number(as_text(cells[row])) for row in found) / 2
+        found = spellings(cells, self.column(column))
+        dated = {row for row, spelling in found.items() if spelling}
+        numeric = {row for row in found if looks_like_number(as_text(cells[row]))}
+        if dated - numeric:
+            # In a mixture the larger part wins, so that the error names the odd cell out.
+            return len(dated) >= len(numeric - dated)
         # 20200301 and a spreadsheet's 43891 are dates, unless the heading says otherwise.
-        numeric = [row for row in found if looks_like_number(as_text(cells[row]))]
         return bool(dated) and dated == numeric and folded(column) != "t"
 
     def where(self, column: str, wanted: object) -> Self:

@@ -1,6 +1,7 @@
 """CSV output that is safe to open in a spreadsheet and never left half written."""
 
 import os
+import re
 import secrets
 import tempfile
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.tables.cells import escape_formula
+from epinfer.tables.cells import Cell, escape_formula
 
 
 def check_file_destination(path: str | os.PathLike, overwrite: bool = False) -> None:
@@ -47,8 +48,13 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike, overwrite: bool = Fa
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    safe = frame.rename(columns=escape_formula)
+    safe = frame.rename(columns=_safe)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind not in "biufmM":
-            safe.isetitem(position, column.astype(object).map(escape_formula))
+            safe.isetitem(position, column.astype(object).map(_safe))
     return safe
+
+
+def _safe(cell: Cell) -> Cell:
+    # Before Python 3.13, `csv` leaves a lone carriage return unquoted, where it ends the row.
+    return escape_formula(re.sub(r"\r\n?", "\n", cell)) if isinstance(cell, str) else cell
