@@ -17,5 +17,7 @@ from .engine.likelihood import pfilter as pfilter
 from .engine.simulation import simulate as simulate
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
+from .fitting import fit as fit
 from .model import Model as Model
 from .results import Fit as Fit
+from .results import load as load

@@ -1,10 +1,47 @@
 """How long computations tell their caller where they are."""
 
-from collections.abc import Callable
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 Progress = Callable[[str, float | None], None]
 """Takes a description of the current stage and the share of it done, if that is known."""
 
+SECONDS_BETWEEN_LINES = 3
+
 
 def silent(stage: str, done: float | None) -> None:
     """Report nothing."""
+
+
+@contextmanager
+def shown() -> Iterator[Progress]:
+    """Progress on standard error: a bar on a terminal, and elsewhere an occasional line."""
+    if not sys.stderr.isatty():
+        yield _Lines()
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bar
+
+    text = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), text, BarColumn(bar_width=16), TimeElapsedColumn()
+    with Bar(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda stage, done: bar.update(
+            task, description=stage, completed=min(done or 0, 0.999)
+        )
+
+
+class _Lines:
+    """Lines come further apart as a run goes on, so that a log stays short."""
+
+    def __init__(self) -> None:
+        self.began = self.last = time.monotonic()
+
+    def __call__(self, stage: str, done: float | None) -> None:
+        now = time.monotonic()
+        if now - self.last >= SECONDS_BETWEEN_LINES + (self.last - self.began) / 10:
+            self.last = now
+            print(stage if done is None else f"{stage} ({done:.0%})", file=sys.stderr)

@@ -5,6 +5,9 @@ import sys
 import typer
 
 from epinfer.cli.console import note
+from epinfer.cli.fit import fit
+from epinfer.cli.loglik import loglik
+from epinfer.cli.simulate import simulate
 from epinfer.errors import InputError
 
 BAD_INPUT = 2
@@ -15,6 +18,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(simulate)
+app.command()(loglik)
+app.command()(fit)
 
 
 def main() -> None:

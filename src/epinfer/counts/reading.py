@@ -64,17 +64,22 @@ class Counts:
     def gap_meaning(self, name: str) -> str | None:
         if not isinstance(self.gaps, Mapping):
             return self.gaps
-        return self.gaps.get(name) or self.gaps.get(self.columns.get(name, name))
+        return self.gaps.get(self.columns.get(name, name)) or self.gaps.get(name)
 
     def _column(self, name: str) -> str:
-        if name in self.columns:
-            return self.table.column(self.columns[name])
-        found = self.table.find(name)
-        if found is None or found == self.times.name:
+        found = (
+            self.table.column(self.columns[name]) if name in self.columns else self.table.find(name)
+        )
+        if found == self.times.name:
+            raise InputError(
+                f"{self.table.name}: '{found}' cannot hold both the times and the counts. Put the "
+                "times first, or name their column with --time."
+            )
+        if found is None:
             others = [column for column in self.table.columns if column != self.times.name]
             raise InputError(
-                f"{self.table.name} has no column '{name}' beside its times, but the model "
-                f"observes it. {suggest(name, others)} To match them, use --column {name}=COLUMN."
+                f"{self.table.name} has no column '{name}', which the model observes. "
+                f"{suggest(name, others)} To match them, use --column {name}=COLUMN."
             )
         return found
 
@@ -155,17 +160,10 @@ def read_times(table: Table, name: str | None = None) -> Times:
 
 def _numeric_times(table: Table, column: str, named: str | None) -> np.ndarray:
     try:
-        values = table.numbers(column)
+        return table.numbers(column)
     except InputError as error:
         advice = "" if named else " Times come first; to use another column, name it with --time."
         raise InputError(f"{error}{advice}") from None
-    row_numbers = not column.strip() or column.startswith("Unnamed: ")
-    if row_numbers and named is None and len(table.columns) > 2:
-        raise InputError(
-            f"The first column of {table.name} has no heading, and may only number the rows. "
-            "Name the column of times with --time."
-        )
-    return values
 
 
 def _check_options(interval: float | None, dates: str, gaps: Any) -> None:

@@ -50,12 +50,14 @@ class FilterResult:
         """Each state's mean, and its sd as NAME_sd, given the data up to each row."""
         return self._states.copy()
 
-    def __repr__(self) -> str:
+    @property
+    def headline(self) -> str:
         error = "" if np.isnan(self.se) else f" (se {self.se:.3f})"
         effort = f"{len(self.replicates):,} x {self.particles:,} particles"
-        return "\n".join(
-            [f"log-likelihood {self.log_likelihood:.3f}{error}, {effort}", *self.warnings]
-        )
+        return f"log-likelihood {self.log_likelihood:.3f}{error}, from {effort}"
+
+    def __repr__(self) -> str:
+        return "\n".join([self.headline, *self.warnings])
 
 
 def pfilter(

@@ -37,7 +37,8 @@ def simulate(
 
     Returns:
         A row for each replicate and time: the observed columns, the states, each flow's count
-        in the interval, and the drawn parameters. `attrs["seed"]` is the seed.
+        in the interval, and the drawn parameters. Its `attrs` hold the `seed`, and the
+        `share_lost` to `require`; such a run's cells are empty from then on.
     """
     model = with_values(model, parameters)
     problem = prepare(model, _design(model, times, reading), covariates)
@@ -50,8 +51,9 @@ def simulate(
     drawn = problem.parameters.prior.constrain(problem.parameters.prior.draw(n, rng))
     thetas = problem.parameters.complete(drawn, n)
     values = Simulations(problem, threads).run(thetas, [*outputs, LOG_WEIGHT], rng)
+    share_lost = float(np.mean(values[:, -1, -1] == -np.inf))
     frame = _table(problem, outputs, values, problem.parameters.reported(drawn) if drawn else {})
-    frame.attrs["seed"] = seed
+    frame.attrs = {"seed": seed, "share_lost": share_lost}
     return frame
 
 

@@ -1,0 +1,83 @@
+"""`epinfer fit`."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from epinfer.cli import console, counts, options
+from epinfer.errors import InputError
+
+
+def _pmcmc(text: str, **more: Any) -> Any:
+    return Option(help=text, rich_help_panel="Particle MCMC", **more)
+
+
+def fit(
+    context: typer.Context,
+    model: counts.ModelFile,
+    data: counts.DataFile,
+    out: options.Out,
+    overwrite: options.Overwrite = False,
+    method: Annotated[str, Option(metavar="pmcmc", help="How to fit.")] = "pmcmc",
+    settings: options.Set = None,
+    chains: Annotated[int | None, _pmcmc("Chains. Default: 4.")] = None,
+    particles: Annotated[int | None, _pmcmc("Particles. Default: tuned.")] = None,
+    draws: Annotated[int | None, _pmcmc("Draws a chain. Default: until converged.")] = None,
+    target_ess: Annotated[float | None, _pmcmc("Least effective size. Default: 1000.")] = None,
+    target_r_hat: Annotated[float | None, _pmcmc("R-hat to get under. Default: 1.01.")] = None,
+    max_seconds: Annotated[float | None, _pmcmc("Time budget. Default: 1800.")] = None,
+    population: Annotated[int | None, _pmcmc("Points that warm-up moves.")] = None,
+    start: Annotated[
+        list[str] | None, _pmcmc("Warm up from here, not the prior.", metavar="NAME=VALUE")
+    ] = None,
+    proposal: Annotated[
+        list[str] | None, _pmcmc("A random walk, in unconstrained units.", metavar="NAME=SD")
+    ] = None,
+    covariates: counts.Covariates = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    time: counts.Time = None,
+    column: counts.Column = None,
+    interval: counts.Interval = None,
+    dates: counts.Dates = None,
+    gaps: counts.Gaps = None,
+    round: counts.Round = False,
+    where: options.Where = None,
+    sheet: options.Sheet = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Fit a model to counts. Ctrl-C keeps the draws so far.
+
+    Example: epinfer fit sir.toml reports.csv --out results
+    """
+    from epinfer import fitting
+    from epinfer.results import check_destination
+
+    check_destination(out, overwrite)
+    chosen = options.given(
+        chains=chains,
+        particles=particles,
+        draws=draws,
+        target_ess=target_ess,
+        target_r_hat=target_r_hat,
+        max_seconds=max_seconds,
+        population=population,
+        start=_numbers("--start", start),
+        proposal=_numbers("--proposal", proposal),
+    )
+    read_model, read_data = counts.read_inputs(context)
+    if read_model.fitted:
+        console.note(f"Fitting {', '.join(read_model.fitted)} to {len(read_data.table):,} rows")
+    result = fitting.fit(read_model, read_data, method=method, seed=seed, threads=threads, **chosen)
+    console.finish(result, out, overwrite)
+
+
+def _numbers(option: str, items: list[str] | None) -> dict[str, float] | None:
+    texts = options.pairs(option, items)
+    try:
+        return {name: float(text) for name, text in texts.items()} or None
+    except ValueError as error:
+        raise InputError(f"{option} takes NAME=NUMBER: {error}.") from None

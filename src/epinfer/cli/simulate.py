@@ -1,0 +1,80 @@
+"""`epinfer simulate`."""
+
+import datetime
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any
+
+from typer import Option
+
+from epinfer.cli import counts, options
+from epinfer.cli.console import note
+from epinfer.errors import InputError
+
+TIMES_HELP = (
+    "FIRST:LAST, FIRST:LAST:STEP or a list such as 7,14,28. Between dates, STEP is in days."
+)
+
+
+def simulate(
+    model: counts.ModelFile,
+    times: Annotated[str, Option(help=TIMES_HELP, show_default=False)],
+    out: options.OutFile,
+    overwrite: options.Overwrite = False,
+    settings: options.Set = None,
+    n: Annotated[int, Option("--n", help="How many outbreaks.", min=1)] = 1,
+    covariates: counts.Covariates = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    interval: counts.Interval = None,
+    dates: counts.Dates = None,
+    gaps: counts.Gaps = None,
+) -> None:
+    """Simulate outbreaks. Parameters without a value are drawn from their priors.
+
+    Example: epinfer simulate sir.toml --times 1:20 --set beta=2 --set gamma=1 --out outbreak.csv
+    """
+    from epinfer.engine import simulation
+    from epinfer.tables import check_file_destination, write_csv
+
+    check_file_destination(out, overwrite)
+    read = counts.read_model(model, settings)
+    reading = options.given(interval=interval, dates=dates, gaps=counts.gap_meanings(gaps, read))
+    frame = simulation.simulate(
+        read, parse_times(times), n=n, covariates=covariates, seed=seed, threads=threads, **reading
+    )
+    write_csv(frame, out, overwrite)
+    if lost := frame.attrs["share_lost"]:
+        note(f"Note: {lost:.2%} of the runs broke require. Their cells are empty from then on.")
+    note(f"Wrote {len(frame):,} rows to {out} (seed {frame.attrs['seed']})")
+
+
+def parse_times(text: str) -> list[Any]:
+    """The times that --times lists. Decimal arithmetic keeps 0.1:0.3:0.1 to three round values."""
+    from epinfer.counts.grid import MOST_ROWS
+
+    try:
+        if ":" not in text:
+            return [_plain(_time(item)) for item in text.split(",")]
+        first, last, *rest = map(_time, text.split(":"))
+        (step,) = rest or [Decimal(1)]
+        if isinstance(first, datetime.date) and step == int(step):
+            step = datetime.timedelta(days=int(step))
+        steps = int((last - first) // step)
+        if last < first or steps < 0:
+            raise ValueError
+    except (ValueError, TypeError, ArithmeticError):
+        raise InputError(f"--times cannot be '{text}'. Give {TIMES_HELP}") from None
+    if steps >= MOST_ROWS:
+        raise InputError(f"--times is limited to {MOST_ROWS:,} times.")
+    return [_plain(first + k * step) for k in range(steps + 1)]
+
+
+def _time(text: str) -> Any:
+    try:
+        return Decimal(text)
+    except InvalidOperation:
+        return datetime.date.fromisoformat(text.strip())
+
+
+def _plain(time: Any) -> Any:
+    return float(time) if isinstance(time, Decimal) else time

@@ -1,0 +1,1 @@
+"""Exact inference for count models, built on the particle filter."""

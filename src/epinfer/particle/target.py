@@ -1,0 +1,38 @@
+"""The posterior that samplers aim at, in unconstrained coordinates."""
+
+import numpy as np
+
+from epinfer.counts import Problem
+from epinfer.engine.filters import Filters
+from epinfer.errors import InputError
+
+
+class Target:
+    """A problem's prior, and estimates of its likelihood at many points at once."""
+
+    def __init__(self, problem: Problem, threads: int | None = None) -> None:
+        self.problem, self.prior = problem, problem.parameters.prior
+        if not self.prior.names:
+            raise InputError(
+                "There is nothing to fit: every parameter is fixed. Give at least one a prior, "
+                'as in beta = "Uniform(0.5, 5)".'
+            )
+        self.filters = Filters(problem, threads)
+        self.filters.load(self.filters.threads, 1)
+        self.evaluations = 0
+
+    def log_likelihood(self, z: np.ndarray, particles: int, rng: np.random.Generator) -> np.ndarray:
+        """The log of an unbiased estimate for each row of z; -inf outside the prior."""
+        return self.evaluate(z, particles, rng)[1]
+
+    def evaluate(
+        self, z: np.ndarray, particles: int, rng: np.random.Generator, floor: float = -np.inf
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The log prior and log-likelihood. No filter runs where the former is not over `floor`."""
+        values, log_prior, _ = self.prior.evaluate(z)
+        inside = log_prior > floor
+        thetas = self.problem.parameters.complete(values, len(z))[inside]
+        log_likelihood = np.full(len(z), -np.inf)
+        log_likelihood[inside] = self.filters.log_likelihoods(thetas, particles, rng)
+        self.evaluations += len(thetas)
+        return log_prior, log_likelihood
