@@ -39,6 +39,8 @@ SAVED_AS = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "total": CLEAN + "Total,,1251,\n",
+    "footnotes": CLEAN + "Total,,1251,\n\nSource: clinics,,,\n* provisional\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
 }
 
@@ -92,6 +94,10 @@ def test_a_second_header_is_not_taken_for_the_first(table):
 
 def test_a_header_may_start_with_a_hash(table):
     assert table("# cases,week\n3,1\n4,2\n").numbers("# cases").tolist() == [3, 4]
+
+
+def test_a_last_case_with_only_an_id_is_kept(table):
+    assert table("id,onset\nCase 1,2020-01-01\n\nCase 2,\n").text("id") == ["Case 1", "Case 2"]
 
 
 def test_totals_that_form_a_group_are_kept(table):

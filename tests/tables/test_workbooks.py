@@ -31,9 +31,17 @@ def test_an_error_cell_is_not_a_missing_one(workbook):
         read_table(workbook(cases=[["week", "n"], [1, "#DIV/0!"]])).numbers("n")
 
 
+def test_numbers_stored_as_text_may_have_either_mark(workbook):
+    with pytest.raises(InputError, match=r"row 2, column 'n'.*--decimal"):
+        read_table(workbook(cases=[["week", "n"], [1, "25.000"], [2, 14]])).numbers("n")
+
+
 def test_sheets(workbook):
     north, south = [["week", "n"], [1, 5]], [["week", "n"], [1, 9]]
-    assert read_table(workbook(Blank=[], North=north)).numbers("n") == 5
+    assert (
+        read_table(workbook(Blank=[], Notes=[["Read me"], ["first"]], North=north)).numbers("n")
+        == 5
+    )
     path = workbook(North=north, South=south)
     with pytest.raises(InputError, match="--sheet: North, South"):
         read_table(path)

@@ -162,12 +162,19 @@ def _sheet_name(name: str, book: "CalamineWorkbook", choice: str | int | None) -
             raise InputError(f"{name} has no sheet '{choice}'. {suggest(str(choice), shown)}")
         return known[folded(str(choice))]
     if len(shown) > 1:
-        shown = [s for s in shown if book.get_sheet_by_name(s, load_merged_cells=False).height]
+        # An empty sheet is no candidate, and nor is a column of notes beside a real table.
+        sizes = {title: _least_side(book, title) for title in shown}
+        shown = [s for s in shown if sizes[s] > 1] or [s for s in shown if sizes[s]]
     if not shown:
         raise InputError(f"{name} is empty.")
     if len(shown) > 1:
         raise InputError(f"{name} has several sheets. Name one with --sheet: {', '.join(shown)}.")
     return shown[0]
+
+
+def _least_side(book: "CalamineWorkbook", title: str) -> int:
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+    return min(sheet.height, sheet.width)
 
 
 def _sheet_rows(sheet: "CalamineSheet", merges: bool) -> list[list[Cell]]:

@@ -19,7 +19,7 @@ def frame_table(frame: pd.DataFrame) -> Table:
     filled = frame.notna().any(axis="columns").to_numpy() | (len(named) > frame.shape[1])
     header = [_heading(name) for name, _ in named]
     columns = [_cells(pd.Series(column)[filled]) for _, column in named]
-    return assemble(_NAME, header, columns, frame.index[filled].tolist(), "index", english=True)
+    return assemble(_NAME, header, columns, frame.index[filled].tolist(), "index", english=False)
 
 
 def _heading(name: object) -> str:

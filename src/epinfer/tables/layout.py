@@ -1,5 +1,6 @@
-"""Finding the table in a grid: below any titles, above any total, beside any row numbers."""
+"""Finding the table in a grid, among titles, totals, notes and row numbers."""
 
+import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
@@ -11,6 +12,7 @@ from epinfer.tables.spellings import SERIALS, spell
 from epinfer.tables.table import Table
 
 _SEARCHED_ROWS = 50
+_PROSE = re.compile(r"^(```|\*|# )|:( |$)|[a-z] [a-z]+ [a-z]")
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
 
 
@@ -26,7 +28,10 @@ def table_in(grid: Grid) -> Table:
             f"{grid.name}, {word} {grid.numbers[top]}: the table starts with values. "
             "Add a row of column names above them."
         )
-    end = len(grid.rows) - _ends_with_total(grid.rows[top:])
+    end = len(grid.rows)
+    while len(header) > 1 and end > top + 1 and _is_footnote(grid.rows[end - 1]):
+        end -= 1
+    end -= _ends_with_total(grid.rows[top:end])
     rows, numbers = grid.rows[top + 1 : end], grid.numbers[top + 1 : end]
     for number, row in zip(numbers, rows, strict=True):
         if len(row) > len(header) and (extra := _filled(row[len(header) :])):
@@ -36,7 +41,7 @@ def table_in(grid: Grid) -> Table:
                 f"{grid.delimiter!r} needs quotation marks around it."
             )
     columns = [column[1:] for column in zip_longest(header, *rows)][: len(header)]
-    return assemble(grid.name, header, columns, numbers, word, grid.delimiter in (",", None))
+    return assemble(grid.name, header, columns, numbers, word, grid.delimiter == ",")
 
 
 def assemble(
@@ -99,6 +104,12 @@ def _header_row(grid: Grid) -> int:
         if _names_only(row) and wider and any(map(_is_value, rows[i + 1])):
             return i
     return first
+
+
+def _is_footnote(row: Sequence[Cell]) -> bool:
+    """Whether a row is one cell of prose, and not a case known only by its id."""
+    text, *others = _filled(row)
+    return not others and not _is_value(text) and bool(_PROSE.search(text))
 
 
 def _ends_with_total(rows: Sequence[Sequence[Cell]]) -> bool:

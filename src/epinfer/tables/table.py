@@ -27,7 +27,7 @@ class Table:
     """What the user calls each row of the source."""
     _row_word: str
     _english: bool
-    """Whether the kind of source makes a decimal point likely."""
+    """Whether commas separate the fields, which makes a decimal point likely."""
     _decimal: str | None = None
     _date_order: str | None = None
 
