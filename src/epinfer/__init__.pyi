@@ -1,3 +1,4 @@
+from .checks import c2st as c2st
 from .counts import Counts as Counts
 from .counts import read_counts as read_counts
 from .distributions import Beta as Beta
@@ -18,6 +19,10 @@ from .engine.simulation import simulate as simulate
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .fitting import fit as fit
+from .fitting import load as load
 from .model import Model as Model
+from .neural import Network as Network
+from .neural import Simulator as Simulator
+from .neural import UnlikeSimulationsWarning as UnlikeSimulationsWarning
+from .neural import train as train
 from .results import Fit as Fit
-from .results import load as load

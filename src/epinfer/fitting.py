@@ -1,10 +1,12 @@
 """`fit`: one entry point for every kind of model and every method."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from typing import Any
 
+from epinfer import neural, results
 from epinfer.counts import prepare
 from epinfer.counts.reading import TableSource
 from epinfer.errors import InputError, suggest
@@ -27,9 +29,9 @@ def fit(
     """Draw from the posterior of a model's parameters.
 
     Args:
-        model: A `Model`.
+        model: A `Model`, or a black-box `Simulator`.
         data: What `read_counts` returns, or a table that it can read.
-        method: "pmcmc".
+        method: For a `Model`, "pmcmc" (the default), "npe" or "npe-is"; for a `Simulator`, "npe".
         progress: Whether to show progress on standard error, or a function to report it to.
         options: The method's own settings.
     """
@@ -38,10 +40,19 @@ def fit(
         return run(model, data, seed=choose_seed(seed), threads=threads, progress=report, **options)
 
 
+def load(path: str | os.PathLike) -> Fit | neural.Network:
+    """Reopen a saved fit or a saved network."""
+    return neural.load_network(path) if neural.holds_network(path) else results.load(path)
+
+
 def _method(model: Any, method: str | None) -> Callable[..., Fit]:
-    if not isinstance(model, Model):
+    methods: dict[str, Callable[..., Fit]]
+    if isinstance(model, Model):
+        methods = {"pmcmc": _fit_pmcmc, "npe": neural.fit_npe, "npe-is": neural.fit_npe_is}
+    elif isinstance(model, neural.Simulator):
+        methods = {"npe": neural.fit_npe}
+    else:
         raise InputError(f"Expected a Model, not {model!r}. To read one, use Model.from_file.")
-    methods = {"pmcmc": _fit_pmcmc}
     if method is not None and method not in methods:
         raise InputError(f"'{method}' is not a method for this model. {suggest(method, methods)}")
     return methods[method or next(iter(methods))]

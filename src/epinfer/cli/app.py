@@ -8,6 +8,7 @@ from epinfer.cli.console import note
 from epinfer.cli.fit import fit
 from epinfer.cli.loglik import loglik
 from epinfer.cli.simulate import simulate
+from epinfer.cli.train import train
 from epinfer.errors import InputError
 
 BAD_INPUT = 2
@@ -21,6 +22,7 @@ app = typer.Typer(
 app.command()(simulate)
 app.command()(loglik)
 app.command()(fit)
+app.command()(train)
 
 
 def main() -> None:

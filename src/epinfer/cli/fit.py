@@ -1,11 +1,12 @@
 """`epinfer fit`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from epinfer.cli import console, counts, options
+from epinfer.cli import console, counts, options, train
 from epinfer.errors import InputError
 
 
@@ -19,12 +20,14 @@ def fit(
     data: counts.DataFile,
     out: options.Out,
     overwrite: options.Overwrite = False,
-    method: Annotated[str, Option(metavar="pmcmc", help="How to fit.")] = "pmcmc",
+    method: Annotated[str, Option(metavar="pmcmc|npe|npe-is", help="How to fit.")] = "pmcmc",
     settings: options.Set = None,
     chains: Annotated[int | None, _pmcmc("Chains. Default: 4.")] = None,
     particles: Annotated[int | None, _pmcmc("Particles. Default: tuned.")] = None,
     draws: Annotated[int | None, _pmcmc("Draws a chain. Default: until converged.")] = None,
-    target_ess: Annotated[float | None, _pmcmc("Least effective size. Default: 1000.")] = None,
+    target_ess: Annotated[
+        float | None, _pmcmc("Least effective size. Default: 1000; npe-is, 2500.")
+    ] = None,
     target_r_hat: Annotated[float | None, _pmcmc("R-hat to get under. Default: 1.01.")] = None,
     max_seconds: Annotated[float | None, _pmcmc("Time budget. Default: 1800.")] = None,
     population: Annotated[int | None, _pmcmc("Points that warm-up moves.")] = None,
@@ -33,6 +36,14 @@ def fit(
     ] = None,
     proposal: Annotated[
         list[str] | None, _pmcmc("A random walk, in unconstrained units.", metavar="NAME=SD")
+    ] = None,
+    simulations: train.Simulations = None,
+    estimator: train.Estimator = None,
+    members: train.Members = None,
+    effort: train.Effort = None,
+    network: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Reuse this trained network.", rich_help_panel=train.NEURAL),
     ] = None,
     covariates: counts.Covariates = None,
     seed: options.Seed = None,
@@ -67,11 +78,22 @@ def fit(
         population=population,
         start=_numbers("--start", start),
         proposal=_numbers("--proposal", proposal),
+        simulations=simulations,
+        estimator=estimator,
+        members=members,
+        effort=effort,
+        network=network,
     )
     read_model, read_data = counts.read_inputs(context)
     if read_model.fitted:
         console.note(f"Fitting {', '.join(read_model.fitted)} to {len(read_data.table):,} rows")
     result = fitting.fit(read_model, read_data, method=method, seed=seed, threads=threads, **chosen)
+    if "pareto_k" in (found := result.diagnostics) and found["route"] != "pmcmc":
+        console.note(
+            f"Importance weights: effective sample size {found['importance_ess']:,.0f} of "
+            f"{found['proposals']:,}, Pareto k {found['pareto_k']:.2f}"
+            + ("" if result.log_evidence is None else f", log evidence {result.log_evidence:.2f}")
+        )
     console.finish(result, out, overwrite)
 
 

@@ -1,0 +1,75 @@
+"""The conditional spline flow.
+
+The context first whitens the parameters as one normal would, so the splines need learn only the
+posterior's shape. Each autoregressive layer then bends every coordinate given those before it,
+and reverses their order for the next.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from epinfer.neural import spline
+from epinfer.neural.layers import Architecture, Array, Shapes, Weights, dense, relu
+from epinfer.neural.mdn import LOG_ROOT_TAU, Normals, normal_size
+
+LAYERS = 3
+
+
+def shapes(plan: Architecture) -> Shapes:
+    d, units = plan.parameters, _units(plan)
+    found = {"head": (normal_size(d), plan.width)}
+    for layer in range(LAYERS):
+        found[f"mix{layer}"] = units, d + plan.width
+        found[f"hidden{layer}"] = units, units
+        found[f"knots{layer}"] = spline.KNOT_VALUES * d, units
+    return found
+
+
+def log_density(xp: Any, plan: Architecture, weights: Weights, context: Array, u: Array) -> Array:
+    """At points shaped (parameters, n), given one context or n of them."""
+    normal = Normals.unpack(xp, dense(weights["head"], context), plan.parameters)
+    u, log_slope = normal.whiten(xp, u), normal.log_precisions
+    context = xp.broadcast_to(context, (plan.width, u.shape[1]))
+    for layer in range(LAYERS):
+        bent, slope = spline.forward(xp, _knots(xp, plan, weights, layer, context, u), u)
+        u, log_slope = bent[::-1], log_slope + slope
+    return (log_slope - u * u / 2).sum(0) - plan.parameters * LOG_ROOT_TAU
+
+
+def sample(
+    plan: Architecture,
+    weights: Weights,
+    context: np.ndarray,
+    owners: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """One draw for each of `owners`, which says whose context it is given."""
+    context = context.take(owners, 1)
+    u = rng.standard_normal((plan.parameters, len(owners)))
+    for layer in reversed(range(LAYERS)):
+        bent, u = u[::-1], np.zeros_like(u)
+        for j in range(plan.parameters):
+            u[j] = spline.inverse(_knots(np, plan, weights, layer, context, u)[:, j], bent[j])
+    return Normals.unpack(np, dense(weights["head"], context), plan.parameters).colour(u)
+
+
+def _units(plan: Architecture) -> int:
+    return max(plan.width, 8 * plan.parameters)
+
+
+def _knots(
+    xp: Any, plan: Architecture, weights: Weights, layer: int, context: Array, u: Array
+) -> Array:
+    """Each coordinate's spline. A unit of rank r sees the context and the first r coordinates."""
+    d = plan.parameters
+    ranks = np.arange(_units(plan)) % d
+    inputs = np.concatenate([np.arange(1, d + 1), np.zeros(plan.width)])
+    outputs = np.tile(np.arange(d), spline.KNOT_VALUES)
+
+    def masked(name: str, above: np.ndarray, below: np.ndarray, x: Array) -> Array:
+        return dense(weights[f"{name}{layer}"] * (above[:, None] >= np.append(below, 0)), x)
+
+    hidden = relu(xp, masked("mix", ranks, inputs, xp.concatenate([u, context])))
+    hidden = hidden + relu(xp, masked("hidden", ranks, ranks, hidden))
+    return masked("knots", outputs, ranks, hidden).reshape(spline.KNOT_VALUES, d, -1)

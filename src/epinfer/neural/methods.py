@@ -1,0 +1,121 @@
+"""The two neural methods of `fit`."""
+
+import os
+import time
+from dataclasses import fields, replace
+from typing import Any
+
+from epinfer.counts import Problem, prepare
+from epinfer.errors import InputError, suggest
+from epinfer.model import Model
+from epinfer.neural.building import Recipe, build
+from epinfer.neural.network import DRAWS, Network
+from epinfer.neural.saving import load_network
+from epinfer.neural.simulator import Simulator
+from epinfer.progress import Progress, silent
+from epinfer.results import Fit
+from epinfer.runtime import whole_number
+
+_RECIPE = [field.name for field in fields(Recipe)]
+
+
+def fit_npe(
+    model: Model | Simulator,
+    data: Any,
+    *,
+    seed: int,
+    threads: int | None = None,
+    progress: Progress = silent,
+    network: Network | str | os.PathLike | None = None,
+    covariates: Any = None,
+    draws: int = DRAWS,
+    **recipe: Any,
+) -> Fit:
+    """The network's own, approximate posterior. `recipe` holds settings of `train`."""
+    _check_names("npe", recipe, ["network", "draws"])
+    whole_number("draws", draws)
+    source = prepare(model, data, covariates) if isinstance(model, Model) else model
+    values = source.values if isinstance(source, Problem) else data
+    ready, spent = _network(source, values, network, recipe, seed, threads, progress)
+    fits = ready.fit_each(values, draws, seed=seed)
+    if len(fits) > 1:
+        raise InputError("fit takes one data set. For several, use a trained network's own fit.")
+    return replace(fits[0], seconds=_summed(spent, fits[0].seconds))
+
+
+def fit_npe_is(
+    model: Model,
+    data: Any,
+    *,
+    seed: int,
+    threads: int | None = None,
+    progress: Progress = silent,
+    network: Network | str | os.PathLike | None = None,
+    covariates: Any = None,
+    **options: Any,
+) -> Fit:
+    """The exact posterior, by weighting the network's draws with the particle filter.
+
+    `options` holds settings of `train` and of `epinfer.particle.importance.Aims`.
+    """
+    from epinfer.particle.importance import Aims, correct
+
+    if not isinstance(model, Model):
+        raise InputError("npe-is needs a Model, for its likelihood. For a Simulator, use npe.")
+    own = [field.name for field in fields(Aims)]
+    _check_names("npe-is", options, ["network", *own])
+    aims = Aims(**{name: options.pop(name) for name in own if name in options})
+    problem = prepare(model, data, covariates)
+    ready, spent = _network(problem, problem.values, network, options, seed, threads, progress)
+    began = time.monotonic()
+    proposal, (unlike,) = ready.posterior(problem.values), ready.check(problem.values)
+    spent = _summed(spent, {"inference": time.monotonic() - began})
+    fit = correct(problem, proposal, aims, seed, threads=threads, progress=progress)
+    notes = [*fit.warnings, *ready.warnings]
+    if unlike:
+        notes.append(f"{unlike} The draws are corrected all the same, but the model may fit badly.")
+    return replace(
+        fit,
+        method="npe-is",
+        settings={**ready.training["settings"], "network_seed": ready.training["seed"]}
+        | dict(fit.settings),
+        seconds=_summed(spent, fit.seconds),
+        warnings=tuple(notes),
+    )
+
+
+def _network(
+    source: Problem | Simulator,
+    values: Any,
+    given: Any,
+    recipe: dict[str, Any],
+    seed: int,
+    threads: int | None,
+    progress: Progress,
+) -> tuple[Network, dict[str, float]]:
+    """The network given or else a new one, and the seconds that this took."""
+    recipe = {name: value for name, value in recipe.items() if value is not None}
+    if given is None:
+        like = None if isinstance(source, Problem) else values
+        network = build(source, like, None, Recipe(**recipe), seed, threads, progress)
+        return network, network.training["seconds"]
+    if recipe:
+        raise InputError(f"The network is trained already, so {next(iter(recipe))} has no use.")
+    if not isinstance(given, Network | str | os.PathLike):
+        raise InputError(f"network must be a trained network or its folder, not {given!r}.")
+    network = given if isinstance(given, Network) else load_network(given)
+    if isinstance(source, Problem):
+        return network.for_problem(source), {}
+    if repr(source.prior.parts) != repr(network.design.prior.parts):
+        raise InputError(f"The network was trained with other priors than those of {source}.")
+    return network, {}
+
+
+def _check_names(method: str, given: dict[str, Any], own: list[str]) -> None:
+    known = [*_RECIPE, *own]
+    for name in given.keys() - known:
+        raise InputError(f"{method} has no setting '{name}'. {suggest(name, known)}")
+
+
+def _summed(first: Any, second: Any) -> dict[str, float]:
+    return {part: first.get(part, 0.0) + second.get(part, 0.0) for part in ("compile", "inference")}

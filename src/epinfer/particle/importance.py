@@ -1,0 +1,287 @@
+"""An approximate posterior made exact, by weighting its draws with the particle filter.
+
+The filter's estimate is unbiased, so the weighted draws aim at the exact posterior whatever the
+particle count (Tran et al. 2013). A proposal that gives poor weights is adapted; if that fails
+too, particle MCMC goes on from the best draws.
+"""
+
+import math
+import time
+from dataclasses import asdict, dataclass, replace
+from importlib import import_module
+from typing import Any, Protocol
+
+import numpy as np
+
+from epinfer.counts import Problem
+from epinfer.distributions import Prior
+from epinfer.particle.mixture import Mixture, fit_mixture
+from epinfer.particle.pmcmc import pmcmc
+from epinfer.particle.settings import Settings
+from epinfer.particle.target import Target
+from epinfer.particle.tuning import FEWEST_PARTICLES, NOISE, measure_noise, scaled_particles
+from epinfer.particle.weights import Weighted, effective_size, pareto_k, resample
+from epinfer.progress import Progress, silent
+from epinfer.results import Fit
+from epinfer.runtime import whole_number
+
+PILOT = 1000
+GOOD, USABLE = 0.15, 0.02
+"""Effective draws a filter: enough to stop adapting, and the least that beats particle MCMC."""
+MOST_ADAPTATIONS = 15
+MOST_RUNS = 3
+WORST_K = 0.7
+WORK_AT_ONCE = 200_000_000
+
+
+class Proposal(Protocol):
+    """A distribution over the prior's unconstrained coordinates, one row a point."""
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray: ...
+
+    def log_density(self, z: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aims:
+    """What a user may override."""
+
+    target_ess: float = 2500
+    particles: int | None = None
+    draws: int | None = None
+    """Equally weighted draws to return. Default: four for each effective draw aimed at."""
+    max_seconds: float = 1800
+
+    def __post_init__(self) -> None:
+        self.for_pmcmc(self.max_seconds)
+        whole_number("target_ess", math.ceil(min(self.target_ess, 1e18)), most=1_000_000)
+        if self.draws is not None:
+            whole_number("draws", self.draws, most=10_000_000)
+
+    def for_pmcmc(self, seconds: float) -> Settings:
+        return Settings(target_ess=self.target_ess, particles=self.particles, max_seconds=seconds)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A mixture of proposals."""
+
+    parts: tuple[Proposal, ...]
+    shares: tuple[float, ...]
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        sizes = zip(self.parts, rng.multinomial(n, self.shares), strict=True)
+        z = np.concatenate([part.sample(size, rng) for part, size in sizes if size])
+        return z[rng.permutation(n)]
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        pairs = zip(self.parts, self.shares, strict=True)
+        return np.logaddexp.reduce([p.log_density(z) + math.log(share) for p, share in pairs])
+
+
+@dataclass(frozen=True)
+class _FromPrior:
+    prior: Prior
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return self.prior.draw(n, rng)
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        return self.prior.log_density(z)
+
+
+def correct(
+    problem: Problem,
+    proposal: Proposal,
+    aims: Aims,
+    seed: int,
+    *,
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> Fit:
+    """The exact posterior. `diagnostics["route"]` is "weighted", "adapted" or "pmcmc"."""
+    began = time.monotonic()
+    progress("Compiling the model", None)
+    target = Target(problem, threads)
+    import_module("arviz_stats.base")  # A second of loading that is no part of inference.
+    compiled = time.monotonic()
+    run = _Run(target, proposal, aims, np.random.default_rng(seed), progress)
+    fit = run.result(seed) if run.weigh() else run.continue_by_pmcmc(seed, threads)
+    seconds = {"compile": compiled - began, "inference": time.monotonic() - compiled}
+    return replace(fit, seconds=seconds)
+
+
+class _Run:
+    def __init__(
+        self,
+        target: Target,
+        first: Proposal,
+        aims: Aims,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self.target, self.aims, self.rng, self.progress = target, aims, rng, progress
+        self.deadline = time.monotonic() + aims.max_seconds
+        self.particles = aims.particles or FEWEST_PARTICLES
+        self.pilot = PILOT + 100 * max(len(target.prior.names) - 3, 0)
+        self.draws = aims.draws or max(math.ceil(4 * aims.target_ess), 1000)
+        self.adaptations, self.interrupted, self.k = 0, False, np.inf
+        self.first = self.proposal = self._widened(first, _FromPrior(target.prior))
+        self.weighted = self._draw(self.pilot)
+
+    def weigh(self) -> bool:
+        """Whether importance sampling has the last word: it succeeded, or the time ran out."""
+        for attempt in range(MOST_RUNS):
+            self._tune(insist=attempt > 0)
+            if self.weighted.efficiency < USABLE:
+                break
+            try:
+                self._extend()
+            except KeyboardInterrupt:
+                self.interrupted = True
+            self.k = pareto_k(self.weighted.log_weight)
+            if self._late() or (self.k <= WORST_K and self._enough()):
+                return True
+        self.k = pareto_k(self.weighted.log_weight)
+        return False
+
+    def _widened(self, core: Proposal, refuge: Proposal) -> Blend:
+        """Add a wide Student's t for the tails, and a little of `refuge` for anywhere else."""
+        z = core.sample(500 + 20 * len(self.target.prior.names), self.rng)
+        covariance = np.atleast_2d(np.cov(z.T))
+        covariance += np.diag(1e-9 * np.diag(covariance) + 1e-20)
+        stretch = 1 + 1.2 / math.sqrt(z.shape[1])
+        wide = Mixture(np.ones(1), z.mean(0)[None], stretch * np.linalg.cholesky(covariance)[None])
+        return Blend((core, wide, refuge), (0.87, 0.1, 0.03))
+
+    def _draw(self, n: int) -> Weighted:
+        z = self.proposal.sample(n, self.rng)
+        log_prior, log_likelihood = self.target.evaluate(z, self.particles, self.rng)
+        with np.errstate(all="ignore"):
+            log_weight = log_prior + log_likelihood - self.proposal.log_density(z)
+        return Weighted(z, log_likelihood, np.where(log_likelihood > -np.inf, log_weight, -np.inf))
+
+    def _tune(self, insist: bool) -> None:
+        """Adapt until the weights are good or stop improving. Each proposal starts afresh."""
+        best, stale = 0.0, 0
+        while insist or self.weighted.efficiency < GOOD:
+            efficiency = self.weighted.efficiency
+            stale = stale + 1 if USABLE < efficiency < 1.2 * best else 0
+            best = max(best, efficiency)
+            if stale == 2 or self.adaptations == MOST_ADAPTATIONS or self._late():
+                return
+            self.progress(f"Adapting the proposal, round {self.adaptations + 1}", None)
+            if not self._adapt(NOISE / 2 if insist else NOISE):
+                return
+            self.weighted, insist = self._draw(self.pilot), False
+
+    def _adapt(self, noise: float) -> bool:
+        """Move the proposal part of the way to the posterior. False if there is no lead to it."""
+        z, d = self.weighted.z, len(self.target.prior.names)
+        weights = self.weighted.tempered(self.pilot / 8)
+        if np.count_nonzero(weights) < 2 * d + 2:
+            if self.aims.particles or self.particles >= 16 * FEWEST_PARTICLES:
+                return False
+            self.particles *= 4
+            return True
+        if not self.aims.particles:
+            best = z[resample(self.weighted.tempered(2 * d + 10), 100, self.rng)]
+            measured = measure_noise(self.target, best, self.particles, self.rng)
+            # Estimates are noisy far from the posterior too, where more particles are wasted.
+            arrived = self.weighted.ess > 5 or self.adaptations % 3 == 2
+            if arrived and measured > noise:
+                self.particles = scaled_particles(self.particles, measured, noise)
+        fitted = fit_mixture(z, weights, self.rng, np.atleast_2d(np.cov(z.T)))
+        self.proposal = self._widened(fitted, self.first)
+        self.adaptations += 1
+        return True
+
+    def _extend(self) -> None:
+        most = max(WORK_AT_ONCE // (self.particles * self.target.filters.ticks), 64)
+        while not (self._enough() or self._late() or self.weighted.efficiency < USABLE):
+            done = self._kept_ess() / self.aims.target_ess
+            self.progress(f"Weighting with {self.particles:,} particles", min(done, 1))
+            wanted = len(self.weighted.z) * (1.01 / done - 1)
+            self.weighted = self.weighted.join(self._draw(int(min(max(wanted, 100), most, 1e5))))
+
+    def _kept_ess(self) -> float:
+        """The effective size once resampled to the default number of draws, which adds noise."""
+        weights = self.weighted.weights()
+        draws = max(self.draws, 4 * self.aims.target_ess)
+        copies = weights * (draws / weights.sum())
+        return draws**2 / float(np.sum(copies**2 + copies % 1 * (1 - copies % 1)))
+
+    def _enough(self) -> bool:
+        return self._kept_ess() >= 1.005 * self.aims.target_ess
+
+    def _late(self) -> bool:
+        return self.interrupted or time.monotonic() > self.deadline
+
+    def _diagnostics(self, route: str) -> dict[str, Any]:
+        return {
+            "route": route,
+            "adaptations": self.adaptations,
+            "importance_ess": self.weighted.ess,
+            "pareto_k": self.k,
+            "proposals": len(self.weighted.z),
+            "filters": self.target.evaluations,
+        }
+
+    def result(self, seed: int) -> Fit:
+        problem, weighted = self.target.problem, self.weighted
+        rows = resample(weighted.weights(), self.draws, self.rng)
+        reported = problem.parameters.reported(self.target.prior.constrain(weighted.z[rows]))
+        failures, notes = self._failures(), list(problem.warnings)
+        evidence, error = (None, None) if failures else weighted.log_evidence()
+        if self.adaptations:
+            notes.append("The first proposal gave poor weights, so it was adapted to the data.")
+        notes += [
+            f"{name} is NaN for some draws." for name, x in reported.items() if np.isnan(x).any()
+        ]
+        return Fit(
+            posterior={name: values[None] for name, values in reported.items()},
+            method="importance",
+            seed=seed,
+            settings=asdict(self.aims) | {"particles": self.particles, "draws": self.draws},
+            sample_stats={"log_likelihood_estimate": weighted.log_likelihood[rows][None]},
+            diagnostics=self._diagnostics("adapted" if self.adaptations else "weighted")
+            | {"ess": effective_size(np.bincount(rows)), "log_evidence_se": error},
+            warnings=tuple(notes),
+            failures=failures,
+            log_evidence=evidence,
+            model=problem.description(),
+            tables=problem.tables(),
+        )
+
+    def _failures(self) -> tuple[str, ...]:
+        if self._enough() and self.k <= WORST_K:
+            return ()
+        cause = f"The budget of {self.aims.max_seconds:g} s ended"
+        cause, advice = (
+            ("The run was interrupted", "Let it run longer.")
+            if self.interrupted
+            else (cause, "Raise --max-seconds.")
+        )
+        return (
+            f"{cause} with an effective sample size of {self.weighted.ess:,.0f} (wanted: "
+            f"{self.aims.target_ess:,.0f}) and a Pareto k of {self.k:.2f} (wanted: at most "
+            f"{WORST_K}). {advice}",
+        )
+
+    def continue_by_pmcmc(self, seed: int, threads: int | None) -> Fit:
+        """From the best draws; or from the prior, if too few are any good to show the way."""
+        weights = self.weighted.tempered(self.pilot / 20)
+        led = np.count_nonzero(weights) >= 20
+        start = self.weighted.z[resample(weights, self.pilot, self.rng)] if led else None
+        settings = self.aims.for_pmcmc(max(self.deadline - time.monotonic(), 1e-3))
+        problem, progress = self.target.problem, self.progress
+        fit = pmcmc(problem, settings, seed, start=start, threads=threads, progress=progress)
+        note = (
+            f"The weights stayed poor (effective size {self.weighted.ess:,.0f} of "
+            f"{len(self.weighted.z):,}, Pareto k {self.k:.2f}), so the draws come from particle "
+            f"MCMC, started from {'the best of them' if led else 'the prior'}."
+        )
+        diagnostics = self._diagnostics("pmcmc") | dict(fit.diagnostics)
+        diagnostics["filters"] += self.target.evaluations
+        diagnostics["ess"] = diagnostics["least_ess"]
+        return replace(fit, diagnostics=diagnostics, warnings=(*fit.warnings, note))

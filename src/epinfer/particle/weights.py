@@ -1,0 +1,68 @@
+"""Weighted draws, and whether their weights can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+FEWEST_FOR_A_TAIL = 30
+
+
+class Weighted(NamedTuple):
+    z: np.ndarray
+    log_likelihood: np.ndarray
+    log_weight: np.ndarray
+
+    def join(self, other: "Weighted") -> "Weighted":
+        return Weighted(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+
+    def weights(self, power: float = 1.0) -> np.ndarray:
+        """Raised to a power, and scaled so that the largest is 1 unless all are 0."""
+        top = self.log_weight.max()
+        return np.exp(power * (self.log_weight - top)) if top > -np.inf else np.zeros(len(self.z))
+
+    @property
+    def ess(self) -> float:
+        return effective_size(self.weights())
+
+    @property
+    def efficiency(self) -> float:
+        return self.ess / len(self.z)
+
+    def tempered(self, size: float) -> np.ndarray:
+        """The weights, flattened no more than is needed to give this effective size."""
+        for power in np.geomspace(1, 1e-9, 120):
+            if effective_size(weights := self.weights(power)) >= size:
+                break
+        return weights
+
+    def log_evidence(self) -> tuple[float, float]:
+        """The log of the mean weight, and its standard error."""
+        weights = self.weights()
+        error = weights.std() / weights.mean() / np.sqrt(len(weights))
+        return float(self.log_weight.max() + np.log(weights.mean())), float(error)
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+
+def pareto_k(log_weights: np.ndarray) -> float:
+    """The shape of the weights' upper tail. Above 0.7, their mean settles too slowly to use."""
+    from arviz_stats.base import array_stats  # Slow to import.
+
+    logs = log_weights[log_weights > -np.inf]
+    if len(logs) < FEWEST_FOR_A_TAIL:
+        return np.inf
+    logs = logs - logs.max()
+    if np.mean(logs > -1e-9) > min(3 / np.sqrt(len(logs)), 0.2) - 2 / len(logs):
+        return -np.inf  # The whole tail is tied at the top, which arviz-stats refuses.
+    with np.errstate(all="ignore"):
+        k = float(array_stats.psislw(-logs)[1])  # It takes the negative of the log weights.
+    return np.inf if np.isnan(k) else k
+
+
+def resample(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Systematic resampling. The rows stay in order, so that repeats are neighbours."""
+    reach = np.cumsum(weights)
+    return np.searchsorted(reach, (np.arange(n) + 1 - rng.random()) / n * reach[-1])
