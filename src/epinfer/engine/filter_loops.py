@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
-from numpy import int64, uint64
+from numpy import uint64
 
 from epinfer.engine.compiling import OPTIONS, routine
 from epinfer.engine.functions import exp
@@ -117,7 +117,7 @@ def _resample(ancestors: np.ndarray, weights: Floats, n: int, total: float, u: f
         ancestors[i] = 0
     scale, reached = n / total, 0.0
     for i in range(last + 1):
-        ancestors[uint64(min(int64(reached * scale + u), n))] = i
+        ancestors[uint64(min(int(reached * scale + u), n))] = i
         reached += weights[i]
     parent = ancestors[0]
     for i in range(n):

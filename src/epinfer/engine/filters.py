@@ -130,7 +130,8 @@ class Filters:
         def task(worker: int) -> tuple[int, int, np.ndarray]:
             cloud, space = self._cloud(particles), new_workspace(self.kernel.rows)
             kept = self.blank_records(1) if records is None else records
-            return *run(self.plan, cloud, space, thetas, keys, kept, totals, worker, workers), space
+            job, tick = run(self.plan, cloud, space, thetas, keys, kept, totals, worker, workers)
+            return job, tick, space
 
         if faults := [end for end in in_parallel(task, workers, self.threads) if end[0] >= 0]:
             job, tick, space = min(faults, key=lambda end: end[0])

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+
+intrinsic: Any = extending.intrinsic  # Its own hints cannot type a call from compiled code.
 
 DOUBLE = ir.DoubleType()
 POINTER = types.CPointer(types.float64)

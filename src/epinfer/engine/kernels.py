@@ -48,13 +48,14 @@ def kernel_for(dynamics: Dynamics, lay_out: Callable[[Dynamics], Layout]) -> Ker
             layout = lay_out(dynamics)
             written = KernelWriter(dynamics, layout)
             for name in written.samplers:
-                _sampler(name)
+                sampler(name)
             known[lay_out] = Kernel(_compiled(written.source).address, layout, written.rows)
         return known[lay_out]
 
 
 @cache
-def _sampler(name: str) -> Any:
+def sampler(name: str) -> Any:
+    """Compile or load a sampler, and let kernels find it."""
     compiled = c_function(getattr(samplers, name), SAMPLER, fastmath={"contract"})
     binding.add_symbol(f"epinfer_{name}", compiled.address)
     return compiled

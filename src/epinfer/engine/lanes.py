@@ -13,7 +13,7 @@ from numpy import uint64
 
 from epinfer.engine.compiling import inline, routine
 from epinfer.engine.functions import log_positive, sine
-from epinfer.engine.intrinsics import from_bits, sqrt, to_bits
+from epinfer.engine.intrinsics import absolute, from_bits, sqrt, to_bits
 
 Floats = Any
 """A pointer to float64, in compiled code."""
@@ -25,8 +25,9 @@ STRIDE = LANES + VECTOR  # Not a power of two, so that rows fall in different ca
 STREAM = 0  # Four rows: each lane's xoshiro256++ state.
 ARGUMENT = 4 * STRIDE  # Three rows: a sampler's arguments, which it may overwrite.
 DRAWN = 7 * STRIDE  # A sampler's result.
-SCRATCH = 8 * STRIDE  # Seven rows for a sampler's own use.
-FIRST_MODEL_ROW = 15
+SCRATCH = 8 * STRIDE  # Five rows for a sampler's own use.
+NOISE = SCRATCH
+FIRST_MODEL_ROW = 13
 
 
 def new_workspace(rows: int) -> np.ndarray:
@@ -88,7 +89,25 @@ def uniform(w: Floats, i: int) -> float:
 
 
 @inline
+def normal_pair(w: Floats, i: int) -> tuple[float, float]:
+    """Two independent standard normal draws, by Box and Muller's transform."""
+    radius, bits = sqrt(-2 * log_positive(uniform(w, i))), next_bits(w, i)
+    angle = math.pi * (to_uniform(bits) - 0.5)
+    # The angle covers half the circle, and a bit that it did not use picks the half.
+    signed = from_bits(to_bits(radius) ^ (bits << uint64(63)))
+    return radius * sine(angle), signed * sine(0.5 * math.pi - absolute(angle))
+
+
+@inline
 def normal(w: Floats, i: int) -> float:
-    """A standard normal draw, by Box and Muller's transform."""
-    radius = sqrt(-2 * log_positive(uniform(w, i)))
-    return radius * sine(math.pi * (uniform(w, i) - 0.5))
+    return normal_pair(w, i)[0]
+
+
+@routine
+def fill_normals(w: Floats, n: int) -> None:
+    """A normal draw in `NOISE` for each lane, at half the cost, as one stream serves two."""
+    half = padded((n + 1) // 2)
+    for i in range(half):
+        w[NOISE + i], w[NOISE + STRIDE + i] = normal_pair(w, i)
+    for i in range(half):
+        w[NOISE + half + i] = w[NOISE + STRIDE + i]

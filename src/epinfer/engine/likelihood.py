@@ -51,6 +51,12 @@ class FilterResult:
         return self._states.copy()
 
     @property
+    def table(self) -> pd.DataFrame:
+        """`by_time` and `states` side by side."""
+        states = self._states.iloc[:, 1:].rename(columns=lambda n: free_name(n, self._by_time))
+        return pd.concat([self._by_time, states], axis=1)
+
+    @property
     def headline(self) -> str:
         error = "" if np.isnan(self.se) else f" (se {self.se:.3f})"
         effort = f"{len(self.replicates):,} x {self.particles:,} particles"

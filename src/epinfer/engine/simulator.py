@@ -53,7 +53,8 @@ class Simulations:
 
             def task(worker: int, start: int = start) -> tuple[int, int, np.ndarray]:
                 space, stop = new_workspace(self.kernel.rows), min(start + chunk, blocks)
-                return *run(*job, out, space, start + worker, stop, workers), space
+                block, tick = run(*job, out, space, start + worker, stop, workers)
+                return block, tick, space
 
             if faults := [end for end in in_parallel(task, workers, self.threads) if end[0] >= 0]:
                 block, tick, space = min(faults, key=lambda end: end[0])
