@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from typing import Any
 
-from epinfer import neural, results
+from epinfer import checks, neural, results
 from epinfer.counts import prepare
 from epinfer.counts.reading import TableSource
 from epinfer.errors import InputError, suggest
 from epinfer.model import Model
-from epinfer.progress import Progress, shown, silent
+from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
 from epinfer.runtime import choose_seed
 
@@ -36,12 +35,18 @@ def fit(
         options: The method's own settings.
     """
     run = _method(model, method)
-    with _reporting(progress) as report:
+    if seed is None and options.get("checkpoint"):
+        from epinfer.particle.checkpoint import saved_seed
+
+        seed = saved_seed(options["checkpoint"])
+    with reporting(progress) as report:
         return run(model, data, seed=choose_seed(seed), threads=threads, progress=report, **options)
 
 
-def load(path: str | os.PathLike) -> Fit | neural.Network:
-    """Reopen a saved fit or a saved network."""
+def load(path: str | os.PathLike) -> "Fit | neural.Network | checks.Study":
+    """Reopen a saved fit, network or study."""
+    if checks.holds_study(path):
+        return checks.load_study(path)
     return neural.load_network(path) if neural.holds_network(path) else results.load(path)
 
 
@@ -67,6 +72,7 @@ def _fit_pmcmc(
     progress: Progress,
     covariates: TableSource | None = None,
     start: Mapping[str, Any] | None = None,
+    checkpoint: str | os.PathLike | None = None,
     **options: Any,
 ) -> Fit:
     from epinfer.particle.pmcmc import pmcmc
@@ -74,13 +80,17 @@ def _fit_pmcmc(
 
     known = [field.name for field in fields(Settings)]
     for name in options.keys() - known:
-        raise InputError(f"pmcmc has no setting '{name}'. {suggest(name, [*known, 'start'])}")
+        raise InputError(
+            f"pmcmc has no setting '{name}'. {suggest(name, [*known, 'start', 'checkpoint'])}"
+        )
     settings, problem = Settings(**options), prepare(model, data, covariates)
     points = None if start is None else starting_points(start, problem.parameters.prior)
-    return pmcmc(problem, settings, seed, start=points, threads=threads, progress=progress)
-
-
-def _reporting(progress: bool | Progress) -> AbstractContextManager[Progress]:
-    if callable(progress):
-        return nullcontext(progress)
-    return shown() if progress else nullcontext(silent)
+    return pmcmc(
+        problem,
+        settings,
+        seed,
+        start=points,
+        checkpoint=checkpoint,
+        threads=threads,
+        progress=progress,
+    )

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 Progress = Callable[[str, float | None], None]
 """Takes a description of the current stage and the share of it done, if that is known."""
@@ -32,6 +32,13 @@ def shown() -> Iterator[Progress]:
         yield lambda stage, done: bar.update(
             task, description=stage, completed=min(done or 0, 0.999)
         )
+
+
+def reporting(progress: bool | Progress) -> AbstractContextManager[Progress]:
+    """What a function's `progress` argument asks for: shown, silent, or the caller's own."""
+    if callable(progress):
+        return nullcontext(progress)
+    return shown() if progress else nullcontext(silent)
 
 
 class _Lines:

@@ -53,7 +53,7 @@ def loglik(
         *inputs, particles=particles, replicates=replicates, seed=seed, threads=threads
     )
     if out:
-        write_csv(result.by_time.join(result.states.iloc[:, 1:], rsuffix="_"), out, overwrite)
+        write_csv(result.table, out, overwrite)
     for warning in result.warnings:
         note(f"Note: {warning}")
     if not as_json:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from epinfer.errors import InputError, suggest
 from epinfer.tables import Table, read_table
 
-TableSource = str | os.PathLike | pd.DataFrame
+TableSource: TypeAlias = str | os.PathLike | pd.DataFrame
 GAP_MEANINGS = ("missing", "accumulated")
 
 

@@ -51,7 +51,8 @@ class Node:
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
     __lt__, __gt__ = _operator("less"), _operator("less", True)
     __le__, __ge__ = _operator("less_equal"), _operator("less_equal", True)
-    __and__, __or__ = _operator("logical_and"), _operator("logical_or")
+    __and__ = __rand__ = _operator("logical_and")
+    __or__ = __ror__ = _operator("logical_or")
 
     def __neg__(self) -> Node:
         return self.graph.apply("negative", self)

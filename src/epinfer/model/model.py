@@ -1,8 +1,8 @@
 """The `Model`: one definition that simulation, filtering and every method share."""
 
 import datetime
-from collections.abc import Mapping
-from copy import copy, deepcopy
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ class Model:
     the tables `parameters`, `initial`, `define`, `flows`, `update`, `totals`, `observe` and
     `derived`.
     """
+
+    dynamics: Dynamics
 
     def __init__(self, source: Source | None = None, /, **keys: Any) -> None:
         if not isinstance(source, Source | None):
@@ -48,7 +50,8 @@ class Model:
             if name not in known:
                 raise InputError(f"The model has no parameter '{name}'. {suggest(name, known)}")
         source = self._source.without({("parameters", name) for name in values})
-        changed = copy(self)  # The dynamics, and so the kernels, do not depend on the values.
+        changed = Model.__new__(Model)
+        changed.dynamics = self.dynamics  # They, and so the kernels, do not depend on the values.
         changed._define(source, self._keys | {"parameters": self._keys["parameters"] | values})
         return changed
 
@@ -63,7 +66,7 @@ class Model:
         return _rebuild, (self._source, self._keys)
 
     def __repr__(self) -> str:
-        parts = {
+        parts: dict[str, Iterable[str]] = {
             "states": self.structure.initial,
             "flows": self.structure.flows,
             "observed": self.structure.observe,

@@ -41,7 +41,7 @@ class Observation:
     def roll(self) -> dict[Key, Node]:
         """What a new row does to that memory, while the clock still shows the row before."""
         graph = self._graph
-        outputs = {("sum", name): graph.constant(0) for name in self._summed}
+        outputs: dict[Key, Node] = {("sum", name): graph.constant(0) for name in self._summed}
         for key, so_far in self._held.items():
             outputs[key] = graph.where(graph.input("carry", key[1]) > 0, so_far, 0.0)
         for name, longest in self._longest_lag.items():

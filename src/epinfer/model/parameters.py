@@ -43,7 +43,7 @@ class Parameters:
                 node = _finite(expression)
             self._nodes[name] = node
         for name, entry in structure.derived.items():
-            self._nodes[name] = _finite(Expression(entry, scope))
+            self._nodes[name] = Expression(entry, scope).value()
         self.names = tuple(structure.parameters)
         self.prior = Prior(priors)
         self._reported = [

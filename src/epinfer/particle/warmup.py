@@ -24,6 +24,7 @@ from epinfer.particle.tuning import (
     scaled_particles,
     stuck_by_luck,
 )
+from epinfer.particle.weights import resample
 from epinfer.progress import Progress
 
 FIRST_PARTICLES = 64
@@ -33,7 +34,6 @@ KEPT_SHARE = 0.4
 TOLERATED_NOISE = 1.3
 MOST_SWEEPS = 12
 MOST_STAGES = 300
-MOST_SETTLING = 40
 FLOOR_DEPTH = 50.0
 
 
@@ -57,16 +57,22 @@ class WarmUp:
         self.mover = Mover(target, mixture, particles or FIRST_PARTICLES, stride, power=0.0)
         self.points = Points(np.empty((0, mixture.dimension)), np.empty(0), np.empty(0))
         self.leap_rate = self.walk_rate = 0.0
+        self.stages = 0
         self.finished = False
 
-    def run(self, start: np.ndarray | None) -> None:
-        """`start` holds points to begin from in place of the prior."""
-        self._populate(start)
-        if start is None:
+    def advance(self, start: np.ndarray | None) -> bool:
+        """Do one stage; False if there is no more to do. `start` replaces draws from the prior."""
+        if not len(self.points.z):
+            self._populate(start)
+        elif self.finished or self.stages >= MOST_STAGES or self.late():
+            self.mover = replace(self.mover, power=1.0)
+            return False
+        elif self.mover.power < 1:
             self._temper()
-        reached = start is not None or self.mover.power == 1
-        self.mover = replace(self.mover, power=1.0)
-        self.finished = self._settle() and reached
+        else:
+            self._settle()
+        self.stages += 1
+        return True
 
     def retune(self, draws: Points) -> None:
         """Learn from a run that went too slowly."""
@@ -84,14 +90,17 @@ class WarmUp:
             z = self._candidates(start)
             found = Points(z, *self.target.evaluate(z, self.mover.particles, self.rng))
             self.points = self.points.join(found.take(found.log_likelihood > -np.inf))
-            if len(self.points.z) >= (1 if self._late() else self.size / 4):
-                return
+            if len(self.points.z) >= (1 if self.late() else self.size / 4):
+                break
             if self.tune_particles and len(self.points.z) <= search and search % 3 == 2:
                 self.mover = replace(self.mover, particles=2 * self.mover.particles)
-            if self._late():
+            if self.late():
                 break
         if not len(self.points.z):
             raise InputError(self._nowhere_to_start(z, (search + 1) * self.size))
+        if start is not None:
+            self.mover = replace(self.mover, power=1.0)
+            self._regroup(np.ones(len(self.points.z)))
 
     def _candidates(self, start: np.ndarray | None) -> np.ndarray:
         if start is None:
@@ -101,38 +110,29 @@ class WarmUp:
         return z + np.where(spread > 0, 0, 0.01) * self.rng.standard_normal(z.shape)
 
     def _temper(self) -> None:
-        for _ in range(MOST_STAGES):
-            if self.mover.power == 1 or self._late():
-                return
-            self.progress("Warm-up: moving from the prior to the posterior", None)
-            rise = _next_rise(self.points.log_likelihood, 1 - self.mover.power)
-            weights = np.exp(rise * (self.points.log_likelihood - self.points.log_likelihood.max()))
-            power = 1.0 if rise == 1 - self.mover.power else self.mover.power + rise
-            self.mover = replace(self.mover, power=power)
-            self._adapt(self.points, weights)
-            self.points = self.points.take(_resample(weights, self.size, self.rng))
-            self._keep_noise_tolerable()
-            self._sweep()
+        self.progress("Warm-up: moving from the prior to the posterior", None)
+        log_likelihood, power = self.points.log_likelihood, self.mover.power
+        rise = _next_rise(log_likelihood, 1 - power)
+        self.mover = replace(self.mover, power=1.0 if rise == 1 - power else power + rise)
+        self._regroup(np.exp(rise * (log_likelihood - log_likelihood.max())))
+        self._keep_noise_tolerable()
+        seen = self._sweep()
+        if self.mover.power == 1:
+            self._adapt(seen)
 
-    def _settle(self) -> bool:
-        """Move the population until it stops drifting. False if it had not by the end."""
-        self.points = self.points.take(_resample(np.ones(len(self.points.z)), self.size, self.rng))
-        visited, steady = self.points, False
-        self._adapt(visited)
-        for round_ in range(MOST_SETTLING):
-            if self._late():
-                return False
-            self.progress("Warm-up: tuning the particles and the proposal", None)
-            if self.tune_particles and (round_ == 0 or not steady):
-                particles = self.mover.particles
-                self._use_particles(choose_particles(self.target, visited.z, self.rng, particles))
-            before, latest = self.points, self._sweep()
-            steady = _alike(before, self.points)
-            visited = visited.join(latest) if steady else latest
-            self._adapt(visited)
-            if steady:
-                return True
-        return False
+    def _settle(self) -> None:
+        """Move the population again, and finish if it has stopped drifting."""
+        self.progress("Warm-up: tuning the particles and the proposal", None)
+        if self.tune_particles:
+            particles = self.mover.particles
+            self._use_particles(choose_particles(self.target, self.points.z, self.rng, particles))
+        before, seen = self.points, self._sweep()
+        self.finished = _alike(before, self.points)
+        self._adapt(before.join(seen) if self.finished else seen)
+
+    def _regroup(self, weights: np.ndarray) -> None:
+        self._adapt(self.points, weights)
+        self.points = self.points.take(resample(weights, self.size, self.rng))
 
     def _keep_noise_tolerable(self) -> None:
         if self.tune_particles and self.leap_rate < 0.3:
@@ -148,7 +148,7 @@ class WarmUp:
         if stale:
             fresh = self.target.log_likelihood(self.points.z, particles, self.rng)
             if np.isfinite(fresh).any():
-                kept = _resample(np.isfinite(fresh).astype(float), len(fresh), self.rng)
+                kept = resample(np.isfinite(fresh).astype(float), len(fresh), self.rng)
                 self.points = self.points._replace(log_likelihood=fresh).take(kept)
 
     def _adapt(self, points: Points, weights: np.ndarray | None = None) -> None:
@@ -169,7 +169,7 @@ class WarmUp:
                 moves += self.walk_rate * min(1.0, self.mover.stride**2 / 2)
                 self._tune_stride()
             seen.append(self.points)
-            if moves >= 0.8 or self._late():
+            if moves >= 0.8 or self.late():
                 break
         return Points.join(*seen)
 
@@ -178,7 +178,7 @@ class WarmUp:
         stride = self.mover.stride * math.exp(2 * (self.walk_rate - 0.17))
         self.mover = replace(self.mover, stride=min(max(stride, 0.2 * usual), 2 * usual))
 
-    def _late(self) -> bool:
+    def late(self) -> bool:
         return time.monotonic() > self.deadline
 
     def _nowhere_to_start(self, z: np.ndarray, tried: int) -> str:
@@ -203,12 +203,6 @@ def _next_rise(log_likelihood: np.ndarray, most: float) -> float:
     weights = np.exp(rises[:, None] * centred)
     share = weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1) / len(centred)
     return float(rises[np.argmax(share >= KEPT_SHARE) if share[-1] >= KEPT_SHARE else -1])
-
-
-def _resample(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    """Systematic resampling."""
-    reach = np.cumsum(weights)
-    return np.searchsorted(reach, (np.arange(n) + 1 - rng.random()) / n * reach[-1])
 
 
 def _alike(before: Points, after: Points) -> bool:

@@ -1,0 +1,137 @@
+"""A run's state on disk, from which a killed run goes on to the result it would have reached."""
+
+import hashlib
+import json
+import os
+import tempfile
+import time
+import zipfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from epinfer.errors import InputError
+from epinfer.particle.chains import Chains
+from epinfer.particle.mixture import Mixture
+from epinfer.particle.moves import Mover, Points
+from epinfer.particle.run import Run
+from epinfer.results.folders import check_format
+
+FORMAT, VERSION = "epinfer-checkpoint", 1
+SECONDS_BETWEEN = 20.0
+
+_RUN = "retunings", "check_at", "expected_steps", "sampling_seconds"
+_WARM_UP = "leap_rate", "walk_rate", "stages", "finished"
+_MOVER = "particles", "stride", "floor", "power"
+_MIXTURE = "weights", "means", "roots"
+_CHAINS = "leaps", "walks", "steps", "accepted", "thinning", "leaps_proposed", "log_sums"
+
+
+class CheckpointMismatchError(InputError):
+    """The checkpoint belongs to another model, data set, seed or settings."""
+
+
+class Checkpoint:
+    """One file of arrays, with a JSON record among them."""
+
+    def __init__(self, path: str | os.PathLike, run: Run, seed: int) -> None:
+        self.path, self.run = Path(path).expanduser(), run
+        self.record = {"format": FORMAT, "format_version": VERSION, "seed": seed}
+        self.record["job"] = _fingerprint(run, seed)
+        self.saved_at = time.monotonic()
+
+    def resume(self) -> float:
+        """Restore the run, if it was saved. Returns the seconds already spent on it."""
+        if not self.path.exists():
+            return 0.0
+        record, arrays = _read(self.path)
+        if record["job"] != self.record["job"]:
+            raise CheckpointMismatchError(
+                f"{self.path} holds an unfinished run with another model, data, seed or settings. "
+                "Repeat that run to finish it, or delete the file to start afresh."
+            )
+        run, warm = self.run, self.run.warm
+        run.rng.bit_generator.state = record["generator"]
+        run.target.evaluations = record["filters"]
+        vars(run).update(_taken(arrays, "run", _RUN))
+        vars(warm).update(_taken(arrays, "warm", _WARM_UP))
+        warm.points, warm.mover = _points(arrays, "population"), _mover(arrays, "warm", warm.mover)
+        if "chains.steps" in arrays:
+            mover, here = _mover(arrays, "chains", warm.mover), _points(arrays, "here")
+            counts = _taken(arrays, "chains", _CHAINS)
+            run.chains = Chains(mover, here, kept=[_points(arrays, "kept")], **counts)
+        return record["seconds"]
+
+    def save_if_due(self, seconds: float) -> None:
+        run = self.run
+        # Chains that follow an unfinished warm-up are not worth resuming; the warm-up is.
+        cut_short = not run.warm.finished and (run.chains or run.warm.late())
+        if time.monotonic() - self.saved_at >= SECONDS_BETWEEN and not cut_short:
+            self._save(seconds)
+            self.saved_at = time.monotonic()
+
+    def _save(self, seconds: float) -> None:
+        run, warm, chains = self.run, self.run.warm, self.run.chains
+        arrays = _named(run, "run", _RUN) | _named(warm, "warm", _WARM_UP)
+        arrays |= _named(warm.points, "population", Points._fields) | _of_mover(warm.mover, "warm")
+        if chains:
+            arrays |= _named(chains, "chains", _CHAINS) | _of_mover(chains.mover, "chains")
+            arrays |= _named(chains.here, "here", Points._fields)
+            arrays |= _named(chains.draws(), "kept", Points._fields)
+        state = {"generator": run.rng.bit_generator.state, "filters": run.target.evaluations}
+        arrays["record"] = json.dumps(self.record | state | {"seconds": seconds})
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.path.parent) as scratch:
+            np.savez(Path(scratch) / "draft.npz", **arrays)
+            (Path(scratch) / "draft.npz").replace(self.path)
+
+
+def saved_seed(path: str | os.PathLike) -> int | None:
+    """The seed of the run that a checkpoint holds, if there is one."""
+    file = Path(path).expanduser()
+    return _read(file)[0]["seed"] if file.exists() else None
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+        record = json.loads(arrays["record"].item())
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is damaged, or is not a checkpoint.") from None
+    check_format(record, path, FORMAT, VERSION)
+    return record, arrays
+
+
+def _fingerprint(run: Run, seed: int) -> str:
+    """What decides the draws. The budget and the targets may change between sittings."""
+    problem = run.target.problem
+    settings = asdict(replace(run.settings, max_seconds=1, target_ess=1, target_r_hat=2))
+    digest = hashlib.sha256(repr((problem.model.to_dict(), settings, seed)).encode())
+    for array in (problem.row_table(), problem.clock, run.start):
+        digest.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()
+
+
+def _named(source: object, prefix: str, names: tuple[str, ...]) -> dict[str, Any]:
+    return {f"{prefix}.{name}": getattr(source, name) for name in names}
+
+
+def _taken(arrays: dict[str, np.ndarray], prefix: str, names: tuple[str, ...]) -> dict[str, Any]:
+    found = {name: arrays[f"{prefix}.{name}"] for name in names}
+    return {name: array if array.ndim else array.item() for name, array in found.items()}
+
+
+def _of_mover(mover: Mover, prefix: str) -> dict[str, Any]:
+    return _named(mover, prefix, _MOVER) | _named(mover.mixture, prefix, _MIXTURE)
+
+
+def _mover(arrays: dict[str, np.ndarray], prefix: str, like: Mover) -> Mover:
+    mixture = Mixture(**_taken(arrays, prefix, _MIXTURE))
+    return replace(like, mixture=mixture, **_taken(arrays, prefix, _MOVER))
+
+
+def _points(arrays: dict[str, np.ndarray], prefix: str) -> Points:
+    return Points(**_taken(arrays, prefix, Points._fields))

@@ -1,0 +1,63 @@
+"""Whether the chains have converged, and what to do if not."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epinfer.particle.chains import Chains
+from epinfer.particle.settings import Settings
+from epinfer.results import convergence
+
+
+class Standing(NamedTuple):
+    """The worst diagnostics, and the values that they belong to."""
+
+    ess: float
+    least_sampled: str
+    r_hat: float
+    least_mixed: str
+
+    def meets(self, settings: Settings) -> bool:
+        return self.ess >= settings.target_ess and self.r_hat < settings.target_r_hat
+
+
+def standing_of(posterior: dict[str, np.ndarray], z: np.ndarray) -> Standing:
+    """`z` is any unconstrained coordinate, which stands in if no reported value varies: a whole
+    number may be known for certain, but then z still moves unless the chains are stuck."""
+    varying = {name: x for name, x in posterior.items() if x.min() < x.max()}
+    varying = varying or {next(iter(posterior)): z}
+    names, figures = list(varying), convergence(np.stack(list(varying.values()), axis=2))
+    ess = np.nan_to_num(np.fmin(figures.ess_bulk, figures.ess_tail))
+    r_hat = np.nan_to_num(figures.r_hat, nan=np.inf)
+    return Standing(ess.min(), names[ess.argmin()], r_hat.max(), names[r_hat.argmax()])
+
+
+def failures(
+    standing: Standing, settings: Settings, chains: Chains, warmed_up: bool, interrupted: bool
+) -> tuple[str, ...]:
+    """Each way in which the run fell short, with advice."""
+    unfinished = (
+        "Warm-up ended before it reached the posterior, so these draws may be far from it. "
+        "Raise --max-seconds, narrow the priors, or give --start values."
+    )
+    found = () if warmed_up else (unfinished,)
+    if standing.meets(settings):
+        return found
+    if interrupted:
+        cause, advice = "The run was interrupted", "Let it run longer."
+    elif settings.draws and chains.steps >= settings.draws:
+        cause, advice = f"The {settings.draws:,} draws a chain were done", "Ask for more --draws."
+    else:
+        cause, advice = f"The budget of {settings.max_seconds:g} s ended", "Raise --max-seconds."
+    if chains.acceptance_rate < 0.05:
+        advice += (
+            " Few proposals were accepted: use more --particles, or an observation distribution "
+            "with more spread, such as NegBinomial."
+        )
+    return (
+        *found,
+        f"{cause} before the chains converged. The effective sample size of "
+        f"{standing.least_sampled} is {standing.ess:,.0f} (wanted: {settings.target_ess:,.0f}) "
+        f"and the R-hat of {standing.least_mixed} is {standing.r_hat:.3f} (wanted: under "
+        f"{settings.target_r_hat:g}). {advice}",
+    )

@@ -1,0 +1,119 @@
+"""`simulate`, `loglik` and `fit`, run as a user runs them."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from models import REPORTS_FILE, SIR_FILE
+
+import epinfer as ei
+from epinfer.cli.app import main
+from epinfer.cli.simulate import parse_times
+
+AT_TRUTH = "--set", "beta=2", "--set", "gamma=1"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*words):
+        monkeypatch.setattr(sys, "argv", ["epinfer", *map(str, words)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_a_simulated_outbreak_can_be_fitted_as_it_stands(run):
+    arguments = "--times", "2021-01-03:2021-05-16:7", *AT_TRUTH, "--seed", 4
+    assert run("simulate", SIR_FILE, *arguments, "--out", "a.csv")[0] == 0
+    status, out, _ = run("fit", SIR_FILE, "a.csv", "--set", "gamma=1", "--seed", 1, "--out", "fit")
+    assert status == 0
+    assert "beta" in out
+    summary = pd.read_csv("fit/summary.csv", index_col="parameter")
+    assert summary.lower_95["beta"] < 2 < summary.upper_95["beta"]
+    assert list(pd.read_csv("fit/draws.csv")) == ["chain", "draw", "beta", "R0"]
+    record = json.loads(Path("fit/run.json").read_text())
+    assert (record["method"], record["seed"], record["warnings"]) == ("pmcmc", 1, [])
+    assert {"compile", "inference"} <= set(record["seconds"])
+    assert ei.Model(**ei.load("fit").model["definition"]).fitted == ("beta",)
+
+
+def test_loglik_prints_json_and_writes_each_time(run):
+    status, out, _ = run(
+        "loglik", SIR_FILE, REPORTS_FILE, *AT_TRUTH, "--json", "--seed", 1, "--out", "t.csv"
+    )
+    result, rows = json.loads(out), pd.read_csv("t.csv")
+    assert status == 0
+    assert result["log_likelihood"] == pytest.approx(-39.171, abs=5 * result["se"])
+    assert rows.log_likelihood.sum() == pytest.approx(result["log_likelihood"])
+    assert {"week", "ess", "S", "S_sd"} <= set(rows)
+
+
+def test_a_likelihood_of_zero_is_strict_json(run):
+    _, out, err = run("loglik", SIR_FILE, REPORTS_FILE, *AT_TRUTH, "--set", "N=10", "--json")
+    assert json.loads(out, parse_constant=pytest.fail)["log_likelihood"] == -float("inf")
+    assert "week 1" in err
+
+
+def test_a_failed_diagnostic_writes_the_results_and_exits_3(run):
+    status, _, err = run("fit", SIR_FILE, REPORTS_FILE, "--draws", 50, "--out", "short")
+    assert status == 3
+    assert "Ask for more --draws" in err
+    assert len(pd.read_csv("short/draws.csv")) == 200
+    assert run("fit", SIR_FILE, REPORTS_FILE, "--out", "short")[0] == 2
+    assert len(pd.read_csv("short/draws.csv")) == 200
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("loglik", SIR_FILE, REPORTS_FILE), "needs a value for beta, gamma"),
+        (("loglik", SIR_FILE, REPORTS_FILE, "--set", "beta"), "NAME=VALUE"),
+        (("loglik", "absent.toml", REPORTS_FILE), "absent.toml"),
+        (("loglik", SIR_FILE, "absent.csv"), "absent.csv"),
+        (("loglik", REPORTS_FILE, SIR_FILE), "not valid TOML"),
+        (("loglik", SIR_FILE, REPORTS_FILE, *AT_TRUTH, "--gaps", "report=missing"), "'reports'"),
+        (("fit", SIR_FILE, REPORTS_FILE, *AT_TRUTH, "--out", "x"), "nothing to fit"),
+        (("simulate", SIR_FILE, "--times", "5:1", "--out", "x"), "--times"),
+        (("simulate", SIR_FILE, "--times", "1:1e9", "--out", "x"), "limited"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(run, words, message):
+    status, _, err = run(*words)
+    assert status == 2
+    assert message in err
+    assert not Path("x").exists()
+
+
+def test_times_are_listed_without_rounding_error():
+    assert parse_times("0.1:0.3:0.1") == [0.1, 0.2, 0.3]
+    assert parse_times("7, 14,28") == [7, 14, 28]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_keeps_the_draws(tmp_path):
+    # A job that a shell put in the background starts with SIGINT ignored.
+    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    program = [sys.executable, "-c", f"{listen}; from epinfer.cli.app import main; main()"]
+    words = ["fit", SIR_FILE, REPORTS_FILE, "--target-ess", "1e6", "--max-seconds", "60"]
+    words += ["--out", tmp_path / "fit"]
+    with subprocess.Popen([*program, *words], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "left" in line)
+        process.send_signal(signal.SIGINT)
+        assert "interrupted" in process.stderr.read()
+    assert process.returncode == 3
+    assert pd.read_csv(tmp_path / "fit/draws.csv").beta.mean() == pytest.approx(2.116, abs=0.1)
+
+
+def test_help_loads_no_numerical_library():
+    code = (
+        "import sys, epinfer.cli.app; print({'numpy', 'pandas', 'numba', 'jax'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,166 @@
+"""The compiled samplers against SciPy, in each regime and on both sides of each boundary."""
+
+import ctypes
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+from families import CASES, goodness_of_fit, negative_binomial, rounded_normal, scipy_log_density
+from scipy import special, stats
+
+import epinfer as ei
+from epinfer.counts import prepare
+from epinfer.engine import kernels, lanes, variates
+from epinfer.engine.filters import Filters
+from epinfer.engine.samplers import SUMMING_MEAN
+from epinfer.engine.simulator import Simulations
+from epinfer.engine.variates import LEAST_MEAN
+
+LARGEST_NORMAL = np.sqrt(2 * 53 * np.log(2))
+MEANS = [0.01, 1, 5, 12, 50, 1e3, 1e7]
+MEANS += [edge + side for edge in (LEAST_MEAN, SUMMING_MEAN) for side in (-0.01, 0, 0.01)]
+
+
+def problem_for(family, names):
+    listed = ", ".join(f"{name}=a{j}" for j, name in enumerate(names))
+    parameters = {f"a{j}": 1 for j in range(len(names))}
+    model = ei.Model(t0=0, parameters=parameters, observe={"y": f"{family}({listed})"})
+    return prepare(model, pd.DataFrame({"t": [1], "y": [0]}))
+
+
+def draw(family, size=200_000, /, **arguments):
+    """Draws through a kernel. An argument may differ from lane to lane."""
+    thetas = np.column_stack([np.broadcast_to(a, size) for a in arguments.values()])
+    simulations = Simulations(problem_for(family, arguments))
+    return simulations.cells(thetas, np.random.default_rng(3))[:, 0, 0]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), CASES, ids=str)
+def test_each_family_draws_from_scipys_and_has_its_density(ours, theirs):
+    assert goodness_of_fit(draw(ours.family, **ours.arguments), theirs) > 1e-4
+    problem, theta = problem_for(ours.family, ours.arguments), [[*ours.arguments.values()]]
+    x = np.append(theirs.ppf([1e-6, 0.2, 0.7, 1 - 1e-6]), -1)
+    rng = np.random.default_rng(0)
+    compiled = [Filters(problem.with_values(y)).log_likelihoods(theta, 8, rng)[0] for y in x]
+    np.testing.assert_allclose(compiled, scipy_log_density(theirs, x), 1e-9, 1e-9)
+
+
+@pytest.mark.parametrize("mean", MEANS)
+def test_poisson(mean):
+    assert goodness_of_fit(draw("Poisson", mean=mean), stats.poisson(mean)) > 1e-4
+
+
+@pytest.mark.parametrize("p", [1e-6, 0.1, 0.5, 0.5001, 0.97])
+@pytest.mark.parametrize("mean", MEANS)
+def test_binomial(mean, p):
+    n = max(np.ceil(mean / min(p, 1 - p)), 1)
+    assert goodness_of_fit(draw("Binomial", n=n, p=p), stats.binom(n, p)) > 1e-5
+
+
+@pytest.mark.parametrize("shape", [0.02, 0.5, 0.999, 1, 1.001, 7, 1e4, 1e15])
+def test_gamma(shape):
+    theirs = stats.gamma(shape) if shape < 1e9 else stats.norm(shape, shape**0.5)
+    assert goodness_of_fit(draw("Gamma", shape=shape, scale=1), theirs) > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("family", "arguments", "theirs"),
+    [
+        ("NegBinomial", {"mean": 30, "k": 0.05}, negative_binomial(30, 0.05)),
+        ("NegBinomial", {"mean": 1e6, "k": 20}, negative_binomial(1e6, 20)),
+        ("NegBinomial", {"mean": 9, "k": 1e16}, stats.poisson(9)),
+        ("NegBinomial", {"mean": 9, "k": np.inf}, stats.poisson(9)),
+        ("BetaBinomial", {"n": 900, "a": 0.002, "b": 0.003}, stats.betabinom(900, 0.002, 0.003)),
+        ("RoundedNormal", {"mean": 500, "sd": 0.6}, rounded_normal(500, 0.6)),
+    ],
+)
+def test_compound_families_at_their_extremes(family, arguments, theirs):
+    assert goodness_of_fit(draw(family, **arguments), theirs) > 1e-4
+
+
+def test_lanes_of_every_regime_share_a_block():
+    cases = [(1000, 0.999), (10**10, 1e-9), (50, 0.3), (17, 0.5), (10**6, 0.2), (3, 0.6), (9, 0.01)]
+    n, p = np.tile(cases, (60_000, 1)).T
+    draws = draw("Binomial", len(n), n=n, p=p).reshape(-1, len(cases))
+    for column, case in zip(draws.T, cases, strict=True):
+        assert goodness_of_fit(column, stats.binom(*case)) > 1e-4
+    assert np.abs(np.corrcoef(draws.T) - np.eye(len(cases))).max() < 4.5 / np.sqrt(len(draws))
+
+
+def test_lanes_that_share_a_stream_are_independent():
+    blocks = draw("Poisson", 256 * 2000, mean=1e6).reshape(-1, 2, lanes.LANES // 2)
+    a, b = (stats.norm.cdf(blocks[:, half].ravel(), 1e6, 1e3) for half in (0, 1))
+    assert stats.chisquare(np.histogram2d(a, b, 8, [[0, 1], [0, 1]])[0].ravel()).pvalue > 1e-4
+
+
+def test_binomial_with_more_trials_than_32_bits_hold():
+    n = 2**33
+    assert not draw("Binomial", n=n, p=0).any()
+    assert (draw("Binomial", n=n, p=1) == n).all()
+    for p in (2.5e-10, 0.1):
+        draws, variance = draw("Binomial", n=n, p=p), n * p * (1 - p)
+        assert draws.mean() == pytest.approx(n * p, abs=4 * np.sqrt(variance / len(draws)))
+        assert draws.var() == pytest.approx(variance, rel=0.02)
+
+
+def test_degenerate_arguments_give_a_point_mass():
+    assert not draw("NegBinomial", 1000, mean=0, k=2).any()
+    assert not draw("Gamma", 1000, shape=0, scale=1).any()
+    assert (draw("RoundedNormal", 1000, mean=4.2, sd=0) == 4).all()
+
+
+def test_inversion_ends_within_n_at_the_largest_uniform():
+    sampler = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+    binomial, rng = sampler(kernels.sampler("binomial").address), np.random.default_rng(0)
+    for _ in range(100):
+        n = np.floor(np.exp(rng.uniform(0, 8, lanes.LANES)))
+        p = np.minimum(rng.uniform(0, SUMMING_MEAN, lanes.LANES) / n, rng.uniform(0, 0.5, len(n)))
+        rows = lanes.new_workspace(lanes.FIRST_MODEL_ROW).reshape(-1, lanes.STRIDE)
+        rows[3].view(np.uint64)[:] = 2**64 - 1  # This state's next output is all ones.
+        rows[4:7, : lanes.LANES] = n, p, np.log1p(-p)
+        binomial(rows.ctypes.data, lanes.LANES)
+        drawn = rows[7, : lanes.LANES]
+        assert (drawn <= n).all()
+        assert (stats.binom.sf(drawn, n, p) < 1e-12).all()
+        assert (stats.binom.sf(drawn - 1, n, p) > 1e-14).all()
+
+
+@pytest.mark.parametrize("p", [0, 1e-4, 0.05, 0.2, 0.35, 0.45, 0.5])
+def test_the_expansions_error_bound_holds_with_room_to_spare(p):
+    """The exactness of large counts rests on this."""
+    for mean in np.geomspace(LEAST_MEAN, 1e5, 40):
+        sd, edge = np.sqrt(mean * (1 - p)), np.geomspace(1e-18, 1, 60)
+        x = np.append(edge, np.linspace(max(mean - 10 * sd, 1), mean + 10 * sd + 40, 500))
+        if p:
+            top = mean / p + 1
+            x = np.append(x, top - edge)
+            x = x[x < top]
+            below, above = special.betaincc(x, top - x, p), special.betainc(x, top - x, p)
+        else:
+            below, above = special.gammaincc(x, mean), special.gammainc(x, mean)
+        z = np.where(below < 0.5, special.ndtri(below), -special.ndtri(above))
+        reached = np.abs(z) < LARGEST_NORMAL + 0.1
+        errors, bounds = _expansion(mean, p, z[reached], x[reached])
+        assert (errors < 0.7 * bounds).all()
+
+
+def test_summing_gives_scipys_quantile():
+    summed, rng = (
+        numba.vectorize(lambda m, p, z: variates.summed_count(m, p, z)),
+        np.random.default_rng(0),
+    )
+    p, z = rng.uniform(0.001, 0.5, 3000), rng.uniform(-6, 6, 3000)
+    n = np.ceil(np.exp(rng.uniform(np.log(LEAST_MEAN), 9, 3000)) / p)
+    assert (summed(n * p, p, z) == stats.binom.ppf(special.ndtr(z), n, p)).all()
+    assert (summed(n * p, 0.0, z) == stats.poisson.ppf(special.ndtr(z), n * p)).all()
+    assert summed(8.0, 0.5, np.array([-LARGEST_NORMAL, LARGEST_NORMAL])).tolist() == [0, 16]
+
+
+@numba.njit
+def _expansion(mean, p, z, x):
+    errors, bounds = np.empty(len(z)), np.empty(len(z))
+    for i in range(len(z)):
+        excess, bounds[i] = variates.expanded_quantile(mean, p, z[i])
+        errors[i] = abs(excess - (x[i] - mean))
+    return errors, bounds

@@ -1,0 +1,149 @@
+"""Particle MCMC, against posteriors that are known by other means."""
+
+import numpy as np
+import pytest
+from families import CASES
+from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, kalman, table
+from scipy import stats
+
+import epinfer as ei
+
+
+def fit(model, data, **options):
+    return ei.fit(model, data, **{"seed": 1, "progress": False} | options)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_the_sir_posterior_with_default_settings(seed):
+    result = fit(SIR, REPORTS_FILE, seed=seed)
+    draws, summary = result.draws[["beta", "gamma"]], result.summary()
+    np.testing.assert_allclose(draws.mean(), [2.116, 0.880], atol=0.03)
+    np.testing.assert_allclose(draws.std(), [0.216, 0.162], rtol=0.1)
+    assert draws.beta.corr(draws.gamma) == pytest.approx(0.84, abs=0.04)
+    assert result.log_evidence == pytest.approx(-41.34, abs=0.06)
+    assert result.ok
+    assert summary.r_hat.max() < 1.01
+    assert summary.ess_bulk.min() >= 1000
+    assert result.draws.R0.equals(draws.beta / draws.gamma)
+
+
+@pytest.mark.parametrize("options", [{}, {"particles": 6}, {"proposal": {"a": 1.5, "q": 1.0}}])
+def test_a_linear_gaussian_posterior_equals_the_grid_of_kalman_likelihoods(options):
+    model = LINEAR.with_parameters({"a": "Uniform(-1, 1)", "q": "LogNormal(0, 0.7)"})
+    result = fit(model, LINEAR_DATA, target_ess=3000, **options)
+    a, q = np.meshgrid(np.linspace(-0.99, 0.99, 100), np.arange(0.02, 8, 0.04))
+    log_likelihood = np.vectorize(lambda a, q: kalman(LINEAR_DATA.y, a, q)[0].sum())
+    mass = np.exp(log_likelihood(a, q)) * stats.lognorm.pdf(q, 0.7)
+    for name, grid in {"a": a, "q": q}.items():
+        mean = np.average(grid, weights=mass)
+        sd = np.sqrt(np.average((grid - mean) ** 2, weights=mass))
+        assert result.draws[name].mean() == pytest.approx(mean, abs=4 * sd / np.sqrt(3000))
+        assert result.draws[name].std() == pytest.approx(sd, rel=0.07)
+
+
+@pytest.mark.parametrize(
+    ("prior", "theirs"),
+    [*CASES, (ei.Normal(1, 2, lower=0, upper=4), stats.truncnorm(-0.5, 1.5, 1, 2))],
+    ids=str,
+)
+def test_with_every_observation_missing_the_prior_comes_back(prior, theirs):
+    model = ei.Model(parameters={"x": prior}, observe={"y": "Normal(x, 1)"})
+    result = fit(model, table([1, 2], y=np.nan), target_ess=4000)
+    cuts = theirs.ppf([0.05, 0.25, 0.5, 0.75, 0.95])
+    shares = (result.draws.x.to_numpy()[:, None] <= cuts).mean(axis=0)
+    np.testing.assert_allclose(shares, theirs.cdf(cuts), atol=4 * 0.5 / np.sqrt(4000))
+    assert result.log_evidence == pytest.approx(0, abs=0.03)
+
+
+def test_a_prior_that_depends_on_another_comes_back_too():
+    priors = {"top": "Uniform(1, 3)", "x": "Uniform(0, top)"}
+    model = ei.Model(parameters=priors, observe={"y": "Normal(x, 1)"})
+    draws = fit(model, table([1, 2], y=np.nan), target_ess=4000).draws
+    assert draws.top.mean() == pytest.approx(2, abs=0.04)
+    assert (draws.x / draws.top).mean() == pytest.approx(0.5, abs=0.02)
+
+
+def test_separate_modes_get_their_right_shares():
+    model = ei.Model(parameters={"x": "Normal(0.5, 2)"}, observe={"y": "Normal(x**2, 0.2)"})
+    draws = fit(model, table([1, 2], y=4), target_ess=3000).draws
+    assert (draws.x > 0).mean() == pytest.approx(1 / (1 + np.exp(-0.5)), abs=0.035)
+
+
+def test_data_far_outside_the_prior_still_get_the_conjugate_answer():
+    model = ei.Model(parameters={"x": "Normal(0, 1)"}, observe={"y": "Normal(x, 0.1)"})
+    result = fit(model, table([1, 2], y=20))
+    assert result.ok
+    assert result.draws.x.mean() == pytest.approx(20 * 200 / 201, abs=0.01)
+
+
+def test_proposals_that_cannot_give_the_data_are_rejected():
+    model = ei.Model(parameters={"n": "Uniform(0, 12)"}, observe={"y": "Binomial(floor(n), 0.9)"})
+    assert fit(model, table([1, 2], y=11)).draws.n.min() >= 11
+    with pytest.raises(ei.InputError, match=r"any of .* starting points.*y = 13 \(they predict"):
+        fit(model, table([1, 2], y=13))
+
+
+def test_consett_converges_along_its_ridge(shared):
+    model = ei.Model.from_file(shared / "models/consett.toml")
+    result = fit(model, shared / "data/consett/cases.csv")
+    assert result.ok
+    assert result.draws.beta.quantile(0.975) > 3 * result.draws.beta.quantile(0.025)
+
+
+def test_one_seed_gives_one_fit_at_any_thread_count():
+    one, two = (fit(SIR, REPORTS_FILE, threads=n, target_ess=100) for n in (1, 2))
+    assert one.draws.equals(two.draws)
+
+
+def test_each_choice_can_be_overridden():
+    start = {"beta": 3, "gamma": 1.6}
+    result = fit(SIR, REPORTS_FILE, chains=3, draws=700, particles=100, population=150, start=start)
+    assert result.posterior["beta"].shape == (3, 700)
+    assert (result.settings["particles"], result.settings["population"]) == (100, 150)
+    assert result.draws.beta.mean() == pytest.approx(2.116, abs=0.06)
+    assert "Ask for more --draws" in result.failures[0]
+
+
+def test_a_spent_budget_is_a_failure_with_advice():
+    result = fit(SIR, REPORTS_FILE, max_seconds=1e-3)
+    assert "Warm-up ended" in result.failures[0]
+    assert "Raise --max-seconds" in result.failures[1]
+    assert result.log_evidence is None
+
+
+def test_an_interruption_keeps_the_draws_so_far():
+    stages = []
+
+    def interrupt(stage, done):
+        stages.append(stage)
+        if "left" in stage:
+            raise KeyboardInterrupt
+
+    result = fit(SIR, REPORTS_FILE, progress=interrupt)
+    assert "interrupted" in result.failures[0]
+    assert result.draws.beta.mean() == pytest.approx(2.116, abs=0.1)
+    assert any("Warm-up" in stage for stage in stages)
+
+
+def test_a_long_run_is_thinned_evenly(monkeypatch):
+    monkeypatch.setattr("epinfer.particle.chains.MOST_KEPT", 500)
+    result = fit(SIR, REPORTS_FILE, target_ess=500, target_r_hat=1.002)
+    assert result.settings["thinning"] > 1
+    assert result.posterior["beta"].shape[1] <= 500
+    assert result.draws.gamma.mean() == pytest.approx(0.880, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"particle": 10}, "Did you mean 'particles'"),
+        ({"method": "pmcm"}, "Did you mean 'pmcmc'"),
+        ({"chains": 0}, "at least 1"),
+        ({"target_r_hat": 1}, "above 1"),
+        ({"start": {"beta": 2}}, "gamma"),
+        ({"start": {"beta": 9, "gamma": 1}}, "beta lies outside"),
+    ],
+)
+def test_wrong_settings_are_refused(options, words):
+    with pytest.raises(ei.InputError, match=words):
+        fit(SIR, REPORTS_FILE, **options)
