@@ -1,4 +1,12 @@
+from .checks import Calibration as Calibration
+from .checks import Experiment as Experiment
+from .checks import Recovery as Recovery
 from .checks import c2st as c2st
+from .checks import compare as compare
+from .checks import posterior_predictive as posterior_predictive
+from .checks import prior_predictive as prior_predictive
+from .checks import recover as recover
+from .checks import sbc as sbc
 from .counts import Counts as Counts
 from .counts import read_counts as read_counts
 from .distributions import Beta as Beta
@@ -25,4 +33,5 @@ from .neural import Network as Network
 from .neural import Simulator as Simulator
 from .neural import UnlikeSimulationsWarning as UnlikeSimulationsWarning
 from .neural import train as train
+from .report import plot as plot
 from .results import Fit as Fit

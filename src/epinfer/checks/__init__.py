@@ -1,5 +1,5 @@
-"""Checks of a posterior, written once for every method."""
+"""Checks by simulation, written once for every model and method. Names load on first use."""
 
-from epinfer.checks.two_sample import c2st
+import lazy_loader
 
-__all__ = ["c2st"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

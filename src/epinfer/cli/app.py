@@ -4,10 +4,12 @@ import sys
 
 import typer
 
+from epinfer.cli.compare import compare
 from epinfer.cli.console import note
 from epinfer.cli.fit import fit
 from epinfer.cli.loglik import loglik
 from epinfer.cli.simulate import simulate
+from epinfer.cli.studies import recover, sbc
 from epinfer.cli.train import train
 from epinfer.errors import InputError
 
@@ -23,6 +25,9 @@ app.command()(simulate)
 app.command()(loglik)
 app.command()(fit)
 app.command()(train)
+app.command()(sbc)
+app.command()(recover)
+app.command()(compare)
 
 
 def main() -> None:

@@ -1,0 +1,14 @@
+from .calibration import Calibration as Calibration
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .experiment import Experiment as Experiment
+from .predictions import posterior_predictive as posterior_predictive
+from .predictions import prior_predictive as prior_predictive
+from .predictive import PredictiveCheck as PredictiveCheck
+from .recovery import Recovery as Recovery
+from .studies import holds_study as holds_study
+from .studies import load_study as load_study
+from .studies import recover as recover
+from .studies import sbc as sbc
+from .study import Study as Study
+from .two_sample import c2st as c2st

@@ -1,0 +1,120 @@
+"""The result of a predictive check: data beside simulations, for either kind of model."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from epinfer.checks.shown import Shown
+from epinfer.results.frozen import Frames
+
+LEVEL = 0.05
+_QUANTILES = {
+    "median": 0.5,
+    "lower_50": 0.25,
+    "upper_50": 0.75,
+    "lower_95": 0.025,
+    "upper_95": 0.975,
+}
+
+
+class Series(NamedTuple):
+    name: str
+    axis: str
+    at: np.ndarray
+    values: np.ndarray
+    """A row for the data and then one for each simulation, with a column for each of `at`."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PredictiveCheck(Shown):
+    """Made by `prior_predictive` or `posterior_predictive`."""
+
+    kind: str
+    """"prior" or "posterior"."""
+    seed: int
+    warnings: tuple[str, ...]
+    tables: Mapping[str, pd.DataFrame]
+
+    @property
+    def bands(self) -> pd.DataFrame:
+        """For each `series` and point `at`, the `observed` value and quantiles of simulations."""
+        return self.tables["bands"]
+
+    @property
+    def series(self) -> tuple[str, ...]:
+        return tuple(self.bands["series"].unique())
+
+    @property
+    def simulated(self) -> pd.DataFrame:
+        """Each statistic, with a row for each simulation."""
+        return self.tables["simulated"]
+
+    def summary(self) -> pd.DataFrame:
+        """Each statistic of the data, its range in simulations and its two-sided `p_value`.
+
+        It is `surprising` if that is under 5% divided by the number of statistics.
+        """
+        return self.tables["summary"]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no statistic of the data is surprising."""
+        return not self.summary()["surprising"].any()
+
+    @property
+    def verdict(self) -> str:
+        table = self.summary()
+        if table["observed"].isna().all():
+            return "No data were given. Judge whether the simulations are plausible."
+        if self.ok:
+            return "The data look like the simulations, by every statistic."
+        odd = "; ".join(
+            f"{row.statistic} is {'higher' if row.observed > row.median else 'lower'}"
+            for row in table[table["surprising"]].itertuples()
+        )
+        blame = "The priors or the model" if self.kind == "prior" else "The model"
+        return f"{blame} may be wrong. In the data, {odd} than in nearly all simulations."
+
+    def _paragraphs(self) -> list[str]:
+        count = len(self.simulated)
+        heading = f"{self.kind.title()} predictive check: {count:,} simulations, seed {self.seed}"
+        return [heading, self.verdict, *(f"Note: {text}" for text in self.warnings)]
+
+
+def judge(
+    kind: str,
+    series: Sequence[Series],
+    statistics: Mapping[str, np.ndarray],
+    seed: int,
+    notes: Sequence[str],
+) -> PredictiveCheck:
+    """Each statistic holds the data's value and then each simulation's; NaN where undefined."""
+    defined = {name: x for name, x in statistics.items() if not np.isnan(x[1:]).all()}
+    summary = pd.DataFrame([_placed(name, x[0], x[1:]) for name, x in defined.items()])
+    summary["surprising"] = summary["p_value"] < LEVEL / len(summary)
+    simulated = pd.DataFrame({name: x[1:] for name, x in defined.items()})
+    if 2 / (len(simulated) + 1) >= LEVEL / len(summary):
+        notes = [*notes, "With so few simulations, no statistic can count as surprising."]
+    tables = {"bands": pd.concat(map(_band, series)), "summary": summary, "simulated": simulated}
+    return PredictiveCheck(kind=kind, seed=seed, warnings=tuple(notes), tables=Frames(tables))
+
+
+def _placed(name: str, observed: float, simulated: np.ndarray) -> dict[str, object]:
+    simulated = simulated[~np.isnan(simulated)]
+    as_far = min(np.sum(simulated <= observed), np.sum(simulated >= observed))
+    p_value = min(2 * (as_far + 1) / (len(simulated) + 1), 1.0)
+    median, lower, upper = np.quantile(simulated, [0.5, 0.025, 0.975])
+    figures = {"observed": observed, "median": median, "lower_95": lower, "upper_95": upper}
+    return {"statistic": name, **figures, "p_value": np.nan if np.isnan(observed) else p_value}
+
+
+def _band(series: Series) -> pd.DataFrame:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Empty columns.
+        quantiles = np.nanquantile(series.values[1:], list(_QUANTILES.values()), axis=0)
+    labels = {"series": series.name, "axis": series.axis, "at": series.at}
+    bands = dict(zip(_QUANTILES, quantiles, strict=True))
+    return pd.DataFrame(labels | {"observed": series.values[0]} | bands)

@@ -1,0 +1,37 @@
+"""`epinfer compare`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from epinfer.cli import options
+from epinfer.cli.studies import Plot, figure_to
+
+
+def compare(
+    a: Annotated[Path, Argument(help="A fit's folder, or a table of draws.")],
+    b: Annotated[Path, Argument(help="Another.")],
+    parameter: Annotated[
+        list[str] | None, Option(help="Compare only this one. Repeatable. Default: all shared.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    plot: Plot = None,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Measure how two posteriors differ.
+
+    Example: epinfer compare by-pmcmc by-npe
+    """
+    from epinfer import checks
+
+    draw = figure_to(plot, overwrite)
+    result = checks.compare(a, b, parameters=parameter, seed=seed)
+    record = {name: getattr(result, name) for name in ("c2st", "c2st_se", "verdict", "warnings")}
+    record["parameters"] = json.loads(
+        result.summary().to_json(orient="records", double_precision=15)
+    )
+    print(json.dumps(record) if as_json else result)
+    draw(result)

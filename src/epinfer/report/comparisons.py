@@ -1,0 +1,89 @@
+"""Figures that set one posterior beside another, or data beside predictions."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from scipy import ndimage
+
+from epinfer.checks.comparison import Comparison
+from epinfer.checks.predictive import PredictiveCheck
+from epinfer.errors import InputError, suggest
+from epinfer.report import style
+
+CELLS = 80
+
+
+def overlay(comparison: Comparison, parameter: str, ax: Axes | None = None) -> Axes:
+    """Two posteriors of one parameter."""
+    ax, samples = style.axes(ax), _columns(comparison, parameter)
+    edges = style.histogram_edges(ax, *samples)
+    for draws, colour, name in zip(samples, style.SERIES, comparison.labels, strict=False):
+        style.shares(ax, draws, edges, colour, name)
+    return style.label(ax, parameter)
+
+
+def overlay_pair(comparison: Comparison, x: str, y: str, ax: Axes | None = None) -> Axes:
+    """The regions that hold 50% and 90% of each posterior, for two parameters."""
+    ax, across, up = style.axes(ax), _columns(comparison, x), _columns(comparison, y)
+    edges = [_grid(np.concatenate(across)), _grid(np.concatenate(up))]
+    centres = [(edge[1:] + edge[:-1]) / 2 for edge in edges]
+    for xs, ys, colour in zip(across, up, style.SERIES, strict=False):
+        counts = np.histogram2d(xs, ys, edges)[0]
+        density = ndimage.gaussian_filter(counts, 9 * len(xs) ** (-1 / 6))
+        # Levels go by the draws inside them, so smoothing does not widen a region.
+        order = np.argsort(density, axis=None)
+        outside = np.cumsum(counts.ravel()[order]) + len(xs) - counts.sum()
+        levels = np.unique(
+            density.ravel()[order][np.searchsorted(outside, len(xs) * np.r_[0.1, 0.5])]
+        )
+        ax.contour(*centres, density.T, levels, colors=colour, linewidths=[0.9, 1.6])
+    return style.label(ax, "50% and 90% regions", x, y)
+
+
+def predictive_band(check: PredictiveCheck, series: str, ax: Axes | None = None) -> Axes:
+    """The data against the central 50% and 95% of simulations."""
+    ax, table = style.axes(ax), _rows(check.bands, "series", series)
+    x = table["at"].infer_objects()
+    for level, opacity in (("95", 0.18), ("50", 0.35)):
+        ends = table[f"lower_{level}"], table[f"upper_{level}"]
+        ax.fill_between(x, *ends, color=(style.BLUE, opacity), linewidth=0, label=f"{level}%")
+    ax.plot(x, table["median"], color=style.BLUE, linewidth=1.2, label="Median")
+    if table["observed"].notna().any():
+        size = 3.5 if len(table) < 80 else 1.5
+        ax.plot(x, table["observed"], "o", color=style.INK, markersize=size, label="Data")
+    if x.dtype.kind == "M":
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=bool((x % 1 == 0).all())))
+    return style.label(ax, series, table["axis"].iloc[0])
+
+
+def predictive_statistic(check: PredictiveCheck, statistic: str, ax: Axes | None = None) -> Axes:
+    """One statistic of the data against its values in simulations."""
+    ax, row = style.axes(ax), _rows(check.summary(), "statistic", statistic).iloc[0]
+    values = check.simulated[statistic].dropna().to_numpy()
+    edges = style.histogram_edges(ax, values, marks=(row["observed"],))
+    style.shares(ax, values, edges, style.BLUE, "Simulations")
+    if pd.notna(row["observed"]):
+        ax.axvline(row["observed"], color=style.INK, linewidth=1.4, label="Data")
+    return style.label(ax, statistic, alarm=bool(row["surprising"]))
+
+
+def _columns(comparison: Comparison, parameter: str) -> list[np.ndarray]:
+    _rows(comparison.summary(), "parameter", parameter)
+    return [comparison.tables[side][parameter].to_numpy(float) for side in "ab"]
+
+
+def _rows(table: pd.DataFrame, column: str, name: str) -> pd.DataFrame:
+    if (rows := table[table[column] == name]).empty:
+        raise InputError(f"There is no {column} '{name}'. {suggest(name, table[column].unique())}")
+    return rows
+
+
+def _grid(draws: np.ndarray) -> np.ndarray:
+    low, high = np.quantile(draws[np.isfinite(draws)], [0.003, 0.997])
+    margin = 0.1 * (high - low) or 1
+    return np.linspace(low - margin, high + margin, CELLS + 1)
