@@ -1,7 +1,6 @@
 """`train`: from a model or a simulator to a network."""
 
 import time
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from numbers import Real
@@ -21,7 +20,7 @@ from epinfer.neural.network import Network
 from epinfer.neural.novelty import Novelty
 from epinfer.neural.simulator import Simulator
 from epinfer.neural.sources import Batch
-from epinfer.progress import Progress, shown, silent
+from epinfer.progress import Progress, reporting
 from epinfer.results.frozen import frozen_json
 from epinfer.runtime import choose_seed, thread_count, whole_number
 
@@ -35,14 +34,14 @@ class Recipe:
     """The settings of `train`, which describes them."""
 
     simulations: int | None = None
-    estimator: str = "mdn"
+    estimator: str | None = None
     members: int | None = None
     effort: float = 1.0
     series: bool | None = None
     missing: float = 0.0
 
     def __post_init__(self) -> None:
-        if self.estimator not in ESTIMATORS:
+        if self.estimator not in (None, *ESTIMATORS):
             hint = suggest(str(self.estimator), ESTIMATORS)
             raise InputError(f"'{self.estimator}' is not an estimator. {hint}")
         if self.members is not None:
@@ -58,7 +57,7 @@ def train(
     like: Any = None,
     *,
     simulations: int | None = None,
-    estimator: str = "mdn",
+    estimator: str | None = None,
     members: int | None = None,
     effort: float = 1.0,
     series: bool | None = None,
@@ -76,7 +75,8 @@ def train(
         like: Data that give the design: for a model, the times and the empty cells; otherwise,
             and optionally, the empty cells. Their values are not used.
         simulations: Default: 200,000 for a model (fewer if it is long), 10,000 for a simulator.
-        estimator: "mdn", a mixture density network, or "flow", a spline flow.
+        estimator: "mdn", a mixture density network, or "flow", a spline flow. Default: "mdn"
+            for a model; otherwise "flow", which is slower and gets more from few simulations.
         members: Networks in the ensemble. Default: 2, and up to 8 while more still help.
         effort: Multiplies the number of training steps.
         series: Whether a data set's first axis is time, to be read by a summary network.
@@ -101,8 +101,7 @@ def train(
         if like is None:
             raise InputError("Training on a model needs like=, a table with the data's times.")
         source, like = prepare(source, like, covariates), None  # type: ignore[assignment]
-    given = progress if callable(progress) else silent
-    with shown() if progress is True else nullcontext(given) as report:
+    with reporting(progress) as report:
         return build(source, like, priors, recipe, choose_seed(seed), threads, report)
 
 
@@ -127,7 +126,8 @@ def build(
     loading = time.monotonic()
     from epinfer.neural.training import Trainer, choose_architecture  # Imports JAX.
 
-    plan = choose_architecture(recipe.estimator, len(prior.names), x.shape)
+    estimator = recipe.estimator or ("mdn" if isinstance(source, Problem) else "flow")
+    plan = choose_architecture(estimator, len(prior.names), x.shape)
     trainer = Trainer(plan, batch.z, x, learning, threads, progress, recipe.effort)
     compiling = batch.compile_seconds + time.monotonic() - loading
     trained = trainer.train(Coordinates.learn(prior, batch.z, plan.features), recipe.members)
@@ -136,6 +136,7 @@ def build(
     used = replace(
         recipe,
         simulations=len(made.z),
+        estimator=estimator,
         members=len(trained.ensemble.members),
         series=plan.times > 1,
     )

@@ -20,8 +20,8 @@ class Features:
     """Cells are shaped (n, times, channels), with NaN for missing. A plain vector has one time.
 
     A count enters as its logarithm, which tells small counts apart, and its square root, which
-    has even noise; in a series, so does its running total. Any other value enters in robust
-    standard units and as its normal score. A missing cell enters as a flag.
+    has even noise; in a series, so do its totals so far and to come. Any other value enters
+    in robust standard units and as its normal score. A missing cell enters as a flag.
     """
 
     counts: np.ndarray
@@ -74,7 +74,8 @@ class Features:
         parts = [self.levels(cells), np.sqrt(counts), np.isnan(cells[..., self.gappy])]
         if cells.shape[1] > 1:
             totals = np.nancumsum(counts, axis=1)
-            parts += [totals, np.log1p(totals)]
+            to_come = np.nancumsum(counts[:, ::-1], axis=1)[:, ::-1]
+            parts += [totals, np.log1p(totals), np.log1p(to_come)]
         for j in np.flatnonzero(~self.counts):
             parts.append(np.interp(cells[..., j, None], self.quantiles[j], SCORES))
         return np.concatenate(parts, axis=2)

@@ -32,7 +32,8 @@ def log_density(xp: Any, plan: Architecture, weights: Weights, context: Array, u
     u, log_slope = normal.whiten(xp, u), normal.log_precisions
     context = xp.broadcast_to(context, (plan.width, u.shape[1]))
     for layer in range(LAYERS):
-        bent, slope = spline.forward(xp, _knots(xp, plan, weights, layer, context, u), u)
+        knots = _knots(xp, plan, weights, layer, xp.concatenate([u, context]))
+        bent, slope = spline.forward(xp, knots, u)
         u, log_slope = bent[::-1], log_slope + slope
     return (log_slope - u * u / 2).sum(0) - plan.parameters * LOG_ROOT_TAU
 
@@ -50,7 +51,10 @@ def sample(
     for layer in reversed(range(LAYERS)):
         bent, u = u[::-1], np.zeros_like(u)
         for j in range(plan.parameters):
-            u[j] = spline.inverse(_knots(np, plan, weights, layer, context, u)[:, j], bent[j])
+            inputs = np.concatenate([u, context], dtype=context.dtype)
+            u[j] = spline.inverse(
+                _knots(np, plan, weights, layer, inputs, j).astype(float), bent[j]
+            )
     return Normals.unpack(np, dense(weights["head"], context), plan.parameters).colour(u)
 
 
@@ -59,17 +63,27 @@ def _units(plan: Architecture) -> int:
 
 
 def _knots(
-    xp: Any, plan: Architecture, weights: Weights, layer: int, context: Array, u: Array
+    xp: Any,
+    plan: Architecture,
+    weights: Weights,
+    layer: int,
+    inputs: Array,
+    only: int | None = None,
 ) -> Array:
-    """Each coordinate's spline. A unit of rank r sees the context and the first r coordinates."""
+    """The spline of each coordinate, or of `only` one, given the coordinates and the context.
+
+    A unit of rank r sees the context and the first r coordinates.
+    """
     d = plan.parameters
     ranks = np.arange(_units(plan)) % d
-    inputs = np.concatenate([np.arange(1, d + 1), np.zeros(plan.width)])
-    outputs = np.tile(np.arange(d), spline.KNOT_VALUES)
+    input_ranks = np.concatenate([np.arange(1, d + 1), np.zeros(plan.width)])
 
-    def masked(name: str, above: np.ndarray, below: np.ndarray, x: Array) -> Array:
-        return dense(weights[f"{name}{layer}"] * (above[:, None] >= np.append(below, 0)), x)
+    def masked(name: str, above: np.ndarray, below: np.ndarray) -> Array:
+        return weights[f"{name}{layer}"] * (above[:, None] >= np.append(below, 0))
 
-    hidden = relu(xp, masked("mix", ranks, inputs, xp.concatenate([u, context])))
-    hidden = hidden + relu(xp, masked("hidden", ranks, ranks, hidden))
-    return masked("knots", outputs, ranks, hidden).reshape(spline.KNOT_VALUES, d, -1)
+    hidden = relu(xp, dense(masked("mix", ranks, input_ranks), inputs))
+    hidden = hidden + relu(xp, dense(masked("hidden", ranks, ranks), hidden))
+    last = masked("knots", np.tile(np.arange(d), spline.KNOT_VALUES), ranks)
+    if only is None:
+        return dense(last, hidden).reshape(spline.KNOT_VALUES, d, -1)
+    return dense(last[only::d], hidden)

@@ -42,7 +42,7 @@ def encoder_shapes(plan: Architecture) -> Shapes:
     shapes = {"entry": (plan.width, plan.summaries or plan.times * plan.features)}
     if plan.summaries:
         shapes["window"] = plan.summaries, 2 * plan.stride * plan.features + 1
-        shapes["terms"] = plan.summaries, plan.summaries
+        shapes["terms"] = 2 * plan.summaries, plan.summaries
     for block in range(plan.blocks):
         shapes[f"gate{block}"] = 2 * plan.width, plan.width
         shapes[f"merge{block}"] = plan.width, plan.width
@@ -64,7 +64,8 @@ def dense(layer: Array, inputs: Array) -> Array:
 
 
 def relu(xp: Any, x: Array) -> Array:
-    return xp.where(x > 0, x, 0)
+    # JAX's maximum splits the gradient of a tie, which is slower; NumPy's where is slow.
+    return np.maximum(x, 0) if xp is np else xp.where(x > 0, x, 0)
 
 
 def log_sum_exp(xp: Any, x: Array) -> Array:
@@ -84,11 +85,16 @@ def encode(xp: Any, plan: Architecture, weights: Weights, x: Array) -> Array:
     inputs = _summarise(xp, plan, weights, x) if plan.summaries else x.reshape(-1, x.shape[-1])
     hidden = dense(weights["entry"], inputs)
     for block in range(plan.blocks):
-        # Gates multiply their inputs, which a variance or a ratio needs.
-        both = dense(weights[f"gate{block}"], hidden)
-        gated = both[: plan.width] * relu(xp, both[plan.width :])
-        hidden = hidden + dense(weights[f"merge{block}"], gated)
+        hidden = hidden + dense(
+            weights[f"merge{block}"], _gated(xp, weights[f"gate{block}"], hidden)
+        )
     return hidden
+
+
+def _gated(xp: Any, layer: Array, inputs: Array) -> Array:
+    """Half of the outputs multiply the other half. Variances and ratios need products."""
+    both = dense(layer, inputs)
+    return both[: len(both) // 2] * relu(xp, both[len(both) // 2 :])
 
 
 def _summarise(xp: Any, plan: Architecture, weights: Weights, x: Array) -> Array:
@@ -100,5 +106,5 @@ def _summarise(xp: Any, plan: Architecture, weights: Weights, x: Array) -> Array
     clock = np.linspace(-1.7, 1.7, positions, dtype="f4")[:, None]
     windows = [patches[:, 1:], patches[:, :-1], xp.broadcast_to(clock, (1, positions, n))]
     hidden = dense(weights["window"], xp.concatenate(windows).reshape(-1, positions * n))
-    terms = relu(xp, dense(weights["terms"], relu(xp, hidden)))
-    return terms.reshape(-1, positions, n).sum(1) * (6 / positions)
+    terms = _gated(xp, weights["terms"], relu(xp, hidden))
+    return terms.reshape(-1, positions, n).sum(1) * (12 / positions)

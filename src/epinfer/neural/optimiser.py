@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from epinfer.neural.ensemble import member_log_density
+from epinfer.jax_setup import compile_cache
+from epinfer.neural.ensemble import all_shapes, member_log_density
 from epinfer.neural.layers import Architecture, Array, Weights
 
 STEPS = 32
@@ -59,13 +60,13 @@ def start(weights: Weights) -> State:
 @cache
 def compiled_steps(plan: Architecture, batch: int) -> Any:
     """`_run`, compiled for batches shaped (STEPS, batch, ...)."""
-    from epinfer.neural.ensemble import all_shapes
-
     weights = {name: np.zeros((o, i + 1), "f4") for name, (o, i) in all_shapes(plan).items()}
     u = jax.ShapeDtypeStruct((STEPS, batch, plan.parameters), "f4")
     x = jax.ShapeDtypeStruct((STEPS, batch, plan.times, plan.features), "f4")
     settings = Settings(*np.zeros(4, "f4"))
-    return jax.jit(partial(_run, plan)).lower(start(weights), settings, u, x).compile()
+    # The formulas broadcast and mix types freely, whatever strictness the user asks of JAX.
+    with compile_cache(), jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        return jax.jit(partial(_run, plan)).lower(start(weights), settings, u, x).compile()
 
 
 def with_new_bases(state: State) -> State:

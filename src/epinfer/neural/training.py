@@ -17,13 +17,14 @@ from epinfer.neural.layers import Architecture, Weights, random_weights
 from epinfer.neural.mdn import LOG_ROOT_TAU, normal_size
 from epinfer.progress import Progress
 
-RATE = 0.01
-PENALTY = 25.0
-"""The precision of a normal prior on each weight."""
+RATE = 0.008
+PENALTY, SERIES_PENALTY = 35.0, 10.0
+"""The precision of a normal prior on each weight. Weights shared over time need less."""
 MOST_HELD_OUT = 5000
 MOST_MEMBERS = 8
 WORTH_MORE_MEMBERS = 0.03
 """The gain in held-out log density from the last pair for which another pair is trained."""
+CLEAR_GAIN = 0.1
 CHECKS = 30
 PATIENCE, OVERFIT = 6, 0.15
 """A member stops once it has not improved for so many checks, and has fallen so far behind."""
@@ -48,8 +49,8 @@ def choose_architecture(estimator: str, parameters: int, shape: tuple[int, ...])
         times=times,
         features=features,
         width=width,
-        blocks=3,
-        components=min(max(400 // normal_size(parameters), 2), 12),
+        blocks=2 if times > 1 and n < LARGE_BUDGET else 3,
+        components=min(max(400 // normal_size(parameters), 2), 16),
         summaries=max(width // 2, 2 * parameters) if times > 1 else 0,
         stride=-(-times // MOST_POSITIONS),
     )
@@ -66,6 +67,9 @@ class Trainer:
     threads: int
     progress: Progress
     effort: float = 1.0
+    bar: float = -math.inf
+    """The held-out log density of a linear regression, if that learnt anything. A member that
+    has not passed it after a quarter of its steps gives up."""
 
     def __post_init__(self) -> None:
         n, plan = len(self.z), self.plan
@@ -81,11 +85,17 @@ class Trainer:
         self.compile_seconds = time.monotonic() - began
 
     def train(self, coordinates: Coordinates, members: int | None) -> Trained:
-        """With `members` unset, pairs are added for as long as they improve the ensemble."""
+        """With `members` unset, pairs are added for as long as they improve the ensemble.
+
+        If the networks do not clearly beat a linear regression, they restart from it.
+        """
         with threadpool_limits(1, "blas"):  # Idle BLAS threads spin, and slow the members.
-            best = self._extend(None, coordinates, members or 2)
             linear = coordinates.with_trend(self.z[self.held :], self.x[self.held :])
-            if self._normal_score(linear) > best.held_out - 0.1:
+            linear_score = self._normal_score(linear)
+            if linear_score > self._normal_score(coordinates) + CLEAR_GAIN:
+                self.bar = linear_score + 0.01
+            best = self._extend(None, coordinates, members or 2)
+            if best.held_out < linear_score + CLEAR_GAIN:
                 restarted = self._extend(None, linear, members or 2)
                 best = max(best, restarted, key=lambda trained: trained.held_out)
             gain = self._gain_from_mixing(best)
@@ -113,13 +123,16 @@ class Trainer:
         """Train `count` more members side by side, each from its own random stream."""
         members = earlier.members if earlier else ()
         u = coordinates.scale(self.z, self.x)[0].astype("f4")
+        held_u, held_x, log_slope = self._held_out(coordinates)
         # Around a trend, the start must be the standard normal itself.
         spread = 0.01 if coordinates.trend.any() else 0.3
         stop, done = threading.Event(), np.zeros(count)
         stage = f"Training networks {len(members) + 1} to {len(members) + count}"
         with ThreadPoolExecutor(self.threads) as pool:
             jobs = [
-                pool.submit(self._member, u, spread, rng, stop, done[i : i + 1])
+                pool.submit(
+                    self._member, u, spread, self.bar - log_slope, rng, stop, done[i : i + 1]
+                )
                 for i, rng in enumerate(self.rng.spawn(count))
             ]
             try:
@@ -128,13 +141,15 @@ class Trainer:
             finally:
                 stop.set()
         ensemble = Ensemble(self.plan, (*members, *(job.result() for job in jobs)))
-        u, x, log_slope = self._held_out(coordinates)
-        return Trained(ensemble, coordinates, _mean(ensemble.log_density(u, x)) + log_slope)
+        return Trained(
+            ensemble, coordinates, _mean(ensemble.log_density(held_u, held_x)) + log_slope
+        )
 
     def _member(
         self,
         u: np.ndarray,
         spread: float,
+        bar: float,
         rng: np.random.Generator,
         stop: threading.Event,
         done: np.ndarray,
@@ -158,7 +173,8 @@ class Trainer:
             weights = {name: np.array(layer.average) for name, layer in state.items()}
             if (score := self._score(weights, u)) > best_score:
                 best, best_score, best_check = weights, score, check
-            if check - best_check >= PATIENCE and score < best_score - OVERFIT:
+            overfitting = check - best_check >= PATIENCE and score < best_score - OVERFIT
+            if overfitting or (check >= self.checks / 4 and best_score < bar):
                 break
             done[0] = check / self.checks
         done[0] = 1
@@ -175,7 +191,8 @@ class Trainer:
         runs = self.checks * self.runs_between_checks
         rate = RATE * min(1.0, (1 - run / runs) / 0.7)
         forgetting = min(10 / (runs * optimiser.STEPS), 0.02)
-        values = run * optimiser.STEPS, rate, PENALTY / len(self.z), forgetting
+        penalty = (SERIES_PENALTY if self.plan.summaries else PENALTY) / len(self.z)
+        values = run * optimiser.STEPS, rate, penalty, forgetting
         return optimiser.Settings(*np.array(values, "f4"))
 
     def _score(self, weights: Weights, u: np.ndarray) -> float:
