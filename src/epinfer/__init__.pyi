@@ -8,6 +8,7 @@ from .checks import prior_predictive as prior_predictive
 from .checks import recover as recover
 from .checks import sbc as sbc
 from .counts import Counts as Counts
+from .counts import read_count_groups as read_count_groups
 from .counts import read_counts as read_counts
 from .distributions import Beta as Beta
 from .distributions import BetaBinomial as BetaBinomial
@@ -28,10 +29,15 @@ from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .fitting import fit as fit
 from .fitting import load as load
+from .groups import GroupFits as GroupFits
+from .groups import fit_groups as fit_groups
 from .model import Model as Model
 from .neural import Network as Network
 from .neural import Simulator as Simulator
 from .neural import UnlikeSimulationsWarning as UnlikeSimulationsWarning
 from .neural import train as train
+from .particle.forecasting import forecast as forecast
+from .particle.hidden import states as states
+from .particle.paths import Paths as Paths
 from .report import plot as plot
 from .results import Fit as Fit

@@ -117,3 +117,50 @@ def test_help_loads_no_numerical_library():
         "import sys, epinfer.cli.app; print({'numpy', 'pandas', 'numba', 'jax'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_states_and_forecasts_are_written_and_never_over_their_fit(run):
+    run("fit", SIR_FILE, REPORTS_FILE, "--seed", 1, "--out", "fit")
+    assert run("forecast", "fit", "--horizon", 2, "--set", "beta=0.7*beta", "--out", "on")[0] == 0
+    forecast = pd.read_csv("on/forecast.csv")
+    assert list(forecast)[:5] == ["week", "quantity", "median", "lower_95", "upper_95"]
+    assert set(forecast.week) == {21, 22}
+    assert len(pd.read_csv("on/paths.csv")) == 4000
+    assert run("states", "fit", "--draws", 50, "--out", "hidden")[0] == 0
+    assert {"S", "infection", "reports"} <= set(pd.read_csv("hidden/states.csv").quantity)
+    assert run("forecast", "fit", "--horizon", 2, "--out", "fit", "--overwrite")[0] == 2
+    assert ei.load("fit").ok
+
+
+@pytest.mark.parametrize("kind", ["sir", "seir", "walk"])
+def test_a_starter_runs_and_never_replaces_the_users_edits(run, kind):
+    assert run("new", kind)[0] == 0
+    (data,) = Path().glob("*.csv")
+    runs = ei.simulate(ei.Model.from_file(f"{kind}.toml"), ei.read_counts(data), seed=1)
+    assert set(pd.read_csv(data)) <= set(runs)
+    Path(f"{kind}.toml").write_text("mine")
+    assert run("new", kind)[0] == 2
+    assert Path(f"{kind}.toml").read_text() == "mine"
+
+
+def test_groups_are_fitted_in_one_command(run):
+    reports = pd.read_csv(REPORTS_FILE)
+    pd.concat({"a": reports, "b": reports}, names=["town"]).reset_index(0).to_csv(
+        "long.csv", index=False
+    )
+    Path("towns.csv").write_text("town;rho\na;0,5\nb;0,45\n")
+    words = "--by", "town", "--values", "towns.csv", "--seed", 1, "--out", "towns"
+    assert run("fit", SIR_FILE, "long.csv", *words)[0] == 0
+    means = pd.read_csv("towns/summary.csv").set_index(["group", "parameter"])["mean"]
+    assert means["a", "beta"] == pytest.approx(2.116, abs=0.03)
+    assert means["b", "R0"] > means["a", "R0"] + 0.3
+
+
+def test_a_run_that_fell_short_goes_on_from_its_checkpoint(run, monkeypatch):
+    monkeypatch.setattr("epinfer.particle.checkpoint.SECONDS_BETWEEN", 0)
+    words = "fit", SIR_FILE, REPORTS_FILE, "--out", "fit"
+    assert run(*words, "--draws", 100)[0] == 3
+    assert "went on from" in run(*words, "--draws", 100, "--overwrite")[2]
+    status, _, err = run(*words, "--overwrite")
+    assert (status, "went on from" in err) == (0, False)
+    assert not Path("fit/checkpoint.npz").exists()

@@ -7,7 +7,9 @@ import typer
 from epinfer.cli.compare import compare
 from epinfer.cli.console import note
 from epinfer.cli.fit import fit
+from epinfer.cli.forecast import forecast, states
 from epinfer.cli.loglik import loglik
+from epinfer.cli.new import new
 from epinfer.cli.simulate import simulate
 from epinfer.cli.studies import recover, sbc
 from epinfer.cli.train import train
@@ -21,9 +23,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(new)
 app.command()(simulate)
 app.command()(loglik)
 app.command()(fit)
+app.command()(states)
+app.command()(forecast)
 app.command()(train)
 app.command()(sbc)
 app.command()(recover)

@@ -58,17 +58,18 @@ def read_inputs(context: typer.Context) -> tuple[Model, Counts]:
     """The model and counts, from a command's parameters as this module and `options` name them."""
     from epinfer.counts import read_counts
 
+    model = read_model(context.params["model"], context.params["settings"])
+    return model, read_counts(context.params["data"], **reading_options(context, model))
+
+
+def reading_options(context: typer.Context, model: Model) -> dict[str, Any]:
     options = context.params
-    model = read_model(options["model"], options["settings"])
-    counts = read_counts(
-        options["data"],
+    return given(
         columns=pairs("--column", options["column"]),
         where=pairs("--where", options["where"]),
         gaps=gap_meanings(options["gaps"], model),
-        covariates=options["covariates"],
-        **given(**{name: options[name] for name in _PASSED_ON}),
+        **{name: options[name] for name in ("covariates", *_PASSED_ON)},
     )
-    return model, counts
 
 
 def gap_meanings(items: list[str] | None, model: Model) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from typer import Option
 from epinfer.cli import console, counts, options, train
 from epinfer.errors import InputError
 
+CHECKPOINT = "checkpoint.npz"
+
 
 def _pmcmc(text: str, **more: Any) -> Any:
     return Option(help=text, rich_help_panel="Particle MCMC", **more)
@@ -22,6 +24,8 @@ def fit(
     overwrite: options.Overwrite = False,
     method: Annotated[str, Option(metavar="pmcmc|npe|npe-is", help="How to fit.")] = "pmcmc",
     settings: options.Set = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Fit each group in a column.")] = None,
+    values: Annotated[Path | None, Option(help="Table of each group's own parameters.")] = None,
     chains: Annotated[int | None, _pmcmc("Chains. Default: 4.")] = None,
     particles: Annotated[int | None, _pmcmc("Particles. Default: tuned.")] = None,
     draws: Annotated[int | None, _pmcmc("Draws a chain. Default: until converged.")] = None,
@@ -60,11 +64,10 @@ def fit(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Fit a model to counts. Ctrl-C keeps the draws so far.
+    """Fit a model to counts. Ctrl-C keeps the draws so far, and a killed run resumes.
 
     Example: epinfer fit sir.toml reports.csv --out results
     """
-    from epinfer import fitting
     from epinfer.results import check_destination
 
     check_destination(out, overwrite)
@@ -84,10 +87,17 @@ def fit(
         effort=effort,
         network=network,
     )
+    chosen |= {"method": method, "seed": seed, "threads": threads}
+    if by is not None:
+        _fit_groups(context, by, chosen | {"values": values, "out": out, "overwrite": overwrite})
+        return
+    if values is not None:
+        raise InputError("--values gives each group's parameters, so it needs --by COLUMN.")
     read_model, read_data = counts.read_inputs(context)
     if read_model.fitted:
         console.note(f"Fitting {', '.join(read_model.fitted)} to {len(read_data.table):,} rows")
-    result = fitting.fit(read_model, read_data, method=method, seed=seed, threads=threads, **chosen)
+    checkpoint = out / CHECKPOINT
+    result = _fit_resuming(read_model, read_data, chosen, checkpoint, overwrite)
     if "pareto_k" in (found := result.diagnostics) and found["route"] != "pmcmc":
         console.note(
             f"Importance weights: effective sample size {found['importance_ess']:,.0f} of "
@@ -95,6 +105,41 @@ def fit(
             + ("" if result.log_evidence is None else f", log evidence {result.log_evidence:.2f}")
         )
     console.finish(result, out, overwrite)
+    checkpoint.unlink(missing_ok=True)  # A fit that failed a diagnostic keeps it, to go on from.
+
+
+def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwrite: bool) -> Any:
+    from epinfer.fitting import fit
+    from epinfer.particle.checkpoint import CheckpointMismatchError
+
+    if chosen["method"] != "pmcmc":
+        return fit(model, data, **chosen)
+    try:
+        return fit(model, data, checkpoint=checkpoint, **chosen)
+    except CheckpointMismatchError:
+        if not overwrite:
+            raise
+    checkpoint.unlink()
+    return fit(model, data, checkpoint=checkpoint, **chosen)
+
+
+def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None:
+    from epinfer.counts import read_count_groups
+    from epinfer.groups import fit_groups
+    from epinfer.tables import read_table
+
+    model = counts.read_model(context.params["model"], context.params["settings"])
+    reading = counts.reading_options(context, model)
+    if chosen["values"] is not None:
+        spelling = {name: context.params[name] for name in ("date_order", "decimal", "encoding")}
+        chosen = chosen | {"values": read_table(chosen["values"], **spelling)}
+    fits = fit_groups(model, read_count_groups(context.params["data"], by, **reading), **chosen)
+    print(fits.summary().to_string(index=False, float_format="{:.4g}".format))
+    for failure in fits.failures:
+        console.note(f"Failed: {failure}")
+    console.note(f"Results are in {chosen['out']}")
+    if fits.failures:
+        raise typer.Exit(console.FAILED_DIAGNOSTIC)
 
 
 def _numbers(option: str, items: list[str] | None) -> dict[str, float] | None:

@@ -36,9 +36,24 @@ class Problem:
     def columns(self) -> tuple[str, ...]:
         return tuple(self.model.dynamics.columns)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to another process as the inputs alone."""
+        return _prepared_with, (self.model, self.counts, self.values)
+
     def with_values(self, values: np.ndarray) -> "Problem":
         """The same design with other data, such as a simulation's."""
         return replace(self, values=np.asarray(values, float).reshape(self.values.shape))
+
+    def extended(self, intervals: int) -> "Problem":
+        """The same problem with more rows, each covering one interval, for a forecast."""
+        timeline = self.timeline.extended(intervals)
+        grid = make_grid(timeline, self.model.structure.dt, _by_interval(self.model))
+        clock = make_clock(self.model, timeline, grid, self.counts.covariates)
+        added = np.zeros((intervals, len(self.columns)))
+        values, carried = np.vstack([self.values, added]), np.vstack([self.carried, added])
+        return replace(
+            self, timeline=timeline, grid=grid, clock=clock, values=values, carried=carried
+        )
 
     def row_table(self) -> np.ndarray:
         """What the kernels read of each grid row: `follows`, then each `datum`, then `carry`."""
@@ -86,8 +101,7 @@ def prepare(
     structure, columns = model.structure, model.dynamics.columns
     _check_names(counts, list(columns))
     timeline = Timeline(structure, counts)
-    counting = any(column.counts_interval for column in columns.values())
-    grid = make_grid(timeline, structure.dt, counting or model.dynamics.lagged or not columns)
+    grid = make_grid(timeline, structure.dt, _by_interval(model))
     if model.dynamics.lagged:
         _check_even(counts, timeline, grid)
     values = np.empty((len(grid.data_rows), len(columns)))
@@ -107,6 +121,29 @@ def prepare(
     parameters = Parameters(structure, timeline.time_of)
     clock = make_clock(model, timeline, grid, counts.covariates)
     return Problem(model, counts, parameters, timeline, grid, clock, values, carried, (*warnings,))
+
+
+def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Problem:
+    """The problem that a result was made from, given its `description` and `tables`."""
+    spellings = {"week": "%G-W%V", "month": "%Y-%m"}
+    frames = {name: tables[name].copy() for name in description["periods"]}
+    for name, frame in frames.items():
+        if period := description["periods"][name]:
+            frame.isetitem(0, frame.iloc[:, 0].dt.strftime(spellings[period]))
+    reading = description["reading"]
+    counts = read_counts(frames["data"], covariates=frames.get("covariates"), **reading)
+    return prepare(Model(**description["definition"]), counts)
+
+
+def _prepared_with(model: Model, counts: Counts, values: np.ndarray) -> Problem:
+    return prepare(model, counts).with_values(values)
+
+
+def _by_interval(model: Model) -> bool:
+    """Whether it matters how time divides into reporting intervals."""
+    columns = model.dynamics.columns.values()
+    counting = any(column.counts_interval for column in columns)
+    return counting or model.dynamics.lagged or not columns
 
 
 def free_name(name: str, taken: Any) -> str:

@@ -1,7 +1,7 @@
 """A table of counts over time, with what the user has said about it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +13,7 @@ from epinfer.tables import Table, read_table
 
 TableSource: TypeAlias = str | os.PathLike | pd.DataFrame
 GAP_MEANINGS = ("missing", "accumulated")
+_FILE_OPTIONS = ("date_order", "decimal", "encoding")
 
 
 class Times(NamedTuple):
@@ -98,7 +99,7 @@ class Counts:
 
 
 def read_counts(
-    source: TableSource,
+    source: TableSource | Table,
     *,
     time: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -106,7 +107,7 @@ def read_counts(
     dates: str = "end",
     gaps: str | Mapping[str, str] | None = None,
     round: bool = False,
-    covariates: TableSource | None = None,
+    covariates: TableSource | Table | None = None,
     where: Mapping[str, Any] | None = None,
     sheet: str | None = None,
     **reading: Any,
@@ -126,18 +127,57 @@ def read_counts(
         reading: `date_order`, `decimal` and `encoding`, for files that are ambiguous.
     """
     _check_options(interval, dates, gaps)
-    table = read_table(source, where=where, sheet=sheet, **reading)
-    beside = None if covariates is None else read_table(covariates, **reading)
-    for column, value in (where or {}).items():
-        if beside is not None and beside.find(column):
-            beside = beside.where(column, value)
-    times = read_times(table, time)
+    table, beside = _tables(source, covariates, where or {}, sheet, reading)
+    times = read_times(table, time, passing=where or ())
     return Counts(table, times, dict(columns or {}), interval, dates, gaps, round, beside)
 
 
-def read_times(table: Table, name: str | None = None) -> Times:
+def read_count_groups(source: TableSource, by: str, **options: Any) -> dict[str, Counts]:
+    """Read a long table as one `Counts` for each value of the column `by`.
+
+    It takes `read_counts`'s options. Covariates are split too, if they have that column.
+    """
+    reading = {name: options.pop(name) for name in _FILE_OPTIONS if name in options}
+    where, time = options.pop("where", None) or {}, options.pop("time", None)
+    covariates, sheet = options.pop("covariates", None), options.pop("sheet", None)
+    table, beside = _tables(source, covariates, where, sheet, reading)
+    time, labels = time or _first_column(table, [by, *where]), table.text(by)
+    if None in labels:
+        raise InputError(f"{table.place(labels.index(None), by)}: this row has no group.")
+    split = beside.group_rows(by) if beside is not None and beside.find(by) else None
+    groups = {}
+    for key, rows in table.group_rows(by).items():
+        name, own = str(labels[rows[0]]), beside
+        if beside is not None and split is not None:
+            if key not in split:
+                raise InputError(f"{beside.name} has no rows for '{name}'.")
+            own = beside.take(split[key])
+        groups[name] = read_counts(table.take(rows), time=time, covariates=own, **options)
+    return groups
+
+
+def _tables(
+    source: Any, covariates: Any, where: Mapping[str, Any], sheet: str | None, reading: dict
+) -> tuple[Table, Table | None]:
+    """The counts and covariates, each cut down to the rows that `where` asks for."""
+    if isinstance(source, Table):
+        return source, covariates
+    beside = None if covariates is None else read_table(covariates, **reading)
+    for column, value in where.items():
+        if beside is not None and beside.find(column):
+            beside = beside.where(column, value)
+    return read_table(source, where=where, sheet=sheet, **reading), beside
+
+
+def _first_column(table: Table, passing: Iterable[str]) -> str:
+    """The first column, passing over those that only say which rows these are."""
+    labels = {table.find(name) for name in passing}
+    return next((column for column in table.columns if column not in labels), table.columns[0])
+
+
+def read_times(table: Table, name: str | None = None, passing: Iterable[str] = ()) -> Times:
     """The named column, or else the first, as distinct times in order."""
-    column = table.columns[0] if name is None else table.column(name)
+    column = _first_column(table, passing) if name is None else table.column(name)
     if not len(table):
         raise InputError(f"{table.name} has no rows.")
     if table.holds_dates(column):
@@ -152,8 +192,8 @@ def read_times(table: Table, name: str | None = None) -> Times:
         first, second = rows[same.argmax() :][:2]
         raise InputError(
             f"{table.place(second, column)}: this repeats the time of {table.place(first)}. "
-            "If the table holds several places or groups, choose one with --where COLUMN=VALUE; "
-            "if the times are in another column, name it with --time."
+            "If the table holds several places or groups, choose one with --where COLUMN=VALUE "
+            "or fit each with --by COLUMN; if the times are in another column, name it with --time."
         )
     return Times(column, labels[rows], rows, whole_days, period)
 

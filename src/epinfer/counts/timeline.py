@@ -5,6 +5,7 @@ the model's t only at the end, so that whole days stay exact in any time unit.
 """
 
 import datetime
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,18 @@ class Timeline:
         """The end of the interval that is so many before the one ending at `end`."""
         past_label = self._past_label if self._months else 0
         return self.shifted(end - past_label, -intervals) + past_label
+
+    def extended(self, intervals: int) -> "Timeline":
+        """A copy with more rows after the last."""
+        longer, later = copy(self), range(1, intervals + 1)
+        longer.labels = np.append(self.labels, [self.shifted(self.labels[-1], k) for k in later])
+        longer.ends = np.append(self.ends, [self.earlier_end(self.ends[-1], -k) for k in later])
+        return longer
+
+    @property
+    def times(self) -> np.ndarray:
+        """The rows' times as a table shows them."""
+        return moments(self.labels) if self.dated else self.labels
 
     def describe(self, position: float) -> str:
         """A position in words."""

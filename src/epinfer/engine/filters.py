@@ -1,5 +1,7 @@
 """Batches of particle filters, spread over the cores."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from epinfer.counts import Problem
@@ -8,9 +10,10 @@ from epinfer.engine.compiling import entry_point
 from epinfer.engine.filter_loops import MOMENTS, Cloud, Plan, new_cloud
 from epinfer.engine.kernels import fault, kernel_for
 from epinfer.engine.lanes import LANES, new_workspace
-from epinfer.engine.layout import filter_layout
+from epinfer.engine.layout import Layout, filter_layout
 from epinfer.engine.threads import in_parallel
 from epinfer.errors import InputError
+from epinfer.model.dynamics import Dynamics
 from epinfer.runtime import thread_count, whole_number
 
 MOST_PARTICLES = 100_000_000
@@ -31,14 +34,18 @@ class Filters:
     """
 
     def __init__(
-        self, problem: Problem, threads: int | None = None, resample_below: float = RESAMPLE_BELOW
+        self,
+        problem: Problem,
+        threads: int | None = None,
+        resample_below: float = RESAMPLE_BELOW,
+        lay_out: Callable[[Dynamics], Layout] = filter_layout,
     ) -> None:
         if not problem.columns:
             raise InputError("The model has no [observe] section, so it cannot meet data.")
         if not 0 <= resample_below <= 1:
             raise InputError(f"resample_below must be between 0 and 1, not {resample_below}.")
         self.problem, self.threads = problem, thread_count(threads)
-        self.kernel = kernel_for(problem.model.dynamics, filter_layout)
+        self.kernel = kernel_for(problem.model.dynamics, lay_out)
         grid = problem.grid
         rows, threshold = problem.row_table(), float(resample_below)
         address = self.kernel.address

@@ -36,17 +36,22 @@ def filter_layout(dynamics: Dynamics) -> Layout:
     return _layout(dynamics, dynamics.weigh, [], ())
 
 
+def path_layout(dynamics: Dynamics) -> Layout:
+    """A filter that also records all it can, and draws fresh data for comparison."""
+    return _layout(dynamics, dynamics.emit | dynamics.weigh, dynamics.recordable, ())
+
+
 def simulation_layout(dynamics: Dynamics) -> Layout:
     """Each lane has its own parameters, and draws its own data."""
     parameters = tuple(("parameter", name) for name in dynamics.structure.parameters)
-    outputs = [key for key in dynamics.step | dynamics.emit if key[0] in ("sum", "drawn")]
-    return _layout(dynamics, dynamics.emit, outputs, parameters)
+    return _layout(dynamics, dynamics.emit, dynamics.recordable, parameters)
 
 
 def _layout(
     dynamics: Dynamics, observe: Program, outputs: Iterable[Key], parameters: tuple[Key, ...]
 ) -> Layout:
-    programs = dynamics.start, dynamics.roll, dynamics.step, observe
+    step = dynamics.step | dynamics.step_defines
+    programs = dynamics.start, dynamics.roll, step, observe | dynamics.row_defines
     written = {key for program in programs for key in program}
     states = [("state", name) for name in dynamics.structure.initial]
     needed = dict.fromkeys([CULPRIT, LOG_WEIGHT, STATUS, *states, *outputs])

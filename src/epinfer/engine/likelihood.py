@@ -12,8 +12,9 @@ from epinfer.counts import Counts, Problem, prepare
 from epinfer.counts.problem import free_name
 from epinfer.counts.reading import TableSource
 from epinfer.engine.collapse import explain_collapse
+from epinfer.engine.devices import filters_on
 from epinfer.engine.filter_loops import ESS, LOG_LIKELIHOOD, MOMENTS, SHARE_LOST
-from epinfer.engine.filters import RESAMPLE_BELOW, Filters, new_keys
+from epinfer.engine.filters import RESAMPLE_BELOW, new_keys
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.runtime import choose_seed, whole_number
@@ -77,6 +78,7 @@ def pfilter(
     resample_below: float = RESAMPLE_BELOW,
     seed: int | None = None,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> FilterResult:
     """Estimate the log-likelihood with a bootstrap particle filter.
 
@@ -84,6 +86,7 @@ def pfilter(
         parameters: A value for every parameter that has a prior, and any others to change.
         replicates: Independent filters to combine. Two or more give a standard error.
         resample_below: Resample when the effective sample size is under this share of particles.
+        device: "cpu" or "gpu".
     """
     problem = prepare(with_values(model, parameters), data, covariates)
     if unset := problem.parameters.prior.names:
@@ -95,7 +98,7 @@ def pfilter(
     replicates = whole_number("replicates", replicates, most=MOST_REPLICATES)
     keys = new_keys(np.random.default_rng(seed), replicates)
     thetas = problem.parameters.complete({}, replicates)
-    filters = Filters(problem, threads, resample_below)
+    filters = filters_on(device, problem, threads, resample_below)
     filters.load(replicates, particles)
     records = filters.blank_records(replicates, len(model.structure.initial))
     started = time.perf_counter()

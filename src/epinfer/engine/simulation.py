@@ -10,8 +10,9 @@ import pandas as pd
 from epinfer.counts import Counts, Problem, prepare, read_counts
 from epinfer.counts.problem import free_name
 from epinfer.counts.reading import TableSource
+from epinfer.engine.devices import simulations_on
 from epinfer.engine.likelihood import with_values
-from epinfer.engine.simulator import Simulations, check_size
+from epinfer.engine.simulator import check_size
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.dynamics import LOG_WEIGHT
@@ -27,32 +28,33 @@ def simulate(
     covariates: TableSource | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    device: str = "cpu",
     **reading: Any,
 ) -> pd.DataFrame:
     """Simulate n outbreaks. Parameters that have a prior and no value are drawn for each.
 
     Args:
         times: Numbers or dates; or a table of counts, whose times and missing cells are kept.
+        device: "cpu" or "gpu".
         reading: `interval`, `dates` and `gaps`, as `read_counts` takes them.
 
     Returns:
         A row for each replicate and time: the observed columns, the states, each flow's count
-        in the interval, and the drawn parameters. Its `attrs` hold the `seed`, and the
+        in the interval, the [define] values, and the drawn parameters.
+        Its `attrs` hold the `seed`, and the
         `share_lost` to `require`; such a run's cells are empty from then on.
     """
     model = with_values(model, parameters)
     problem = prepare(model, _design(model, times, reading), covariates)
-    structure, seed, n = model.structure, choose_seed(seed), whole_number("n", n)
-    outputs = [("drawn", name) for name in problem.columns]
-    outputs += [("state", name) for name in structure.initial]
-    outputs += [("sum", name) for name in (*structure.flows, *structure.totals)]
+    seed, n = choose_seed(seed), whole_number("n", n)
+    outputs = model.dynamics.recordable
     check_size(n, len(problem.values) * (len(outputs) + len(model.fitted)))
     rng = np.random.default_rng(seed)
     drawn = problem.parameters.prior.constrain(problem.parameters.prior.draw(n, rng))
     thetas = problem.parameters.complete(drawn, n)
-    values = Simulations(problem, threads).run(thetas, [*outputs, LOG_WEIGHT], rng)
+    values = simulations_on(device, problem, threads).run(thetas, [*outputs, LOG_WEIGHT], rng)
     share_lost = float(np.mean(values[:, -1, -1] == -np.inf))
-    frame = _table(problem, outputs, values, problem.parameters.reported(drawn) if drawn else {})
+    frame = _table(problem, values, problem.parameters.reported(drawn) if drawn else {})
     frame.attrs = {"seed": seed, "share_lost": share_lost}
     return frame
 
@@ -73,25 +75,17 @@ def _design(model: Model, times: Any, reading: dict[str, Any]) -> Counts:
     return replace(counts, table=replace(counts.table, name="the list of times"), times=named)
 
 
-def _table(
-    problem: Problem, outputs: list[Any], values: np.ndarray, drawn: dict[str, np.ndarray]
-) -> pd.DataFrame:
+def _table(problem: Problem, values: np.ndarray, drawn: dict[str, np.ndarray]) -> pd.DataFrame:
     n, rows, _ = values.shape
     structure, times = problem.model.structure, problem.counts.times
-    counts = {("drawn", name) for name, c in problem.model.dynamics.columns.items() if c.discrete}
-    counts |= {("state", name) for name in structure.compartments}
-    counts |= {("sum", name) for name in structure.flows}
     lost = values[..., -1] == -np.inf
     values[lost] = np.nan
-    columns: dict[str, np.ndarray] = {}
-    for j, key in enumerate(outputs):
-        name = key[1] if key[1] not in columns else free_name(f"{key[1]}_true", columns)
-        columns[name] = _as_integers(values[..., j]) if key in counts else values[..., j]
+    columns = named_columns(problem.model, values)
     for name, column in drawn.items():
         columns[free_name(name, columns)] = np.repeat(column, rows)
     if structure.require:
         columns[free_name("lost", columns)] = lost
-    labels = times.labels if times.dated else _as_integers(times.labels)
+    labels = times.labels if times.dated else as_integers(times.labels)
     leading = {
         free_name(times.name, columns): np.tile(labels, n),
         free_name("replicate", columns): np.repeat(np.arange(n), rows),
@@ -99,6 +93,20 @@ def _table(
     return pd.DataFrame(leading | {k: column.ravel() for k, column in columns.items()}, copy=False)
 
 
-def _as_integers(values: np.ndarray) -> np.ndarray:
+def named_columns(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:
+    """Values whose last axis follows `Dynamics.recordable`, by the names that users see."""
+    structure = model.structure
+    counts = {("drawn", name) for name, column in model.dynamics.columns.items() if column.discrete}
+    counts |= {("state", name) for name in structure.compartments}
+    counts |= {("sum", name) for name in structure.flows}
+    columns: dict[str, np.ndarray] = {}
+    for j, key in enumerate(model.dynamics.recordable):
+        name = key[1] if key[1] not in columns else free_name(f"{key[1]}_true", columns)
+        columns[name] = as_integers(values[..., j]) if key in counts else values[..., j]
+    return columns
+
+
+def as_integers(values: np.ndarray) -> np.ndarray:
+    """Integers where that loses nothing, so that a count is not written as 3.0."""
     exact = np.all(values == np.rint(values)) and np.all(np.abs(values) < 2**62)
     return values.astype(np.int64) if exact else values

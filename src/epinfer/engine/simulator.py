@@ -1,16 +1,16 @@
 """Many independent runs of a model, each lane with its own parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from epinfer.counts import Problem
-from epinfer.engine.compiling import entry_point
+from epinfer.engine.compiling import entry_point, routine
 from epinfer.engine.filter_loops import Plan
 from epinfer.engine.filters import BETWEEN_INTERRUPTS, MOST_BYTES, new_keys
 from epinfer.engine.intrinsics import pointer
 from epinfer.engine.kernels import call_kernel, failed_lane, fault, kernel_for
-from epinfer.engine.lanes import LANES, STRIDE, new_workspace, padded, seed_streams
+from epinfer.engine.lanes import LANES, STRIDE, Floats, new_workspace, padded, seed_streams
 from epinfer.engine.layout import WEIGHT_ROW, simulation_layout
 from epinfer.engine.threads import in_parallel
 from epinfer.errors import InputError
@@ -36,16 +36,29 @@ class Simulations:
         return self.run(parameters, [("drawn", name) for name in self.problem.columns], rng)
 
     def run(
-        self, parameters: np.ndarray, outputs: Sequence[Key], rng: np.random.Generator
+        self,
+        parameters: np.ndarray,
+        outputs: Sequence[Key],
+        rng: np.random.Generator,
+        resume: tuple[int, Mapping[Key, np.ndarray]] | None = None,
     ) -> np.ndarray:
-        """Any of a particle's values at the end of each row, shaped (n, rows, outputs)."""
-        layout, data_rows = self.kernel.layout, self.problem.grid.data_rows
-        n = len(parameters)
+        """Any of a particle's values at the end of each row, shaped (n, rows, outputs).
+
+        `resume` is a number of rows that have passed, and each run's values at the last of them.
+        """
+        layout, n = self.kernel.layout, len(parameters)
+        passed, values = resume or (0, {})
+        data_rows = self.problem.grid.data_rows[passed:]
+        first_row = self.problem.grid.data_rows[passed - 1] + 1 if passed else 0
+        starts = np.zeros((n if passed else 1, len(layout.carried)))
+        for j, carried in enumerate(layout.carried):
+            starts[:, j] = values.get(carried, 0)
         check_size(n, len(data_rows) * len(outputs))
         parameters = np.ascontiguousarray(parameters, float)
         offsets = np.array([layout.offsets[key] for key in outputs], np.int64)
         out = np.empty((n, len(data_rows), len(outputs)))
-        job = self.plan, len(layout.carried), parameters, new_keys(rng, 1)[0], data_rows, offsets
+        key = new_keys(rng, 1)[0]
+        job = self.plan, starts, parameters, key, int(first_row), data_rows, offsets
         blocks, run = -(-n // LANES), entry_point(simulate_blocks)
         workers = max(1, min(self.threads, blocks))
         chunk = workers * max(1, BETWEEN_INTERRUPTS // (LANES * len(self.problem.clock)))
@@ -73,9 +86,10 @@ def check_size(runs: int, values_each: int) -> None:
 
 def simulate_blocks(
     plan: Plan,
-    carried: int,
+    starts: np.ndarray,
     parameters: np.ndarray,
     key: int,
+    first_row: int,
     data_rows: np.ndarray,
     offsets: np.ndarray,
     out: np.ndarray,
@@ -89,14 +103,11 @@ def simulate_blocks(
     for block in range(start, stop, stride):
         first = block * LANES
         n = min(LANES, len(parameters) - first)
-        for i in range(carried * STRIDE):
-            w[WEIGHT_ROW + i] = 0.0
-        for j in range(parameters.shape[1]):
-            for i in range(padded(n)):
-                w[WEIGHT_ROW + (carried + j) * STRIDE + i] = parameters[first + min(i, n - 1), j]
+        _load(w, WEIGHT_ROW, starts, first, n)
+        _load(w, WEIGHT_ROW + starts.shape[1] * STRIDE, parameters, first, n)
         seed_streams(w, n, key, block)
         kept = 0
-        for row in range(len(plan.steps)):
+        for row in range(first_row, len(plan.steps)):
             cells = pointer(plan.rows, row * plan.rows.shape[1])
             arguments = w, padded(n), w, cells, clock, plan.first_ticks[row], plan.steps[row]
             tick = call_kernel(plan.kernel, arguments)
@@ -108,3 +119,11 @@ def simulate_blocks(
                         out[first + i, kept, j] = w[offsets[j] + i]
                 kept += 1
     return -1, -1
+
+
+@routine
+def _load(w: Floats, row: int, table: np.ndarray, first: int, n: int) -> None:
+    """Copy a table's columns into rows. Lanes past its end repeat its last line."""
+    for j in range(table.shape[1]):
+        for i in range(padded(n)):
+            w[row + j * STRIDE + i] = table[min(first + i, len(table) - 1), j]

@@ -4,7 +4,7 @@ A particle is given `start`; then for each row `roll`, `step` as often as needed
 `emit`. The first item of a key says where a value lives:
 
 - in the particle: `state`, `sum` (a flow or total in this interval), `held` (one carried over a
-  gap), `lag`, `drawn` (a simulated cell), and `log_weight`, `status` and `culprit`;
+  gap), `lag`, `drawn` (a simulated cell), `define`, and `log_weight`, `status` and `culprit`;
 - outside it: `parameter`; `clock` and `next` (the time and covariates, now and after this step);
   and the row's `datum`, `carry` and `follows`.
 """
@@ -46,14 +46,32 @@ class Dynamics:
         self.checks: list[Check] = []
         self.clock = (*CLOCK, *structure.covariates)
         self._states = {name: self.graph.input("state", name) for name in structure.initial}
+        self.step_defines: Program = {}
         self.step = self._step()  # First, as it finds the mistakes in [define].
         self.start = self._start()
         scope = self._with_defines(self._scope(self._states))
         scope = replace(scope, no_draws="To observe a random value, name it under [totals].")
+        plain = [name for name in structure.define if name in scope.values]
+        self.row_defines: Program = {("define", name): scope.values[name] for name in plain}
+        """[define] values to record at a row's time. The random ones keep their last step's."""
+        for key in self.row_defines:
+            del self.step_defines[key]
         observation = Observation(structure.observe, scope, [*structure.flows, *structure.totals])
         self.columns, self.lagged = observation.columns, observation.lagged
         self.roll = observation.roll() | {STATUS: self._status_of_weight()}
         self.weigh, self.emit = self._weigh(scope), self._emit(scope)
+
+    @property
+    def recordable(self) -> list[Key]:
+        """Everything about a run that a user can ask to see."""
+        structure = self.structure
+        kinds = {
+            "drawn": structure.observe,
+            "state": structure.initial,
+            "sum": (*structure.flows, *structure.totals),
+            "define": structure.define,
+        }
+        return [(kind, name) for kind, names in kinds.items() for name in names]
 
     def _scope(self, states: dict[str, Node], clock: str = "clock") -> Scope:
         values = {name: self.graph.input("parameter", name) for name in self.structure.parameters}
@@ -91,7 +109,8 @@ class Dynamics:
     def _step(self) -> Program:
         structure, scope = self.structure, self._scope(self._states)
         for name, entry in structure.define.items():
-            scope.values[name] = Expression(entry, scope).value()
+            scope.values[name] = value = Expression(entry, scope).value()
+            self.step_defines["define", name] = value
         counts, states = step_flows(structure, scope)
         scope = scope.extended(counts)
         for name, entry in structure.totals.items():

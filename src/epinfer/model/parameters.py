@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from epinfer.distributions.base import NON_NEGATIVE
 from epinfer.distributions.prior import Columns, Dependent
 from epinfer.errors import InputError
 from epinfer.model.expressions import Expression, Scope
-from epinfer.model.graph import Graph, Node, evaluate
+from epinfer.model.graph import Graph, Node, evaluate, inputs_of
 from epinfer.model.source import Entry, Source
 from epinfer.model.structure import CLOCK, Structure, as_date
 
@@ -23,18 +23,23 @@ class Parameters:
     """Every parameter and derived value, as a function of the fitted parameters."""
 
     def __init__(
-        self, structure: Structure, time_of: Callable[[datetime.datetime], float] | None
+        self,
+        structure: Structure,
+        time_of: Callable[[datetime.datetime], float] | None,
+        supplied: Collection[str] = (),
     ) -> None:
-        """`time_of` gives a date's t. Without it, dates are checked but stay unknown."""
+        """`time_of` gives a date's t; without it, dates are checked but stay unknown. Values for
+        the `supplied` parameters come with the fitted ones, whatever the model says of them."""
         barred = dict.fromkeys(
             (*structure.kinds, *CLOCK), "Only parameters from earlier lines can be used here."
         )
         scope = Scope(Graph(), barred=barred, no_draws=_NO_DRAWS)
-        self._entries = structure.parameters | structure.derived
         self._nodes = scope.values
         priors: dict[str, Distribution | Dependent] = {}
         for name, entry in structure.parameters.items():
-            if date := as_date(entry):
+            if name in supplied:
+                node = scope.graph.input("parameter", name)
+            elif date := as_date(entry):
                 graph = scope.graph
                 node = graph.constant(time_of(date)) if time_of else graph.input("date", name)
             elif prior := _prior(expression := Expression(entry, scope)):
@@ -67,6 +72,10 @@ class Parameters:
             name: np.broadcast_to(column, shape).astype(float)
             for name, column in zip(self._reported, columns, strict=True)
         }
+
+    def sources(self, names: Collection[str]) -> set[str]:
+        """The fitted or supplied parameters that these ones come from."""
+        return {key[1] for key in inputs_of(self._nodes[name] for name in names)}
 
     def describe(self, row: np.ndarray) -> str:
         """One row of `complete` in words, fitted parameters first."""

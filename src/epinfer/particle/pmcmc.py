@@ -35,7 +35,8 @@ def pmcmc(
     compiled = time.monotonic()
     run = Run(target, settings, start, np.random.default_rng(seed), progress)
     saved = Checkpoint(checkpoint, run, seed) if checkpoint else None
-    since = compiled - (saved.resume() if saved else 0)
+    earlier = saved.resume() if saved else 0.0
+    since = compiled - earlier
     interrupted = False
     try:
         while run.advance():
@@ -46,10 +47,13 @@ def pmcmc(
             raise
         interrupted = True
     seconds = {"compile": compiled - began, "inference": time.monotonic() - since}
-    return _result(run, seed, seconds, interrupted)
+    notes = (f"This run went on from {checkpoint}, after {earlier:.0f} s.",) if earlier else ()
+    return _result(run, seed, seconds, interrupted, notes)
 
 
-def _result(run: Run, seed: int, seconds: dict[str, float], interrupted: bool) -> Fit:
+def _result(
+    run: Run, seed: int, seconds: dict[str, float], interrupted: bool, notes: tuple[str, ...]
+) -> Fit:
     chains, problem = run.chains, run.target.problem
     assert chains is not None
     posterior, standing = run.posterior(chains), run.standing(chains)
@@ -69,9 +73,14 @@ def _result(run: Run, seed: int, seconds: dict[str, float], interrupted: bool) -
             "greatest_r_hat": standing.r_hat,
             "acceptance_rate": chains.acceptance_rate,
             "filters": run.target.evaluations,
+            "interrupted": interrupted,
             "log_evidence_se": evidence_se,
         },
-        warnings=(*problem.warnings, *(f"{name} is NaN for some draws." for name in undefined)),
+        warnings=(
+            *problem.warnings,
+            *notes,
+            *(f"{name} is NaN for some draws." for name in undefined),
+        ),
         failures=failed,
         log_evidence=evidence,
         model=problem.description(),

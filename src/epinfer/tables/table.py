@@ -101,8 +101,8 @@ class Table:
         """The rows whose cell equals a value, or any of a list, ignoring case and spacing."""
         values = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
         texts = [as_text(cell) for cell in self._selected(column)]
-        keys = {text: _label(text) for text in texts}
-        labels, present = {_label(as_text(value)): value for value in values}, set(keys.values())
+        keys = {text: group_key(text) for text in texts}
+        labels, present = {group_key(as_text(value)): value for value in values}, set(keys.values())
         for label, value in labels.items():
             if label not in present:
                 raise InputError(
@@ -111,6 +111,16 @@ class Table:
                 )
         rows = [row for row, text in zip(self._rows, texts, strict=True) if keys[text] in labels]
         return replace(self, _rows=rows)
+
+    def group_rows(self, column: str) -> dict[str, list[int]]:
+        """The rows for each `group_key` in a column, in one pass."""
+        found: dict[str, list[int]] = {}
+        for row, cell in enumerate(self._selected(column)):
+            found.setdefault(group_key(as_text(cell)), []).append(row)
+        return found
+
+    def take(self, rows: Iterable[int]) -> Self:
+        return replace(self, _rows=[self._rows[row] for row in rows])
 
     def _whole(self, column: str) -> Sequence[Cell]:
         return self._cells[self.columns.index(self.column(column))]
@@ -124,6 +134,7 @@ def _loose(name: str) -> str:
     return folded(name).replace(" ", "_")
 
 
-def _label(text: str) -> str:
-    """A column with an empty cell often comes back from a program with 1 written as 1.0."""
+def group_key(text: str) -> str:
+    """What spellings of one label share. A column with an empty cell often comes back from a
+    program with 1 written as 1.0."""
     return folded(text.removesuffix(".0") if looks_like_number(text) else text)

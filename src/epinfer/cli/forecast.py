@@ -1,0 +1,92 @@
+"""`epinfer forecast` and `epinfer states`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from epinfer.cli import counts, options
+from epinfer.cli.console import FAILED_DIAGNOSTIC, note
+from epinfer.errors import InputError
+
+if TYPE_CHECKING:
+    from epinfer.particle.paths import Paths
+    from epinfer.results import Fit
+
+FitFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of a count model's fit.")]
+Draws = Annotated[int, Option(help="Paths to draw.", min=1)]
+Particles = Annotated[int | None, Option(help="Particles. Default: as the fit tuned them.", min=1)]
+Scenario = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="NAME=VALUE", help="Change a parameter after the last row. Repeatable."
+    ),
+]
+
+
+def forecast(
+    folder: FitFolder,
+    horizon: Annotated[int, Option(help="Reporting intervals ahead.", min=1, show_default=False)],
+    out: options.Out,
+    overwrite: options.Overwrite = False,
+    scenario: Scenario = None,
+    draws: Draws = 2000,
+    particles: Particles = None,
+    covariates: counts.Covariates = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+) -> None:
+    """Forecast from a fit, as quantiles and as sample paths.
+
+    Example: epinfer forecast results --horizon 4 --set "beta=0.7*beta" --out scenario
+    """
+    from epinfer.particle import forecasting
+
+    fit = _fit(folder, out, overwrite, "forecast")
+    effort = options.given(draws=draws, particles=particles, seed=seed, threads=threads)
+    changes = options.pairs("--set", scenario)
+    paths = forecasting.forecast(fit, horizon, changes, covariates=covariates, **effort)
+    summary = paths.summary()
+    observed = summary[summary.quantity.isin(list(fit.model["definition"]["observe"]))]
+    print(observed.iloc[:, :5].to_string(index=False, max_rows=60, float_format="{:.6g}".format))
+    _finish(fit, paths, out, overwrite)
+
+
+def states(
+    folder: FitFolder,
+    out: options.Out,
+    overwrite: options.Overwrite = False,
+    draws: Draws = 1000,
+    particles: Particles = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+) -> None:
+    """Draw the hidden states, flows and defined values behind a fit.
+
+    Example: epinfer states results --out hidden
+    """
+    from epinfer.particle import hidden
+
+    fit = _fit(folder, out, overwrite, "states")
+    paths = hidden.states(fit, draws=draws, particles=particles, seed=seed, threads=threads)
+    _finish(fit, paths, out, overwrite)
+
+
+def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
+    from epinfer.results import check_destination, load
+
+    if out.resolve() in (folder.resolve(), folder.resolve().parent if folder.is_file() else None):
+        raise InputError(f"{out} holds the fit itself. Choose another folder for --out.")
+    check_destination(out, overwrite, (f"{kind}.csv", "paths.csv"))
+    return load(folder)
+
+
+def _finish(fit: Fit, paths: Paths, out: Path, overwrite: bool) -> None:
+    paths.save(out, overwrite)
+    for warning in paths.warnings:
+        note(f"Note: {warning}")
+    note(f"Results are in {out}")
+    if fit.failures:
+        raise Exit(FAILED_DIAGNOSTIC)

@@ -1,0 +1,119 @@
+"""Hidden paths given the data: one particle's line of descent, traced back through a filter."""
+
+import math
+
+import numpy as np
+
+from epinfer.counts import Problem
+from epinfer.engine.compiling import entry_point, routine
+from epinfer.engine.filter_loops import Cloud, Plan, move, new_cloud, reweigh
+from epinfer.engine.filters import BETWEEN_INTERRUPTS, Filters, new_keys
+from epinfer.engine.lanes import LANES, new_workspace
+from epinfer.engine.layout import path_layout
+from epinfer.engine.simulator import check_size
+from epinfer.engine.threads import in_parallel
+from epinfer.model.graph import Key
+
+
+class Tracer:
+    """Draws paths for one problem. It keeps ancestors and not states, so that memory stays small,
+    and repeats the filter to read the chosen line."""
+
+    def __init__(self, problem: Problem, threads: int | None = None) -> None:
+        self.filters = Filters(problem, threads, lay_out=path_layout)
+
+    def draw(
+        self, thetas: np.ndarray, particles: int, islands: int, rng: np.random.Generator
+    ) -> tuple[dict[Key, np.ndarray], np.ndarray]:
+        """A path for each row of parameters, and the log-likelihood estimate behind it.
+
+        Each path comes from one of `islands` filters, chosen in proportion to its likelihood.
+        Values are shaped (paths, rows of data), and are NaN where every filter ended at zero.
+        """
+        filters, n = self.filters, len(thetas)
+        carried, data_rows = filters.kernel.layout.carried, filters.problem.grid.data_rows
+        check_size(n, len(data_rows) * len(carried))
+        keys = new_keys(rng, n * islands)
+        logs = filters.run(np.repeat(thetas, islands, axis=0), particles, keys).reshape(n, islands)
+        chosen = np.argmax(logs + rng.gumbel(size=logs.shape), axis=1)
+        job = np.ascontiguousarray(thetas), keys.reshape(n, islands)[np.arange(n), chosen]
+        out = np.full((n, len(data_rows), len(carried)), np.nan)
+        self._trace(*job, rng.random(n), particles, out)
+        estimates = np.logaddexp.reduce(logs, axis=1) - math.log(islands)
+        return {key: out[..., j] for j, key in enumerate(carried)}, estimates
+
+    def _trace(
+        self,
+        thetas: np.ndarray,
+        keys: np.ndarray,
+        picks: np.ndarray,
+        particles: int,
+        out: np.ndarray,
+    ) -> None:
+        filters, run = self.filters, entry_point(trace_paths)
+        threads, rows = filters.threads, len(filters.plan.steps)
+        check_size(particles, rows // 2)
+        chunk = threads * max(1, BETWEEN_INTERRUPTS // (2 * particles * filters.ticks))
+        for start in range(0, len(keys), chunk):
+
+            def task(worker: int, start: int = start) -> None:
+                cloud = new_cloud(out.shape[2], particles)
+                space, record = new_workspace(filters.kernel.rows), filters.blank_records(1)[0]
+                lineage = np.empty((rows, particles), np.uint32)
+                tools = filters.plan, cloud, space, record, lineage, filters.problem.grid.data_rows
+                jobs = np.arange(start + worker, min(start + chunk, len(keys)), threads)
+                run(*tools, thetas, keys, picks, jobs, out)
+
+            in_parallel(task, threads, threads)
+
+
+def trace_paths(
+    plan: Plan,
+    cloud: Cloud,
+    space: np.ndarray,
+    record: np.ndarray,
+    lineage: np.ndarray,
+    data_rows: np.ndarray,
+    thetas: np.ndarray,
+    keys: np.ndarray,
+    picks: np.ndarray,
+    jobs: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """These filters have run before with the same keys, so none can fail a check."""
+    rows, particles = lineage.shape
+    for job in jobs:
+        row = 0
+        while row < rows and _filter_row(plan, cloud, space, record, thetas[job], keys[job], row):
+            for i in range(particles):
+                lineage[row, i] = cloud.ancestors[i]
+            row += 1
+        if row < rows:
+            continue
+        # After resampling all are equally likely. Column 0 then takes the chosen line.
+        chosen = int(picks[job] * particles)
+        for row in range(rows - 1, -1, -1):
+            chosen = lineage[row, 0] = lineage[row, chosen]
+        kept = 0
+        for row in range(rows):
+            _filter_row(plan, cloud, space, record, thetas[job], keys[job], row)
+            if row == data_rows[kept]:
+                for j in range(1, out.shape[2]):
+                    out[job, kept, j] = cloud.tables[row % 2, j, lineage[row, 0]]
+                out[job, kept, 0] = 0.0  # The log weight.
+                kept += 1
+
+
+@routine
+def _filter_row(
+    plan: Plan,
+    cloud: Cloud,
+    space: np.ndarray,
+    record: np.ndarray,
+    theta: np.ndarray,
+    key: int,
+    row: int,
+) -> bool:
+    for block in range((len(cloud.weights) + LANES - 1) // LANES):
+        move(plan, cloud, space, theta, key, row, block)
+    return reweigh(plan, cloud, record, key, row) > -math.inf

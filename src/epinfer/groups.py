@@ -1,0 +1,189 @@
+"""`fit_groups`: one model fitted to each region, or other group, of a long table."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from epinfer.counts import Counts, prepare
+from epinfer.counts.problem import free_name
+from epinfer.counts.reading import TableSource
+from epinfer.errors import InputError, suggest
+from epinfer.fitting import fit
+from epinfer.model import Model
+from epinfer.progress import Progress, reporting
+from epinfer.results import Fit, check_destination, results_folder
+from epinfer.runtime import choose_seed
+from epinfer.tables import Table, read_table, write_csv
+from epinfer.tables.table import group_key
+
+FORMAT, VERSION = "epinfer-groups", 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupFits(Mapping[str, Fit]):
+    """Each group's fit, by the group's name."""
+
+    _fits: Mapping[str, Fit]
+    errors: Mapping[str, str]
+    """Why each group that has no fit has none."""
+    seed: int
+
+    def __getitem__(self, group: str) -> Fit:
+        return self._fits[group]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        failed = [(group, text) for group, fit in self.items() for text in fit.failures]
+        return tuple(f"{group}: {text}" for group, text in (*self.errors.items(), *failed))
+
+    def summary(self) -> pd.DataFrame:
+        """Every fit's summary, with its `group` and whether it is `ok`."""
+        parts = {group: fit.summary().assign(ok=fit.ok) for group, fit in self.items()}
+        if not parts:
+            return pd.DataFrame(columns=["group", "parameter"])
+        return pd.concat(parts, names=["group"]).reset_index(0).reset_index(drop=True)
+
+    def __repr__(self) -> str:
+        table = self.summary().to_string(index=False, float_format="{:.4g}".format)
+        return "\n".join([table, *self.failures])
+
+    def _repr_html_(self) -> str:
+        return self.summary().to_html(index=False, float_format="{:.4g}".format)
+
+
+def fit_groups(
+    model: Model,
+    groups: Mapping[str, Counts],
+    *,
+    values: TableSource | Table | None = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    seed: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | Progress = True,
+    **options: Any,
+) -> GroupFits:
+    """Fit each group as `fit` would fit it alone, with the same seed.
+
+    Args:
+        groups: What `read_count_groups` returns.
+        values: Each group's own parameters: its name first, then a column for each parameter.
+        out: A folder in which to save each fit as it ends, and then the joint summary.
+        executor: Runs the fits. Default: one after another, each on all cores.
+    """
+    seed, models = choose_seed(seed), _models(model, list(groups), values)
+    folders = _folders(list(groups))
+    if out is not None:
+        check_destination(out, overwrite, ["summary.csv"])
+    for group, counts in groups.items():  # Any mistake should show before the first long fit.
+        if out is not None:
+            check_destination(Path(out) / folders[group], overwrite)
+        try:
+            prepare(models[group], counts)
+        except InputError as error:
+            raise type(error)(f"In the group '{group}': {error}") from None
+    jobs = {group: (models[group], groups[group], options | {"seed": seed}) for group in groups}
+    ended: dict[str, Fit | str] = {}
+    with reporting(progress) as report:
+        for group, result in _run(jobs, executor, report):
+            ended[group] = result
+            if out is not None and isinstance(result, Fit):
+                result.save(Path(out) / folders[group], overwrite)
+    fits = {group: x for group in groups if isinstance(x := ended[group], Fit)}
+    errors = {group: x for group in groups if isinstance(x := ended[group], str)}
+    results = GroupFits(fits, errors, seed)
+    if out is not None:
+        record = {"format": FORMAT, "format_version": VERSION, "seed": seed}
+        record |= {"folders": {g: folders[g] for g in fits}, "warnings": results.failures}
+        with results_folder(out, record, overwrite) as folder:
+            write_csv(results.summary(), folder / "summary.csv")
+    return results
+
+
+def _run(
+    jobs: dict[str, tuple], executor: Executor | None, report: Progress
+) -> Iterator[tuple[str, Fit | str]]:
+    if executor is not None:
+        futures = {executor.submit(_fit_one, *job, False): group for group, job in jobs.items()}
+        for done, future in enumerate(as_completed(futures), start=1):
+            report("Fitting the groups", done / len(jobs))
+            yield futures[future], future.result()
+        return
+    for done, (group, job) in enumerate(jobs.items()):
+
+        def in_group(stage: str, _: float | None, done: int = done, group: str = group) -> None:
+            report(f"{group}: {stage}", done / len(jobs))
+
+        yield group, (result := _fit_one(*job, in_group))
+        if isinstance(result, Fit) and result.diagnostics.get("interrupted"):
+            raise KeyboardInterrupt
+
+
+def _fit_one(model: Model, counts: Counts, options: dict, progress: bool | Progress) -> Fit | str:
+    """One group's data may defeat the model. That should not cost the other groups their fits."""
+    try:
+        return fit(model, counts, progress=progress, **options)
+    except InputError as error:
+        return str(error)
+
+
+def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:
+    if values is None:
+        return dict.fromkeys(groups, model)
+    table = values if isinstance(values, Table) else read_table(values)
+    label, known = table.columns[0], model.structure.parameters
+    columns = {name: name for name in table.columns[1:] if name in known}
+    for column in table.columns[1:]:
+        matches = [name for name in known if name not in columns and table.find(name) == column]
+        if column not in columns and len(matches) != 1:
+            hint = suggest(column, known)
+            raise InputError(f"{table.name}: the column '{column}' is not a parameter. {hint}")
+        columns |= {} if column in columns else {matches[0]: column}
+    cells = {name: _cells(table, column) for name, column in columns.items()}
+    rows = table.group_rows(label)
+    models = {}
+    for group in groups:
+        if len(found := rows.get(group_key(group), [])) != 1:
+            raise InputError(f"{table.name} needs one row for '{group}', and has {len(found)}.")
+        for name, column in cells.items():
+            if column[found[0]] is None:
+                raise InputError(f"{table.place(found[0], columns[name])}: this cell is empty.")
+        models[group] = model.with_parameters({name: x[found[0]] for name, x in cells.items()})
+    return models
+
+
+def _cells(table: Table, column: str) -> list[Any]:
+    """Numbers, dates, or else priors and expressions as text."""
+    texts = table.text(column)
+    if any("(" in text for text in texts if text):
+        return texts
+    spelt_out = any(re.search(r"\d[-/ ]\w", text) for text in texts if text)
+    if spelt_out and table.holds_dates(column):
+        read = [str(date) for date in table.dates(column).values]
+    else:
+        read = table.numbers(column).tolist()
+    return [None if text is None else value for text, value in zip(texts, read, strict=True)]
+
+
+def _folders(groups: list[str]) -> dict[str, str]:
+    """Names that are safe, and differ, on any file system."""
+    folders: dict[str, str] = {}
+    taken = {"con", "prn", "aux", "nul"}
+    for group in groups:
+        plain = re.sub(r"[^\w-]+", "_", group).strip("_-")[:60] or "group"
+        unique = free_name(plain.casefold(), taken)
+        folders[group] = plain + unique[len(plain.casefold()) :]
+        taken.add(unique)
+    return folders

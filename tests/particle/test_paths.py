@@ -1,0 +1,127 @@
+"""Hidden paths and forecasts, against the Kalman smoother and by coverage."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, arrivals, kalman, table
+
+import epinfer as ei
+from epinfer.counts import prepare
+from epinfer.engine.tracing import Tracer
+
+
+def smoothed(a=0.8, q=0.7):
+    """Rauch, Tung and Striebel's backward pass: each row's mean and variance given all the data."""
+    _, means, variances = kalman(LINEAR_DATA.y, a, q)
+    for row in reversed(range(len(means) - 1)):
+        ahead = a * a * variances[row] + q * q
+        gain = a * variances[row] / ahead
+        means[row] += gain * (means[row + 1] - a * means[row])
+        variances[row] += gain**2 * (variances[row + 1] - ahead)
+    return means, variances
+
+
+def quick_fit(model, data, seed=1):
+    return ei.fit(model, data, target_ess=200, target_r_hat=1.1, seed=seed, progress=False)
+
+
+@pytest.mark.parametrize(("particles", "islands"), [(4, 1), (3, 3), (300, 1)])
+def test_paths_weighted_by_their_likelihood_average_to_the_smoother(particles, islands):
+    problem, n = prepare(LINEAR, LINEAR_DATA), 400_000 // particles
+    thetas, rng = problem.parameters.complete({}, n), np.random.default_rng(0)
+    values, logs = Tracer(problem).draw(thetas, particles, islands, rng)
+    weights, (means, variances) = np.exp(logs), smoothed()
+    size = weights.sum() ** 2 / (weights @ weights)
+    errors = (values["state", "x"] - means) / np.sqrt(variances)
+    np.testing.assert_allclose(np.average(errors, 0, weights), 0, atol=4 / np.sqrt(size))
+    np.testing.assert_allclose(np.average(errors**2, 0, weights), 1, atol=6 / np.sqrt(size))
+
+
+def test_states_and_forecasts_of_a_fit_are_kalmans():
+    fit = quick_fit(LINEAR.with_parameters({"a": "Uniform(0.7999, 0.8001)"}), LINEAR_DATA)
+    paths, (means, variances) = ei.states(fit, draws=20_000, seed=1), smoothed()
+    np.testing.assert_allclose(paths.values["x"].mean(axis=0), means, atol=0.025)
+    np.testing.assert_allclose(paths.values["x"].var(axis=0), variances, rtol=0.05)
+    ahead = ei.forecast(fit, 3, draws=20_000, seed=1)
+    _, means, variances = kalman([*LINEAR_DATA.y, np.nan, np.nan, np.nan])
+    assert ahead.times.tolist() == [9, 10, 11]
+    np.testing.assert_allclose(ahead.values["y"].mean(axis=0), means[-3:], atol=0.04)
+    np.testing.assert_allclose(ahead.values["y"].var(axis=0), variances[-3:] + 0.81, rtol=0.05)
+
+
+def test_paths_are_whole_epidemics_that_explain_the_data():
+    fit = quick_fit(SIR, REPORTS_FILE)
+    paths = ei.states(fit, draws=300, seed=1)
+    values = paths.values
+    assert (values["S"] == 990 - values["infection"].cumsum(axis=1)).all()
+    assert (values["infection"] >= pd.read_csv(REPORTS_FILE).reports.to_numpy()).all()
+    assert np.corrcoef(paths.parameters["gamma"], values["I"].sum(axis=1))[0, 1] < -0.8
+    assert ei.states(fit, draws=300, seed=1, threads=1).samples().equals(paths.samples())
+
+
+def test_ninety_per_cent_bands_cover_on_simulated_outbreaks():
+    """Ties are split at random, since a count's quantiles cover more than they say."""
+    rng, ranks = np.random.default_rng(0), []
+    for seed, run in ei.simulate(SIR, range(1, 7), n=60, seed=1).groupby("replicate"):
+        fit = quick_fit(SIR, run[:4], seed)
+        past, ahead = ei.states(fit, draws=99, seed=seed), ei.forecast(fit, 2, draws=99, seed=seed)
+        pairs = (
+            (past.values["I"][:, 1], run.I.iloc[1]),
+            (ahead.values["reports"][:, 1], run.reports.iloc[5]),
+        )
+        ranks.append([np.sum(x + rng.random(99) < truth + rng.random()) for x, truth in pairs])
+    covered = np.mean((np.array(ranks) >= 5) & (np.array(ranks) < 95), axis=0)
+    np.testing.assert_allclose(covered, 0.9, atol=3 * np.sqrt(0.09 / 60))
+    np.testing.assert_allclose(np.std(ranks, axis=0), 100 / np.sqrt(12), rtol=0.2)
+
+
+@pytest.fixture(scope="module")
+def steady():
+    model = arrivals(
+        parameters={
+            "start": "Uniform(0, 1)",
+            "rate": 10,
+            "double": "2 * rate",
+            "noise": "Uniform(1, 2)",
+        },
+        initial={"X": "floor(start)"},
+        define={"half": "X / 2", "luck": "Binomial(3, 1)"},
+        flows={"arrive": {"to": "X", "count": "double"}},
+        observe={"y": "Normal(lag(arrive, 1), noise)"},
+    )
+    return quick_fit(model, table(["2021-01", "2021-02"], y=[0, 620]))
+
+
+def test_a_scenario_acts_after_the_last_row_through_computed_parameters(steady, tmp_path):
+    steady.save(tmp_path / "fit")
+    ahead = ei.forecast(ei.load(tmp_path / "fit"), 2, {"rate": "rate / 10", "noise": 0}, draws=50)
+    median = ahead.summary().pivot_table("median", "time", "quantity").to_dict("list")
+    assert ahead.times.astype("datetime64[D]").astype(str).tolist() == ["2021-03-31", "2021-04-30"]
+    assert median["arrive"] == [62, 60]
+    assert median["X"] == [1242, 1302]
+    assert median["y"] == [560, 62]
+    assert (median["half"], median["luck"]) == ([621, 651], [3, 3])
+
+
+@pytest.mark.parametrize(
+    ("scenario", "words"),
+    [({"start": 5}, "only at its start"), ({"rat": 1}, "'rate'"), ({"rate": "X"}, "not defined")],
+)
+def test_scenarios_that_mean_nothing_are_refused(steady, scenario, words):
+    with pytest.raises(ei.InputError, match=words):
+        ei.forecast(steady, 2, scenario)
+
+
+def test_a_forecast_needs_its_covariates():
+    model = arrivals(
+        covariates=["more"],
+        parameters={"p": "Uniform(0, 1)"},
+        flows={"arrive": {"to": "X", "count": "more"}},
+        observe={"y": "Binomial(arrive, p)"},
+    )
+    counts = ei.read_counts(table([1, 2], y=1), covariates=table([0, 2], more=3))
+    fit = quick_fit(model, counts)
+    with pytest.raises(ei.InputError, match="needs it at t = 3"):
+        ei.forecast(fit, 2)
+    ahead = ei.forecast(fit, 2, covariates=table([0, 2, 3], more=[3, 3, 8]), draws=5)
+    assert ahead.values["arrive"][0].tolist() == [3, 8]
