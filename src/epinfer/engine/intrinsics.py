@@ -81,7 +81,9 @@ def polynomial(coefficients: Sequence[float]) -> Any:
     def typer(context: Any, x: Any) -> Any:
         return _operation(types.float64(types.float64), emit)
 
-    return intrinsic(typer)
+    function = intrinsic(typer)
+    function.coefficients = tuple(map(float, coefficients))  # For the GPU's own form of it.
+    return function
 
 
 def caller(signature: Any) -> Any:

@@ -73,11 +73,18 @@ def failed_lane(workspace: np.ndarray) -> int:
 def fault(problem: Problem, workspace: np.ndarray, tick: int, parameters: np.ndarray) -> ModelError:
     """The error for the first lane that failed a check, from the workspace as it was left."""
     lane = failed_lane(workspace)
-    check = problem.model.dynamics.checks[int(workspace[STATUS_ROW + lane]) - 1]
+    status, culprit = workspace[STATUS_ROW + lane], workspace[CULPRIT_ROW + lane]
+    return failed_check(problem, tick, status, culprit, parameters)
+
+
+def failed_check(
+    problem: Problem, tick: int, status: float, culprit: float, parameters: np.ndarray
+) -> ModelError:
+    check = problem.model.dynamics.checks[int(status) - 1]
     timeline = problem.timeline
     when = f" at {timeline.describe(timeline.position_of_t(problem.clock[tick, 0]))}"
     described = problem.parameters.describe(parameters)
     hint = f"Parameters: {described}." if described else ""
     if problem.parameters.prior.names:
         hint += " If the priors should not allow this, narrow them."
-    return check.error(workspace[CULPRIT_ROW + lane], when, hint)
+    return check.error(culprit, when, hint)

@@ -1,0 +1,123 @@
+"""The GPU itself. No other module imports numba-cuda-mlir."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba_cuda_mlir import cuda
+from numba_cuda_mlir.cuda import libdevice
+from numba_cuda_mlir.numba_cuda.cudadrv import nvvm
+
+from epinfer.engine.gpu.machine import Launch
+from epinfer.engine.gpu.porting import Port, load
+from epinfer.engine.gpu.together import THREADS
+from epinfer.errors import InputError
+
+OLDEST = (7, 0)
+RESIDENT_BLOCKS = 4
+"""On each multiprocessor. It holds a thread to 128 registers."""
+
+
+def _where(condition: bool, a: float, b: float) -> float:
+    return a if condition else b
+
+
+def _to_bits(x: float) -> Any:
+    return np.uint64(libdevice.double_as_longlong(x))
+
+
+def _from_bits(bits: Any) -> float:
+    return libdevice.longlong_as_double(np.int64(bits))
+
+
+_MEANINGS = {
+    "cuda": cuda,
+    "float64": np.float64,
+    "int64": np.int64,
+    "barrier": cuda.syncthreads,
+    "absolute": libdevice.fabs,
+    "floor": libdevice.floor,
+    "rint": libdevice.rint,
+    "sqrt": libdevice.sqrt,
+    "product": libdevice.dmul_rn,
+    "where": _where,
+    "to_bits": _to_bits,
+    "from_bits": _from_bits,
+}
+
+
+@cache
+def dispatcher(source: str) -> Any:
+    """A model's kernel, which compiles or loads from the cache at its first launch."""
+    module, meanings = load(source)
+    # Inlining is left to MLIR, which does it far sooner than the Python front end.
+    device_function = cuda.jit(device=True, inline="never", annotations_as_signatures=False)
+    entry = Port(device_function, _MEANINGS | meanings).copy(module.on_card)
+    return cuda.jit(cache=True, launch_bounds=(THREADS, RESIDENT_BLOCKS))(entry)
+
+
+class Card:
+    """The first GPU that CUDA shows to this process."""
+
+    threads = THREADS
+
+    def __init__(self) -> None:
+        context = cuda.current_context()
+        self.name = str(context.device.name)
+        self.memory = int(context.get_memory_info().total)
+        if (capability := tuple(context.device.compute_capability)) < OLDEST:
+            raise InputError(
+                f"The GPU ({self.name}) has compute capability {capability[0]}.{capability[1]}, "
+                f"and {OLDEST[0]}.{OLDEST[1]} is the least that will do. Use the device 'cpu'."
+            )
+
+    def kernel(self, source: str) -> Launch:
+        kernel = dispatcher(source)
+
+        def launch(blocks: int, *arguments: Any) -> None:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*Grid size .* low occupancy")
+                configured = kernel[blocks, THREADS]
+            configured(*arguments)
+
+        return launch
+
+    def send(self, array: np.ndarray) -> Any:
+        with self._allocating():
+            return cuda.to_device(array)
+
+    def empty(self, shape: tuple[int, ...]) -> Any:
+        with self._allocating():
+            return cuda.device_array(shape)
+
+    def fetch(self, array: Any) -> np.ndarray:
+        return array.copy_to_host()
+
+    @contextmanager
+    def _allocating(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Its type depends on the version of cuda-core.
+            if "OUT_OF_MEMORY" not in str(error):
+                raise
+            raise InputError(
+                f"The GPU ({self.name}) is out of memory. Use fewer particles, or stop other "
+                "programs that are using it."
+            ) from error
+
+
+@cache
+def open_card() -> Card:
+    if cuda.is_available() and len(cuda.gpus):
+        return Card()
+    cause = cuda.cuda_error() or "CUDA shows no device"
+    if not nvvm.is_available():
+        cause = "CUDA's compiler is missing; pip install 'epinfer[gpu]' brings it"
+    raise InputError(
+        "The device 'gpu' was asked for, and no NVIDIA GPU can be used here "
+        f"({str(cause).strip().splitlines()[0].rstrip('.: ')}). Check that nvidia-smi lists "
+        "one, or use the device 'cpu'."
+    )

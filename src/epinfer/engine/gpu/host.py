@@ -1,0 +1,48 @@
+"""The GPU's kernels on the CPU, with one thread in each block.
+
+Streams belong to particles and not to threads, so this gives what a GPU should, but for rounding.
+It is there to check a GPU against, and never runs a user's job.
+"""
+
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from epinfer.engine.compiling import OPTIONS, entry_point
+from epinfer.engine.gpu.draws import STREAM_WORDS
+from epinfer.engine.gpu.filter_kernel import MOST_PARTS
+from epinfer.engine.gpu.machine import Launch
+from epinfer.engine.gpu.porting import Port, load
+
+
+class Host:
+    name = "the CPU"
+    threads = 1
+    memory = 2**33
+
+    def kernel(self, source: str) -> Launch:
+        return _compiled(source)
+
+    def send(self, array: np.ndarray) -> np.ndarray:
+        return array.copy()
+
+    def empty(self, shape: tuple[int, ...]) -> np.ndarray:
+        return np.full(shape, np.nan)
+
+    def fetch(self, array: np.ndarray) -> np.ndarray:
+        return array.copy()
+
+
+@cache
+def _compiled(source: str) -> Launch:
+    module, meanings = load(source)
+    function = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+    entry = entry_point(Port(function, meanings | {"THREADS": 1}).copy(module.on_host))
+
+    def launch(blocks: int, *arguments: Any) -> None:
+        sizes = STREAM_WORDS, module.CARRIED + 1, 1, MOST_PARTS
+        entry(blocks, *map(np.zeros, sizes), *arguments)
+
+    return launch

@@ -1,0 +1,61 @@
+"""Compiling the engine's functions again for another target, so that each is written once."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+from epinfer.engine.compiling import import_source
+
+
+class Port:
+    """Copies a function, and all that it calls, with some global names given new meanings."""
+
+    def __init__(self, jit: Callable[[Any], Any], meanings: Mapping[str, Any]) -> None:
+        self.jit, self.meanings = jit, meanings
+        self._compiled: dict[Any, Any] = {}
+
+    def copy(self, function: Any) -> FunctionType:
+        """The function itself is left for the caller to compile."""
+        known = function.__globals__ | dict(self.meanings)
+        used = {
+            name: self._port(known[name]) for name in function.__code__.co_names if name in known
+        }
+        used["__name__"] = function.__module__
+        return FunctionType(function.__code__, used, closure=function.__closure__)
+
+    def _port(self, value: Any) -> Any:
+        polynomial = hasattr(value, "coefficients")
+        if not polynomial and not _is_ours(value):
+            return value
+        if value not in self._compiled:
+            plain = _horner(value.coefficients) if polynomial else self.copy(value)
+            self._compiled[value] = self.jit(plain)
+        return self._compiled[value]
+
+
+def _is_ours(value: Any) -> bool:
+    return isinstance(value, FunctionType) and value.__module__.startswith("epinfer")
+
+
+def _horner(coefficients: tuple[float, ...]) -> Callable[[float], float]:
+    """Written out, since the GPU's compiler would keep a tuple of coefficients in memory."""
+    text = repr(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        text = f"({text}) * x + {coefficient!r}"
+    return eval(f"lambda x: {text}", {"__name__": __name__})
+
+
+def load(source: str) -> tuple[ModuleType, dict[str, Any]]:
+    """A model's module, and the meanings that it gives to names in the kernel."""
+    module = import_source(f"{source}\n# {_edition()}\n")
+    return module, {"advance": module.advance, "CARRIED": module.CARRIED, "STRIDE": 1}
+
+
+@cache
+def _edition() -> str:
+    """Compiled code is cached by source, which must therefore change when this package does."""
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

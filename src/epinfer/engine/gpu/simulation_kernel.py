@@ -1,0 +1,43 @@
+"""Simulation as one kernel, the same for every model: each thread takes one run to its end."""
+
+from typing import Any
+
+from epinfer.engine.gpu.draws import seed_stream
+from epinfer.engine.gpu.particle import CARRIED, advance, note_fault
+from epinfer.engine.gpu.together import THREADS
+from epinfer.engine.lanes import Floats
+
+
+def simulation_block(
+    block: int,
+    thread: int,
+    w: Floats,
+    v: Floats,
+    board: Floats,
+    reach: Floats,
+    cells: Floats,
+    clock: Floats,
+    ticks: Any,
+    thetas: Floats,
+    keys: Any,
+    row_places: Any,
+    value_places: Any,
+    out: Floats,
+    faults: Floats,
+    first_run: int,
+) -> None:
+    """The places say where in `out` each row and each carried value goes, or -1 for nowhere."""
+    run = block * THREADS + thread
+    if run >= len(thetas):
+        return
+    for j in range(CARRIED):
+        v[j] = 0.0
+    seed_stream(w, keys[0], first_run + run)
+    for row in range(len(ticks)):
+        tick = advance(w, v, thetas[run], cells[row], clock, ticks[row, 0], ticks[row, 1])
+        if tick >= 0:
+            note_fault(faults[run], tick, v)
+            return
+        for j in range(CARRIED):
+            if row_places[row] >= 0 and value_places[j] >= 0:
+                out[run, row_places[row], value_places[j]] = v[j]

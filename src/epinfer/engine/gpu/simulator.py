@@ -1,0 +1,45 @@
+"""Many independent runs of a model on a GPU."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from epinfer.counts import Problem
+from epinfer.engine.filters import new_keys
+from epinfer.engine.gpu import checking
+from epinfer.engine.gpu.batches import SimulationBatches, raise_first
+from epinfer.engine.gpu.machine import BETWEEN_INTERRUPTS, Machine, batch_bytes
+from epinfer.engine.simulator import check_size
+from epinfer.model.graph import Key
+
+
+class GpuSimulations:
+    """`Simulations` for runs from the model's start. Building it compiles and checks the kernel."""
+
+    def __init__(self, machine: Machine, problem: Problem) -> None:
+        self.problem, self.batches = problem, SimulationBatches(machine, problem)
+        if not checking.trusted(self.batches):
+            checking.check_simulations(self.batches, checking.prior_draws(problem, checking.RUNS))
+
+    def cells(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.run(parameters, [("drawn", name) for name in self.problem.columns], rng)
+
+    def run(
+        self, parameters: np.ndarray, outputs: Sequence[Key], rng: np.random.Generator
+    ) -> np.ndarray:
+        thetas, rows = np.asarray(parameters, float), len(self.problem.grid.data_rows)
+        check_size(len(thetas), rows * len(outputs))
+        if len(thetas) and not checking.trusted(self.batches):
+            checking.check_simulations(self.batches, thetas)
+        out, key = np.empty((len(thetas), rows, len(outputs))), new_keys(rng, 1)[0]
+        distinct = list(dict.fromkeys(outputs))
+        columns = [distinct.index(output) for output in outputs]
+        each = out[:1].nbytes + thetas[:1].nbytes + 24
+        fitting = batch_bytes(self.batches.machine) // each
+        chunk = max(1, min(fitting, BETWEEN_INTERRUPTS // len(self.problem.clock)))
+        for start in range(0, len(thetas), chunk):
+            part = slice(start, start + chunk)
+            values, faults = self.batches.run(thetas[part], distinct, key, start)
+            raise_first(self.problem, faults[:, None], thetas[part])
+            out[part] = values if len(distinct) == len(outputs) else values[..., columns]
+        return out
