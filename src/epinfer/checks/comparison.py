@@ -42,21 +42,26 @@ class Comparison(Shown):
 
     @property
     def verdict(self) -> str:
+        details = self._largest_differences()
         if self.c2st < 0.5 + 3 * self.c2st_se:
             weak = ", though so few effective draws would hide much" * (self.c2st_se > 0.03)
-            return f"A classifier cannot tell the two apart{weak}."
+            return " ".join([f"A classifier cannot tell the two apart{weak}.", *details])
         found = "The two differ slightly." if self.c2st < CLOSE else "The two differ."
-        table = self.summary().set_index("parameter")
-        shifts, ratios = table["shift"].abs().fillna(0), np.log(table["sd_ratio"]).abs().fillna(0)
-        if shifts.max() > 0.1:
+        return " ".join([found, *(details or ["Look at their shapes and correlations."])])
+
+    def _largest_differences(self) -> list[str]:
+        """In location and in spread, where they are over a tenth and beyond Monte Carlo error."""
+        table, found = self.summary().set_index("parameter"), []
+        least = (3 * table["shift_se"].fillna(0)).clip(lower=0.1)
+        with np.errstate(divide="ignore"):
+            shifts, ratios = table["shift"].abs(), np.log(table["sd_ratio"]).abs()
+        if len(shifts := shifts[shifts > least]):
             shift = table["shift"][name := shifts.idxmax()]
             side = "higher" if shift > 0 else "lower"
-            found += f" In {self.labels[1]}, {name} is {abs(shift):.2g} sd {side}."
-        if ratios.max() > 0.1:
+            found.append(f"In {self.labels[1]}, {name} is {abs(shift):.2g} sd {side}.")
+        if len(ratios := ratios[ratios > least]):
             ratio = table["sd_ratio"][name := ratios.idxmax()]
-            found += f" In {self.labels[1]}, {name} has {ratio:.2f} times the sd."
-        if max(shifts.max(), ratios.max()) <= 0.1:
-            found += " Means and sds agree, so look at shapes and correlations."
+            found.append(f"In {self.labels[1]}, {name} has {ratio:.2f} times the sd.")
         return found
 
     def _paragraphs(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Running replicates here, on all cores, or on the caller's executor."""
 
+import os
 import signal
 import threading
 import time
@@ -99,12 +100,24 @@ def _processes(count: int) -> Iterator[Executor]:
     old ones would go on running a module that the user has since edited and reloaded."""
     from loky import ProcessPoolExecutor
 
-    ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    pool = ProcessPoolExecutor(count, env=_ONE_THREAD, **ignore_ctrl_c)
+    pool = ProcessPoolExecutor(count, env=_ONE_THREAD, initializer=_serve, initargs=(os.getpid(),))
     try:
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _serve(client: int) -> None:
+    """Leave Ctrl-C to the client, and end with it even if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == client:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 class _Stop(BaseException):

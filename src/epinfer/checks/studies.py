@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -21,7 +20,7 @@ from epinfer.checks.recovery import Recovery
 from epinfer.checks.replicate import Job, Replicate
 from epinfer.checks.study import LINES, Study, read_study
 from epinfer.errors import InputError
-from epinfer.progress import Progress, shown, silent
+from epinfer.progress import Progress, reporting
 from epinfer.results import check_destination
 from epinfer.results.fit import _versions
 from epinfer.results.frozen import frozen_json
@@ -136,8 +135,7 @@ class _Run:
         journal = self._journal(kind)
         resumed = journal.plan.get("seed") if journal and journal.plan else None
         seed = choose_seed(resumed if self.seed is None else self.seed)
-        report = self.progress if callable(self.progress) else silent
-        with shown() if self.progress is True else nullcontext(report) as progress:
+        with reporting(self.progress) as progress:
             experiment = experiment_for(request, seed, self.threads, progress)
             job = Job(experiment, seed, request.truth, request.draws)
             if request.truth:

@@ -24,6 +24,7 @@ def rank_histogram(study: Calibration, quantity: str, ax: Axes | None = None) ->
     colour = style.RED if failed else style.BLUE
     ax.axhspan(low, high, color=style.BAND, linewidth=0, zorder=0)
     ax.bar(edges[:-1], counts, 1 / bins, align="edge", color=(colour, 0.65), edgecolor="white")
+    ax.hlines([low, high], 0, 1, color=style.INK, linewidth=0.6, linestyle=(0, (4, 3)))
     ax.set(xlim=(0, 1), xticks=[0, 0.5, 1])
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     return style.label(ax, title, "Rank of the truth", "Replicates", failed)

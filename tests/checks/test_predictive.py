@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from models import REPORTS_FILE, SIR
+from scipy import stats
+
+import epinfer as ei
+from epinfer.counts import prepare
+
+RATE = ei.Model(
+    time_unit="day",
+    dt=1,
+    parameters={"rate": "Gamma(shape=20, rate=2)"},
+    initial={"x": 0},
+    update={"x": "x"},
+    observe={"y": "Poisson(rate)"},
+)
+
+
+def conjugate_fit(data):
+    """The exact posterior, with the model and data as any fit holds them."""
+    problem, y = prepare(RATE, data), data["y"].dropna()
+    shape, rate = 20 + y.sum(), 2 + len(y)
+    draws = np.random.default_rng(0).gamma(shape, 1 / rate, (1, 20_000))
+    held = {"model": problem.description(), "tables": problem.tables()}
+    return ei.Fit(posterior={"rate": draws}, method="exact", seed=0, **held), shape, rate
+
+
+def test_prior_predictions_are_negative_binomial():
+    data = pd.DataFrame({"t": range(1, 6), "y": [9, np.nan, 14, 12, 16]})
+    check = ei.prior_predictive(RATE, data, n=20_000, seed=1)
+    one, total = stats.nbinom(20, 2 / 3), stats.nbinom(20, 2 / 6)
+    assert list(check.bands["at"]) == [1, 3, 4, 5]
+    for column, share in (("lower_95", 0.025), ("median", 0.5), ("upper_95", 0.975)):
+        assert check.bands[column].to_numpy() == pytest.approx(one.ppf(share), abs=1)
+    row = check.summary().iloc[0]
+    assert (row["statistic"], row["observed"]) == ("y: total", 51)
+    assert row["p_value"] == pytest.approx(2 * total.sf(50), abs=0.022)
+    assert check.ok
+
+
+def test_a_prior_that_rules_the_data_out_is_flagged():
+    check = ei.prior_predictive(SIR.with_parameters({"beta": "Uniform(0.1, 0.2)"}), REPORTS_FILE)
+    assert not check.ok
+    assert "reports: total is higher" in check.verdict
+
+
+def test_posterior_predictions_use_a_saved_fit_with_weeks(tmp_path):
+    weeks = [f"2024-W{week:02}" for week in range(1, 31)]
+    data = pd.DataFrame({"week": weeks, "y": np.random.default_rng(2).poisson(15, 30)})
+    fit, shape, rate = conjugate_fit(data)
+    fit.save(tmp_path)
+    check = ei.posterior_predictive(tmp_path, n=20_000, seed=2)
+    total, wanted = check.simulated["y: total"], stats.nbinom(shape, rate / (rate + 30))
+    assert total.mean() == pytest.approx(wanted.mean(), abs=4 * wanted.std() / np.sqrt(20_000))
+    assert total.std() == pytest.approx(wanted.std(), rel=0.02)
+    assert list(check.bands["observed"]) == list(data["y"])
+    assert check.ok
+
+
+def test_noise_beyond_the_model_is_flagged():
+    y = np.random.default_rng(3).negative_binomial(2, 2 / 12, 40)
+    check = ei.posterior_predictive(
+        conjugate_fit(pd.DataFrame({"t": range(40), "y": y}))[0], seed=3
+    )
+    assert "y: roughness is higher" in check.verdict
+    assert "y: total" not in check.verdict
+
+
+def test_a_fit_without_a_model_is_refused():
+    with pytest.raises(ei.InputError, match="does not hold"):
+        ei.posterior_predictive(ei.Fit(posterior={"a": np.zeros((1, 9))}, method="m", seed=0))
