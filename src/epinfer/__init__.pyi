@@ -5,6 +5,7 @@ from .checks import c2st as c2st
 from .checks import compare as compare
 from .checks import posterior_predictive as posterior_predictive
 from .checks import prior_predictive as prior_predictive
+from .checks import prior_sensitivity as prior_sensitivity
 from .checks import recover as recover
 from .checks import sbc as sbc
 from .counts import Counts as Counts

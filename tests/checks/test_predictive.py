@@ -70,3 +70,16 @@ def test_noise_beyond_the_model_is_flagged():
 def test_a_fit_without_a_model_is_refused():
     with pytest.raises(ei.InputError, match="does not hold"):
         ei.posterior_predictive(ei.Fit(posterior={"a": np.zeros((1, 9))}, method="m", seed=0))
+
+
+@pytest.mark.parametrize(("rows", "sensitive"), [(2, True), (400, False)])
+def test_sensitivity_matches_the_conjugate_posteriors(rows, sensitive):
+    fit, shape, rate = conjugate_fit(pd.DataFrame({"t": range(rows), "y": 13}))
+    result, base = ei.prior_sensitivity(fit), stats.gamma(shape, scale=1 / rate)
+    table = result.summary()
+    assert list(table["change"]) == ["weaker prior on rate", "stronger prior on rate"]
+    for row, power in zip(table.itertuples(), (0.5, 2), strict=True):
+        other = stats.gamma(shape + 19 * (power - 1), scale=1 / (rate + 2 * (power - 1)))
+        assert row.shift == pytest.approx((other.median() - base.median()) / base.std(), abs=0.04)
+        assert row.width_ratio == pytest.approx(other.std() / base.std(), abs=0.04)
+    assert ("depend on the priors: rate" in repr(result)) == sensitive

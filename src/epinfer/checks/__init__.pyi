@@ -6,6 +6,8 @@ from .predictions import posterior_predictive as posterior_predictive
 from .predictions import prior_predictive as prior_predictive
 from .predictive import PredictiveCheck as PredictiveCheck
 from .recovery import Recovery as Recovery
+from .sensitivity import Sensitivity as Sensitivity
+from .sensitivity import prior_sensitivity as prior_sensitivity
 from .studies import holds_study as holds_study
 from .studies import load_study as load_study
 from .studies import recover as recover

@@ -7,7 +7,7 @@ import numpy as np
 
 from epinfer.checks.experiment import draw_given
 from epinfer.checks.predictive import PredictiveCheck
-from epinfer.counts import Problem, prepare
+from epinfer.counts import prepare, restore
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.results import Fit, load
@@ -64,18 +64,10 @@ def posterior_predictive(
         case "counts":
             from epinfer.checks.count_predictions import check_counts
 
-            return check_counts("posterior", problem_of(fit), values, n, rng, seed, threads)
+            problem = restore(fit.model, fit.tables)
+            return check_counts("posterior", problem, values, n, rng, seed, threads)
         case "linelist":
             from epinfer.checks.outbreak_predictions import check_posterior
 
             return check_posterior(fit, values, rng, seed)
     raise InputError("This fit does not hold a Model or a LineListModel to simulate from.")
-
-
-def problem_of(fit: Fit) -> Problem:
-    """The count model and data that a fit holds."""
-    from epinfer.neural.designs import _as_json, design_from_json
-
-    periods = fit.model["periods"]
-    tables = {name: _as_json(fit.tables[name], period) for name, period in periods.items()}
-    return design_from_json({**fit.model, "tables": tables}).problem  # type: ignore[union-attr]

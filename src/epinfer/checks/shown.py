@@ -21,7 +21,8 @@ class Shown(ABC):
         return self.summary()
 
     def _laid_out(self, render: Any) -> str:
-        return render(self._table(), index=False, float_format=_number, na_rep="")
+        table = self._table()
+        return "" if table.empty else render(table, index=False, float_format=_number, na_rep="")
 
     def __repr__(self) -> str:
         text = [textwrap.fill(paragraph, 100) for paragraph in self._paragraphs()]

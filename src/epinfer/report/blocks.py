@@ -1,0 +1,78 @@
+"""What a page is made of. Every string here is plain text, which the template escapes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+
+
+class Level(IntEnum):
+    NOTE = 0
+    PASSED = 1
+    CAUTION = 2
+    FAILED = 3
+
+
+class Finding(NamedTuple):
+    """One reason to trust a result, or not to."""
+
+    level: Level
+    text: str
+
+
+class Card(NamedTuple):
+    label: str
+    value: str
+    detail: str
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: int = 1
+    """How many columns, from the left, hold words and not numbers."""
+    folded: str = ""
+    """If given, the table is hidden behind this label."""
+
+
+class Panel(NamedTuple):
+    """A figure yet to be drawn. Its title and legend become the page's own text, which wraps."""
+
+    draw: Callable[[Axes], object]
+    across: int = 3
+    """How many fit side by side on a laptop."""
+    height: int = 180
+    """CSS pixels."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    panels: Sequence[Panel] = ()
+    tables: Sequence[Table] = ()
+    facts: Sequence[tuple[str, str]] = ()
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A whole page: the answer, whether to trust it, and then the evidence."""
+
+    kind: str
+    title: str
+    answer: str
+    findings: Sequence[Finding]
+    sections: Sequence[Section]
+    cards: Sequence[Card] = ()
+    verdicts: tuple[str, str, str] = (
+        "Every check passed",
+        "Use with care",
+        "Do not rely on these numbers",
+    )
+    """The words for a worst finding that passed, calls for caution, or failed."""
+
+    @property
+    def level(self) -> Level:
+        return max([Level.PASSED, *(finding.level for finding in self.findings)])

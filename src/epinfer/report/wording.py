@@ -1,0 +1,104 @@
+"""Numbers, dates and lists as a reader wants them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MINUS = "\N{MINUS SIGN}"
+METHODS = {
+    "pmcmc": "particle MCMC",
+    "npe": "a neural posterior",
+    "npe-is": "a neural posterior with exact correction",
+    "nuts": "NUTS",
+}
+
+
+def number(x: float, digits: int = 3) -> str:
+    """So many significant digits, though never fewer than the whole part has."""
+    if pd.isna(x):
+        return "n/a"
+    if math.isinf(x):
+        return "∞" if x > 0 else f"{MINUS}∞"
+    if x and not 1e-4 <= abs(x) < 1e10:
+        return f"{x:.{digits - 1}e}".replace("-", MINUS)
+    rounded = float(f"{x:.{digits - 1}e}")
+    places = max(digits - 1 - _magnitude(rounded), 0) if x else 0
+    return f"{x:,.{places}f}".replace("-", MINUS)
+
+
+def estimate(middle: float, low: float, high: float) -> tuple[str, str, str]:
+    """An estimate and its bounds, to the precision that the interval's width warrants."""
+    values, width = (middle, low, high), high - low
+    if not all(map(math.isfinite, values)):
+        return number(middle), number(low), number(high)
+    if all(x == round(x) and abs(x) < 1e10 for x in values):
+        return number(middle, 1), number(low, 1), number(high, 1)
+    if not width > 1e-12 * abs(middle):
+        return number(middle, 4), number(low, 4), number(high, 4)
+    first, second, third = (
+        number(x, max(_magnitude(x) - _magnitude(width) + 2, 2) if x else 1) for x in values
+    )
+    return first, second, third
+
+
+def in_words(middle: float, low: float, high: float, unit: str = "") -> str:
+    shown = estimate(middle, low, high)
+    return f"{shown[0]}{unit} (95% interval {shown[1]} to {shown[2]})"
+
+
+def percent(share: float) -> str:
+    """Rounding never turns likely into certain."""
+    if pd.isna(share):
+        return "n/a"
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return "under 1%" if share < 0.5 else "over 99%"
+    return f"{share:.0%}"
+
+
+def chance(share: float) -> str:
+    """A probability estimated from draws, which cannot show it to be 0 or 1."""
+    return percent(float(np.clip(share, 0.001, 0.999)))
+
+
+def moment(time: Any, name: str = "") -> str:
+    """A date, or a number after the name of its column."""
+    if isinstance(time, int | float | np.number):
+        return f"{name} {time:.8g}".strip()
+    stamp = pd.Timestamp(time)
+    return f"{stamp.day} {stamp:%b %Y}" + (f" {stamp:%H:%M}" * (stamp != stamp.normalize()))
+
+
+def span(times: Any, name: str = "") -> str:
+    first, last = np.asarray(times)[[0, -1]]
+    return moment(first, name) + (f" to {moment(last)}" if last != first else "")
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    names = list(names)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def method(name: str) -> str:
+    return METHODS.get(name, name)
+
+
+def setting(value: Any) -> str:
+    """A JSON value on one line."""
+    if isinstance(value, Mapping):
+        return "; ".join(f"{k} {setting(x)}" for k, x in value.items() if x not in (None, "", {}))
+    if isinstance(value, list | tuple):
+        return ", ".join(map(setting, value))
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _magnitude(x: float) -> int:
+    return math.floor(math.log10(abs(x)))
