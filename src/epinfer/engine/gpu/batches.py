@@ -7,11 +7,12 @@ import numpy as np
 
 from epinfer.counts import Problem
 from epinfer.engine.filter_loops import MOMENTS
-from epinfer.engine.gpu.filter_kernel import MOST_PARTS, PART_MOMENTS, filter_block
+from epinfer.engine.gpu.filter_kernel import MOST_PARTS, filter_block
 from epinfer.engine.gpu.machine import Machine
 from epinfer.engine.gpu.particle import CHECK, TICK, VALUE
 from epinfer.engine.gpu.simulation_kernel import simulation_block
 from epinfer.engine.gpu.source import write_source
+from epinfer.engine.gpu.summaries import PART_MOMENTS
 from epinfer.engine.kernels import failed_check
 from epinfer.engine.layout import Layout, filter_layout, simulation_layout
 from epinfer.model.graph import Key

@@ -28,12 +28,12 @@ def simulation_block(
 ) -> None:
     """The places say where in `out` each row and each carried value goes, or -1 for nowhere."""
     run = block * THREADS + thread
-    if run >= len(thetas):
+    if run >= thetas.shape[0]:
         return
     for j in range(CARRIED):
         v[j] = 0.0
     seed_stream(w, keys[0], first_run + run)
-    for row in range(len(ticks)):
+    for row in range(ticks.shape[0]):
         tick = advance(w, v, thetas[run], cells[row], clock, ticks[row, 0], ticks[row, 1])
         if tick >= 0:
             note_fault(faults[run], tick, v)
