@@ -215,6 +215,13 @@ def _quantiles(draws: np.ndarray, shares: list[float]) -> np.ndarray:
     return np.quantile(draws, shares, method="nearest") if np.isnan(smooth).any() else smooth
 
 
+def contraction(draws: np.ndarray, prior: np.ndarray) -> float:
+    """The share of the prior's variance that a posterior has shed, as studies measure it."""
+    prior = np.sort(prior[~np.isnan(prior)])
+    before = _normal_scores(prior, prior).var() if len(prior) else 0
+    return 1 - _normal_scores(draws, prior).var() / before if before > 1e-12 else np.nan
+
+
 def _normal_scores(x: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """x on the scale where the prior is standard normal. Heavy tails and units then drop out."""
     middle = (np.searchsorted(prior, x, "left") + np.searchsorted(prior, x, "right")) / 2

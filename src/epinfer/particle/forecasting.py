@@ -74,6 +74,7 @@ def forecast(
             "particles": traced.particles,
         },
         warnings=traced.warnings + ((broke,) if lost.any() else ()),
+        fit=fit,
     )
 
 

@@ -51,6 +51,7 @@ def states(
         seed=seed,
         settings={"draws": draws, "particles": traced.particles},
         warnings=traced.warnings,
+        fit=fit,
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.counts.problem import free_name
-from epinfer.results import results_folder
+from epinfer.results import Fit, results_folder
 from epinfer.results.bands import bands
 from epinfer.results.frozen import frozen_arrays, frozen_json
 from epinfer.tables import write_csv
@@ -33,6 +33,8 @@ class Paths:
     seed: int
     settings: Mapping[str, Any]
     warnings: tuple[str, ...]
+    fit: Fit | None = None
+    """The fit that the paths come from."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "times", frozen_arrays({"": self.times})[""])

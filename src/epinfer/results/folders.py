@@ -31,7 +31,7 @@ def check_destination(
         if not nearest.is_dir():
             raise InputError(f"Cannot write results to {folder}: {nearest} is not a folder.")
         tempfile.TemporaryFile(dir=nearest).close()
-        ours = _earlier_files(folder)
+        ours = earlier_files(folder)
     for name in (RECORD, *names):
         if name not in ours and os.path.lexists(folder / name):
             raise InputError(
@@ -105,7 +105,7 @@ def _is_ours(record: Mapping) -> bool:
     return str(record.get("format")).startswith("epinfer-")
 
 
-def _earlier_files(folder: Path) -> list[str]:
+def earlier_files(folder: Path) -> list[str]:
     """The files in a folder that its record lists, the record first."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
@@ -123,7 +123,7 @@ def _swap(scratch: Path, folder: Path, names: list[str]) -> None:
     Earlier results are set aside until every new file is in, and go back after a failure.
     """
     aside = _hidden_folder(folder, "earlier")
-    moves = [(folder / name, aside / name) for name in _earlier_files(folder)]
+    moves = [(folder / name, aside / name) for name in earlier_files(folder)]
     moves += [(scratch / name, folder / name) for name in (*names, RECORD)]
     try:
         for source, target in moves:
