@@ -12,7 +12,7 @@ from epinfer.errors import InputError, suggest
 from epinfer.model import Model
 from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
-from epinfer.runtime import choose_seed
+from epinfer.runtime import choose_seed, on_gpu
 
 
 def fit(
@@ -22,6 +22,7 @@ def fit(
     method: str | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    device: str = "cpu",
     progress: bool | Progress = True,
     **options: Any,
 ) -> Fit:
@@ -31,10 +32,13 @@ def fit(
         model: A `Model`, or a black-box `Simulator`.
         data: What `read_counts` returns, or a table that it can read.
         method: For a `Model`, "pmcmc" (the default), "npe" or "npe-is"; for a `Simulator`, "npe".
+        device: "cpu" or "gpu".
         progress: Whether to show progress on standard error, or a function to report it to.
         options: The method's own settings.
     """
     run = _method(model, method)
+    if on_gpu(device):
+        options["device"] = _usable(device, model)
     if seed is None and options.get("checkpoint"):
         from epinfer.particle.checkpoint import saved_seed
 
@@ -63,6 +67,15 @@ def _method(model: Any, method: str | None) -> Callable[..., Fit]:
     return methods[method or next(iter(methods))]
 
 
+def _usable(device: str, model: Any) -> str:
+    from epinfer.engine.devices import check_device
+
+    if not isinstance(model, Model | neural.Simulator):
+        raise InputError("A line list is fitted on the CPU only. Leave the device out.")
+    check_device(device)
+    return device
+
+
 def _fit_pmcmc(
     model: Model,
     data: Any,
@@ -70,19 +83,21 @@ def _fit_pmcmc(
     seed: int,
     threads: int | None,
     progress: Progress,
+    device: str = "cpu",
     covariates: TableSource | None = None,
     start: Mapping[str, Any] | None = None,
     checkpoint: str | os.PathLike | None = None,
     **options: Any,
 ) -> Fit:
     from epinfer.particle.pmcmc import pmcmc
-    from epinfer.particle.settings import Settings, starting_points
+    from epinfer.particle.settings import ON_GPU, Settings, starting_points
 
     known = [field.name for field in fields(Settings)]
     for name in options.keys() - known:
         raise InputError(
             f"pmcmc has no setting '{name}'. {suggest(name, [*known, 'start', 'checkpoint'])}"
         )
+    options = ON_GPU | options if on_gpu(device) else options
     settings, problem = Settings(**options), prepare(model, data, covariates)
     points = None if start is None else starting_points(start, problem.parameters.prior)
     return pmcmc(
@@ -92,5 +107,6 @@ def _fit_pmcmc(
         start=points,
         checkpoint=checkpoint,
         threads=threads,
+        device=device,
         progress=progress,
     )

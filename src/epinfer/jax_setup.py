@@ -8,15 +8,34 @@ from typing import Any
 import jax
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
+from epinfer.errors import InputError
 from epinfer.runtime import cache_folder
 
 _LOCK = threading.RLock()
 
 
+def jax_device(device: str) -> Any:
+    try:
+        return jax.devices(device)[0]
+    except RuntimeError as error:
+        advice = "pip install 'epinfer[gpu]' brings its CUDA plugin. " if device == "gpu" else ""
+        raise InputError(
+            f"JAX cannot use the device '{device}'. {advice}If JAX_PLATFORMS is set, it must "
+            f"allow that device. JAX says: {error}"
+        ) from None
+
+
 @contextmanager
-def compile_cache() -> Iterator[None]:
-    """Keep what is compiled in the block. A cache that the user has set up is used as it is."""
-    with _LOCK:
+def compile_cache(device: str = "cpu") -> Iterator[None]:
+    """Keep what is compiled in the block. A cache that the user has set up is used as it is.
+
+    Left to itself, JAX would take any GPU that it finds, and multiply there with fewer digits.
+    """
+    with (
+        _LOCK,
+        jax.default_device(jax_device(device)),
+        jax.default_matmul_precision("highest" if device == "gpu" else None),
+    ):
         if jax.config.values["jax_compilation_cache_dir"]:
             yield
             return

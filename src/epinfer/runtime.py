@@ -7,7 +7,9 @@ from pathlib import Path
 
 import platformdirs
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, suggest
+
+DEVICES = ("cpu", "gpu")
 
 
 def thread_count(threads: int | None) -> int:
@@ -17,6 +19,12 @@ def thread_count(threads: int | None) -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def on_gpu(device: str) -> bool:
+    if device not in DEVICES:
+        raise InputError(f"{device!r} is not a device. {suggest(str(device), DEVICES)}")
+    return device == "gpu"
 
 
 def choose_seed(seed: int | None) -> int:

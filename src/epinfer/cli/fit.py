@@ -26,7 +26,7 @@ def fit(
     settings: options.Set = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Fit each group in a column.")] = None,
     values: Annotated[Path | None, Option(help="Table of each group's own parameters.")] = None,
-    chains: Annotated[int | None, _pmcmc("Chains. Default: 4.")] = None,
+    chains: Annotated[int | None, _pmcmc("Chains. Default: 4; on a GPU, 64.")] = None,
     particles: Annotated[int | None, _pmcmc("Particles. Default: tuned.")] = None,
     draws: Annotated[int | None, _pmcmc("Draws a chain. Default: until converged.")] = None,
     target_ess: Annotated[
@@ -52,6 +52,7 @@ def fit(
     covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    device: options.Device = "cpu",
     time: counts.Time = None,
     column: counts.Column = None,
     interval: counts.Interval = None,
@@ -87,7 +88,7 @@ def fit(
         effort=effort,
         network=network,
     )
-    chosen |= {"method": method, "seed": seed, "threads": threads}
+    chosen |= {"method": method, "seed": seed, "threads": threads, "device": device}
     if by is not None:
         _fit_groups(context, by, chosen | {"values": values, "out": out, "overwrite": overwrite})
         return
@@ -125,9 +126,11 @@ def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwri
 
 def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None:
     from epinfer.counts import read_count_groups
+    from epinfer.engine.devices import check_device
     from epinfer.groups import fit_groups
     from epinfer.tables import read_table
 
+    check_device(chosen["device"])
     model = counts.read_model(context.params["model"], context.params["settings"])
     reading = counts.reading_options(context, model)
     if chosen["values"] is not None:

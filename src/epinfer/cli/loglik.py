@@ -27,6 +27,7 @@ def loglik(
     covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    device: options.Device = "cpu",
     time: counts.Time = None,
     column: counts.Column = None,
     interval: counts.Interval = None,
@@ -50,7 +51,12 @@ def loglik(
         check_file_destination(out, overwrite)
     inputs = counts.read_inputs(context)
     result = pfilter(
-        *inputs, particles=particles, replicates=replicates, seed=seed, threads=threads
+        *inputs,
+        particles=particles,
+        replicates=replicates,
+        seed=seed,
+        threads=threads,
+        device=device,
     )
     if out:
         write_csv(result.table, out, overwrite)

@@ -14,6 +14,7 @@ OutFile = Annotated[Path, Option("--out", help="CSV file to write.", show_defaul
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 Seed = Annotated[int | None, Option(help="Seed, for a repeatable result.", min=0)]
 Threads = Annotated[int | None, Option(help="Cores to use. Default: all.", min=1)]
+Device = Annotated[str, Option(metavar="cpu|gpu", help="Where to compute.")]
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Give a parameter a value or a prior. Repeatable."),

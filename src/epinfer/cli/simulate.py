@@ -25,6 +25,7 @@ def simulate(
     covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    device: options.Device = "cpu",
     interval: counts.Interval = None,
     dates: counts.Dates = None,
     gaps: counts.Gaps = None,
@@ -40,7 +41,14 @@ def simulate(
     read = counts.read_model(model, settings)
     reading = options.given(interval=interval, dates=dates, gaps=counts.gap_meanings(gaps, read))
     frame = simulation.simulate(
-        read, parse_times(times), n=n, covariates=covariates, seed=seed, threads=threads, **reading
+        read,
+        parse_times(times),
+        n=n,
+        covariates=covariates,
+        seed=seed,
+        threads=threads,
+        device=device,
+        **reading,
     )
     write_csv(frame, out, overwrite)
     if lost := frame.attrs["share_lost"]:

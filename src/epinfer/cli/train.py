@@ -37,6 +37,7 @@ def train(
     covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    device: options.Device = "cpu",
     time: counts.Time = None,
     column: counts.Column = None,
     interval: counts.Interval = None,
@@ -65,7 +66,9 @@ def train(
         effort=effort,
         missing=missing,
     )
-    network = neural.train(*counts.read_inputs(context), seed=seed, threads=threads, **chosen)
+    network = neural.train(
+        *counts.read_inputs(context), seed=seed, threads=threads, device=device, **chosen
+    )
     network.save(out, overwrite)
     print(network)
     for warning in network.warnings:

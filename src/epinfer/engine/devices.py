@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 from epinfer.counts import Problem
 from epinfer.engine.filters import RESAMPLE_BELOW, Filters
 from epinfer.engine.simulator import Simulations
-from epinfer.errors import InputError, suggest
+from epinfer.runtime import on_gpu
 
 if TYPE_CHECKING:
     from epinfer.engine.gpu.simulator import GpuSimulations
 
-DEVICES = ("cpu", "gpu")
 
+def check_device(device: str) -> None:
+    """Refuse at once a device that is not there."""
+    if on_gpu(device):
+        from epinfer.engine.gpu import machine
 
-def on_gpu(device: str) -> bool:
-    if device not in DEVICES:
-        raise InputError(f"{device!r} is not a device. {suggest(str(device), DEVICES)}")
-    return device == "gpu"
+        machine.find_gpu()
 
 
 def filters_on(

@@ -17,13 +17,13 @@ from epinfer.counts import Problem
 from epinfer.distributions import Prior
 from epinfer.particle.mixture import Mixture, fit_mixture
 from epinfer.particle.pmcmc import pmcmc
-from epinfer.particle.settings import Settings
+from epinfer.particle.settings import ON_GPU, Settings
 from epinfer.particle.target import Target
 from epinfer.particle.tuning import FEWEST_PARTICLES, NOISE, measure_noise, scaled_particles
 from epinfer.particle.weights import Weighted, effective_size, pareto_k, resample
 from epinfer.progress import Progress, silent
 from epinfer.results import Fit
-from epinfer.runtime import whole_number
+from epinfer.runtime import on_gpu, whole_number
 
 PILOT = 1000
 GOOD, USABLE = 0.15, 0.02
@@ -97,12 +97,13 @@ def correct(
     seed: int,
     *,
     threads: int | None = None,
+    device: str = "cpu",
     progress: Progress = silent,
 ) -> Fit:
     """The exact posterior. `diagnostics["route"]` is "weighted", "adapted" or "pmcmc"."""
     began = time.monotonic()
     progress("Compiling the model", None)
-    target = Target(problem, threads)
+    target = Target(problem, threads, device)
     import_module("arviz_stats.base")  # A second of loading that is no part of inference.
     compiled = time.monotonic()
     run = _Run(target, proposal, aims, np.random.default_rng(seed), progress)
@@ -197,7 +198,9 @@ class _Run:
         return True
 
     def _extend(self) -> None:
-        most = max(WORK_AT_ONCE // (self.particles * self.target.filters.ticks), 64)
+        most = max(
+            WORK_AT_ONCE * self.target.pace // (self.particles * self.target.filters.ticks), 64
+        )
         while not (self._enough() or self._late() or self.weighted.efficiency < USABLE):
             done = self._kept_ess() / self.aims.target_ess
             self.progress(f"Weighting with {self.particles:,} particles", min(done, 1))
@@ -242,7 +245,8 @@ class _Run:
             posterior={name: values[None] for name, values in reported.items()},
             method="importance",
             seed=seed,
-            settings=asdict(self.aims) | {"particles": self.particles, "draws": self.draws},
+            settings=asdict(self.aims)
+            | {"particles": self.particles, "draws": self.draws, "device": self.target.device},
             sample_stats={"log_likelihood_estimate": weighted.log_likelihood[rows][None]},
             diagnostics=self._diagnostics("adapted" if self.adaptations else "weighted")
             | {"ess": effective_size(np.bincount(rows)), "log_evidence_se": error},
@@ -274,8 +278,11 @@ class _Run:
         led = np.count_nonzero(weights) >= 20
         start = self.weighted.z[resample(weights, self.pilot, self.rng)] if led else None
         settings = self.aims.for_pmcmc(max(self.deadline - time.monotonic(), 1e-3))
-        problem, progress = self.target.problem, self.progress
-        fit = pmcmc(problem, settings, seed, start=start, threads=threads, progress=progress)
+        problem, progress, device = self.target.problem, self.progress, self.target.device
+        settings = replace(settings, **ON_GPU) if on_gpu(device) else settings
+        fit = pmcmc(
+            problem, settings, seed, start=start, threads=threads, device=device, progress=progress
+        )
         note = (
             f"The weights stayed poor (effective size {self.weighted.ess:,.0f} of "
             f"{len(self.weighted.z):,}, Pareto k {self.k:.2f}), so the draws come from particle "

@@ -25,12 +25,13 @@ def pmcmc(
     start: np.ndarray | None = None,
     checkpoint: str | os.PathLike | None = None,
     threads: int | None = None,
+    device: str = "cpu",
     progress: Progress = silent,
 ) -> Fit:
     """Fit a problem. `start` holds unconstrained points to warm up from, in place of the prior."""
     began = time.monotonic()
     progress("Compiling the model", None)
-    target = Target(problem, threads)
+    target = Target(problem, threads, device)
     import_module("arviz_stats.base")  # A second of loading that is no part of inference.
     compiled = time.monotonic()
     run = Run(target, settings, start, np.random.default_rng(seed), progress)
@@ -65,7 +66,9 @@ def _result(
         posterior=posterior,
         method="pmcmc",
         seed=seed,
-        settings=asdict(run.settings) | tuned | {"thinning": chains.thinning},
+        settings=asdict(run.settings)
+        | tuned
+        | {"thinning": chains.thinning, "device": run.target.device},
         seconds=seconds,
         sample_stats={"log_likelihood_estimate": run.by_chain(chains.draws().log_likelihood)},
         diagnostics={

@@ -79,7 +79,9 @@ class Run:
             shape = Mixture(np.ones(1), mover.mixture.means[:1], np.diag(self.walk_sds)[None])
             mover, leaps, walks = replace(mover, mixture=shape, stride=1.0), 0, 8
         # A costly model takes shorter cycles, so that it still reports and stops on time.
-        work = (leaps + walks) * count * mover.particles * self.target.filters.ticks
+        work = (
+            (leaps + walks) * count * mover.particles * self.target.filters.ticks / self.target.pace
+        )
         leaps, walks = (int(np.ceil(n / max(work / WORK_PER_CYCLE, 1))) for n in (leaps, walks))
         chosen = self.rng.choice(len(warm.points.z), count, replace=count > len(warm.points.z))
         self.chains = Chains(mover, warm.points.take(chosen), leaps, walks)

@@ -13,6 +13,8 @@ from epinfer.runtime import whole_number
 
 MOST_CHAINS = 10_000
 MOST_DRAWS = 10_000_000
+ON_GPU: dict[str, Any] = {"chains": 64, "population": 2048}
+"""Defaults that give a GPU thousands of filters at a time."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,21 +3,26 @@
 import numpy as np
 
 from epinfer.counts import Problem
-from epinfer.engine.filters import Filters
+from epinfer.engine.devices import filters_on
 from epinfer.errors import InputError
+from epinfer.runtime import on_gpu
+
+GPU_PACE = 100
 
 
 class Target:
     """A problem's prior, and estimates of its likelihood at many points at once."""
 
-    def __init__(self, problem: Problem, threads: int | None = None) -> None:
+    def __init__(self, problem: Problem, threads: int | None = None, device: str = "cpu") -> None:
         self.problem, self.prior = problem, problem.parameters.prior
         if not self.prior.names:
             raise InputError(
                 "There is nothing to fit: every parameter is fixed. Give at least one a prior, "
                 'as in beta = "Uniform(0.5, 5)".'
             )
-        self.filters = Filters(problem, threads)
+        self.device, self.pace = device, GPU_PACE if on_gpu(device) else 1
+        """`pace` multiplies the work that is taken on between one report and the next."""
+        self.filters = filters_on(device, problem, threads)
         self.filters.load(self.filters.threads, 1)
         self.evaluations = 0
 
