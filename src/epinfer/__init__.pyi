@@ -1,3 +1,4 @@
+from . import report as report
 from .checks import Calibration as Calibration
 from .checks import Experiment as Experiment
 from .checks import Recovery as Recovery

@@ -16,9 +16,10 @@ from epinfer.checks.journal import from_line, to_line
 from epinfer.checks.replicate import Replicate
 from epinfer.checks.shown import Shown
 from epinfer.errors import InputError
-from epinfer.results import read_record, results_folder
+from epinfer.results import read_record
 from epinfer.results.fit import _versions
 from epinfer.results.frozen import frozen_json
+from epinfer.results.pages import reported_folder
 from epinfer.tables import write_csv
 
 FORMAT, VERSION = "epinfer-study", 1
@@ -156,8 +157,8 @@ class Study(Shown):
             *(f"Note: {text}" for text in self.warnings),
         ]
 
-    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write a folder that `load` reopens. If anything fails, nothing changes."""
+    def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
+        """Write a folder that `load` reopens, all or nothing, and then add `report.html` to it."""
         lines = "".join(map(to_line, self.replicates))
         record = {
             "format": FORMAT,
@@ -174,7 +175,7 @@ class Study(Shown):
             **{name: getattr(self, name) for name in _JSON_FIELDS},
             "crc32": zlib.crc32(lines.encode()),
         }
-        with results_folder(path, record, overwrite) as folder:
+        with reported_folder(self if report else None, path, record, overwrite) as folder:
             for name, frame in (self._tables() | {"refits.csv": self.refits}).items():
                 write_csv(frame, folder / name)
             (folder / LINES).write_text(lines, encoding="utf-8", newline="")

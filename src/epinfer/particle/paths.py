@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from epinfer.counts.problem import free_name
-from epinfer.results import Fit, results_folder
+from epinfer.results import Fit
 from epinfer.results.bands import bands
 from epinfer.results.frozen import frozen_arrays, frozen_json
+from epinfer.results.pages import reported_folder
 from epinfer.tables import write_csv
 
 FORMAT, VERSION = "epinfer-paths", 1
@@ -55,11 +56,11 @@ class Paths:
         }
         return pd.DataFrame(leading | {name: x.ravel() for name, x in self.values.items()})
 
-    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write the summary as KIND.csv and the samples as paths.csv, all or nothing."""
+    def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
+        """Write the summary as KIND.csv and the samples as paths.csv, and then report.html."""
         record = {"format": FORMAT, "format_version": VERSION, "kind": self.kind}
         record |= {"seed": self.seed, "settings": self.settings, "warnings": self.warnings}
-        with results_folder(path, record, overwrite) as folder:
+        with reported_folder(self if report else None, path, record, overwrite) as folder:
             write_csv(self.summary(), folder / f"{self.kind}.csv")
             write_csv(self.samples(), folder / "paths.csv")
 

@@ -58,6 +58,8 @@ def render(panel: Panel) -> Picture:
     panel.draw(ax := figure.add_subplot())
     title = ax.get_title("left")
     ax.set_title("", loc="left", y=1)
+    if legend := ax.get_legend():
+        legend.remove()
     keys = tuple(map(_key, *ax.get_legend_handles_labels()))
     wide = _at_size(figure, ax, WIDTHS[panel.across], panel.height) if panel.across < 3 else None
     return Picture(title, panel.across, keys, wide, _at_size(figure, ax, WIDTHS[3], panel.height))
@@ -66,7 +68,9 @@ def render(panel: Panel) -> Picture:
 def _at_size(figure: Figure, ax: Axes, width: int, height: int) -> Markup:
     figure.set_size_inches(width / PIXELS_PER_INCH, height / PIXELS_PER_INCH)
     _fill(figure, ax)
-    figure.savefig(stream := io.StringIO(), format="svg", transparent=True, metadata=_NO_METADATA)
+    figure.savefig(
+        stream := io.StringIO(), format="svg", transparent=True, dpi=220, metadata=_NO_METADATA
+    )
     text = stream.getvalue()
     body = text[text.index("</defs>") + len("</defs>") :]
     size = "{:.2f} {:.2f}".format(*figure.bbox.size)

@@ -73,7 +73,10 @@ def moment(time: Any, name: str = "") -> str:
 
 def span(times: Any, name: str = "") -> str:
     first, last = np.asarray(times)[[0, -1]]
-    return moment(first, name) + (f" to {moment(last)}" if last != first else "")
+    start, end = moment(first, name), moment(last)
+    if isinstance(first, np.datetime64) and start[-5:] == end[-5:] and ":" not in start + end:
+        start = start[:-5]
+    return f"{start} to {end}" if last != first else moment(first, name)
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:

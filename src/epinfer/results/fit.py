@@ -16,8 +16,9 @@ import pandas as pd
 
 from epinfer.errors import InputError
 from epinfer.results.diagnostics import summarise
-from epinfer.results.folders import RECORD, read_record, results_folder
+from epinfer.results.folders import RECORD, read_record
 from epinfer.results.frozen import Frames, frozen_arrays, frozen_json
+from epinfer.results.pages import reported_folder
 from epinfer.tables import write_csv
 
 if TYPE_CHECKING:
@@ -111,15 +112,15 @@ class Fit:
 
         return netcdf.draws_tree(self)
 
-    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write a folder that `load` reopens. If anything fails, nothing changes."""
+    def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
+        """Write a folder that `load` reopens, all or nothing, and then add `report.html` to it."""
         from epinfer.results import netcdf
 
         names = ("method", "warnings", "failures", *_JSON_FIELDS)
         record = {name: getattr(self, name) for name in names}
         run = {"format": netcdf.FORMAT, "format_version": netcdf.VERSION, "ok": self.ok, **record}
         run["warnings"] = self.failures + self.warnings
-        with results_folder(path, run, overwrite) as folder:
+        with reported_folder(self if report else None, path, run, overwrite) as folder:
             tables = {"draws": self.draws, "summary": self._summary, **self.outputs}
             for name, frame in tables.items():
                 write_csv(frame, folder / f"{name}.csv")

@@ -1,0 +1,54 @@
+"""How much simulation a report can afford. Work is counted, not timed, so a seed gives one page."""
+
+import numpy as np
+
+from epinfer.counts import Problem
+from epinfer.particle import tuning
+from epinfer.particle.hidden import ISLANDS
+from epinfer.particle.target import Target
+from epinfer.results import Fit
+
+BUDGET = 1.5e8
+"""Particles x steps x moving parts: about half a second of one core."""
+MOST_CELLS = 2e6
+FEWEST_PATHS, MOST_PATHS = 100, 1000
+FEWEST_RUNS, MOST_RUNS = 100, 2000
+_FILTERS_PER_PATH = ISLANDS + 2
+
+
+def runs(problem: Problem) -> int:
+    """How many simulations to set beside the data; 0 if too few are affordable."""
+    count = int(min(BUDGET / _one_run(problem), MOST_CELLS / problem.values.size, MOST_RUNS))
+    return count if count >= FEWEST_RUNS else 0
+
+
+def paths(fit: Fit, problem: Problem) -> tuple[int, int] | None:
+    """How many hidden paths to draw, with how many particles; None if too few are affordable.
+
+    It is paths that give way and never particles, as too few of those would bias the bands.
+    """
+    allowance = BUDGET / (_one_run(problem) * _FILTERS_PER_PATH)
+    particles = _particles(fit, problem, allowance / FEWEST_PATHS)
+    cells = len(problem.values) * len(problem.model.dynamics.recordable)
+    count = int(min(allowance / particles, 4 * MOST_CELLS / cells, MOST_PATHS))
+    return (count, particles) if count >= FEWEST_PATHS else None
+
+
+def _one_run(problem: Problem) -> int:
+    structure = problem.model.structure
+    parts = len(structure.flows) + len(structure.update) + len(structure.define) // 3
+    return len(problem.clock) * max(parts, 1) + 4 * problem.values.size
+
+
+def _particles(fit: Fit, problem: Problem, most: float) -> int:
+    """Those that the fit tuned, or else enough by measure. The search gives up beyond `most`."""
+    if fit.settings.get("particles"):
+        return max(fit.settings["particles"], tuning.FEWEST_PARTICLES)
+    prior, rng = problem.parameters.prior, np.random.default_rng(fit.seed)
+    z = prior.unconstrain({name: fit.posterior[name].ravel() for name in prior.names})
+    particles = tuning.FEWEST_PARTICLES
+    while particles <= most:
+        if tuning.measure_noise(Target(problem, 1), z, particles, rng) <= 1.25 * tuning.NOISE:
+            break
+        particles *= 2
+    return particles

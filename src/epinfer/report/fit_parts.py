@@ -1,0 +1,168 @@
+"""The parts that every fit's page has, whatever its model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from epinfer.checks.predictive import PredictiveCheck
+from epinfer.checks.recovery import BARELY_INFORMED
+from epinfer.checks.replicate import contraction
+from epinfer.report import posteriors, wording
+from epinfer.report.blocks import Card, Finding, Level, Outline, Panel, Section, Table
+from epinfer.results import Fit
+
+MOST_CARDS, MOST_PANELS, MOST_PAIRS, MOST_TRACES = 8, 18, 6, 6
+FEW_EFFECTIVE, HIGH_R_HAT = 400, 1.01
+
+
+def of_any_fit(fit: Fit) -> Outline:
+    """For a black box, or a fit that holds no model."""
+    priors, names = fit.model.get("priors", {}), posteriors.scalars(fit)
+    unchecked = "The simulator is not kept with a fit, so its fit to the data is not checked here."
+    boxed = fit.model.get("kind") == "simulator"
+    return Outline(
+        kind=f"Fit by {wording.method(fit.method)}",
+        title=f"Estimates of {wording.listed(names, 3)}",
+        answer=answer(fit, names),
+        cards=cards(fit, names),
+        findings=[*findings(fit, priors), *[Finding(Level.NOTE, unchecked)] * boxed],
+        sections=[estimates(fit, priors), *parameter_sections(fit, names), record(fit)],
+    )
+
+
+def answer(fit: Fit, names: Sequence[str]) -> str:
+    found = bounds(fit)
+    parts = [f"{name} at {wording.in_words(*found[name])}" for name in names[:2]]
+    subject = "The fit" if fit.ok else "A fit that failed its checks"
+    return f"{subject} puts {' and '.join(parts)}."
+
+
+def bounds(fit: Fit) -> dict[str, tuple[float, float, float]]:
+    rows = fit.summary().itertuples()
+    return {row.parameter: (row.median, row.lower_95, row.upper_95) for row in rows}
+
+
+def card(label: str, middle: float, low: float, high: float, unit: str = "") -> Card:
+    shown = wording.estimate(middle, low, high)
+    return Card(label, shown[0] + unit, f"{shown[1]} to {shown[2]} (95%)")
+
+
+def cards(fit: Fit, names: Sequence[str]) -> list[Card]:
+    found = bounds(fit)
+    return [card(name, *found[name]) for name in names[:MOST_CARDS]]
+
+
+def findings(fit: Fit, fitted: Sequence[str] | Mapping[str, str]) -> Iterator[Finding]:
+    """On the computation, and on how far the data inform the `fitted` parameters."""
+    yield from (Finding(Level.FAILED, text) for text in fit.failures)
+    if fit.method == "npe":
+        exact = " --method npe-is makes it exact, and" * (fit.model.get("kind") == "counts")
+        text = f"A neural posterior is an approximation:{exact} sbc tests its calibration."
+        yield Finding(Level.CAUTION, text)
+    elif fit.ok:
+        yield _computation(fit)
+    prior = posteriors.prior_draws(fit)
+    shrunk = {
+        name: contraction(fit.posterior[name], prior[name]) for name in fitted if name in prior
+    }
+    if weak := [name for name, share in shrunk.items() if share < BARELY_INFORMED]:
+        text = f"The data say little about {wording.listed(weak)}, so the prior matters there."
+        yield Finding(Level.CAUTION, text)
+    elif shrunk:
+        yield Finding(Level.PASSED, "The data narrow every parameter well beyond its prior.")
+    yield from (Finding(Level.NOTE, text) for text in fit.warnings)
+
+
+def _computation(fit: Fit) -> Finding:
+    found, table = fit.diagnostics, fit.summary()
+    if not _has_chains(fit) and "pareto_k" in found:
+        text = f"{found['ess']:,.0f} effective draws, Pareto k {found['pareto_k']:.2f}"
+        return Finding(Level.PASSED, f"The exact correction worked: {text}.")
+    ess, r_hat = found.get("least_ess", table["ess_bulk"].min()), table["r_hat"].max()
+    r_hat = found.get("greatest_r_hat", r_hat)
+    if pd.isna(ess) or pd.isna(r_hat):
+        return Finding(Level.CAUTION, "There are too few draws to judge convergence.")
+    text = f"{ess:,.0f} effective draws or more of each parameter, and R-hat at most {r_hat:.3f}"
+    if ess >= FEW_EFFECTIVE and r_hat < HIGH_R_HAT:
+        return Finding(Level.PASSED, f"The chains converged: {text}.")
+    return Finding(Level.CAUTION, f"The run is short for a final answer: {text}.")
+
+
+def on_predictions(check: PredictiveCheck) -> Finding:
+    if check.ok:
+        count = len(check.summary())
+        return Finding(Level.PASSED, f"The model reproduces all {count} statistics of the data.")
+    return Finding(Level.CAUTION, check.verdict)
+
+
+def statistics_table(check: PredictiveCheck, folded: str = "Statistics checked") -> Table:
+    rows = [
+        (
+            row.statistic + " (surprising)" * row.surprising,
+            wording.estimate(row.observed, row.observed, row.observed)[0],
+            "{1} to {2}".format(*wording.estimate(row.median, row.lower_95, row.upper_95)),
+            wording.number(row.p_value, 2),
+        )
+        for row in check.summary().itertuples()
+    ]
+    return Table(("Statistic", "Data", "95% of simulations", "p"), rows, folded=folded)
+
+
+def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> Section:
+    """Convergence figures are left out where the draws are no chain, as they would flatter."""
+    header, rows = ["Quantity", heading, "Median", "95% interval", "Effective draws", "R-hat"], []
+    for row in fit.summary().itertuples():
+        middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
+        mixing = wording.number(np.round(row.ess_bulk), 1), wording.number(row.r_hat, 4)
+        rows.append([row.parameter, meanings.get(row.parameter, ""), middle, f"{low} to {high}"])
+        rows[-1] += mixing if _has_chains(fit) else ()
+    return Section("Estimates", tables=[Table(header[: len(rows[0])], rows, words=2)])
+
+
+def parameter_sections(
+    fit: Fit, fitted: Sequence[str], shown: Sequence[str] = ()
+) -> Iterator[Section]:
+    """Priors, pairs and traces. With many parameters, those that most need a look."""
+    names = list(shown) or posteriors.scalars(fit)
+    yield Section(
+        "Prior and posterior",
+        "The further a posterior departs from its prior, the more the data told."
+        + some(MOST_PANELS, len(names)),
+        [
+            Panel(partial(posteriors.prior_and_posterior, fit, name), height=120)
+            for name in names[:MOST_PANELS]
+        ],
+    )
+    if pairs := posteriors.closest_pairs(fit, list(fitted), MOST_PAIRS):
+        text = "A slanted or curved cloud means that the data cannot pull the two apart."
+        text += f" These are the {len(pairs)} most closely tied pairs." * (len(fitted) > 4)
+        panels = [Panel(partial(posteriors.pair, fit, x, y), height=210) for x, y in pairs]
+        yield Section("Pairs", text, panels)
+    if _has_chains(fit):
+        ess = fit.summary().set_index("parameter")["ess_bulk"][list(fitted)].fillna(0)
+        slowest = [name for name in fitted if name in ess.nsmallest(MOST_TRACES)]
+        text = "Converged chains overlap and show no trend."
+        text += f" These {MOST_TRACES} parameters mixed slowest." * (len(fitted) > MOST_TRACES)
+        panels = [Panel(partial(posteriors.trace, fit, name), height=130) for name in slowest]
+        yield Section("Traces", text, panels)
+
+
+def record(fit: Fit, model: Sequence[tuple[str, str]] = ()) -> Section:
+    """What is needed to repeat a fit."""
+    facts = [*model, ("Method", f"{fit.method}, seed {fit.seed}")]
+    facts += [("Settings", wording.setting(fit.settings))]
+    facts += [("Diagnostics", wording.setting(fit.diagnostics))]
+    if fit.log_evidence is not None:
+        facts += [("Log evidence", f"{fit.log_evidence:.2f}".replace("-", wording.MINUS))]
+    facts += [("Software", wording.setting(fit.versions))]
+    return Section("How this was made", facts=[fact for fact in facts if fact[1]])
+
+
+def some(most: int, count: int) -> str:
+    return f" The first {most} of {count:,} are shown." * (count > most)
+
+
+def _has_chains(fit: Fit) -> bool:
+    return fit.method != "npe" and fit.diagnostics.get("route", "pmcmc") == "pmcmc"
