@@ -38,7 +38,7 @@ def test_a_sticky_chain_is_like_exact_draws_and_has_a_larger_error():
 def test_a_folder_a_csv_and_a_fit_give_one_answer(tmp_path):
     posterior = {name: x.to_numpy().reshape(4, -1) for name, x in normals(7, 400).items()}
     fit = ei.Fit(posterior=posterior, method="mine", seed=0, failures=("R-hat is high.",))
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", report=False)
     other = normals(8, 400).assign(note="text", **{".iteration": range(400)})
     other.to_csv(tmp_path / "other.csv", index=False)
     fit.draws.sample(frac=1).to_csv(tmp_path / "shuffled.csv", index=False)

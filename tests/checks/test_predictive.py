@@ -49,7 +49,7 @@ def test_posterior_predictions_use_a_saved_fit_with_weeks(tmp_path):
     weeks = [f"2024-W{week:02}" for week in range(1, 31)]
     data = pd.DataFrame({"week": weeks, "y": np.random.default_rng(2).poisson(15, 30)})
     fit, shape, rate = conjugate_fit(data)
-    fit.save(tmp_path)
+    fit.save(tmp_path, report=False)
     check = ei.posterior_predictive(tmp_path, n=20_000, seed=2)
     total, wanted = check.simulated["y: total"], stats.nbinom(shape, rate / (rate + 30))
     assert total.mean() == pytest.approx(wanted.mean(), abs=4 * wanted.std() / np.sqrt(20_000))

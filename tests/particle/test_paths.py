@@ -93,7 +93,7 @@ def steady():
 
 
 def test_a_scenario_acts_after_the_last_row_through_computed_parameters(steady, tmp_path):
-    steady.save(tmp_path / "fit")
+    steady.save(tmp_path / "fit", report=False)
     ahead = ei.forecast(ei.load(tmp_path / "fit"), 2, {"rate": "rate / 10", "noise": 0}, draws=50)
     median = ahead.summary().pivot_table("median", "time", "quantity").to_dict("list")
     assert ahead.times.astype("datetime64[D]").astype(str).tolist() == ["2021-03-31", "2021-04-30"]

@@ -130,7 +130,7 @@ def test_display():
 
 def test_saved_files(tmp_path):
     fit = example()
-    fit.save(tmp_path / "out")
+    fit.save(tmp_path / "out", report=False)
     assert_same(load(tmp_path / "out"), fit)
     assert load(tmp_path / "out").tables["data"].dtypes.equals(fit.tables["data"].dtypes)
     run = json.loads((tmp_path / "out" / "run.json").read_text(), parse_constant=pytest.fail)
@@ -146,8 +146,8 @@ def test_saved_files(tmp_path):
 
 
 def test_a_loaded_fit_can_replace_its_own_folder(tmp_path):
-    example().save(tmp_path)
-    replace(load(tmp_path), outputs={}).save(tmp_path, overwrite=True)
+    example().save(tmp_path, report=False)
+    replace(load(tmp_path), outputs={}).save(tmp_path, overwrite=True, report=False)
     assert not load(tmp_path / "fit.nc").outputs
     assert not (tmp_path / "rt.csv").exists()
 

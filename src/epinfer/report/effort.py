@@ -8,8 +8,8 @@ from epinfer.particle.hidden import ISLANDS
 from epinfer.particle.target import Target
 from epinfer.results import Fit
 
-BUDGET = 1.5e8
-"""Particles x steps x moving parts: about half a second of one core."""
+BUDGET = 3e8
+"""Particles x steps x moving parts: under a second of one core."""
 MOST_CELLS = 2e6
 FEWEST_PATHS, MOST_PATHS = 100, 1000
 FEWEST_RUNS, MOST_RUNS = 100, 2000
