@@ -113,7 +113,7 @@ def fit_groups(
 
 
 def _run(
-    jobs: dict[str, tuple], executor: Executor | None, report: Progress
+    jobs: dict[str, tuple[Model, Counts, dict]], executor: Executor | None, report: Progress
 ) -> Iterator[tuple[str, Fit | str]]:
     if executor is not None:
         futures = {executor.submit(_fit_one, *job, False): group for group, job in jobs.items()}
@@ -151,14 +151,14 @@ def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:
             hint = suggest(column, known)
             raise InputError(f"{table.name}: the column '{column}' is not a parameter. {hint}")
         columns |= {} if column in columns else {matches[0]: column}
-    cells = {name: _cells(table, column) for name, column in columns.items()}
+    cells = {name: _cells(table, heading) for name, heading in columns.items()}
     rows = table.group_rows(label)
     models = {}
     for group in groups:
         if len(found := rows.get(group_key(group), [])) != 1:
             raise InputError(f"{table.name} needs one row for '{group}', and has {len(found)}.")
-        for name, column in cells.items():
-            if column[found[0]] is None:
+        for name, listed in cells.items():
+            if listed[found[0]] is None:
                 raise InputError(f"{table.place(found[0], columns[name])}: this cell is empty.")
         models[group] = model.with_parameters({name: x[found[0]] for name, x in cells.items()})
     return models

@@ -147,3 +147,16 @@ def test_a_long_run_is_thinned_evenly(monkeypatch):
 def test_wrong_settings_are_refused(options, words):
     with pytest.raises(ei.InputError, match=words):
         fit(SIR, REPORTS_FILE, **options)
+
+
+def test_the_thin_end_of_a_ridge_is_not_missed():
+    """Chains that never reach a tail pass every diagnostic, so only a known answer shows it."""
+    model = ei.Model(
+        t0=0,
+        parameters={"beta": "Uniform(1, 30)", "eta": "Uniform(0.02, 1)", "rho": "Uniform(0, 0.9)"},
+        observe={"a": "Normal(log(beta * eta), 0.03)", "b": "Normal(log(eta * rho), 0.1)"},
+    )
+    data = table([1], a=np.log(2), b=np.log(0.04))
+    eta = np.concatenate([fit(model, data, seed=seed).draws.eta for seed in range(4)])
+    # Between the priors' limits, eta's density falls as 1 / eta².
+    assert np.mean(eta > 0.6) / np.mean((eta > 0.2) & (eta < 0.6)) == pytest.approx(0.2, abs=0.04)

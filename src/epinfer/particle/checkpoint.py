@@ -125,12 +125,15 @@ def _taken(arrays: dict[str, np.ndarray], prefix: str, names: tuple[str, ...]) -
 
 
 def _of_mover(mover: Mover, prefix: str) -> dict[str, Any]:
-    return _named(mover, prefix, _MOVER) | _named(mover.mixture, prefix, _MIXTURE)
+    in_logs = _named(mover.log_mixture, f"{prefix}.log", _MIXTURE) if mover.log_mixture else {}
+    return _named(mover, prefix, _MOVER) | _named(mover.mixture, prefix, _MIXTURE) | in_logs
 
 
 def _mover(arrays: dict[str, np.ndarray], prefix: str, like: Mover) -> Mover:
     mixture = Mixture(**_taken(arrays, prefix, _MIXTURE))
-    return replace(like, mixture=mixture, **_taken(arrays, prefix, _MOVER))
+    logged = f"{prefix}.log.means" in arrays
+    in_logs = Mixture(**_taken(arrays, f"{prefix}.log", _MIXTURE)) if logged else None
+    return replace(like, mixture=mixture, log_mixture=in_logs, **_taken(arrays, prefix, _MOVER))
 
 
 def _points(arrays: dict[str, np.ndarray], prefix: str) -> Points:

@@ -30,6 +30,12 @@ class Mixture:
         within = self.roots @ self.roots.mT + gaps[:, :, None] * gaps[:, None, :]
         return np.tensordot(self.weights, within, 1)
 
+    def widened(self, share: float) -> "Mixture":
+        """With a wider copy of each component, to reach the tails that the points missed."""
+        roots = np.concatenate([self.roots, (1 + 2.2 / math.sqrt(self.dimension)) * self.roots])
+        weights = np.concatenate([(1 - share) * self.weights, share * self.weights])
+        return Mixture(weights, np.tile(self.means, (2, 1)), roots)
+
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         chosen = rng.choice(len(self.weights), n, p=self.weights)
         stretch = np.sqrt(self._freedom / rng.chisquare(self._freedom, (n, 1)))
@@ -97,6 +103,24 @@ def fit_mixture(
         if (score := _score(mixture, z, weights, size)) > best_score:
             best, best_score = mixture, score
     return best
+
+
+def fit_proposal(
+    z: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator, fallback: np.ndarray
+) -> Mixture:
+    """`fit_mixture`, fitted once more with outlying points counted up.
+
+    A plain fit spends its components on the bulk, and misses the ends of a curved ridge.
+    """
+    mixture = fit_mixture(z, weights, rng, fallback)
+    if len(mixture.weights) == 1:
+        return mixture
+    z, weights = _distinct(z, np.ones(len(z)) if weights is None else weights, rng)
+    logs = mixture.log_density(z)
+    logs = np.maximum(logs, np.quantile(logs, 0.01, weights=weights, method="inverted_cdf"))
+    weights = weights * np.exp(-min(0.5, 1.5 / mixture.dimension) * (logs - logs.max()))
+    weights /= weights.sum()
+    return _refine(mixture, z, weights, 1 / np.sum(weights**2), mixture.covariance)
 
 
 def _distinct(

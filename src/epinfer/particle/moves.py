@@ -5,15 +5,14 @@ exact for any number of particles (Andrieu, Doucet and Holenstein, 2010).
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from epinfer.particle.leaps import Leaps
 from epinfer.particle.mixture import Mixture
 from epinfer.particle.target import Target
-
-PRIOR_SHARE = 0.03
-"""Leaps drawn from the prior, so that no part of the posterior is out of reach."""
 
 
 class Points(NamedTuple):
@@ -49,6 +48,7 @@ class Mover:
     floor: float = -np.inf
     """Proposals whose log prior is this low are refused unseen: a model may overflow there."""
     power: float = 1.0
+    log_mixture: Mixture | None = None
 
     def leap(self, here: Points, steps: int, rng: np.random.Generator) -> tuple[Moved, np.ndarray]:
         """Steps to points drawn without regard to the present one, so all are filtered at once.
@@ -56,15 +56,10 @@ class Mover:
         Also returns each proposal's log importance weight.
         """
         chains = len(here.z)
-        z = self.mixture.sample(steps * chains, rng)
-        from_prior = rng.random(len(z)) < PRIOR_SHARE
-        z[from_prior] = self.target.prior.draw(int(from_prior.sum()), rng)
-        pool = here.join(self._evaluate(z, rng))
-        log_proposal = np.logaddexp(
-            np.log1p(-PRIOR_SHARE) + self.mixture.log_density(pool.z),
-            np.log(PRIOR_SHARE) + pool.log_prior,
-        )
-        log_weights = self._log_target(pool) - log_proposal
+        pool = here.join(self._evaluate(self._leaps.sample(steps * chains, rng), rng))
+        log_weights = self._log_target(pool)
+        possible = log_weights > -np.inf
+        log_weights[possible] -= self._leaps.log_density(pool.z[possible], pool.log_prior[possible])
         offered = np.arange(chains, len(pool.z)).reshape(steps, chains)
         bids = log_weights[offered] + rng.standard_exponential(offered.shape)
         visited, current = np.empty_like(offered), np.arange(chains)
@@ -83,6 +78,10 @@ class Mover:
         log_ratio += self._log_target(there) - self._log_target(here)
         accepted = log_ratio + rng.standard_exponential(len(chains)) > 0
         return Moved(here.join(there).take(chains + len(chains) * accepted), accepted)
+
+    @cached_property
+    def _leaps(self) -> Leaps:
+        return Leaps(self.target.prior, self.mixture, self.log_mixture)
 
     def _evaluate(self, z: np.ndarray, rng: np.random.Generator) -> Points:
         return Points(z, *self.target.evaluate(z, self.particles, rng, self.floor))

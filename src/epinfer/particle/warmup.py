@@ -14,7 +14,8 @@ from epinfer.engine.collapse import explain_collapse
 from epinfer.engine.filter_loops import LOG_LIKELIHOOD
 from epinfer.engine.filters import new_keys
 from epinfer.errors import InputError
-from epinfer.particle.mixture import fit_mixture
+from epinfer.particle.leaps import LogScale
+from epinfer.particle.mixture import fit_mixture, fit_proposal
 from epinfer.particle.moves import Mover, Points
 from epinfer.particle.target import Target
 from epinfer.particle.tuning import (
@@ -152,9 +153,14 @@ class WarmUp:
                 self.points = self.points._replace(log_likelihood=fresh).take(kept)
 
     def _adapt(self, points: Points, weights: np.ndarray | None = None) -> None:
-        mixture = fit_mixture(points.z, weights, self.rng, self.mover.mixture.covariance)
+        mixture = fit_proposal(points.z, weights, self.rng, self.mover.mixture.covariance)
         floor = min(points.log_prior.min(), self.points.log_prior.min()) - FLOOR_DEPTH
         self.mover = replace(self.mover, mixture=mixture, floor=floor)
+        if (scale := LogScale(self.target.prior)).parts:
+            logs = scale.from_z(points.z)[0]
+            spread = np.cov(scale.from_z(mixture.sample(200, self.rng))[0].T)
+            in_logs = fit_proposal(logs, weights, self.rng, spread)
+            self.mover = replace(self.mover, log_mixture=in_logs)
 
     def _sweep(self) -> Points:
         """Leap and walk until the average point has moved afresh. Returns all the places seen."""
