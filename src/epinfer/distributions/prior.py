@@ -54,7 +54,9 @@ class Prior:
     def evaluate(self, z: np.ndarray) -> tuple[Columns, np.ndarray, np.ndarray]:
         """The values, the log density of z and the log Jacobian, in one pass."""
         values = Columns()
-        density, jacobian = np.zeros(z.shape[:-1]), np.zeros(z.shape[:-1])
+        outside = np.isnan(z).any(axis=-1)
+        z = np.where(np.isnan(z), 0, z)  # A later prior must not be given NaN as an argument.
+        density, jacobian = np.where(outside, -np.inf, 0), np.zeros(z.shape[:-1])
         with np.errstate(all="ignore"):
             for j, name, part in self._each(values):
                 values[name], log_jacobian = part.constrain(z[..., j])
