@@ -33,6 +33,8 @@ from .fitting import fit as fit
 from .fitting import load as load
 from .groups import GroupFits as GroupFits
 from .groups import fit_groups as fit_groups
+from .linelist import LineListModel as LineListModel
+from .linelist import read_linelist as read_linelist
 from .model import Model as Model
 from .neural import Network as Network
 from .neural import Simulator as Simulator

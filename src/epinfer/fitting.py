@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from epinfer import checks, neural, results
+from epinfer import checks, linelist, neural, results
 from epinfer.counts import prepare
 from epinfer.counts.reading import TableSource
 from epinfer.errors import InputError, suggest
@@ -29,8 +29,8 @@ def fit(
     """Draw from the posterior of a model's parameters.
 
     Args:
-        model: A `Model`, or a black-box `Simulator`.
-        data: What `read_counts` returns, or a table that it can read.
+        model: A `Model`, a `LineListModel`, or a black-box `Simulator`.
+        data: What `read_linelist` or `read_counts` returns, or a table of counts.
         method: For a `Model`, "pmcmc" (the default), "npe" or "npe-is"; for a `Simulator`, "npe".
         device: "cpu" or "gpu".
         progress: Whether to show progress on standard error, or a function to report it to.
@@ -60,6 +60,8 @@ def _method(model: Any, method: str | None) -> Callable[..., Fit]:
         methods = {"pmcmc": _fit_pmcmc, "npe": neural.fit_npe, "npe-is": neural.fit_npe_is}
     elif isinstance(model, neural.Simulator):
         methods = {"npe": neural.fit_npe}
+    elif isinstance(model, linelist.LineListModel):
+        methods = {"nuts": linelist.fit}
     else:
         raise InputError(f"Expected a Model, not {model!r}. To read one, use Model.from_file.")
     if method is not None and method not in methods:

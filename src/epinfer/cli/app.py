@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from epinfer.cli import linelist
 from epinfer.cli.compare import compare
 from epinfer.cli.console import note
 from epinfer.cli.fit import fit
@@ -33,6 +34,7 @@ app.command()(train)
 app.command()(sbc)
 app.command()(recover)
 app.command()(compare)
+app.add_typer(linelist.app, name="linelist")
 
 
 def main() -> None:

@@ -1,0 +1,17 @@
+from .cases import Cases as Cases
+from .delays import Delay as Delay
+from .fitting import fit as fit
+from .forecasting import Forecast as Forecast
+from .forecasting import forecast as forecast
+from .model import LineListModel as LineListModel
+from .reading import read_linelist as read_linelist
+from .replaying import replay as replay
+from .rt import Constant as Constant
+from .rt import Drop as Drop
+from .rt import RtProcess as RtProcess
+from .rt import Step as Step
+from .rt import Walk as Walk
+from .simulation import Outbreak as Outbreak
+from .simulation import redraw_offspring as redraw_offspring
+from .simulation import simulate_outbreak as simulate_outbreak
+from .stored import restore as restore

@@ -1,0 +1,203 @@
+"""A checked line list. Times are days since 1970-01-01, and an open bound is infinite."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from epinfer.errors import InputError
+from epinfer.tables import parse_date
+
+EPOCH = date(1970, 1, 1)
+MOST_CASES = 50_000
+PER_CASE = ("onset", "exposure", "report", "offspring", "untraced", "added")
+
+
+def day_number(when: str | date) -> float:
+    """The time at which a date starts."""
+    return float((parse_date(when) - EPOCH).days)
+
+
+def day_date(time: float) -> date:
+    """The date on which a time falls."""
+    return EPOCH + timedelta(days=math.floor(time))
+
+
+def as_dates(times: np.ndarray) -> np.ndarray:
+    """The dates on which times fall, with NaT where a time is not finite."""
+    return np.where(np.isfinite(times), np.floor(times), np.nan).astype("datetime64[D]")
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    """Names for a message."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def bounded(windows: np.ndarray) -> np.ndarray:
+    """Which windows have both bounds."""
+    return np.isfinite(windows).all(axis=1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Cases:
+    """Made by `read_linelist` or a simulator. Windows are (cases, 2) arrays of [start, end)."""
+
+    ids: tuple[str, ...]
+    onset: np.ndarray
+    exposure: np.ndarray
+    report: np.ndarray
+    sources: tuple[tuple[int, ...], ...]
+    """The positions of each case's candidate sources."""
+    offspring: np.ndarray
+    """Counts to use in place of the links; NaN where the links are counted."""
+    untraced: np.ndarray
+    """Which cases were infected locally by someone unknown."""
+    added: np.ndarray
+    """Which cases are known only as someone's source."""
+    cutoff: float = math.inf
+    name: str = "the line list"
+    path: str | None = None
+    columns: tuple[tuple[str, str], ...] = ()
+    """Each role, with the column that it was read from."""
+    left_out: tuple[tuple[str, str], ...] = ()
+    """Each id that was left out, with the reason."""
+    notes: tuple[str, ...] = ()
+    undecided: tuple[str, ...] = ()
+    """Cases with no source that the file does not mark as imported or untraced."""
+
+    def __post_init__(self) -> None:
+        for name in PER_CASE:
+            values = np.array(getattr(self, name))
+            values.flags.writeable = False
+            object.__setattr__(self, name, values)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.overview(), *self.remarks()])
+
+    @property
+    def complete(self) -> bool:
+        return self.cutoff == math.inf
+
+    @property
+    def as_of(self) -> date | None:
+        """The last day that the list covers, unless it is complete."""
+        return None if self.complete else day_date(self.cutoff - 1)
+
+    @property
+    def latest_date(self) -> date:
+        """The day of the last onset or report."""
+        ends = np.append(self.onset[:, 1], self.report[:, 1])
+        return day_date(ends[np.isfinite(ends)].max(initial=0) - 1e-3)
+
+    @cached_property
+    def candidates(self) -> np.ndarray:
+        """How many possible sources each case has."""
+        return np.array([len(sources) for sources in self.sources], int)
+
+    @cached_property
+    def links(self) -> np.ndarray:
+        """How many cases have each case as their only possible source."""
+        sure = [sources[0] for sources in self.sources if len(sources) == 1]
+        return np.bincount(np.array(sure, int), minlength=len(self))
+
+    @cached_property
+    def mentions(self) -> np.ndarray:
+        """How many cases have each case among their candidates."""
+        named = [source for sources in self.sources for source in sources]
+        return np.bincount(np.array(named, int), minlength=len(self))
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Positions with every source before its cases. Those on or below a cycle are absent."""
+        waiting, children = self.candidates.tolist(), [list[int]() for _ in self.ids]
+        for case, sources in enumerate(self.sources):
+            for source in sources:
+                children[source].append(case)
+        order = [case for case, count in enumerate(waiting) if not count]
+        for case in order:
+            for child in children[case]:
+                waiting[child] -= 1
+                if not waiting[child]:
+                    order.append(child)
+        return order
+
+    def overview(self) -> str:
+        """What the list holds, and where it was read from."""
+        when = "complete" if self.complete else f"as of {self.as_of}"
+        counts = {
+            "with a source": self.candidates > 0,
+            "with several candidate sources": self.candidates > 1,
+            "imported": (self.candidates == 0) & ~self.untraced,
+            "untraced": self.untraced,
+            "with an exposure window": np.isfinite(self.exposure).any(axis=1),
+            "with no onset date": ~np.isfinite(self.onset).any(axis=1),
+            "with a report date": bounded(self.report),
+        }
+        parts = [f"{mask.sum():,} {what}" for what, mask in counts.items() if mask.any()]
+        text = f"{self.name}, {when}: {len(self):,} cases; {', '.join(parts)}."
+        used = ", ".join(f"{role}={name}" for role, name in self.columns)
+        return f"{text}\nColumns used: {used}." if used else text
+
+    def remarks(self) -> list[str]:
+        """What was left out and why, and what was assumed."""
+        reasons: dict[str, list[str]] = {}
+        for case, reason in self.left_out:
+            reasons.setdefault(reason, []).append(case)
+        left = [f"Left out, {reason}: {listed(ids)}." for reason, ids in reasons.items()]
+        return [*left, *self.notes]
+
+    def without(self, dropped: Sequence[bool] | np.ndarray, reason: str) -> Self:
+        """The list less some cases, and less those whose every possible source is then gone."""
+        kept, left_out = ~np.asarray(dropped, bool), list(self.left_out)
+        left_out += [(self.ids[case], reason) for case in np.flatnonzero(dropped)]
+        for case in self.order:
+            if kept[case] and self.sources[case] and not any(kept[s] for s in self.sources[case]):
+                kept[case] = False
+                left_out.append((self.ids[case], "as the source is left out"))
+        if not kept.any():
+            raise InputError(f"No case of {self.name} remains: each is left out, {reason}.")
+        moved, rows = (np.cumsum(kept) - 1).tolist(), np.flatnonzero(kept)
+        return replace(
+            self,
+            ids=tuple(self.ids[row] for row in rows),
+            sources=tuple(tuple(moved[s] for s in self.sources[row] if kept[s]) for row in rows),
+            left_out=tuple(left_out),
+            **{name: getattr(self, name)[kept] for name in PER_CASE},
+        )
+
+    def noting(self, mask: np.ndarray, text: str) -> Self:
+        """The list with a note on some of its cases, if there are any."""
+        names = listed(self.ids[case] for case in np.flatnonzero(mask))
+        return replace(self, notes=(*self.notes, f"{text}: {names}.")) if names else self
+
+    def until(self, as_of: str | date) -> Self:
+        """The list as it stood at the end of a day, with offspring counted from its links."""
+        cutoff = day_number(as_of) + 1
+        if cutoff > self.cutoff:
+            raise InputError(f"{self.name} stops at {self.as_of}, before {as_of}.")
+        reported, has_report = self.report[:, 1] <= cutoff, bounded(self.report)
+        ill = np.where(reported, self.onset[:, 0] < cutoff, self.onset[:, 1] <= cutoff)
+        undated = ~has_report & np.isinf(self.onset[:, 1]) & ~self.added
+        reason = np.select(
+            [self.added, undated, has_report & ~reported, ~ill], [0, 1, 2, 3], default=0
+        )
+        cases = replace(self, cutoff=cutoff, offspring=np.full(len(self), np.nan))
+        reasons = {
+            3: "as not yet ill",
+            2: "as not yet reported",
+            1: "as there is neither an onset nor a report date",
+        }
+        by_id = dict(zip(self.ids, reason.tolist(), strict=True))
+        unseen = cases.without(reason > 0, "as not yet seen")
+        # An added source is known only through the cases that name it.
+        cases = unseen.without(unseen.added & (unseen.mentions == 0), "as no case names it yet")
+        left_out = [(case, reasons.get(by_id.get(case, 0), why)) for case, why in cases.left_out]
+        return replace(cases, left_out=tuple(left_out))

@@ -1,0 +1,157 @@
+"""Families of delay. Each takes `mu` and `sigma`, the mean and sd of the delay's log.
+
+So one prior serves every family, and their estimates can be compared.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from epinfer import distributions
+from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
+from epinfer.distributions.maths import Maths, Value
+from epinfer.errors import InputError
+
+
+class WithSpecial:
+    """An array library's functions, and the special functions that go with it."""
+
+    def __init__(self, arrays: str, special: str) -> None:
+        self._modules = import_module(arrays), import_module(special)
+
+    def __getattr__(self, name: str) -> Any:
+        arrays, special = self._modules
+        return getattr(arrays if hasattr(arrays, name) else special, name)
+
+
+NUMPY = WithSpecial("numpy", "scipy.special")
+
+
+@dataclass(frozen=True)
+class Delay(ABC):
+    """Subclass this for a family of your own. `xp` is NumPy or JAX with its special functions."""
+
+    costly: ClassVar[bool] = False
+    """Whether `below` is slow enough to be worth interpolating."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    @abstractmethod
+    def log_density(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        """The log density of the delay's log."""
+
+    @abstractmethod
+    def below(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        """The probability of a shorter delay."""
+
+    def above(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        """The probability of a longer delay. Override it to keep digits in the tail."""
+        return 1 - self.below(xp, log_days, mu, sigma)
+
+    @abstractmethod
+    def quantile(self, share: Value, mu: Value, sigma: Value) -> Value:
+        """The delay in days below which this share lies, in NumPy."""
+
+    def draw(self, rng: np.random.Generator, size: int, mu: Value, sigma: Value) -> np.ndarray:
+        return self.quantile(rng.random(size), mu, sigma)
+
+
+@dataclass(frozen=True)
+class LogNormal(Delay):
+    def log_density(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        return -0.5 * ((log_days - mu) / sigma) ** 2 - (xp.log(sigma) + LOG_ROOT_TWO_PI)
+
+    def below(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        return 0.5 * xp.erfc((mu - log_days) / (sigma * math.sqrt(2)))
+
+    def above(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        return self.below(xp, -log_days, -mu, sigma)
+
+    def quantile(self, share: Value, mu: Value, sigma: Value) -> Value:
+        return np.exp(mu + sigma * special.ndtri(share))
+
+
+@dataclass(frozen=True)
+class Weibull(Delay):
+    @staticmethod
+    def _standard(log_days: Value, mu: Value, sigma: Value) -> Value:
+        return (log_days - mu) * (math.pi / math.sqrt(6)) / sigma - np.euler_gamma
+
+    def log_density(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        z = self._standard(log_days, mu, sigma)
+        return z - xp.exp(z) + xp.log(math.pi / math.sqrt(6) / sigma)
+
+    def below(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        return -xp.expm1(-xp.exp(xp.minimum(self._standard(log_days, mu, sigma), 7.0)))
+
+    def above(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        return xp.exp(-xp.exp(xp.minimum(self._standard(log_days, mu, sigma), 7.0)))
+
+    def quantile(self, share: Value, mu: Value, sigma: Value) -> Value:
+        z = np.log(-np.log1p(-share)) + np.euler_gamma
+        return np.exp(mu + sigma * z * math.sqrt(6) / math.pi)
+
+
+@dataclass(frozen=True)
+class Gamma(Delay):
+    costly: ClassVar[bool] = True
+
+    @staticmethod
+    def _shape_and_log_scale(xp: Maths, mu: Value, sigma: Value) -> tuple[Value, Value]:
+        """Solves trigamma(shape) = sigma² by Newton's method on its reciprocal."""
+        shape = 0.5 / sigma**2 + xp.sqrt(0.25 / sigma**4 + 0.5 / sigma**2)
+        for _ in range(3):
+            value, slope = _trigamma(xp, shape)
+            shape = shape + value * (1 - value / sigma**2) / slope
+        return shape, mu - xp.digamma(shape)
+
+    def log_density(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        shape, log_scale = self._shape_and_log_scale(xp, mu, sigma)
+        return shape * (log_days - log_scale) - xp.exp(log_days - log_scale) - xp.gammaln(shape)
+
+    def below(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        shape, log_scale = self._shape_and_log_scale(xp, mu, sigma)
+        return xp.gammainc(shape, xp.exp(log_days - log_scale))
+
+    def above(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
+        shape, log_scale = self._shape_and_log_scale(xp, mu, sigma)
+        return xp.gammaincc(shape, xp.exp(log_days - log_scale))
+
+    def quantile(self, share: Value, mu: Value, sigma: Value) -> Value:
+        shape, log_scale = self._shape_and_log_scale(NUMPY, mu, sigma)
+        return special.gammaincinv(shape, share) * np.exp(log_scale)
+
+
+def _trigamma(xp: Maths, x: Value) -> tuple[Value, Value]:
+    """Trigamma and its slope, by recurrence and Stirling's series; JAX's compiles slowly."""
+    near, r = 1 / (xp.asarray(x)[..., None] + np.arange(8)), 1 / (x + 8)
+    value = (near**2).sum(-1) + r + r**2 / 2 + r**3 / 6 - r**5 / 30 + r**7 / 42
+    return value, -(2 * (near**3).sum(-1) + r**2 + r**3 + r**4 / 2 - r**6 / 6)
+
+
+FAMILIES: dict[str, Delay] = {family.name: family for family in (LogNormal(), Gamma(), Weibull())}
+
+
+def known_delay(given: Any) -> tuple[Delay, float, float]:
+    """The family, mu and sigma of a reporting delay that the user states."""
+    if isinstance(given, distributions.Continuous) and not given.truncated:
+        if isinstance(given, distributions.LogNormal) and given.sdlog > 0:
+            return LogNormal(), given.meanlog, given.sdlog
+        if isinstance(given, distributions.Gamma | distributions.Exponential):
+            shape = given.arguments.get("shape", 1.0)
+            scale = given.arguments.get("scale", given.arguments.get("mean"))
+            scale = 1 / given.arguments["rate"] if scale is None else scale
+            if shape > 0 and scale > 0:
+                mu = special.digamma(shape) + math.log(scale)
+                return Gamma(), float(mu), math.sqrt(special.polygamma(1, shape))
+    raise InputError(
+        f"--report-delay must be a LogNormal, Gamma or Exponential with some spread and no "
+        f"truncation, such as Gamma(shape=2, scale=1.5), not {given!r}."
+    )

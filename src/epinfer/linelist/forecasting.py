@@ -1,0 +1,211 @@
+"""The cases still to be seen after an as-of fit."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.linelist.branching import People, Process
+from epinfer.linelist.cases import Cases, as_dates, day_number, listed
+from epinfer.linelist.model import LineListModel
+from epinfer.linelist.stored import restore
+from epinfer.results import Fit, results_folder
+from epinfer.runtime import choose_seed, whole_number
+from epinfer.tables import write_csv
+
+SCENARIOS = ("control", "known", "all")
+QUANTILES = {"median": 0.5, "lower_95": 0.025, "upper_95": 0.975}
+QUANTILES |= {"lower_90": 0.05, "upper_90": 0.95, "lower_50": 0.25, "upper_50": 0.75}
+FILES = ("forecast.csv", "totals.csv")
+MOST_DAYS, MOST_PATHS = 730, 20_000
+_PEOPLE_AT_ONCE = 1_000_000
+Control = str | date | Mapping[str, Any] | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Forecast:
+    """Onsets of the cases not yet in the list. A replay's tables add `as_of` and `observed`."""
+
+    table: pd.DataFrame
+    """Quantiles by date of `onsets`, and of their `cumulative` count."""
+    totals: pd.DataFrame
+    """Quantiles of the total to the horizon, and the probability of `no_further_case` ever."""
+    settings: Mapping[str, Any]
+    seed: int
+    paths: np.ndarray | None = None
+    """Onsets by (path, date)."""
+    warnings: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
+
+    @property
+    def no_further_case(self) -> float:
+        """The probability at the (last) cut-off that the list already holds every case."""
+        return float(self.totals["no_further_case"].iloc[-1])
+
+    def __repr__(self) -> str:
+        hidden = [name for name in self.totals if name.endswith(("_90", "_50"))]
+        heading = "Further cases within {horizon} days, scenario '{scenario}':".format(
+            **self.settings
+        )
+        shown = self.totals.drop(columns=hidden).to_string(
+            index=False, float_format="{:.4g}".format
+        )
+        return f"{heading}\n{shown}"
+
+    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        record = {
+            "format": "epinfer-linelist-forecast",
+            "format_version": 1,
+            "settings": self.settings,
+            "seed": self.seed,
+            "no_further_case": self.no_further_case,
+            "ok": not self.failures,
+            "warnings": self.failures + self.warnings,
+        }
+        with results_folder(path, record, overwrite) as folder:
+            for name, table in zip(FILES, (self.table, self.totals), strict=True):
+                write_csv(table, folder / name)
+
+
+def check_scenario(scenario: str, horizon: int, control: Control) -> None:
+    whole_number("horizon", horizon, most=MOST_DAYS)
+    if scenario not in SCENARIOS:
+        raise InputError(f"--scenario must be control, known or all, not '{scenario}'.")
+    if control is not None and scenario != "control":
+        raise InputError("--control applies only to --scenario control.")
+
+
+def forecast(
+    fit: Fit,
+    *,
+    scenario: str = "all",
+    horizon: int = 28,
+    control: Control = None,
+    paths: int = 4000,
+    seed: int | None = None,
+    model: LineListModel | None = None,
+) -> Forecast:
+    """Simulate from an as-of fit for `horizon` days past its cut-off.
+
+    In scenario "known" the listed cases run their course and their offspring infect nobody.
+    "control" also stops the listed cases from the start of the date `control` (by default at the
+    cut-off), or of each one's own date in a mapping from ids. "all" follows every generation, with
+    R as at the last knot.
+    """
+    check_scenario(scenario, horizon, control)
+    paths, seed = whole_number("paths", paths, most=MOST_PATHS), choose_seed(seed)
+    model, cases = restore(fit, model)
+    if cases.complete or model.delays_only or "states" not in fit.tables:
+        raise InputError("A forecast needs a fit of the joint model made with --as-of.")
+    stops, warnings = _stop_times(cases, scenario, control)
+    states = {
+        name: x.to_numpy().reshape(-1, len(cases)) for name, x in fit.tables["states"].items()
+    }
+    values = {name: x.reshape(-1, *x.shape[2:]) for name, x in fit.posterior.items()}
+    fixed = {n: p for n, p in model.parameters(cases).items() if isinstance(p, float)}
+    values |= {name: np.full(len(fit.sample_stats["lp"].flat), x) for name, x in fixed.items()}
+    knots = np.array([day_number(knot) for knot in fit.settings["knots"]])
+    first = int(min(states["onset"].min(), cases.cutoff))
+    counts = np.zeros((paths, int(cases.cutoff) + horizon - first))
+    ended, rng = np.zeros(paths, bool), np.random.default_rng(seed)
+    chosen, most = np.resize(rng.permutation(len(states["draw"])), paths), max(500, 2 * len(cases))
+    for batch in np.array_split(np.arange(paths), -(-paths * most // _PEOPLE_AT_ONCE)):
+        state = {name: x[chosen[batch]] for name, x in states.items()}
+        own = {name: x[state["draw"][:, 0]] for name, x in values.items()}
+        run = _Paths(Process(model, own, knots, rng), first, counts.shape[1], most)
+        ended[batch] = run.from_known(state, cases.cutoff, stops, scenario == "all")
+        counts[batch] = run.counts.round()
+    # Cases can be ill before the cut-off and not yet seen, so the table may start earlier.
+    start = min(int(cases.cutoff) - first, *np.flatnonzero(counts.any(axis=0))[:1], counts.shape[1])
+    counts, days = counts[:, start:], as_dates(first + np.arange(start, counts.shape[1]))
+    daily = {"onsets": counts, "cumulative": counts.cumsum(axis=1)}
+    table = [
+        pd.DataFrame({"date": days, "quantity": name, **_bands(x)}) for name, x in daily.items()
+    ]
+    total = _bands(counts.sum(axis=1, keepdims=True))
+    return Forecast(
+        table=pd.concat(table, ignore_index=True),
+        totals=pd.DataFrame({"date": days[-1:], **total, "no_further_case": ended.mean()}),
+        settings={
+            "scenario": scenario,
+            "horizon": horizon,
+            "as_of": cases.as_of,
+            "control": control,
+            "paths": paths,
+        },
+        seed=seed,
+        paths=counts,
+        warnings=(*warnings, *(text for text in fit.warnings if text.startswith("Reporting"))),
+        failures=tuple(f"The fit behind this forecast failed a check. {x}" for x in fit.failures),
+    )
+
+
+def _bands(counts: np.ndarray) -> dict[str, np.ndarray]:
+    levels = np.quantile(counts, list(QUANTILES.values()), axis=0, method="inverted_cdf")
+    return dict(zip(QUANTILES, levels, strict=True)) | {"mean": counts.mean(axis=0)}
+
+
+def _stop_times(cases: Cases, scenario: str, control: Control) -> tuple[np.ndarray, list[str]]:
+    if scenario != "control":
+        return np.full(len(cases), np.inf), []
+    if not isinstance(control, Mapping):
+        return np.full(len(cases), cases.cutoff if control is None else day_number(control)), []
+    given = {str(name): when for name, when in control.items() if not pd.isna(when)}
+    if not given.keys() & set(cases.ids):
+        raise InputError("--control gives a date for none of the fitted cases.")
+    stops = np.array([day_number(given[name]) if name in given else np.inf for name in cases.ids])
+    free = listed(name for name in cases.ids if name not in given)
+    return stops, [f"No control date, so these run their course: {free}."] if free else []
+
+
+class _Paths:
+    """A batch of paths, each under its own draw.
+
+    Once a generation passes `most` people, a path follows a random sample of them and weights it,
+    so an outbreak that runs away costs no more time and is not cut short.
+    """
+
+    def __init__(self, process: Process, first: int, days: int, most: int) -> None:
+        self.process, self.first, self.most = process, first, most
+        self.weight = np.ones(len(process.values["mu_inc"]))
+        self.counts = np.zeros((len(self.weight), days))
+
+    def from_known(self, state: dict, cutoff: float, stops: np.ndarray, onward: bool) -> np.ndarray:
+        """Count the unseen offspring and, if `onward`, theirs. Returns which paths have none."""
+        path, case = (index.ravel() for index in np.indices(state["onset"].shape))
+        onset, incubation, share, offspring = (
+            state[name].ravel() for name in ("onset", "incubation", "share_seen", "offspring")
+        )
+        known = People(path, onset - incubation, onset, onset)
+        r, k = self.process.r_and_k(known)
+        traced = self.process.values["q"][path] if "q" in self.process.values else 1.0
+        rates = self.process.rng.gamma(k + offspring, r / (k + r * share * traced))
+        # Whole sets of offspring are drawn, and those who would have been seen are discarded.
+        parents = self._parents(known, rates, 4 * self.most)
+        people = self.process.infected_by(known.at(parents))
+        people = people.at((people.report >= cutoff) & (people.infection <= stops[case[parents]]))
+        ended = np.bincount(people.draw, minlength=len(self.weight)) == 0
+        self._count(people)
+        while onward and len(people.draw):
+            people = people.at(people.infection < self.first + self.counts.shape[1])
+            parents = self._parents(people, self.process.rates(people), self.most)
+            self._count(people := self.process.infected_by(people.at(parents)))
+        return ended
+
+    def _parents(self, people: People, rates: np.ndarray, most: int) -> np.ndarray:
+        excess = np.maximum(np.bincount(people.draw, rates, len(self.weight)) / most, 1)
+        self.weight = np.minimum(self.weight * excess, 1e100)
+        return np.repeat(
+            np.arange(len(rates)), self.process.rng.poisson(rates / excess[people.draw])
+        )
+
+    def _count(self, people: People) -> None:
+        day = np.maximum(people.onset - self.first, 0)
+        inside = day < self.counts.shape[1]
+        path = people.draw[inside]
+        np.add.at(self.counts, (path, day[inside].astype(int)), self.weight[path])

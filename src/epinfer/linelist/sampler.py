@@ -1,0 +1,226 @@
+"""BlackJAX's NUTS, compiled once for each shape of list, with the chains in threads.
+
+The chains warm up together: after each stage their draws are pooled into one linear map, dense
+over the parameters and diagonal over the latent times.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from blackjax.adaptation.step_size import dual_averaging_adaptation
+from blackjax.mcmc import hmc, metrics, nuts
+from jax import Array, lax
+
+from epinfer.jax_setup import compile_cache
+from epinfer.linelist.density import State, evaluate, log_density
+from epinfer.linelist.problem import Problem, Structure
+from epinfer.progress import Progress
+
+CHUNK = 125
+"""The most draws that one call of compiled code makes."""
+MOST_DOUBLINGS = 10
+STATS = ("lp", "diverging", "n_steps", "acceptance_rate", "energy")
+_STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
+"""Shares of the warm-up. The last stage tunes the step size alone."""
+
+
+class Settings(NamedTuple):
+    chains: int
+    warmup: int
+    draws: int
+    target_accept: float
+
+
+class Map(NamedTuple):
+    """Carries the coordinates in which NUTS moves to those of the density."""
+
+    dense: Any
+    diagonal: Any
+
+    def __call__(self, x: Array) -> Array:
+        head = len(self.dense)
+        return jnp.concatenate([(self.dense * x[:head]).sum(axis=1), self.diagonal * x[head:]])
+
+    def inverse(self, position: np.ndarray) -> np.ndarray:
+        head, tail = np.split(position, [len(self.dense)])
+        return np.concatenate([np.linalg.solve(self.dense, head), tail / self.diagonal])
+
+
+class Draws(NamedTuple):
+    heads: np.ndarray
+    """(chain, draw, coordinate), for the parameters and the walk."""
+    thinned: np.ndarray
+    """Whole positions, at every `thin`th draw."""
+    stats: dict[str, np.ndarray]
+    step_size: float
+    compile_seconds: float
+
+
+def _advance(
+    structure: Structure, key: Array, x: Array, plan: dict[str, Array], linear: Map, data: dict
+) -> tuple[Array, Array, Array]:
+    """`plan["count"]` draws, after one more that finds the gradient at the start."""
+    density = jax.jit(lambda x: log_density(structure, linear(x), data))
+    kernel, key = nuts.build_kernel(), jax.random.wrap_key_data(key, impl="threefry2x32")
+    unit = metrics.default_metric(jnp.ones_like(x))
+    begin, adapt, _ = dual_averaging_adaptation(plan["target"], t0=10, gamma=0.15)
+
+    def step(i: Array, carry: tuple) -> tuple:
+        state, tuner, positions, stats = carry
+        size = jnp.where(plan["adapt"], jnp.exp(tuner.log_step_size), plan["step_size"])
+        # The first step has length 0 and cannot be refused, so it fills in the density and its
+        # gradient. Evaluating them apart would compile the density twice.
+        metric = unit._replace(check_turning=lambda *a, **k: (i == 0) | unit.check_turning(*a, **k))
+        size = jnp.where(i == 0, 0, size)
+        state, info = kernel(
+            jax.random.fold_in(key, i), state, density, size, metric, MOST_DOUBLINGS
+        )
+        adapted = adapt(tuner, jnp.nan_to_num(info.acceptance_rate))
+        tuner = jax.tree.map(partial(jnp.where, i == 0), tuner, adapted)
+        row = state.logdensity, info.is_divergent, info.num_integration_steps, info.acceptance_rate
+        row = jnp.array([*row, info.energy], float)
+        return state, tuner, positions.at[i].set(linear(state.position)), stats.at[i].set(row)
+
+    unknown = hmc.HMCState(x, jnp.float64(-1e300), jnp.zeros_like(x))
+    tuner = begin(plan["step_size"])._replace(mu=jnp.log(plan["step_size"]))
+    start = unknown, tuner, jnp.zeros((CHUNK + 1, len(x))), jnp.zeros((CHUNK + 1, len(STATS)))
+    _, tuner, positions, stats = lax.fori_loop(0, plan["count"] + 1, step, start)
+    return positions, stats, jnp.exp(tuner.log_step_size_avg)
+
+
+@lru_cache(maxsize=32)
+def _compiled(function: Callable, structure: Structure, tree: Any, shapes: tuple) -> Callable:
+    arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
+    with compile_cache(), jax.enable_x64(True):
+        return jax.jit(partial(function, structure)).lower(*arguments).compile()
+
+
+def compiled(function: Callable, structure: Structure, *arguments: Any) -> Callable:
+    """`function` with its structure bound, for arguments shaped like these, in float64."""
+    leaves, tree = jax.tree.flatten(arguments)
+    code = _compiled(function, structure, tree, tuple((x.shape, x.dtype) for x in leaves))
+
+    def run(*arguments: Any) -> Any:
+        with jax.enable_x64(True):
+            return jax.tree.map(np.asarray, code(*arguments))
+
+    return run
+
+
+class _Chain:
+    def __init__(self, seed: np.random.SeedSequence, problem: Problem, linear: Map) -> None:
+        self.rng = np.random.default_rng(seed)
+        spread = np.concatenate([linear.dense.diagonal(), linear.diagonal])
+        self.position = problem.start + spread * self.rng.uniform(-1, 1, len(spread))
+
+    def arguments(self, count: int, plan: dict, linear: Map, data: dict) -> tuple:
+        key = self.rng.integers(2**32, size=2, dtype=np.uint32)
+        return key, linear.inverse(self.position), plan | {"count": np.int64(count)}, linear, data
+
+    def run(
+        self, advance: Callable, count: int, *rest: Any
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        positions, stats, step_size = advance(*self.arguments(count, *rest))
+        self.position = positions[count]
+        return positions[1 : count + 1], stats[1 : count + 1], float(step_size)
+
+
+def _estimate(positions: np.ndarray, before: Map, dense: int) -> Map:
+    """A map from pooled draws, shrunk towards the last one and towards no correlation."""
+    head, count = len(before.dense), positions.shape[0] * positions.shape[1]
+    centred = (positions - positions.mean(axis=1, keepdims=True)).reshape(count, -1)
+    earlier = np.concatenate([(before.dense**2).sum(axis=1), before.diagonal**2])
+    weight = np.where(np.arange(len(earlier)) < dense, 2, 20) / count
+    spread = np.exp(
+        (np.log(centred.var(axis=0) + 1e-4 * earlier) + weight * np.log(earlier)) / (2 + 2 * weight)
+    )
+    scaled = centred[:, :head] / (centred[:, :head].std(axis=0) + 1e-300)
+    correlation = scaled.T @ scaled / count
+    # Most correlations are noise at these sample sizes, so only clear ones are kept.
+    correlation = np.sign(correlation) * np.maximum(np.abs(correlation) - 2 / math.sqrt(count), 0)
+    np.fill_diagonal(correlation, 1)
+    strengths, axes = np.linalg.eigh(correlation)
+    root = (axes * np.sqrt(np.maximum(strengths, 0.03))) @ axes.T
+    return Map(spread[:head, None] * root, spread[head:])
+
+
+def _chunks(count: int) -> list[int]:
+    return [min(CHUNK, count - done) for done in range(0, count, CHUNK)]
+
+
+def sample(
+    problem: Problem, settings: Settings, seed: int, thin: int, threads: int, progress: Progress
+) -> Draws:
+    dense, size = len(problem.structure.priors), len(problem.start)
+    spread = np.where(
+        np.arange(problem.head) < dense, 2 / math.sqrt(problem.data["real"].sum() + 8), 1
+    )
+    linear = Map(np.diag(spread), np.ones(size - problem.head))
+    chains = [
+        _Chain(s, problem, linear) for s in np.random.SeedSequence(seed).spawn(settings.chains)
+    ]
+    plan: dict[str, Any] = {
+        "target": np.float64(settings.target_accept),
+        "step_size": np.float64(0.2),
+        "adapt": np.True_,
+    }
+    progress("Compiling", None)
+    began = time.perf_counter()
+    advance = compiled(
+        _advance, problem.structure, *chains[0].arguments(0, plan, linear, problem.data)
+    )
+    compile_seconds = time.perf_counter() - began
+    with jax.enable_x64(True):
+        exact = jax.device_put(problem.data, jax.devices("cpu")[0])
+    smooth = exact | {"tuning": np.True_}
+    done, total = 0, settings.warmup + settings.draws
+
+    with ThreadPoolExecutor(min(threads, len(chains))) as pool:
+
+        def run(stage: str, count: int, data: dict) -> list:
+            nonlocal done
+            progress(stage, done / total)
+            done += count
+            results = pool.map(lambda c: c.run(advance, count, plan, linear, data), chains)
+            return [np.array(part) for part in zip(*results, strict=True)]
+
+        for number, share in enumerate(_STAGES):
+            for count in _chunks(math.ceil(share * settings.warmup)):
+                positions, _, steps = run("Warming up", count, smooth)
+                plan["step_size"] = np.exp(np.log(steps).mean())
+            if number < len(_STAGES) - 1:
+                linear = _estimate(positions[:, 0 if number else count // 2 :], linear, dense)
+        plan["adapt"] = np.False_
+        run("Warming up", 10, exact)
+        heads, thinned, stats = [], [], []
+        for number, count in enumerate(_chunks(settings.draws)):
+            positions, rows, _ = run("Sampling", count, exact)
+            heads.append(positions[..., : problem.head].copy())
+            thinned.append(positions[:, -number * CHUNK % thin :: thin].copy())
+            stats.append(rows)
+    named = dict(zip(STATS, np.moveaxis(np.hstack(stats), -1, 0), strict=True))
+    named |= {"diverging": named["diverging"] > 0, "n_steps": named["n_steps"].astype(int)}
+    return Draws(
+        np.hstack(heads), np.hstack(thinned), named, float(plan["step_size"]), compile_seconds
+    )
+
+
+def _states(structure: Structure, positions: Array, data: dict) -> State:
+    return lax.map(lambda position: evaluate(structure, position, data)[1], positions)
+
+
+def states(problem: Problem, positions: np.ndarray) -> tuple[State, float]:
+    """The latent times at each position, and the seconds spent compiling."""
+    batches = np.resize(positions, (math.ceil(len(positions) / 50), 50, positions.shape[1]))
+    began = time.perf_counter()
+    run = compiled(_states, problem.structure, batches[0], problem.data)
+    seconds = time.perf_counter() - began
+    parts = zip(*(run(batch, problem.data) for batch in batches), strict=True)
+    return State(*(np.concatenate(part)[: len(positions)] for part in parts)), seconds

@@ -1,0 +1,209 @@
+"""Simulated line lists: whole outbreaks, and new offspring counts on an existing list."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.linelist.bounds import guess, tighten
+from epinfer.linelist.branching import People, Process
+from epinfer.linelist.cases import MOST_CASES, Cases, as_dates, bounded, day_date, day_number
+from epinfer.linelist.model import LineListModel
+from epinfer.linelist.reading import read_linelist
+from epinfer.linelist.rt import MOST_KNOTS, weekly
+from epinfer.runtime import choose_seed, whole_number
+from epinfer.tables import write_csv
+
+MOST_INFECTED = 2_000_000
+_OPTIONAL = ("q", "mu_rep", "sigma_rep")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Outbreak:
+    """A simulated list and the truth behind it."""
+
+    table: pd.DataFrame
+    """The line list as it would be recorded."""
+    model: LineListModel
+    """The model to refit with, which has the simulator's knots."""
+    values: Mapping[str, float]
+    log_r: np.ndarray
+    """The true log R at each knot."""
+    as_of: date | None
+    """The last day that the table covers."""
+    stopped_by: str | None
+    """'days' or 'size' if more cases were to come, and None if the outbreak ended."""
+    seed: int
+
+    def __repr__(self) -> str:
+        end = "finished" if self.stopped_by is None else f"stopped by its {self.stopped_by}"
+        return f"Simulated outbreak of {len(self.table):,} cases, {end}, seed {self.seed}"
+
+    def cases(self, complete: bool = False, **options: Any) -> Cases:
+        """The table, ready to fit. Only an outbreak that ended may be taken as complete."""
+        if complete and self.stopped_by:
+            raise InputError(
+                f"The outbreak was stopped by its {self.stopped_by}: it is not complete."
+            )
+        when: dict[str, Any] = {"complete": True} if complete else {"as_of": self.as_of}
+        return replace(read_linelist(self.table, **when | options), name="simulated list")
+
+    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        write_csv(self.table, path, overwrite)
+
+
+def _process(
+    model: LineListModel, given: Mapping[str, Any], names: list[str], knots: np.ndarray, seed: int
+) -> Process:
+    """The process at the given values, with the other parameters and the walk drawn."""
+    if model.delays_only:
+        raise InputError("The delays-only model has no R, so it cannot be simulated.")
+    rng, priors = np.random.default_rng(seed), model.with_priors(given).priors
+    values = {
+        name: np.array([priors[name]])
+        if isinstance(priors[name], float)
+        else priors[name].sample(rng, 1)
+        for name in names
+    }
+    if model.rt.walks:
+        steps = values["sigma_rw"] * rng.standard_normal(len(knots) - 1)
+        values["walk"] = np.append(0, steps.cumsum())[None]
+    return Process(model, values, knots, rng)
+
+
+def _truth(process: Process) -> tuple[dict[str, float], np.ndarray]:
+    values = {name: float(x[0]) for name, x in process.values.items() if name != "walk"}
+    return values, process.model.log_r(process.values, process.knots, process.knots, 0)
+
+
+def simulate_outbreak(
+    model: LineListModel,
+    values: Mapping[str, Any] | None = None,
+    *,
+    days: int,
+    seed: int | None = None,
+    start: str | date = "2020-01-01",
+    max_cases: int = 2000,
+    window: int = 1,
+) -> Outbreak:
+    """An outbreak from one case who falls ill on `start`, as seen after `days` days.
+
+    Parameters not in `values` are drawn from their priors. `q` leaves some cases untraced, and
+    `mu_rep` or the model's `report_delay` adds report dates. Exposure windows are `window` days
+    wide and placed at random around the infection; 0 leaves them out. The list stops at the end
+    of the first day on which it reaches `max_cases`.
+    """
+    days = whole_number("days", days, most=7 * MOST_KNOTS)
+    max_cases = whole_number("max_cases", max_cases, most=MOST_CASES // 2)
+    window, seed = whole_number("window", window, least=0, most=365), choose_seed(seed)
+    given, first = dict(values or {}), day_number(start)
+    if model.knots is None:
+        last = weekly(first, first + days, cover=True)[-1]
+        model = replace(model, knots=(day_date(first), day_date(last)))
+    chosen = {n for n in _OPTIONAL if n in given or isinstance(model.priors[n], float)}
+    chosen |= {"mu_rep", "sigma_rep"} if chosen - {"q"} else set()
+    names = [*model.parameters(), *sorted(chosen)]
+    knots = weekly(*map(day_number, model.knots), cover=False)
+    process = _process(model, given, names, knots, seed)
+    people, source, visible, cutoff = _grow(process, first, days, max_cases)
+    stopped_by = None if (visible < cutoff).all() else "size" if cutoff < first + days else "days"
+    truth, log_r = _truth(process)
+    return Outbreak(
+        table=_recorded(process, people, source, visible < cutoff, window),
+        model=model,
+        values=truth,
+        log_r=log_r,
+        as_of=day_date(cutoff - 1),
+        stopped_by=stopped_by,
+        seed=seed,
+    )
+
+
+def _grow(
+    process: Process, first: float, days: int, max_cases: int
+) -> tuple[People, np.ndarray, np.ndarray, float]:
+    """Everyone infected, their sources, when each enters the list, and the cut-off."""
+    draw, onset = np.zeros(1, int), first + process.rng.random(1)
+    people = People(draw, onset - process.incubation(draw), onset, onset + process.lag(draw))
+    source, visible, waiting = np.array([-1]), people.report, np.array([0])
+    for cutoff in first + np.arange(1.0, days + 1):
+        # Offspring enter the list no earlier than their source, so they are made only then.
+        while (due := visible[waiting] < cutoff).any():
+            rates = process.rates(people.at(waiting[due]))
+            if rates.sum() + len(source) > MOST_INFECTED:
+                raise InputError(
+                    f"The outbreak passed {MOST_INFECTED:,} infections before it could be stopped. "
+                    "Lower log_R_init, or lengthen the delays."
+                )
+            parents = np.repeat(waiting[due], process.rng.poisson(rates))
+            new = process.infected_by(people.at(parents))
+            waiting = np.append(waiting[~due], len(source) + np.arange(len(parents)))
+            visible = np.append(visible, np.maximum(new.report, visible[parents]))
+            people = People(*map(np.concatenate, zip(people, new, strict=True)))
+            source = np.append(source, parents)
+        if (visible < cutoff).sum() >= max_cases:
+            break
+    return people, source, visible, float(cutoff)
+
+
+def _recorded(
+    process: Process, people: People, source: np.ndarray, seen: np.ndarray, window: int
+) -> pd.DataFrame:
+    rows = np.flatnonzero(seen)[np.argsort(people.onset[seen], kind="stable")]
+    ids = np.full(len(seen) + 1, "index", object)
+    ids[rows] = [f"sim{number + 1}" for number in range(len(rows))]
+    people, source, rng = people.at(rows), source[rows], process.rng
+    untraced = (source >= 0) & (rng.random(len(rows)) > process.values.get("q", 1.0))
+    table = {"id": ids[rows], "onset": as_dates(people.onset)}
+    if window:
+        lower = np.where(
+            source >= 0, people.infection - rng.integers(window, size=len(rows)), np.nan
+        )
+        table |= {"exposure_lower": as_dates(lower), "exposure_upper": as_dates(lower + window - 1)}
+    table["source"] = np.where(untraced, "unknown", ids[source])
+    if process.model.reporting(process.values):
+        table["report"] = as_dates(people.report)
+    return pd.DataFrame(table)
+
+
+def redraw_offspring(
+    model: LineListModel,
+    cases: Cases,
+    values: Mapping[str, Any] | None = None,
+    *,
+    seed: int | None = None,
+) -> tuple[Cases, dict[str, float], np.ndarray]:
+    """The same windows and links with new offspring counts; the true values; log R at the knots.
+
+    Times are drawn uniformly in their windows, and an open one from the incubation period. As of
+    a date, only the offspring who would have been seen by then are counted.
+    """
+    names, knots = list(model.parameters(cases)), model.knot_times(cases)
+    process = _process(model, dict(values or {}), names, knots, choose_seed(seed))
+    bounds, rng, draw = tighten(cases), process.rng, np.zeros(len(cases), int)
+    rough = guess(cases, bounds, math.exp(process.values["mu_inc"][0])).onset
+    onset = _within(rng, bounds.onset, np.clip(rough, *bounds.onset.T))
+    infection = _within(
+        rng, np.minimum(bounds.infection, onset[:, None]), onset - process.incubation(draw)
+    )
+    people = People(draw, infection, onset, onset)
+    rates = process.rates(people) * process.values.get("q", 1.0)
+    if rates.sum() > MOST_INFECTED:
+        raise InputError(f"These values give over {MOST_INFECTED:,} offspring. Lower log_R_init.")
+    parents = np.repeat(np.arange(len(cases)), rng.poisson(rates))
+    seen = process.infected_by(people.at(parents)).report < cases.cutoff
+    counts = np.bincount(parents[seen], minlength=len(cases)).astype(float)
+    return replace(cases, offspring=counts, notes=("Offspring counts are simulated.",)), *_truth(
+        process
+    )
+
+
+def _within(rng: np.random.Generator, windows: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    low, high = np.where(bounded(windows), windows.T, otherwise)
+    return low + (high - low) * rng.random(len(low))

@@ -1,0 +1,55 @@
+"""Tables of what the draws say about single cases."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from epinfer.linelist.cases import Cases
+from epinfer.linelist.density import State
+from epinfer.linelist.problem import Problem
+
+
+def _groups(state: State, problem: Problem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each group: the rows that each assignment chooses, and its probability by draw."""
+    if choices := problem.data.get("choices"):
+        for number in np.flatnonzero(choices["used"]):
+            members = choices["group"] == number
+            terms = choices["terms"][members] - 1
+            rows = terms[(terms >= 0) & (terms < len(problem.data["source"]))]
+            yield rows.reshape(len(terms), -1), state.assignments[:, members]
+
+
+def source_table(state: State, problem: Problem, cases: Cases) -> pd.DataFrame:
+    """The probability of each candidate source."""
+    case, source = problem.data["case"], problem.data["source"]
+    probability = np.zeros(len(case))
+    for rows, shares in _groups(state, problem):
+        np.add.at(probability, rows, shares.mean(axis=0)[:, None])
+    shown = np.flatnonzero(problem.data["linked"] > problem.data["sure"])
+    shown, ids = shown[np.argsort(case[shown], kind="stable")], np.array(cases.ids, object)
+    return pd.DataFrame(
+        {"id": ids[case[shown]], "source": ids[source[shown]], "probability": probability[shown]}
+    )
+
+
+def state_table(
+    state: State, draws: np.ndarray, problem: Problem, cases: Cases, seed: int
+) -> pd.DataFrame:
+    """One row for each draw and case, from which forecasts start. Sources are drawn here."""
+    n, rng, each = len(cases), np.random.default_rng([seed, 1]), np.arange(len(draws))[:, None]
+    chosen = np.tile(np.arange(n), (len(draws), 1))
+    for rows, shares in _groups(state, problem):
+        picked = rows[(shares.cumsum(axis=1)[:, :-1] < rng.random(each.shape)).sum(axis=1)]
+        chosen[each, problem.data["case"][picked]] = picked
+    offspring = np.zeros(state.onset.shape, np.int32)
+    np.add.at(offspring, (each, problem.data["source"][chosen]), 1)
+    counts = np.where(np.isnan(cases.offspring), offspring[:, :n], cases.offspring)
+    columns = {
+        "draw": np.repeat(draws, n).astype(np.int32),
+        "onset": state.onset[:, :n] + problem.origin,
+        "incubation": (state.onset[:, :n] - state.infection[each, chosen]).astype(np.float32),
+        "share_seen": state.share_seen[each, chosen].astype(np.float32),
+        "offspring": counts.astype(np.int32),
+    }
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()})

@@ -1,0 +1,53 @@
+"""The list as a table inside a `Fit`, and the way back."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.linelist.cases import Cases, day_number
+from epinfer.linelist.model import LineListModel
+from epinfer.results import Fit
+
+KIND, VERSION = "linelist", 1
+_EVENTS = ("onset", "exposure", "report")
+_COLUMNS = ("offspring", "untraced", "added")
+
+
+def case_table(cases: Cases) -> pd.DataFrame:
+    """One row a case. Bounds are days since 1970-01-01; sources are positions, as JSON."""
+    table: dict[str, Any] = {"id": cases.ids, "sources": [json.dumps(s) for s in cases.sources]}
+    for event in _EVENTS:
+        table[f"{event}_start"], table[f"{event}_end"] = getattr(cases, event).T
+    return pd.DataFrame(table | {name: getattr(cases, name) for name in _COLUMNS})
+
+
+def describe(model: LineListModel, cases: Cases) -> dict[str, Any]:
+    about = {"name": cases.name, "path": cases.path, "as_of": cases.as_of, "columns": cases.columns}
+    return {"kind": KIND, "version": VERSION, "parts": model.description(), "list": about}
+
+
+def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel, Cases]:
+    """The model and the cases behind a fit. Give `model` if it has parts of your own."""
+    if fit.model.get("kind") != KIND:
+        raise InputError("This is not the fit of a line list.")
+    if fit.model["version"] > VERSION:
+        raise InputError("This fit comes from a later epinfer. Upgrade epinfer to use it.")
+    table, about = fit.tables["cases"], fit.model["list"]
+    cases = Cases(
+        ids=tuple(table["id"]),
+        sources=tuple(tuple(json.loads(text)) for text in table["sources"]),
+        cutoff=math.inf if about["as_of"] is None else day_number(about["as_of"]) + 1,
+        name=about["name"],
+        path=about["path"],
+        columns=tuple(map(tuple, about["columns"])),
+        **{e: table[[f"{e}_start", f"{e}_end"]].to_numpy() for e in _EVENTS},
+        **{name: np.asarray(table[name]) for name in _COLUMNS},
+    )
+    try:
+        return model or LineListModel(**fit.model["parts"]), cases
+    except InputError as error:
+        raise InputError(f"{error} If the fit has parts of your own, pass model=.") from None
