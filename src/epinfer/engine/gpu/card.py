@@ -52,10 +52,10 @@ _MEANINGS = {
 @cache
 def dispatcher(source: str) -> Any:
     """A model's kernel, which compiles or loads from the cache at its first launch."""
-    module, meanings = load(source)
+    module = load(source)
     # Inlining is left to MLIR, which does it far sooner than the Python front end.
     device_function = cuda.jit(device=True, inline="never", annotations_as_signatures=False)
-    entry = Port(device_function, _MEANINGS | meanings).copy(module.on_card)
+    entry = Port(module, device_function, _MEANINGS).copy(module.on_card)
     return cuda.jit(cache=True, launch_bounds=(THREADS, RESIDENT_BLOCKS))(entry)
 
 

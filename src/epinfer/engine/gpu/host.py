@@ -37,9 +37,9 @@ class Host:
 
 @cache
 def _compiled(source: str) -> Launch:
-    module, meanings = load(source)
+    module = load(source)
     function = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
-    entry = entry_point(Port(function, meanings | {"THREADS": 1}).copy(module.on_host))
+    entry = entry_point(Port(module, function, {"THREADS": 1}).copy(module.on_host))
 
     def launch(blocks: int, *arguments: Any) -> None:
         sizes = STREAM_WORDS, module.CARRIED + 1, 1, MOST_PARTS

@@ -11,19 +11,27 @@ from epinfer.engine.compiling import import_source
 
 
 class Port:
-    """Copies a function, and all that it calls, with some global names given new meanings."""
+    """Copies a function, and all that it calls, with some global names given new meanings.
 
-    def __init__(self, jit: Callable[[Any], Any], meanings: Mapping[str, Any]) -> None:
-        self.jit, self.meanings = jit, meanings
+    `module` is a model's generated module, and the copies belong to it. Compiled symbols are named
+    after their module, so in any shared one, two models' cached kernels could take each other's.
+    """
+
+    def __init__(
+        self, module: ModuleType, jit: Callable[[Any], Any], meanings: Mapping[str, Any]
+    ) -> None:
+        self.module, self.jit = module, jit
+        self.meanings = {"advance": module.advance, "CARRIED": module.CARRIED, "STRIDE": 1}
+        self.meanings |= meanings
         self._compiled: dict[Any, Any] = {}
 
     def copy(self, function: Any) -> FunctionType:
         """The function itself is left for the caller to compile."""
-        known = function.__globals__ | dict(self.meanings)
+        known = function.__globals__ | self.meanings
         used = {
             name: self._port(known[name]) for name in function.__code__.co_names if name in known
         }
-        used["__name__"] = function.__module__
+        used["__name__"] = self.module.__name__
         return FunctionType(function.__code__, used, closure=function.__closure__)
 
     def _port(self, value: Any) -> Any:
@@ -31,7 +39,7 @@ class Port:
         if not polynomial and not _is_ours(value):
             return value
         if value not in self._compiled:
-            plain = _horner(value.coefficients) if polynomial else self.copy(value)
+            plain = self.copy(_horner(value.coefficients) if polynomial else value)
             self._compiled[value] = self.jit(plain)
         return self._compiled[value]
 
@@ -45,13 +53,11 @@ def _horner(coefficients: tuple[float, ...]) -> Callable[[float], float]:
     text = repr(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
         text = f"({text}) * x + {coefficient!r}"
-    return eval(f"lambda x: {text}", {"__name__": __name__})
+    return eval(f"lambda x: {text}", {})
 
 
-def load(source: str) -> tuple[ModuleType, dict[str, Any]]:
-    """A model's module, and the meanings that it gives to names in the kernel."""
-    module = import_source(f"{source}\n# {_edition()}\n")
-    return module, {"advance": module.advance, "CARRIED": module.CARRIED, "STRIDE": 1}
+def load(source: str) -> ModuleType:
+    return import_source(f"{source}\n# {_edition()}\n")
 
 
 @cache
