@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from epinfer.checks.experiment import Experiment
 from epinfer.errors import InputError
+from epinfer.linelist import LineListModel
 from epinfer.model import Model
 from epinfer.neural import Network, Simulator
 from epinfer.neural.designs import CountDesign
@@ -26,13 +27,17 @@ def experiment_for(
     request: Request, seed: int, threads: int | None, progress: Progress
 ) -> Experiment:
     """A neural method's network is trained here, once for the whole study."""
-    from epinfer.checks import fixed_designs
-
     model, like, method, options, *_ = request
     if isinstance(model, Experiment):
         if like is not None or method is not None or options:
             raise InputError("An Experiment has its own design and method, and takes no others.")
         return model
+    if isinstance(model, LineListModel):
+        from epinfer.checks.outbreaks import for_line_lists
+
+        return for_line_lists(request, seed, threads, progress)
+    from epinfer.checks import fixed_designs
+
     if isinstance(method, Network):
         request = request._replace(method="npe", options={"network": method, **options})
     if isinstance(model, Network):

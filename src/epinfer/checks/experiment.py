@@ -48,6 +48,10 @@ class Experiment(ABC):
         check_names(truth, list(values))
         return values | {name: np.full(n, value) for name, value in truth.items()}
 
+    def hidden(self, data: Any) -> Mapping[str, Any]:
+        """True values that `simulate` drew for itself, and that `fit` also returns."""
+        return {}
+
     def derive(self, values: Columns) -> Columns:
         """The quantities to check, given draws of the parameters."""
         return values
@@ -115,6 +119,11 @@ def check_names(truth: Mapping[str, float], fitted: Sequence[str]) -> None:
                 f"The truth names '{name}', which is not a fitted parameter. "
                 f"{suggest(name, fitted)}"
             )
+
+
+def check_options(owner: str, options: Mapping[str, Any], known: Sequence[str]) -> None:
+    for name in options.keys() - known:
+        raise InputError(f"{owner} has no setting '{name}'. {suggest(name, known)}")
 
 
 def rows(values: Columns) -> list[dict[str, Any]]:

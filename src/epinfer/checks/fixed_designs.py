@@ -12,6 +12,7 @@ from epinfer.checks.experiment import (
     OwnMethod,
     PriorExperiment,
     Rng,
+    check_options,
     closeness,
     draw_given,
     new_seed,
@@ -191,7 +192,7 @@ def _default(request: Request) -> str:
 
 
 def _pmcmc(options: dict[str, Any]) -> Refit:
-    _check_names("pmcmc", options, _names(Settings))
+    check_options("pmcmc", options, _names(Settings))
     settings = Settings(**{"target_ess": EFFECTIVE_DRAWS, "target_r_hat": 1.03, **options})
 
     def run(problem: Problem, rng: Rng) -> Any:
@@ -210,7 +211,7 @@ def _neural(
     progress: Progress,
 ) -> Refit:
     own = _names(Aims) if method == "npe-is" else ["draws"]
-    _check_names(method, options, ["network", *own, *_names(Recipe)])
+    check_options(method, options, ["network", *own, *_names(Recipe)])
     chosen = {name: options.pop(name) for name in own if name in options}
     aims = Aims(**{"target_ess": EFFECTIVE_DRAWS, **chosen})
     draws = whole_number("draws", chosen.get("draws", NETWORK_DRAWS))
@@ -232,8 +233,3 @@ def _neural(
 
 def _names(settings: Any) -> list[str]:
     return [field.name for field in fields(settings)]
-
-
-def _check_names(method: str, options: Mapping[str, Any], known: list[str]) -> None:
-    for name in options.keys() - known:
-        raise InputError(f"{method} has no setting '{name}'. {suggest(name, known)}")

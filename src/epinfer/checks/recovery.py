@@ -115,7 +115,9 @@ class Recovery(Study):
 
     def _table(self) -> pd.DataFrame:
         table = self._summary
-        informed = np.where(table["barely_informed"], "barely", "yes")
+        informed = np.select(
+            [table["barely_informed"], table["contraction"].notna()], ["barely", "yes"], ""
+        )
         if len(self.replicates) == 1:
             shown = table[["parameter", "truth", "median", "lower_95", "upper_95"]]
             return shown.assign(covered=table["coverage"] == 1, informed=informed)

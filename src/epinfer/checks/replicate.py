@@ -83,7 +83,8 @@ class Job:
         while len(rejected) < MOST_REJECTIONS:
             values = self.experiment.draw_given(self.truth or {}, 1, rng)
             if (data := self.experiment.simulate(rows(values)[0], rng)) is not None:
-                return values, data, rejected
+                hidden = self.experiment.hidden(data).items()
+                return values | {name: np.array([x]) for name, x in hidden}, data, rejected
             rejected.append(values)
         raise InputError(
             f"{MOST_REJECTIONS:,} simulations in a row were rejected, so there is nothing to fit. "
@@ -98,7 +99,7 @@ class Job:
         measures = {}
         for name, x in draws.items():
             truth = start.quantities[name]["truth"]
-            measures[name] = _summary(truth, x, self._prior[name], rng)
+            measures[name] = _summary(truth, x, self._prior.get(name, (x, 0)), rng)
             if self.truth is None:
                 measures[name] |= _ranked(truth, x[_thinned(len(x), sizes[name], rng)], rng)
         if self.truth is not None:

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from epinfer import linelist
 from epinfer.checks.shown import Shown
 from epinfer.counts import restore
 from epinfer.distributions import Distribution, Prior
@@ -79,9 +80,7 @@ def prior_sensitivity(
             if np.ptp(log_weights) > 1e-9 and pareto_k(log_weights) > WORST_K:
                 notes.append(f"Few draws carry '{label}', so its effect may be larger than shown.")
     else:
-        from epinfer.checks.outbreaks import refit_under
-
-        for label, other in refit_under(fit, priors, seed, threads):
+        for label, other in _refits(fit, priors, seed, threads):
             changed[label] = _quantiles(_scalars(other))
             notes += [f"The refit under '{label}' failed: {text}" for text in other.failures]
     base = _quantiles(draws)
@@ -100,10 +99,27 @@ def _prior_of(fit: Fit) -> Prior:
         case "linelist":
             from epinfer.checks.outbreaks import prior_of
 
-            return prior_of(fit)
+            return prior_of(*linelist.restore(fit))
     raise InputError(
         "This fit does not hold a Model or a LineListModel, so its priors are unknown."
     )
+
+
+def _refits(
+    fit: Fit, priors: Mapping[str, Any], seed: int | None, threads: int | None
+) -> Iterator[tuple[str, Fit]]:
+    model, cases = linelist.restore(fit)
+    if not isinstance(priors, Mapping) or not priors:
+        raise InputError("Give each set of priors a label, as in {'wide': 'default'}.")
+    models = {
+        label: model.with_priors(given)
+        if isinstance(given, Mapping)
+        else replace(model, priors=given)
+        for label, given in priors.items()
+    }
+    settings = {name: fit.settings[name] for name in ("chains", "warmup", "draws", "target_accept")}
+    for label, other in models.items():
+        yield label, linelist.fit(other, cases, seed=seed, threads=threads, **settings)
 
 
 def _powered(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarray]]:

@@ -1,0 +1,286 @@
+"""Experiments on the line-list model: whole outbreaks, or new counts on an existing list."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from epinfer import linelist
+from epinfer.checks.choosing import Request
+from epinfer.checks.experiment import (
+    OwnMethod,
+    PriorExperiment,
+    Rng,
+    check_names,
+    check_options,
+    new_seed,
+)
+from epinfer.distributions import Prior
+from epinfer.distributions.prior import Columns
+from epinfer.errors import InputError
+from epinfer.linelist import Cases, LineListModel, Outbreak
+from epinfer.linelist.cases import bounded
+from epinfer.linelist.delays import NUMPY
+from epinfer.linelist.stored import case_table
+from epinfer.progress import Progress
+from epinfer.runtime import whole_number
+
+SAMPLER = {"chains": 2, "warmup": 200, "draws": 300, "target_accept": 0.9}
+START = date(2020, 1, 1)
+LONGEST_OUTBREAK = 1000
+GENERATIONS = 5
+_OF_COUNTS = ("log_R_init", "sigma_rw", "phi_inv_sqrt")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How whole outbreaks are simulated and recorded."""
+
+    days: int
+    """The cut-off and the span of R's knots. A complete outbreak may run on, at the last R."""
+    complete: bool = False
+    min_cases: int = 10
+    max_cases: int = 60
+    window: int = 1
+
+    def __post_init__(self) -> None:
+        whole_number("days", self.days)
+        whole_number("max_cases", self.max_cases, whole_number("min_cases", self.min_cases))
+
+    @classmethod
+    def of(cls, model: LineListModel, values: Mapping[str, float], **given: Any) -> "Design":
+        """By default, an outbreak has about five generations before its cut-off."""
+        prior = model.priors["mu_inc"]
+        if not isinstance(prior, float):
+            prior = np.median(prior.sample(np.random.default_rng(0), 4000))
+        weeks = np.clip(GENERATIONS * np.exp(min(values.get("mu_inc", prior), 9)) / 7, 2, 52)
+        return cls(**{"days": 7 * round(weeks), **given})
+
+    def with_knots(self, model: LineListModel) -> LineListModel:
+        last = START + timedelta(days=self.days)
+        return model if model.knots else replace(model, knots=(START, last))
+
+    def run(self, model: LineListModel, values: Mapping[str, Any], rng: Rng) -> Outbreak:
+        return linelist.simulate_outbreak(
+            replace(model, delays_only=False),
+            values,
+            days=max(self.days, LONGEST_OUTBREAK) if self.complete else self.days,
+            seed=new_seed(rng),
+            start=model.knots[0],
+            max_cases=self.max_cases + self.complete,
+            window=self.window,
+        )
+
+
+class Simulated(NamedTuple):
+    cases: Cases
+    log_r: np.ndarray
+    """The truth at each knot."""
+    knots: np.ndarray
+
+    @property
+    def latest(self) -> int:
+        """The knot that closes the list."""
+        ends = self.cases.onset[:, 1]
+        end = ends[np.isfinite(ends)].max(initial=0) if self.cases.complete else self.cases.cutoff
+        return min(int(np.searchsorted(self.knots, end)), len(self.knots) - 1)
+
+
+class _ListExperiment(PriorExperiment):
+    score_name = "rough_log_likelihood"
+
+    def __init__(self, model: LineListModel, names: list[str], method: Any, options: dict) -> None:
+        self.model, self.names = model, [n for n in names if not isinstance(model.priors[n], float)]
+        if not self.names:
+            raise InputError("There is nothing to check: every parameter is fixed.")
+        self.own = OwnMethod(method, options) if callable(method) else None
+        self.sampler = {} if self.own else SAMPLER | options
+        parts = type(model.rt), type(model.incubation)
+        stock = all(part.__module__.startswith("epinfer.") for part in parts)
+        self.fully_described = stock and not self.own
+
+    @cached_property
+    def prior(self) -> Prior:
+        return Prior({name: self.model.priors[name] for name in self.names})
+
+    def hidden(self, data: Simulated) -> dict[str, Any]:
+        if self.own or self.model.delays_only:
+            return {}
+        varies = not isinstance(self.model.rt, linelist.Constant)
+        return {"log_R": data.log_r} | (
+            {"R_latest": np.exp(data.log_r[data.latest])} if varies else {}
+        )
+
+    def fit(self, data: Simulated, rng: Rng) -> Any:
+        if self.own:
+            return self.own(data.cases, rng)
+        settings = {"seed": new_seed(rng), "threads": 1, "draws_only": True, **self.sampler}
+        fit = linelist.fit(self.model, data.cases, **settings)
+        if "log_R" not in fit.posterior:
+            return fit
+        latest = np.exp(fit.posterior["log_R"][..., data.latest])
+        return replace(fit, posterior={**fit.posterior, "R_latest": latest})
+
+    def describe(self) -> dict[str, Any]:
+        method = self.own.name if self.own else "nuts"
+        model = {"kind": "linelist", "parts": self.model.description()}
+        return {"method": method, "method_settings": self.sampler, "model": model} | self._design()
+
+    @abstractmethod
+    def _design(self) -> dict[str, Any]: ...
+
+
+class WholeOutbreaks(_ListExperiment):
+    """An outbreak is rejected only for what its list shows, which leaves calibration exact."""
+
+    def __init__(
+        self, model: LineListModel, design: Design, extra: list[str], method: Any, options: dict
+    ) -> None:
+        super().__init__(design.with_knots(model), [*model.parameters(), *extra], method, options)
+        self.design = design
+
+    def simulate(self, values: Mapping[str, Any], rng: Rng) -> Simulated | None:
+        design = self.design
+        try:
+            outbreak = design.run(self.model, values, rng)
+        except InputError:
+            return None
+        most = design.max_cases * (1 if design.complete else 2)
+        if not design.min_cases <= len(outbreak.table) <= most:
+            return None
+        if design.complete and outbreak.stopped_by:
+            return None
+        cases = outbreak.cases(complete=design.complete)
+        if "q" in self.names and not cases.untraced.any():
+            return None
+        return Simulated(cases, outbreak.log_r, self.model.knot_times(cases))
+
+    def derive(self, values: Columns) -> Columns:
+        fixed = {n for n, p in self.model.parameters().items() if isinstance(p, float)}
+        derived = self.model.derived({name: values[name] for name in self.names})
+        return values | {
+            name: derived[name] for name in derived if not fixed or name in self._varying
+        }
+
+    @cached_property
+    def _varying(self) -> set[str]:
+        drawn = self.model.derived(self.draw(8, np.random.default_rng(0)))
+        return {name for name, x in drawn.items() if np.ptp(x) > 0}
+
+    def score(self, values: Columns, data: Simulated, rng: Rng) -> np.ndarray:
+        """The likelihood with each time at its window's middle, and a crude cut-off."""
+        cases, family = data.cases, self.model.incubation
+        given = self.model.parameters() | {name: x[:, None] for name, x in values.items()}
+        mu, sigma, centre = given["mu_inc"], given["sigma_inc"], given["mu_delta"]
+        onset, child = cases.onset.mean(axis=1), np.flatnonzero(cases.candidates)
+        source, total = [cases.sources[i][0] for i in child], np.zeros(len(values[self.names[0]]))
+        if bounded(cases.exposure)[child].all():
+            infection = cases.exposure[child].mean(axis=1)
+            days = np.log(np.maximum(onset[child] - infection, 0.3))
+            total += family.log_density(NUMPY, days, mu, np.hypot(sigma, 0.03)).sum(axis=-1)
+            gaps, variance = infection - onset[source] - centre, self.design.window**2 / 6
+        else:
+            gaps, variance = (
+                onset[child] - onset[source] - centre - np.exp(mu),
+                (sigma * np.exp(mu)) ** 2,
+            )
+        variance = variance + given["sigma_delta"] ** 2
+        total -= 0.5 * (gaps**2 / variance + np.log(variance)).sum(axis=-1)
+        if self.model.delays_only:
+            return total
+        knot = np.abs(onset[:, None] - data.knots).argmin(axis=1)
+        log_r = values["log_R"][:, knot] if "log_R" in values else given["log_R_init"]
+        left = np.log(np.clip(cases.cutoff - onset - centre, 0.3, 1e6))
+        mean = np.exp(log_r) * (family.below(NUMPY, left, mu, sigma) + 0.01)
+        k, z = 1 / (given["phi_inv_sqrt"] ** 2 + 1e-6), cases.links
+        counts = special.gammaln(k + z) - special.gammaln(k) + z * np.log(mean / (k + mean))
+        return total + (counts - k * np.log1p(mean / k)).sum(axis=-1)
+
+    def _design(self) -> dict[str, Any]:
+        design = self.design
+        if design.complete:
+            rejection = f"did not end with {design.min_cases} to {design.max_cases} cases"
+        else:
+            rejection = f"showed under {design.min_cases} or over {2 * design.max_cases} cases"
+        also = ", or no untraced case" if "q" in self.names else ""
+        return {"design": asdict(design), "rejection": rejection + also}
+
+
+class NewCounts(_ListExperiment):
+    """The list's windows and links stay as they are, so only R and k have a known truth."""
+
+    def __init__(
+        self, model: LineListModel, cases: Cases, method: Any, options: dict[str, Any]
+    ) -> None:
+        self.cases, self.others = cases, dict[str, float]()
+        names = [n for n in model.parameters(cases) if n in (*_OF_COUNTS, *model.rt.priors)]
+        super().__init__(model, names, method, options)
+
+    def draw_given(self, truth: Mapping[str, float], n: int, rng: Rng) -> Columns:
+        return super().draw_given({k: x for k, x in truth.items() if k in self.names}, n, rng)
+
+    def simulate(self, values: Mapping[str, Any], rng: Rng) -> Simulated:
+        given, seed = {**self.others, **values}, new_seed(rng)
+        cases, _, log_r = linelist.redraw_offspring(self.model, self.cases, given, seed=seed)
+        return Simulated(cases, log_r, self.model.knot_times(cases))
+
+    def derive(self, values: Columns) -> Columns:
+        return values | ({"k": values["phi_inv_sqrt"] ** -2.0} if "phi_inv_sqrt" in values else {})
+
+    def _design(self) -> dict[str, Any]:
+        table = case_table(self.cases).drop(columns=["id", "offspring"]).astype(str)
+        design = {"as_of": self.cases.as_of, "cases": table.to_dict("list"), "delays": self.others}
+        notes = ["The windows and links are the list's own, so the delays are not recovered."]
+        if not self.cases.complete:
+            listed = ", ".join(f"{name} = {x:.3g}" for name, x in self.others.items())
+            notes.append(f"Offspring not yet seen are left out of the counts, by {listed}.")
+        return {"design": design, "notes": notes}
+
+
+def for_line_lists(
+    request: Request, seed: int, threads: int | None, progress: Progress
+) -> _ListExperiment:
+    model, cases, method, truth = request.model, request.like, request.method, request.truth or {}
+    options, known = dict(request.options), [field.name for field in fields(Design)]
+    given = {name: options.pop(name) for name in known if name in options}
+    if not callable(method):
+        if method not in (None, "nuts"):
+            raise InputError(f"A line list is fitted by nuts or your own function, not '{method}'.")
+        check_options("A line-list study", options, [*SAMPLER, *known])
+    if cases is None:
+        design = Design.of(model, truth, **given)
+        return WholeOutbreaks(model, design, _optional(model, design, truth), method, options)
+    if not truth:
+        raise InputError("Calibration simulates whole outbreaks, so it takes no list.")
+    if not isinstance(cases, Cases):
+        raise InputError("For a LineListModel, like is what read_linelist returns.")
+    if given:
+        raise InputError(f"The list is the design, so {next(iter(given))} has no use.")
+    if model.delays_only:
+        raise InputError("Only offspring counts are redrawn on a list, and --delays-only has none.")
+    experiment, free = NewCounts(model, cases, method, options), prior_of(model, cases).names
+    check_names(truth, free)
+    others = [name for name in free if name not in experiment.names]
+    experiment.others = {name: truth[name] for name in others if name in truth}
+    if not cases.complete and (unknown := [name for name in others if name not in truth]):
+        # The delays thin the counts, so they must be ones that the list's dates bear out.
+        settings = {"threads": threads, "progress": progress, "draws_only": True}
+        fitted = linelist.fit(model, cases, seed=seed, **settings).posterior
+        experiment.others |= {name: float(np.median(fitted[name]).round(3)) for name in unknown}
+    return experiment
+
+
+def _optional(model: LineListModel, design: Design, truth: Mapping[str, float]) -> list[str]:
+    """A truth for q leaves cases untraced, and one for the reporting delay adds report dates."""
+    reports = {"mu_rep", "sigma_rep"} & truth.keys() and not design.complete
+    tracing = "q" in truth and not model.delays_only
+    return ["q"] * tracing + ["mu_rep", "sigma_rep"] * bool(reports and model.report_delay is None)
+
+
+def prior_of(model: LineListModel, cases: Cases) -> Prior:
+    return Prior({n: p for n, p in model.parameters(cases).items() if not isinstance(p, float)})

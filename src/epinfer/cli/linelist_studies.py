@@ -1,0 +1,91 @@
+"""`epinfer linelist sbc` and `epinfer linelist recover`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from epinfer.cli import linelist_options as shared
+from epinfer.cli import options, studies
+from epinfer.errors import InputError
+
+
+def _count(panel: str, text: str) -> Any:
+    return Annotated[int | None, Option(metavar="N", help=text, rich_help_panel=panel)]
+
+
+_OUTBREAKS = "Simulated outbreaks"
+_DESIGN = {
+    "days": _count(_OUTBREAKS, "Days to the cut-off. Default: five incubation periods."),
+    "min_cases": _count(_OUTBREAKS, "Reject an outbreak with fewer. Default: 10."),
+    "max_cases": _count(_OUTBREAKS, "Stop an outbreak at this size. Default: 60."),
+    "window": _count(_OUTBREAKS, "Days in an exposure window; 0 for none. Default: 1."),
+}
+_SAMPLER = shared.sampler_options | {
+    "chains": _count("The sampler", "Default: 2."),
+    "draws": _count("The sampler", "Draws from each chain. Default: 300."),
+}
+Complete = Annotated[
+    bool, Option("--complete", help="Keep only outbreaks that end.", rich_help_panel=_OUTBREAKS)
+]
+
+
+@shared.takes(_DESIGN, shared.model_options, _SAMPLER)
+def sbc(
+    context: typer.Context,
+    out: options.Out,
+    overwrite: options.Overwrite = False,
+    replicates: studies.Replicates = 200,
+    level: studies.Level = 0.05,
+    plot: studies.Plot = None,
+    seed: options.Seed = None,
+    complete: Complete = False,
+) -> None:
+    """Check that the fit is right, on outbreaks simulated from the priors.
+
+    Outbreaks are fitted as of a cut-off, unless --complete. Repeat a command to resume it.
+
+    Example: epinfer linelist sbc --priors andes --out calibration
+    """
+    from epinfer import checks
+
+    model = shared.read_model(context)
+    studies.run_study(context, checks.sbc, model, level=level, complete=complete, **_given(context))
+
+
+@shared.takes(_DESIGN, shared.list_options, shared.model_options, _SAMPLER)
+def recover(
+    context: typer.Context,
+    truth: studies.Truth,
+    out: options.Out,
+    file: Annotated[Path | None, Argument(help="A list whose windows and links are kept.")] = None,
+    overwrite: options.Overwrite = False,
+    replicates: studies.Replicates = 100,
+    plot: studies.Plot = None,
+    seed: options.Seed = None,
+) -> None:
+    """Simulate at known values and refit, to see how well a list reveals them.
+
+    With FILE, its offspring counts are redrawn. Without, whole outbreaks are simulated.
+
+    Example: epinfer linelist recover --priors andes --truth log_R_init=0.4 --out recovery
+    """
+    from epinfer import checks
+
+    settings, params = _given(context), context.params
+    if file is None:
+        for name in shared.list_options.keys() - {"complete"}:
+            if params[name]:
+                hint = " For the cut-off of simulated outbreaks, use --days." * (name == "as_of")
+                raise InputError(f"--{name.replace('_', '-')} needs a FILE.{hint}")
+        settings["complete"] = params["complete"]
+    inputs = shared.read_model(context), None if file is None else shared.read_cases(context)
+    studies.run_study(
+        context, checks.recover, *inputs, truth=studies.true_values(truth), **settings
+    )
+
+
+def _given(context: typer.Context) -> dict[str, Any]:
+    names = (*_DESIGN, *_SAMPLER.keys() - {"threads"})
+    return options.given(**{name: context.params[name] for name in names})
