@@ -14,7 +14,8 @@ from epinfer.linelist.branching import People, Process
 from epinfer.linelist.cases import Cases, as_dates, day_number, listed
 from epinfer.linelist.model import LineListModel
 from epinfer.linelist.stored import restore
-from epinfer.results import Fit, results_folder
+from epinfer.results import Fit
+from epinfer.results.pages import reported_folder
 from epinfer.runtime import choose_seed, whole_number
 from epinfer.tables import write_csv
 
@@ -41,6 +42,8 @@ class Forecast:
     """Onsets by (path, date)."""
     warnings: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
+    fit: Fit | None = None
+    """The fit behind the forecast, or behind a replay's last one."""
 
     @property
     def no_further_case(self) -> float:
@@ -57,7 +60,7 @@ class Forecast:
         )
         return f"{heading}\n{shown}"
 
-    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+    def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
         record = {
             "format": "epinfer-linelist-forecast",
             "format_version": 1,
@@ -67,7 +70,7 @@ class Forecast:
             "ok": not self.failures,
             "warnings": self.failures + self.warnings,
         }
-        with results_folder(path, record, overwrite) as folder:
+        with reported_folder(self if report else None, path, record, overwrite) as folder:
             for name, table in zip(FILES, (self.table, self.totals), strict=True):
                 write_csv(table, folder / name)
 
@@ -140,6 +143,7 @@ def forecast(
         },
         seed=seed,
         paths=counts,
+        fit=fit,
         warnings=(*warnings, *(text for text in fit.warnings if text.startswith("Reporting"))),
         failures=tuple(f"The fit behind this forecast failed a check. {x}" for x in fit.failures),
     )

@@ -1,5 +1,6 @@
 """Figures. Each function draws on the Matplotlib axes given, or on new ones."""
 
+from epinfer.report.cases import epidemic_curve, exposure_windows, transmission_tree
 from epinfer.report.comparisons import overlay, overlay_pair, predictive_band, predictive_statistic
 from epinfer.report.courses import course, data_and_predictions
 from epinfer.report.pages import Page, page
@@ -12,13 +13,26 @@ from epinfer.report.studies import (
     posterior_against_truth,
     rank_histogram,
 )
+from epinfer.report.transmission import (
+    cases_and_predictions,
+    further_cases,
+    incubation_curve,
+    replayed_totals,
+    reproduction_number,
+    superspreading,
+)
 
 __all__ = [
     "Page",
+    "cases_and_predictions",
     "course",
     "coverage_curves",
     "data_and_predictions",
     "ecdf_difference",
+    "epidemic_curve",
+    "exposure_windows",
+    "further_cases",
+    "incubation_curve",
     "intervals_against_truth",
     "overlay",
     "overlay_pair",
@@ -30,5 +44,9 @@ __all__ = [
     "predictive_statistic",
     "prior_and_posterior",
     "rank_histogram",
+    "replayed_totals",
+    "reproduction_number",
+    "superspreading",
     "trace",
+    "transmission_tree",
 ]

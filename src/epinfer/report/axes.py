@@ -16,6 +16,7 @@ from epinfer.report import style, wording
 POINTS_PER_DATE = 38
 MOST_POINTS = 600
 """More times than this are finer than a panel can show."""
+OPACITIES = {"95": 0.17, "50": 0.33}
 _DAY_STEPS = (1, 2, 7, 14, 28)
 _MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 12_000, 120_000)
 
@@ -79,10 +80,10 @@ def plain_ticks(axis: Axis, most: int = 4, whole: bool = False) -> None:
     """Few round numbers, on a linear or a log scale."""
     if axis.get_scale() == "log":
         low, high = axis.get_view_interval()
-        subs = (1.0,) if high > 300 * low else (1.0, 3.0)
+        subs = (1.0,) if high > 300 * low else (1.0, 3.0) if high > 60 * low else (1.0, 2.0, 5.0)
         axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=most + 2))
         axis.set_minor_locator(ticker.NullLocator())
-    else:
+    elif axis.get_scale() == "linear":
         axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
     axis.set_major_formatter(Plain())
 
@@ -99,11 +100,16 @@ def room(low: float, high: float) -> int:
     return 2 if high - low < 1e-3 * size else 5 if 0.1 < size < 1e4 else 3
 
 
+def date_ticks(ax: Axes) -> None:
+    """For an x axis of dates, or of days since 1970, which is how Matplotlib holds them."""
+    ax.xaxis.set(major_locator=Calendar(), major_formatter=CalendarLabels())
+
+
 def time_ticks(ax: Axes, times: Any, name: str = "") -> str:
     """Set up the x axis for dates or numbers, and give its label. Dates need none."""
     times = np.asarray(times)
     if times.dtype.kind == "M":
-        ax.xaxis.set(major_locator=Calendar(), major_formatter=CalendarLabels())
+        date_ticks(ax)
         return ""
     plain_ticks(ax.xaxis, 5, whole=bool((times % 1 == 0).all()))
     if times.min() > 1000 and times.max() < 3000:  # Years.
@@ -117,7 +123,7 @@ def band(ax: Axes, x: Any, table: pd.DataFrame, colour: str = style.BLUE) -> Non
     starts = np.arange(0, len(x), -(-len(x) // MOST_POINTS))
     if len(x) > MOST_POINTS:
         middles = x[(starts + np.append(starts[1:], len(x)) - 1) // 2]
-    for level, opacity in (("95", 0.17), ("50", 0.33)):
+    for level, opacity in OPACITIES.items():
         if f"lower_{level}" not in table:
             continue
         low = np.fmin.reduceat(table[f"lower_{level}"].to_numpy(float), starts)
@@ -148,7 +154,7 @@ def finish(ax: Axes, title: str, x: str = "", y: str = "", legend: bool = False)
 def value_ticks(ax: Axes, whole: bool = False) -> None:
     """A y axis with faint rules. It reaches down to 0 when that costs little room."""
     low, high = ax.dataLim.intervaly
-    if 0 <= low < 0.5 * high:
+    if 0 <= low < 0.5 * high and ax.get_yscale() == "linear":
         ax.set_ylim(-0.02 * high, 1.06 * high)
     plain_ticks(ax.yaxis, 5, whole)
     ax.grid(axis="y", color="#EDEFF1", linewidth=0.7)

@@ -54,6 +54,8 @@ class Section:
     panels: Sequence[Panel] = ()
     tables: Sequence[Table] = ()
     facts: Sequence[tuple[str, str]] = ()
+    own_keys: bool = False
+    """Whether each panel has its own legend. Otherwise they share one."""
 
 
 @dataclass(frozen=True)

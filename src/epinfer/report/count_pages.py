@@ -85,14 +85,13 @@ def _title(fit: Fit) -> str:
 
 
 def _predictions(fit: Fit, problem: Problem) -> tuple[list[Section], list[Finding]]:
-    unchecked = "The model's fit to the data is not checked here."
     if not (runs := effort.runs(problem)):
         advice = "It is too slow for a report; use posterior_predictive in Python."
-        return [], [Finding(Level.CAUTION, f"{unchecked} {advice}")]
-    try:
-        check = posterior_predictive(fit, n=runs, seed=fit.seed, threads=1)
-    except InputError as error:
-        return [], [Finding(Level.CAUTION, f"{unchecked} {error}")]
+        return [], [Finding(Level.CAUTION, f"{fit_parts.UNCHECKED} {advice}")]
+    run = partial(posterior_predictive, fit, n=runs, seed=fit.seed, threads=1)
+    check, findings = fit_parts.predictions(run)
+    if check is None:
+        return [], findings
     draws = [partial(courses.data_and_predictions, check, name) for name in check.series]
     section = Section(
         "Data and predictions",
@@ -101,8 +100,7 @@ def _predictions(fit: Fit, problem: Problem) -> tuple[list[Section], list[Findin
         _wide(draws[:MOST_SERIES]),
         [fit_parts.statistics_table(check)],
     )
-    notes = [Finding(Level.NOTE, text) for text in check.warnings]
-    return [section], [fit_parts.on_predictions(check), *notes]
+    return [section], findings
 
 
 def _states(fit: Fit, problem: Problem) -> list[Section]:

@@ -1,6 +1,7 @@
 """The parts that every fit's page has, whatever its model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,12 +10,14 @@ import pandas as pd
 from epinfer.checks.predictive import PredictiveCheck
 from epinfer.checks.recovery import BARELY_INFORMED
 from epinfer.checks.replicate import contraction
+from epinfer.errors import InputError
 from epinfer.report import posteriors, wording
 from epinfer.report.blocks import Card, Finding, Level, Outline, Panel, Section, Table
 from epinfer.results import Fit
 
 MOST_CARDS, MOST_PANELS, MOST_PAIRS, MOST_TRACES = 8, 18, 6, 6
 FEW_EFFECTIVE, HIGH_R_HAT = 400, 1.01
+UNCHECKED = "The model's fit to the data is not checked here."
 
 
 def of_any_fit(fit: Fit) -> Outline:
@@ -27,7 +30,7 @@ def of_any_fit(fit: Fit) -> Outline:
         title=f"Estimates of {wording.listed(names, 3)}",
         answer=answer(fit, names),
         cards=cards(fit, names),
-        findings=[*findings(fit, priors), *[Finding(Level.NOTE, unchecked)] * boxed],
+        findings=[*findings(fit, list(priors)), *[Finding(Level.NOTE, unchecked)] * boxed],
         sections=[estimates(fit, priors), *parameter_sections(fit, names), record(fit)],
     )
 
@@ -54,8 +57,9 @@ def cards(fit: Fit, names: Sequence[str]) -> list[Card]:
     return [card(name, *found[name]) for name in names[:MOST_CARDS]]
 
 
-def findings(fit: Fit, fitted: Sequence[str] | Mapping[str, str]) -> Iterator[Finding]:
-    """On the computation, and on how far the data inform the `fitted` parameters."""
+def findings(fit: Fit, quoted: Mapping[str, str] | Sequence[str]) -> Iterator[Finding]:
+    """On the computation, and on how far the data inform some quantities, named or in words."""
+    words = quoted if isinstance(quoted, Mapping) else {name: name for name in quoted}
     yield from (Finding(Level.FAILED, text) for text in fit.failures)
     if fit.method == "npe":
         exact = " --method npe-is makes it exact, and" * (fit.model.get("kind") == "counts")
@@ -65,13 +69,15 @@ def findings(fit: Fit, fitted: Sequence[str] | Mapping[str, str]) -> Iterator[Fi
         yield _computation(fit)
     prior = posteriors.prior_draws(fit)
     shrunk = {
-        name: contraction(fit.posterior[name], prior[name]) for name in fitted if name in prior
+        words[name]: contraction(fit.posterior[name], prior[name])
+        for name in words
+        if name in prior and name in fit.posterior
     }
     if weak := [name for name, share in shrunk.items() if share < BARELY_INFORMED]:
         text = f"The data say little about {wording.listed(weak)}, so the prior matters there."
         yield Finding(Level.CAUTION, text)
     elif shrunk:
-        yield Finding(Level.PASSED, "The data narrow every parameter well beyond its prior.")
+        yield Finding(Level.PASSED, "The data narrow the estimates well beyond their priors.")
     yield from (Finding(Level.NOTE, text) for text in fit.warnings)
 
 
@@ -80,14 +86,23 @@ def _computation(fit: Fit) -> Finding:
     if not _has_chains(fit) and "pareto_k" in found:
         text = f"{found['ess']:,.0f} effective draws, Pareto k {found['pareto_k']:.2f}"
         return Finding(Level.PASSED, f"The exact correction worked: {text}.")
-    ess, r_hat = found.get("least_ess", table["ess_bulk"].min()), table["r_hat"].max()
-    r_hat = found.get("greatest_r_hat", r_hat)
+    ess = found.get("least_ess", found.get("ess_bulk", table["ess_bulk"].min()))
+    r_hat = found.get("greatest_r_hat", found.get("r_hat", table["r_hat"].max()))
     if pd.isna(ess) or pd.isna(r_hat):
         return Finding(Level.CAUTION, "There are too few draws to judge convergence.")
     text = f"{ess:,.0f} effective draws or more of each parameter, and R-hat at most {r_hat:.3f}"
     if ess >= FEW_EFFECTIVE and r_hat < HIGH_R_HAT:
         return Finding(Level.PASSED, f"The chains converged: {text}.")
     return Finding(Level.CAUTION, f"The run is short for a final answer: {text}.")
+
+
+def predictions(run: Callable[[], PredictiveCheck]) -> tuple[PredictiveCheck | None, list[Finding]]:
+    """A predictive check and its findings, or why there is none."""
+    try:
+        check = run()
+    except InputError as error:
+        return None, [Finding(Level.CAUTION, f"{UNCHECKED} {error}")]
+    return check, [on_predictions(check), *(Finding(Level.NOTE, x) for x in check.warnings)]
 
 
 def on_predictions(check: PredictiveCheck) -> Finding:
@@ -122,7 +137,7 @@ def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> 
 
 
 def parameter_sections(
-    fit: Fit, fitted: Sequence[str], shown: Sequence[str] = ()
+    fit: Fit, fitted: Sequence[str], shown: Sequence[str] = (), pairs: int = MOST_PAIRS
 ) -> Iterator[Section]:
     """Priors, pairs and traces. With many parameters, those that most need a look."""
     names = list(shown) or posteriors.scalars(fit)
@@ -135,10 +150,12 @@ def parameter_sections(
             for name in names[:MOST_PANELS]
         ],
     )
-    if pairs := posteriors.closest_pairs(fit, list(fitted), MOST_PAIRS):
+    if tied := posteriors.closest_pairs(fit, list(fitted), pairs):
         text = "A slanted or curved cloud means that the data cannot pull the two apart."
-        text += f" These are the {len(pairs)} most closely tied pairs." * (len(fitted) > 4)
-        panels = [Panel(partial(posteriors.pair, fit, x, y), height=210) for x, y in pairs]
+        text += f" These are the {pairs} most closely tied pairs." * (
+            math.comb(len(fitted), 2) > pairs
+        )
+        panels = [Panel(partial(posteriors.pair, fit, x, y), height=210) for x, y in tied]
         yield Section("Pairs", text, panels)
     if _has_chains(fit):
         ess = fit.summary().set_index("parameter")["ess_bulk"][list(fitted)].fillna(0)
@@ -151,8 +168,11 @@ def parameter_sections(
 
 def record(fit: Fit, model: Sequence[tuple[str, str]] = ()) -> Section:
     """What is needed to repeat a fit."""
+    settings = {
+        k: wording.span(np.array(x, "M")) if k == "knots" else x for k, x in fit.settings.items()
+    }
     facts = [*model, ("Method", f"{fit.method}, seed {fit.seed}")]
-    facts += [("Settings", wording.setting(fit.settings))]
+    facts += [("Settings", wording.setting(settings))]
     facts += [("Diagnostics", wording.setting(fit.diagnostics))]
     if fit.log_evidence is not None:
         facts += [("Log evidence", f"{fit.log_evidence:.2f}".replace("-", wording.MINUS))]

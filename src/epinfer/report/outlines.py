@@ -1,5 +1,6 @@
 """Which outline each kind of result gets."""
 
+from collections.abc import Callable
 from typing import Any
 
 from epinfer.checks.calibration import Calibration
@@ -7,26 +8,36 @@ from epinfer.checks.comparison import Comparison
 from epinfer.checks.predictive import PredictiveCheck
 from epinfer.checks.recovery import Recovery
 from epinfer.errors import InputError
+from epinfer.linelist.forecasting import Forecast
 from epinfer.particle.paths import Paths
-from epinfer.report import check_pages, count_pages, fit_parts
+from epinfer.report import check_pages, count_pages, fit_parts, forecast_pages, linelist_pages
 from epinfer.report.blocks import Outline
 from epinfer.results import Fit
 
 
 def outline_of(result: Any) -> Outline:
-    match result:
-        case Fit(model={"kind": "counts"}):
-            return count_pages.of_fit(result)
-        case Fit():
-            return fit_parts.of_any_fit(result)
-        case Paths():
-            return count_pages.of_paths(result)
-        case Calibration():
-            return check_pages.of_calibration(result)
-        case Recovery():
-            return check_pages.of_recovery(result)
-        case Comparison():
-            return check_pages.of_comparison(result)
-        case PredictiveCheck():
-            return check_pages.of_predictions(result)
-    raise InputError(f"There is no report of a {type(result).__name__}.")
+    outlines: dict[type, Callable[[Any], Outline]] = {
+        Fit: _of_fit,
+        Paths: count_pages.of_paths,
+        Forecast: _of_forecast,
+        Calibration: check_pages.of_calibration,
+        Recovery: check_pages.of_recovery,
+        Comparison: check_pages.of_comparison,
+        PredictiveCheck: check_pages.of_predictions,
+    }
+    if type(result) not in outlines:
+        raise InputError(f"There is no report of a {type(result).__name__}.")
+    return outlines[type(result)](result)
+
+
+def _of_fit(fit: Fit) -> Outline:
+    outlines = {"counts": count_pages.of_fit, "linelist": linelist_pages.of_fit}
+    return outlines.get(fit.model.get("kind", ""), fit_parts.of_any_fit)(fit)
+
+
+def _of_forecast(forecast: Forecast) -> Outline:
+    if "as_of" in forecast.table:
+        return forecast_pages.of_replay(forecast)
+    fit = forecast.fit
+    judged = [*linelist_pages.findings(fit), *linelist_pages.predictions(fit)[1]] if fit else []
+    return forecast_pages.of_forecast(forecast, judged)

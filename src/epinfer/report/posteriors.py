@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from epinfer.checks.replicate import PRIOR_DRAWS
+from epinfer.errors import InputError
 from epinfer.report import axes, style
 from epinfer.results import Fit
 
@@ -87,7 +88,24 @@ def prior_draws(fit: Fit) -> dict[str, np.ndarray]:
 
             prior = design_from_json(fit.model).prior
             return prior.constrain(prior.draw(n, rng))
+        case "linelist":
+            return _outbreak_prior(fit, n // 4, rng)
     return {}
+
+
+def _outbreak_prior(fit: Fit, n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    from epinfer.checks.outbreaks import prior_of
+    from epinfer.linelist import restore
+
+    try:
+        model, cases = restore(fit)
+    except InputError:  # It has parts of the user's own.
+        return {}
+    prior = prior_of(model, cases)
+    values = prior.constrain(prior.draw(n, rng))
+    with np.errstate(all="ignore"):
+        derived = model.derived(values)
+    return values | {name: np.broadcast_to(x, n) for name, x in derived.items()}
 
 
 def _finite(x: np.ndarray) -> np.ndarray:

@@ -87,6 +87,8 @@ def _fill(figure: Figure, ax: Axes) -> None:
         if (labels := axis.get_tightbbox(renderer)) is not None:
             left, right = max(left, box.x0 - labels.x0 + 4), max(right, labels.x1 - box.x1 + 4)
             bottom, top = max(bottom, box.y0 - labels.y0 + 3), max(top, labels.y1 - box.y1 + 3)
+    for text in ax.texts:
+        left = max(left, box.x0 - text.get_window_extent(renderer).x0 + 6)
     inner = 1 - (left + right) / width, 1 - (bottom + top) / height
     ax.set_position((left / width, bottom / height, *inner))
 

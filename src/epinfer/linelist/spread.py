@@ -1,0 +1,32 @@
+"""How unevenly a fitted outbreak's transmission falls on its cases."""
+
+import numpy as np
+
+from epinfer.errors import InputError
+from epinfer.linelist.cases import bounded, day_number
+from epinfer.linelist.derived import share_behind
+from epinfer.linelist.stored import restore
+from epinfer.results import Fit
+
+MOST_ONSETS = 200
+
+
+def shares_behind(fit: Fit, spreads: np.ndarray, draws: int = 1000) -> np.ndarray:
+    """The smallest share of cases behind each share of transmission, shaped (draw, spread).
+
+    Each draw's R is its mean over the listed cases' onsets.
+    """
+    model, cases = restore(fit)
+    if model.delays_only:
+        raise InputError("A delays-only fit says nothing of how transmission is spread.")
+    values = {name: x.reshape(-1, *x.shape[2:]) for name, x in fit.posterior.items()}
+    total = len(values["log_R"])
+    fixed = model.parameters(cases).items()
+    values |= {name: np.full(total, x) for name, x in fixed if isinstance(x, float)}
+    knots = np.array([day_number(knot) for knot in fit.settings["knots"]])
+    onsets = cases.onset[bounded(cases.onset)].mean(axis=1)
+    if len(onsets) > MOST_ONSETS:
+        onsets = np.quantile(onsets, (np.arange(MOST_ONSETS) + 0.5) / MOST_ONSETS)
+    rows = np.arange(0, total, -(-total // draws))[:, None]
+    r = np.exp(model.log_r(values, knots, onsets if len(onsets) else knots, rows))
+    return share_behind(r.mean(axis=1, keepdims=True), values["phi_inv_sqrt"][rows] ** -2, spreads)
