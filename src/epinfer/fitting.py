@@ -12,7 +12,7 @@ from epinfer.errors import InputError, suggest
 from epinfer.model import Model
 from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
-from epinfer.runtime import choose_seed, on_gpu
+from epinfer.runtime import Device, choose_seed, on_gpu, placed
 
 
 def fit(
@@ -23,6 +23,7 @@ def fit(
     seed: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
+    executor: Any = None,
     progress: bool | Progress = True,
     **options: Any,
 ) -> Fit:
@@ -33,12 +34,13 @@ def fit(
         data: What `read_linelist` or `read_counts` returns, or a table of counts.
         method: For a `Model`, "pmcmc" (the default), "npe" or "npe-is"; for a `Simulator`, "npe".
         device: "cpu" or "gpu".
+        executor: A Dask `Client` or an `Executor`, to run filters or a black box's simulations.
         progress: Whether to show progress on standard error, or a function to report it to.
         options: The method's own settings.
     """
     run = _method(model, method)
-    if on_gpu(device):
-        options["device"] = _usable(device, model)
+    if on_gpu(device) or executor is not None:
+        options["device"] = _usable(placed(device, executor), model)
     if seed is None and options.get("checkpoint"):
         from epinfer.particle.checkpoint import saved_seed
 
@@ -69,11 +71,11 @@ def _method(model: Any, method: str | None) -> Callable[..., Fit]:
     return methods[method or next(iter(methods))]
 
 
-def _usable(device: str, model: Any) -> str:
+def _usable(device: Device, model: Any) -> Device:
     from epinfer.engine.devices import check_device
 
     if not isinstance(model, Model | neural.Simulator):
-        raise InputError("A line list is fitted on the CPU only. Leave the device out.")
+        raise InputError("A line list is fitted on this machine's CPU: give no device or cluster.")
     check_device(device)
     return device
 
@@ -85,7 +87,7 @@ def _fit_pmcmc(
     seed: int,
     threads: int | None,
     progress: Progress,
-    device: str = "cpu",
+    device: Device = "cpu",
     covariates: TableSource | None = None,
     start: Mapping[str, Any] | None = None,
     checkpoint: str | os.PathLike | None = None,

@@ -10,15 +10,17 @@ from typing import Any
 
 import pandas as pd
 
+from epinfer.cluster import as_executor
 from epinfer.counts import Counts, prepare
 from epinfer.counts.problem import free_name
 from epinfer.counts.reading import TableSource
+from epinfer.engine.devices import check_device
 from epinfer.errors import InputError, suggest
 from epinfer.fitting import fit
 from epinfer.model import Model
 from epinfer.progress import Progress, reporting
 from epinfer.results import Fit, check_destination, results_folder
-from epinfer.runtime import choose_seed
+from epinfer.runtime import choose_seed, placed
 from epinfer.tables import Table, read_table, write_csv
 from epinfer.tables.table import group_key
 
@@ -71,7 +73,7 @@ def fit_groups(
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
     seed: int | None = None,
-    executor: Executor | None = None,
+    executor: Any = None,
     progress: bool | Progress = True,
     **options: Any,
 ) -> GroupFits:
@@ -81,8 +83,10 @@ def fit_groups(
         groups: What `read_count_groups` returns.
         values: Each group's own parameters: its name first, then a column for each parameter.
         out: A folder in which to save each fit as it ends, and then the joint summary.
-        executor: Runs the fits. Default: one after another, each on all cores.
+        executor: A Dask `Client` or an `Executor`, to run the fits.
+            Default: one after another, each on all cores.
     """
+    check_device(placed(options.get("device", "cpu"), executor))
     seed, models = choose_seed(seed), _models(model, list(groups), values)
     folders = _folders(list(groups))
     if out is not None:
@@ -97,7 +101,7 @@ def fit_groups(
     jobs = {group: (models[group], groups[group], options | {"seed": seed}) for group in groups}
     ended: dict[str, Fit | str] = {}
     with reporting(progress) as report:
-        for group, result in _run(jobs, executor, report):
+        for group, result in _run(jobs, as_executor(executor), report):
             ended[group] = result
             if out is not None and isinstance(result, Fit):
                 result.save(Path(out) / folders[group], overwrite)
@@ -116,7 +120,10 @@ def _run(
     jobs: dict[str, tuple[Model, Counts, dict]], executor: Executor | None, report: Progress
 ) -> Iterator[tuple[str, Fit | str]]:
     if executor is not None:
-        futures = {executor.submit(_fit_one, *job, False): group for group, job in jobs.items()}
+        futures = {
+            executor.submit(_fit_one, model, counts, options | {"threads": 1}, False): group
+            for group, (model, counts, options) in jobs.items()
+        }
         for done, future in enumerate(as_completed(futures), start=1):
             report("Fitting the groups", done / len(jobs))
             yield futures[future], future.result()

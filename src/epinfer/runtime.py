@@ -2,14 +2,19 @@
 
 import os
 import secrets
+from concurrent.futures import Executor
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
+from epinfer.cluster import as_executor
 from epinfer.errors import InputError, suggest
 
 DEVICES = ("cpu", "gpu")
+Device = str | Executor
+"""Where filters and simulations run: one of `DEVICES`, or an executor's workers."""
 
 
 def thread_count(threads: int | None) -> int:
@@ -21,7 +26,21 @@ def thread_count(threads: int | None) -> int:
     return os.cpu_count() or 1
 
 
-def on_gpu(device: str) -> bool:
+def placed(device: str, executor: Any) -> Device:
+    """A function's `device` and `executor` arguments, as the one value that is passed down."""
+    if executor is not None and on_gpu(device):
+        raise InputError("Choose the GPU or a cluster, not both.")
+    return as_executor(executor) or device
+
+
+def device_name(device: Device) -> str:
+    """What a result records, and where JAX runs: a cluster's workers use their CPUs."""
+    return "gpu" if on_gpu(device) else "cpu"
+
+
+def on_gpu(device: Device) -> bool:
+    if hasattr(device, "submit"):
+        return False
     if device not in DEVICES:
         raise InputError(f"{device!r} is not a device. {suggest(str(device), DEVICES)}")
     return device == "gpu"

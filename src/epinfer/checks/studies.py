@@ -19,6 +19,7 @@ from epinfer.checks.journal import UNFINISHED, Journal
 from epinfer.checks.recovery import Recovery
 from epinfer.checks.replicate import Job, Replicate
 from epinfer.checks.study import LINES, Study, read_study
+from epinfer.cluster import as_executor
 from epinfer.errors import InputError
 from epinfer.progress import Progress, reporting
 from epinfer.results import check_destination
@@ -44,7 +45,7 @@ def sbc(
     seed: int | None = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
-    executor: Executor | None = None,
+    executor: Any = None,
     threads: int | None = None,
     progress: bool | Progress = True,
     **options: Any,
@@ -60,13 +61,13 @@ def sbc(
         level: The chance that a right method fails.
         out: A folder for the result. Replicates are kept there as they end, and the same call
             resumes an unfinished study.
-        executor: Runs the replicates. By default, `threads` local processes do.
+        executor: A Dask `Client` or an `Executor`. By default, `threads` local processes do.
         options: Settings of the method, and for a line list of the simulated outbreaks.
     """
     if not (isinstance(level, Real) and 1e-12 <= level <= 0.5):
         raise InputError(f"level must be a probability of at most 0.5, not {level!r}.")
     draws = whole_number("ranked_draws", ranked_draws, most=MOST_RANKED_DRAWS)
-    run = _Run(replicates, seed, out, overwrite, executor, threads, progress)
+    run = _Run(replicates, seed, out, overwrite, as_executor(executor), threads, progress)
     settings = {"ranked_draws": draws, "level": float(level)}
     return run.study(Calibration, Request(model, like, method, options, None, draws), settings)
 
@@ -81,7 +82,7 @@ def recover(
     seed: int | None = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
-    executor: Executor | None = None,
+    executor: Any = None,
     threads: int | None = None,
     progress: bool | Progress = True,
     **options: Any,
@@ -101,7 +102,7 @@ def recover(
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"The truth for {name} must be a number, not {value!r}.")
     fixed = {name: float(truth[name]) for name in sorted(truth)}
-    run = _Run(replicates, seed, out, overwrite, executor, threads, progress)
+    run = _Run(replicates, seed, out, overwrite, as_executor(executor), threads, progress)
     return run.study(Recovery, Request(model, like, method, options, fixed), {"truth": fixed})
 
 

@@ -53,6 +53,7 @@ def fit(
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
+    scheduler: options.Scheduler = None,
     time: counts.Time = None,
     column: counts.Column = None,
     interval: counts.Interval = None,
@@ -89,6 +90,7 @@ def fit(
         network=network,
     )
     chosen |= {"method": method, "seed": seed, "threads": threads, "device": device}
+    chosen["executor"] = options.cluster(scheduler)
     if by is not None:
         _fit_groups(context, by, chosen | {"values": values, "out": out, "overwrite": overwrite})
         return
@@ -126,11 +128,9 @@ def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwri
 
 def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None:
     from epinfer.counts import read_count_groups
-    from epinfer.engine.devices import check_device
     from epinfer.groups import fit_groups
     from epinfer.tables import read_table
 
-    check_device(chosen["device"])
     model = counts.read_model(context.params["model"], context.params["settings"])
     reading = counts.reading_options(context, model)
     if chosen["values"] is not None:

@@ -24,7 +24,8 @@ _DESIGN = {
 }
 _SAMPLER = shared.sampler_options | {
     "chains": _count("The sampler", "Default: 2."),
-    "draws": _count("The sampler", "Draws from each chain. Default: 300."),
+    "draws": _count("The sampler", "Draws from each chain. Default: 200."),
+    "warmup": _count("The sampler", "Tuning steps in each chain. Default: 100."),
 }
 Complete = Annotated[
     bool, Option("--complete", help="Keep only outbreaks that end.", rich_help_panel=_OUTBREAKS)
@@ -40,6 +41,7 @@ def sbc(
     level: studies.Level = 0.05,
     plot: studies.Plot = None,
     seed: options.Seed = None,
+    scheduler: options.Scheduler = None,
     complete: Complete = False,
 ) -> None:
     """Check that the fit is right, on outbreaks simulated from the priors.
@@ -64,6 +66,7 @@ def recover(
     replicates: studies.Replicates = 100,
     plot: studies.Plot = None,
     seed: options.Seed = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Simulate at known values and refit, to see how well a list reveals them.
 

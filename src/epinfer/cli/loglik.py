@@ -28,6 +28,7 @@ def loglik(
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
+    scheduler: options.Scheduler = None,
     time: counts.Time = None,
     column: counts.Column = None,
     interval: counts.Interval = None,
@@ -57,6 +58,7 @@ def loglik(
         seed=seed,
         threads=threads,
         device=device,
+        executor=options.cluster(scheduler),
     )
     if out:
         write_csv(result.table, out, overwrite)

@@ -15,6 +15,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.
 Seed = Annotated[int | None, Option(help="Seed, for a repeatable result.", min=0)]
 Threads = Annotated[int | None, Option(help="Cores to use. Default: all.", min=1)]
 Device = Annotated[str, Option(metavar="cpu|gpu", help="Where to compute.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Give a parameter a value or a prior. Repeatable."),
@@ -47,6 +50,13 @@ def pairs(option: str, items: list[str] | None) -> dict[str, str]:
             raise InputError(f"{option} gives {name} twice.")
         found[name] = value
     return found
+
+
+def cluster(address: str | None) -> Any:
+    """The executor that --scheduler names, if it names one."""
+    from epinfer.cluster import connect
+
+    return connect(address) if address else None
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -67,6 +67,7 @@ def sbc(
     covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
     time: counts.Time = None,
     column: counts.Column = None,
     interval: counts.Interval = None,
@@ -110,6 +111,7 @@ def recover(
     covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
     time: counts.Time = None,
     column: counts.Column = None,
     interval: counts.Interval = None,
@@ -155,6 +157,7 @@ def run_study(
     """Run a study, print it, and exit with status 3 if it failed."""
     params = context.params
     shared = {name: params[name] for name in ("replicates", "seed", "out", "overwrite", "threads")}
+    shared["executor"] = options.cluster(params["scheduler"])
     draw = figure_to(params["plot"], params["overwrite"])
     try:
         study = check(*inputs, **shared, **settings)

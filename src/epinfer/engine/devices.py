@@ -1,17 +1,18 @@
-"""The one place where `device` chooses between the engine's two forms."""
+"""The one place where `device` chooses between the engine's forms."""
 
 from typing import TYPE_CHECKING
 
 from epinfer.counts import Problem
 from epinfer.engine.filters import RESAMPLE_BELOW, Filters
+from epinfer.engine.remote import RemoteFilters
 from epinfer.engine.simulator import Simulations
-from epinfer.runtime import on_gpu
+from epinfer.runtime import Device, on_gpu
 
 if TYPE_CHECKING:
     from epinfer.engine.gpu.simulator import GpuSimulations
 
 
-def check_device(device: str) -> None:
+def check_device(device: Device) -> None:
     """Refuse at once a device that is not there."""
     if on_gpu(device):
         from epinfer.engine.gpu import machine
@@ -20,8 +21,10 @@ def check_device(device: str) -> None:
 
 
 def filters_on(
-    device: str, problem: Problem, threads: int | None, resample_below: float = RESAMPLE_BELOW
+    device: Device, problem: Problem, threads: int | None, resample_below: float = RESAMPLE_BELOW
 ) -> Filters:
+    if not isinstance(device, str):
+        return RemoteFilters(device, problem, threads, resample_below)
     if not on_gpu(device):
         return Filters(problem, threads, resample_below)
     from epinfer.engine.gpu import filters, machine
@@ -30,7 +33,7 @@ def filters_on(
 
 
 def simulations_on(
-    device: str, problem: Problem, threads: int | None
+    device: Device, problem: Problem, threads: int | None
 ) -> "Simulations | GpuSimulations":
     if not on_gpu(device):
         return Simulations(problem, threads)

@@ -17,7 +17,7 @@ from epinfer.engine.filter_loops import ESS, LOG_LIKELIHOOD, MOMENTS, SHARE_LOST
 from epinfer.engine.filters import RESAMPLE_BELOW, new_keys
 from epinfer.errors import InputError
 from epinfer.model import Model
-from epinfer.runtime import choose_seed, whole_number
+from epinfer.runtime import choose_seed, placed, whole_number
 
 MOST_REPLICATES = 100_000
 FEW_SURVIVORS = 5
@@ -79,6 +79,7 @@ def pfilter(
     seed: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
+    executor: Any = None,
 ) -> FilterResult:
     """Estimate the log-likelihood with a bootstrap particle filter.
 
@@ -87,6 +88,7 @@ def pfilter(
         replicates: Independent filters to combine. Two or more give a standard error.
         resample_below: Resample when the effective sample size is under this share of particles.
         device: "cpu" or "gpu".
+        executor: A Dask `Client` or an `Executor`, to run the replicates.
     """
     problem = prepare(with_values(model, parameters), data, covariates)
     if unset := problem.parameters.prior.names:
@@ -98,7 +100,7 @@ def pfilter(
     replicates = whole_number("replicates", replicates, most=MOST_REPLICATES)
     keys = new_keys(np.random.default_rng(seed), replicates)
     thetas = problem.parameters.complete({}, replicates)
-    filters = filters_on(device, problem, threads, resample_below)
+    filters = filters_on(placed(device, executor), problem, threads, resample_below)
     filters.load(replicates, particles)
     records = filters.blank_records(replicates, len(model.structure.initial))
     started = time.perf_counter()

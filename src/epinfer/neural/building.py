@@ -22,7 +22,15 @@ from epinfer.neural.simulator import Simulator
 from epinfer.neural.sources import Batch
 from epinfer.progress import Progress, reporting
 from epinfer.results.frozen import frozen_json
-from epinfer.runtime import choose_seed, thread_count, whole_number
+from epinfer.runtime import (
+    Device,
+    choose_seed,
+    device_name,
+    on_gpu,
+    placed,
+    thread_count,
+    whole_number,
+)
 
 SHORTEST_SERIES = 5
 LONGEST_VECTOR = 50
@@ -66,6 +74,8 @@ def train(
     covariates: Any = None,
     seed: int | None = None,
     threads: int | None = None,
+    device: str = "cpu",
+    executor: Any = None,
     progress: bool | Progress = True,
 ) -> Network:
     """Train a network that gives the posterior of any data set of one design.
@@ -85,6 +95,8 @@ def train(
             network takes data with gaps anywhere.
         priors: For stored simulations, the distributions that they were drawn from, by name.
         covariates: The table of a model's covariates.
+        device: "cpu" or "gpu", for training and for simulating a model.
+        executor: A Dask `Client` or an `Executor`, to run a black box's simulations.
         progress: Whether to show progress on standard error, or a function to report it to.
     """
     recipe = Recipe(
@@ -101,8 +113,9 @@ def train(
         if like is None:
             raise InputError("Training on a model needs like=, a table with the data's times.")
         source, like = prepare(source, like, covariates), None  # type: ignore[assignment]
+    where = placed(device, executor)
     with reporting(progress) as report:
-        return build(source, like, priors, recipe, choose_seed(seed), threads, report)
+        return build(source, like, priors, recipe, choose_seed(seed), threads, report, where)
 
 
 def build(
@@ -113,26 +126,31 @@ def build(
     seed: int,
     threads: int | None,
     progress: Progress,
+    device: Device = "cpu",
 ) -> Network:
     """`train`, for a source that may be a prepared `Problem`."""
+    _check_device(device)
     began, threads = time.monotonic(), thread_count(threads)
     simulating, learning = np.random.default_rng([seed, 1]).spawn(2)
-    made = _simulate(source, priors, recipe.simulations, simulating, threads, progress)
+    made = _simulate(source, priors, recipe.simulations, simulating, threads, progress, device)
     batch = made.succeeded()
     cells = _layout(batch, _with_gaps(batch, like, recipe.missing, simulating), recipe.series)
     prior, features = batch.design.prior, Features.learn(cells)
     x, novelty = features(cells), Novelty.learn(cells, features)
 
     loading = time.monotonic()
-    from epinfer.neural.training import Trainer, choose_architecture  # Imports JAX.
+    progress("Compiling the network", None)
+    from epinfer.neural.descent import Descent  # These import JAX.
+    from epinfer.neural.training import Trainer, choose_architecture
 
     estimator = recipe.estimator or ("mdn" if isinstance(source, Problem) else "flow")
     plan = choose_architecture(estimator, len(prior.names), x.shape)
-    trainer = Trainer(plan, batch.z, x, learning, threads, progress, recipe.effort)
+    descent = Descent(plan, x, recipe.effort, device_name(device))
+    trainer = Trainer(descent, batch.z, learning, threads, progress)
     compiling = batch.compile_seconds + time.monotonic() - loading
     trained = trainer.train(Coordinates.learn(prior, batch.z, plan.features), recipe.members)
 
-    held = batch.z[: trainer.held]
+    held = batch.z[: descent.held]
     used = replace(
         recipe,
         simulations=len(made.z),
@@ -142,6 +160,7 @@ def build(
     )
     training = {
         "seed": seed,
+        "device": device_name(device),
         "settings": asdict(used),
         "seconds": {"compile": compiling, "inference": time.monotonic() - began - compiling},
         "diagnostics": {
@@ -156,13 +175,29 @@ def build(
     return Network(*parts, frozen_json(training))
 
 
+def _check_device(device: Device) -> None:
+    """Before any time is spent on simulating."""
+    if on_gpu(device):
+        from epinfer.engine.devices import check_device
+        from epinfer.jax_setup import jax_device
+
+        check_device(device)
+        jax_device("gpu")
+
+
 def _simulate(
-    source: Any, priors: Any, n: int | None, rng: Any, threads: int, progress: Progress
+    source: Any,
+    priors: Any,
+    n: int | None,
+    rng: Any,
+    threads: int,
+    progress: Progress,
+    device: Device,
 ) -> Batch:
     if isinstance(source, Problem):
-        return sources.simulate_model(source, n, rng, threads, progress)
+        return sources.simulate_model(source, n, rng, threads, progress, device)
     if isinstance(source, Simulator):
-        return sources.simulate_black_box(source, n, rng, threads, progress)
+        return sources.simulate_black_box(source, n, rng, threads, progress, device)
     if isinstance(source, tuple) and len(source) == 2:
         return sources.stored(source, priors, n, rng)
     raise InputError(

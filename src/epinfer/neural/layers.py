@@ -92,9 +92,13 @@ def encode(xp: Any, plan: Architecture, weights: Weights, x: Array) -> Array:
 
 
 def _gated(xp: Any, layer: Array, inputs: Array) -> Array:
-    """Half of the outputs multiply the other half. Variances and ratios need products."""
+    """Half of the outputs multiply the other half. Variances and ratios need products.
+
+    The gate has a ceiling, or each layer would square an outlier until it overflowed.
+    """
     both = dense(layer, inputs)
-    return both[: len(both) // 2] * relu(xp, both[len(both) // 2 :])
+    gate = relu(xp, both[len(both) // 2 :])
+    return both[: len(both) // 2] * xp.where(gate < 64, gate, 64)
 
 
 def _summarise(xp: Any, plan: Architecture, weights: Weights, x: Array) -> Array:

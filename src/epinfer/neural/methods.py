@@ -14,7 +14,7 @@ from epinfer.neural.saving import load_network
 from epinfer.neural.simulator import Simulator
 from epinfer.progress import Progress, silent
 from epinfer.results import Fit
-from epinfer.runtime import whole_number
+from epinfer.runtime import Device, whole_number
 
 _RECIPE = [field.name for field in fields(Recipe)]
 
@@ -25,6 +25,7 @@ def fit_npe(
     *,
     seed: int,
     threads: int | None = None,
+    device: Device = "cpu",
     progress: Progress = silent,
     network: Network | str | os.PathLike | None = None,
     covariates: Any = None,
@@ -36,7 +37,7 @@ def fit_npe(
     whole_number("draws", draws)
     source = prepare(model, data, covariates) if isinstance(model, Model) else model
     values = source.values if isinstance(source, Problem) else data
-    ready, spent = _network(source, values, network, recipe, seed, threads, progress)
+    ready, spent = _network(source, values, network, recipe, seed, threads, progress, device)
     fits = ready.fit_each(values, draws, seed=seed)
     if len(fits) > 1:
         raise InputError("fit takes one data set. For several, use a trained network's own fit.")
@@ -49,6 +50,7 @@ def fit_npe_is(
     *,
     seed: int,
     threads: int | None = None,
+    device: Device = "cpu",
     progress: Progress = silent,
     network: Network | str | os.PathLike | None = None,
     covariates: Any = None,
@@ -66,11 +68,13 @@ def fit_npe_is(
     _check_names("npe-is", options, ["network", *own])
     aims = Aims(**{name: options.pop(name) for name in own if name in options})
     problem = prepare(model, data, covariates)
-    ready, spent = _network(problem, problem.values, network, options, seed, threads, progress)
+    ready, spent = _network(
+        problem, problem.values, network, options, seed, threads, progress, device
+    )
     began = time.monotonic()
     proposal, (unlike,) = ready.posterior(problem.values), ready.check(problem.values)
     spent = _summed(spent, {"inference": time.monotonic() - began})
-    fit = correct(problem, proposal, aims, seed, threads=threads, progress=progress)
+    fit = correct(problem, proposal, aims, seed, threads=threads, device=device, progress=progress)
     notes = [*fit.warnings, *ready.warnings]
     if unlike:
         notes.append(f"{unlike} The draws are corrected all the same, but the model may fit badly.")
@@ -92,12 +96,13 @@ def _network(
     seed: int,
     threads: int | None,
     progress: Progress,
+    device: Device = "cpu",
 ) -> tuple[Network, dict[str, float]]:
     """The network given or else a new one, and the seconds that this took."""
     recipe = {name: value for name, value in recipe.items() if value is not None}
     if given is None:
         like = None if isinstance(source, Problem) else values
-        network = build(source, like, None, Recipe(**recipe), seed, threads, progress)
+        network = build(source, like, None, Recipe(**recipe), seed, threads, progress, device)
         return network, network.training["seconds"]
     if recipe:
         raise InputError(f"The network is trained already, so {next(iter(recipe))} has no use.")

@@ -13,12 +13,14 @@ import numpy as np
 
 from epinfer.jax_setup import compile_cache
 from epinfer.neural.ensemble import all_shapes, member_log_density
-from epinfer.neural.layers import Architecture, Array, Weights
+from epinfer.neural.layers import Architecture, Array, Weights, relu
 
 STEPS = 32
 """Steps in one compiled run. It is fixed, so that one compile serves every budget."""
 LONGEST_ROTATED = 200
 """A layer's side is left to plain Adam if it is longer than this."""
+WILD = 100.0
+"""Past this negative log density an example counts by its logarithm, so gradients stay finite."""
 MOMENTUM, SQUARE_MEMORY, COVARIANCE_MEMORY = 0.9, 0.99, 0.97
 
 Sides = tuple[Array | None, Array | None]
@@ -58,14 +60,18 @@ def start(weights: Weights) -> State:
 
 
 @cache
-def compiled_steps(plan: Architecture, batch: int) -> Any:
+def compiled_steps(plan: Architecture, batch: int, device: str = "cpu") -> Any:
     """`_run`, compiled for batches shaped (STEPS, batch, ...)."""
     weights = {name: np.zeros((o, i + 1), "f4") for name, (o, i) in all_shapes(plan).items()}
     u = jax.ShapeDtypeStruct((STEPS, batch, plan.parameters), "f4")
     x = jax.ShapeDtypeStruct((STEPS, batch, plan.times, plan.features), "f4")
     settings = Settings(*np.zeros(4, "f4"))
     # The formulas broadcast and mix types freely, whatever strictness the user asks of JAX.
-    with compile_cache(), jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+    with (
+        compile_cache(device),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
         return jax.jit(partial(_run, plan)).lower(start(weights), settings, u, x).compile()
 
 
@@ -82,7 +88,10 @@ def with_new_bases(state: State) -> State:
 
 def _run(plan: Architecture, state: State, settings: Settings, u: Array, x: Array) -> State:
     def loss(weights: Weights, u: Array, x: Array) -> Array:
-        return -member_log_density(jnp, plan, weights, u.T, x.T).mean()
+        surprise = -member_log_density(jnp, plan, weights, u.T, x.T)
+        wild = WILD + 2 * plan.parameters
+        excess = relu(jnp, surprise - wild)
+        return (jnp.where(excess > 0, wild, surprise) + jnp.log1p(excess)).mean()
 
     def step(state: State, batch: tuple[Array, Array, Array]) -> tuple[State, None]:
         count, *examples = batch

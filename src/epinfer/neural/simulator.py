@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from epinfer.cluster import in_order
 from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
@@ -69,6 +71,7 @@ class Simulator:
         rng: np.random.Generator,
         threads: int | None = None,
         progress: Progress = silent,
+        executor: Executor | None = None,
     ) -> np.ndarray:
         """A data set for each row of values. Streams go by chunk, so cores do not change them."""
         n, size = (
@@ -86,8 +89,9 @@ class Simulator:
         while len(chunks) < len(jobs):
             spent, left = time.monotonic() - began, jobs[len(chunks) :]
             progress("Simulating", len(chunks) / len(jobs))
-            if workers > 1 and spent > 0.2 and spent * len(left) > WORTH_PROCESSES * len(chunks):
-                for chunk in _in_processes(call, left, workers):
+            slow = spent > 0.2 and spent * len(left) > WORTH_PROCESSES * len(chunks)
+            if executor or (slow and workers > 1):
+                for chunk in _in_processes(call, left, workers, executor):
                     chunks.append(chunk)
                     progress("Simulating", len(chunks) / len(jobs))
             else:
@@ -161,7 +165,11 @@ class _Watched(np.random.Generator):
         return draw
 
 
-def _in_processes(call: Callable[..., np.ndarray], jobs: list[tuple], workers: int) -> Any:
+def _in_processes(
+    call: Callable[..., np.ndarray], jobs: list[tuple], workers: int, executor: Executor | None
+) -> Any:
+    if executor:
+        return in_order(executor, call, jobs)
     from joblib import Parallel, delayed  # It can send lambdas and notebooks' functions.
 
     return Parallel(workers, return_as="generator")(delayed(call)(*job) for job in jobs)

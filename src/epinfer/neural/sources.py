@@ -14,7 +14,7 @@ from epinfer.errors import InputError, suggest
 from epinfer.neural.designs import ArrayDesign, CountDesign, Design, as_numbers
 from epinfer.neural.simulator import Simulator, named_priors
 from epinfer.progress import Progress
-from epinfer.runtime import whole_number
+from epinfer.runtime import Device, whole_number
 
 FEWEST, MOST = 100, 10_000_000
 MOST_CELLS = 100_000_000
@@ -62,10 +62,15 @@ class Batch:
 
 
 def simulate_model(
-    problem: Problem, n: int | None, rng: np.random.Generator, threads: int, progress: Progress
+    problem: Problem,
+    n: int | None,
+    rng: np.random.Generator,
+    threads: int,
+    progress: Progress,
+    device: Device = "cpu",
 ) -> Batch:
     """A run fails if it breaks the model's `require`, as a particle would lose its weight."""
-    from epinfer.engine.simulator import Simulations
+    from epinfer.engine.devices import simulations_on
 
     design, filled = CountDesign(problem), ~np.isnan(problem.values)
     if not design.prior.names:
@@ -81,7 +86,7 @@ def simulate_model(
     check_size(n, design.prior, filled.size)
     progress("Compiling the model", None)
     began = time.monotonic()
-    engine = Simulations(problem, threads)
+    engine = simulations_on(device, problem, threads)
     seconds = time.monotonic() - began
     progress(f"Simulating {n:,} data sets", None)
     z = design.prior.draw(n, rng)
@@ -91,14 +96,20 @@ def simulate_model(
 
 
 def simulate_black_box(
-    simulator: Simulator, n: int | None, rng: np.random.Generator, threads: int, progress: Progress
+    simulator: Simulator,
+    n: int | None,
+    rng: np.random.Generator,
+    threads: int,
+    progress: Progress,
+    device: Device,
 ) -> Batch:
     prior, n = simulator.prior, BLACK_BOX_BUDGET if n is None else n
     check_size(n, prior, 1)
     z = prior.draw(n, rng)
     first = simulator.simulate(prior.constrain(z[:2]), rng, 1)
     check_size(n, prior, first[0].size)
-    rest = simulator.simulate(prior.constrain(z[2:]), rng, threads, progress)
+    executor = None if isinstance(device, str) else device
+    rest = simulator.simulate(prior.constrain(z[2:]), rng, threads, progress, executor)
     return _from_arrays(prior, z, np.concatenate([first, rest]))
 
 

@@ -9,37 +9,31 @@ import math
 import time
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from epinfer.counts import Problem
-from epinfer.distributions import Prior
-from epinfer.particle.mixture import Mixture, fit_mixture
+from epinfer.particle.blends import FromPrior, Proposal, widened
+from epinfer.particle.mixture import fit_proposal
 from epinfer.particle.pmcmc import pmcmc
 from epinfer.particle.settings import ON_GPU, Settings
 from epinfer.particle.target import Target
 from epinfer.particle.tuning import FEWEST_PARTICLES, NOISE, measure_noise, scaled_particles
-from epinfer.particle.weights import Weighted, effective_size, pareto_k, resample
+from epinfer.particle.weights import Weighted, least_ess, pareto_k, resample
 from epinfer.progress import Progress, silent
 from epinfer.results import Fit
-from epinfer.runtime import on_gpu, whole_number
+from epinfer.runtime import Device, device_name, on_gpu, whole_number
 
 PILOT = 1000
 GOOD, USABLE = 0.15, 0.02
 """Effective draws a filter: enough to stop adapting, and the least that beats particle MCMC."""
 MOST_ADAPTATIONS = 15
 MOST_RUNS = 3
+MARGIN = 1.12
+"""Resampling costs a little of the weights' effective size."""
 WORST_K = 0.7
 WORK_AT_ONCE = 200_000_000
-
-
-class Proposal(Protocol):
-    """A distribution over the prior's unconstrained coordinates, one row a point."""
-
-    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray: ...
-
-    def log_density(self, z: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,34 +56,6 @@ class Aims:
         return Settings(target_ess=self.target_ess, particles=self.particles, max_seconds=seconds)
 
 
-@dataclass(frozen=True)
-class Blend:
-    """A mixture of proposals."""
-
-    parts: tuple[Proposal, ...]
-    shares: tuple[float, ...]
-
-    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        sizes = zip(self.parts, rng.multinomial(n, self.shares), strict=True)
-        z = np.concatenate([part.sample(size, rng) for part, size in sizes if size])
-        return z[rng.permutation(n)]
-
-    def log_density(self, z: np.ndarray) -> np.ndarray:
-        pairs = zip(self.parts, self.shares, strict=True)
-        return np.logaddexp.reduce([p.log_density(z) + math.log(share) for p, share in pairs])
-
-
-@dataclass(frozen=True)
-class _FromPrior:
-    prior: Prior
-
-    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        return self.prior.draw(n, rng)
-
-    def log_density(self, z: np.ndarray) -> np.ndarray:
-        return self.prior.log_density(z)
-
-
 def correct(
     problem: Problem,
     proposal: Proposal,
@@ -97,7 +63,7 @@ def correct(
     seed: int,
     *,
     threads: int | None = None,
-    device: str = "cpu",
+    device: Device = "cpu",
     progress: Progress = silent,
 ) -> Fit:
     """The exact posterior. `diagnostics["route"]` is "weighted", "adapted" or "pmcmc"."""
@@ -125,9 +91,10 @@ class _Run:
         self.deadline = time.monotonic() + aims.max_seconds
         self.particles = aims.particles or FEWEST_PARTICLES
         self.pilot = PILOT + 100 * max(len(target.prior.names) - 3, 0)
-        self.draws = aims.draws or max(math.ceil(4 * aims.target_ess), 1000)
+        self.usual_draws = max(math.ceil(4 * aims.target_ess), 1000)
+        self.draws, self.ess = aims.draws or self.usual_draws, 0.0
         self.adaptations, self.interrupted, self.k = 0, False, np.inf
-        self.first = self.proposal = self._widened(first, _FromPrior(target.prior))
+        self.first = self.proposal = widened(first, FromPrior(target.prior), rng)
         self.weighted = self._draw(self.pilot)
 
     def weigh(self) -> bool:
@@ -136,6 +103,7 @@ class _Run:
             self._tune(insist=attempt > 0)
             if self.weighted.efficiency < USABLE:
                 break
+            self.ess = 0.0
             try:
                 self._extend()
             except KeyboardInterrupt:
@@ -145,15 +113,6 @@ class _Run:
                 return True
         self.k = pareto_k(self.weighted.log_weight)
         return False
-
-    def _widened(self, core: Proposal, refuge: Proposal) -> Blend:
-        """Add a wide Student's t for the tails, and a little of `refuge` for anywhere else."""
-        z = core.sample(500 + 20 * len(self.target.prior.names), self.rng)
-        covariance = np.atleast_2d(np.cov(z.T))
-        covariance += np.diag(1e-9 * np.diag(covariance) + 1e-20)
-        stretch = 1 + 1.2 / math.sqrt(z.shape[1])
-        wide = Mixture(np.ones(1), z.mean(0)[None], stretch * np.linalg.cholesky(covariance)[None])
-        return Blend((core, wide, refuge), (0.87, 0.1, 0.03))
 
     def _draw(self, n: int) -> Weighted:
         z = self.proposal.sample(n, self.rng)
@@ -192,30 +151,39 @@ class _Run:
             arrived = self.weighted.ess > 5 or self.adaptations % 3 == 2
             if arrived and measured > noise:
                 self.particles = scaled_particles(self.particles, measured, noise)
-        fitted = fit_mixture(z, weights, self.rng, np.atleast_2d(np.cov(z.T)))
-        self.proposal = self._widened(fitted, self.first)
+        fitted = fit_proposal(z, weights, self.rng, np.atleast_2d(np.cov(z.T)))
+        self.proposal = widened(fitted, self.first, self.rng)
         self.adaptations += 1
         return True
 
     def _extend(self) -> None:
-        most = max(
-            WORK_AT_ONCE * self.target.pace // (self.particles * self.target.filters.ticks), 64
-        )
-        while not (self._enough() or self._late() or self.weighted.efficiency < USABLE):
-            done = self._kept_ess() / self.aims.target_ess
-            self.progress(f"Weighting with {self.particles:,} particles", min(done, 1))
-            wanted = len(self.weighted.z) * (1.01 / done - 1)
-            self.weighted = self.weighted.join(self._draw(int(min(max(wanted, 100), most, 1e5))))
+        """Draw from the frozen proposal until the effective size is reached, or is out of reach."""
+        work = WORK_AT_ONCE * self.target.pace
+        most = min(max(work // (self.particles * self.target.filters.ticks), 64), 100_000)
+        while self.weighted.efficiency >= USABLE and not self._late():
+            done = self.weighted.ess / (MARGIN * self.aims.target_ess)
+            if done > 0.95:
+                self._resample()
+                if self._enough():
+                    return
+                done = self.ess / (1.05 * self.aims.target_ess)
+            self.progress(f"Weighting with {self.particles:,} particles", done)
+            wanted = len(self.weighted.z) * (1 / done - 1)
+            self.weighted = self.weighted.join(self._draw(int(min(max(wanted, 100), most))))
 
-    def _kept_ess(self) -> float:
-        """The effective size once resampled to the default number of draws, which adds noise."""
-        weights = self.weighted.weights()
-        draws = max(self.draws, 4 * self.aims.target_ess)
-        copies = weights * (draws / weights.sum())
-        return draws**2 / float(np.sum(copies**2 + copies % 1 * (1 - copies % 1)))
+    def _resample(self) -> None:
+        """Equal weights, and the least effective size of the weights and of any reported value.
+
+        Repeats stay side by side, so the estimator for Markov chains sees what they cost.
+        """
+        weighted, problem = self.weighted, self.target.problem
+        self.rows = resample(weighted.weights(), max(self.draws, self.usual_draws), self.rng)
+        self.reported = problem.parameters.reported(self.target.prior.constrain(weighted.z))
+        columns = np.stack(list(self.reported.values()), axis=1)
+        self.ess = least_ess(columns, self.rows)
 
     def _enough(self) -> bool:
-        return self._kept_ess() >= 1.005 * self.aims.target_ess
+        return self.ess >= self.aims.target_ess
 
     def _late(self) -> bool:
         return self.interrupted or time.monotonic() > self.deadline
@@ -232,8 +200,10 @@ class _Run:
 
     def result(self, seed: int) -> Fit:
         problem, weighted = self.target.problem, self.weighted
-        rows = resample(weighted.weights(), self.draws, self.rng)
-        reported = problem.parameters.reported(self.target.prior.constrain(weighted.z[rows]))
+        if not self._enough():
+            self._resample()
+        rows = self.rows[np.arange(self.draws) * len(self.rows) // self.draws]
+        reported = {name: values[rows] for name, values in self.reported.items()}
         failures, notes = self._failures(), list(problem.warnings)
         evidence, error = (None, None) if failures else weighted.log_evidence()
         if self.adaptations:
@@ -246,10 +216,14 @@ class _Run:
             method="importance",
             seed=seed,
             settings=asdict(self.aims)
-            | {"particles": self.particles, "draws": self.draws, "device": self.target.device},
+            | {
+                "particles": self.particles,
+                "draws": self.draws,
+                "device": device_name(self.target.device),
+            },
             sample_stats={"log_likelihood_estimate": weighted.log_likelihood[rows][None]},
             diagnostics=self._diagnostics("adapted" if self.adaptations else "weighted")
-            | {"ess": effective_size(np.bincount(rows)), "log_evidence_se": error},
+            | {"ess": min(self.ess, self.draws), "log_evidence_se": error},
             warnings=tuple(notes),
             failures=failures,
             log_evidence=evidence,
@@ -267,7 +241,7 @@ class _Run:
             else (cause, "Raise --max-seconds.")
         )
         return (
-            f"{cause} with an effective sample size of {self.weighted.ess:,.0f} (wanted: "
+            f"{cause} with an effective sample size of {self.ess:,.0f} (wanted: "
             f"{self.aims.target_ess:,.0f}) and a Pareto k of {self.k:.2f} (wanted: at most "
             f"{WORST_K}). {advice}",
         )

@@ -15,6 +15,7 @@ from epinfer.particle.settings import Settings
 from epinfer.particle.target import Target
 from epinfer.progress import Progress, silent
 from epinfer.results import Fit
+from epinfer.runtime import Device, device_name
 
 
 def pmcmc(
@@ -25,7 +26,7 @@ def pmcmc(
     start: np.ndarray | None = None,
     checkpoint: str | os.PathLike | None = None,
     threads: int | None = None,
-    device: str = "cpu",
+    device: Device = "cpu",
     progress: Progress = silent,
 ) -> Fit:
     """Fit a problem. `start` holds unconstrained points to warm up from, in place of the prior."""
@@ -68,7 +69,7 @@ def _result(
         seed=seed,
         settings=asdict(run.settings)
         | tuned
-        | {"thinning": chains.thinning, "device": run.target.device},
+        | {"thinning": chains.thinning, "device": device_name(run.target.device)},
         seconds=seconds,
         sample_stats={"log_likelihood_estimate": run.by_chain(chains.draws().log_likelihood)},
         diagnostics={

@@ -5,7 +5,7 @@ import numpy as np
 from epinfer.counts import Problem
 from epinfer.engine.devices import filters_on
 from epinfer.errors import InputError
-from epinfer.runtime import on_gpu
+from epinfer.runtime import Device, on_gpu
 
 GPU_PACE = 100
 
@@ -13,7 +13,9 @@ GPU_PACE = 100
 class Target:
     """A problem's prior, and estimates of its likelihood at many points at once."""
 
-    def __init__(self, problem: Problem, threads: int | None = None, device: str = "cpu") -> None:
+    def __init__(
+        self, problem: Problem, threads: int | None = None, device: Device = "cpu"
+    ) -> None:
         self.problem, self.prior = problem, problem.parameters.prior
         if not self.prior.names:
             raise InputError(
