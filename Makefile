@@ -1,11 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-EXAMPLES := src/epinfer/examples
 
 .PHONY: demo test
 
 demo: .venv/installed
-	$(BIN)/epinfer fit $(EXAMPLES)/sir.toml $(EXAMPLES)/sir_reports.csv --out demo/sir --overwrite
+	$(BIN)/epinfer demo --out demo --overwrite
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import typer
 from epinfer.cli import linelist, linelist_studies
 from epinfer.cli.compare import compare
 from epinfer.cli.console import note
+from epinfer.cli.demo import demo
 from epinfer.cli.fit import fit
 from epinfer.cli.forecast import forecast, states
 from epinfer.cli.loglik import loglik
@@ -24,6 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
 app.command()(new)
 app.command()(simulate)
 app.command()(loglik)

@@ -17,6 +17,7 @@ POINTS_PER_DATE = 38
 MOST_POINTS = 600
 """More times than this are finer than a panel can show."""
 OPACITIES = {"95": 0.17, "50": 0.33}
+_LOG_TICKS = {300: (1,), 60: (1, 3), 8: (1, 2, 5), 0: (1, 1.5, 2, 3, 5, 7)}
 _DAY_STEPS = (1, 2, 7, 14, 28)
 _MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 12_000, 120_000)
 
@@ -80,7 +81,7 @@ def plain_ticks(axis: Axis, most: int = 4, whole: bool = False) -> None:
     """Few round numbers, on a linear or a log scale."""
     if axis.get_scale() == "log":
         low, high = axis.get_view_interval()
-        subs = (1.0,) if high > 300 * low else (1.0, 3.0) if high > 60 * low else (1.0, 2.0, 5.0)
+        subs = next(subs for ratio, subs in _LOG_TICKS.items() if high >= ratio * low)
         axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=most + 2))
         axis.set_minor_locator(ticker.NullLocator())
     elif axis.get_scale() == "linear":
@@ -159,6 +160,22 @@ def value_ticks(ax: Axes, whole: bool = False) -> None:
     plain_ticks(ax.yaxis, 5, whole)
     ax.grid(axis="y", color="#EDEFF1", linewidth=0.7)
     ax.set_axisbelow(True)
+
+
+def tame(ax: Axes, table: pd.DataFrame) -> str:
+    """Turn to a log scale if a band's tail would flatten its median, and give the axis label."""
+    top = table["upper_95"].max()
+    if not (table["lower_95"].min() >= 0 and 20 * max(table["median"].max(), 5) < top < np.inf):
+        return ""
+    log_counts(ax, max(top, ax.dataLim.y1))
+    return "Log scale"
+
+
+def log_counts(ax: Axes, top: float) -> None:
+    """A log scale that has a place for 0."""
+    ax.set_yscale("symlog", linthresh=1, linscale=0.5)
+    ax.set_ylim(-0.1, 1.5 * max(top, 1))
+    ax.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
 
 
 def shortened(name: str, most: int) -> str:

@@ -146,7 +146,7 @@ def of_comparison(comparison: Comparison) -> Outline:
     )
     return Outline(
         kind="Comparison",
-        title=f"{a} and {b}",
+        title=f"Do {a} and {b} agree?",
         answer=comparison.verdict,
         findings=[
             Finding(Level.PASSED if comparison.c2st < CLOSE else Level.FAILED, score),

@@ -23,8 +23,9 @@ def data_and_predictions(
     x = table["at"].infer_objects().to_numpy()
     axes.band(ax, x, table)
     axes.dots(ax, x, table["observed"])
+    scale = axes.tame(ax, table)
     axes.value_ticks(ax, _whole(table["observed"]))
-    return axes.finish(ax, name, axes.time_ticks(ax, x, table["axis"].iloc[0]), legend=new)
+    return axes.finish(ax, name, axes.time_ticks(ax, x, table["axis"].iloc[0]), scale, new)
 
 
 def course(paths: Paths, quantity: str | None = None, ax: Axes | None = None) -> Axes:
@@ -38,9 +39,10 @@ def course(paths: Paths, quantity: str | None = None, ax: Axes | None = None) ->
     if len(times):
         recent = slice(-max(PAST_ROWS, 3 * len(paths.times)) if ahead else 0, None)
         axes.dots(ax, times[recent], values[recent])
+    scale = axes.tame(ax, table)
     axes.value_ticks(ax, paths.values[name].dtype.kind == "i")
     label = axes.time_ticks(ax, paths.times, paths.time_name)
-    return axes.finish(ax, name, label, legend=new)
+    return axes.finish(ax, name, label, scale, new)
 
 
 def observed(paths: Paths, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -130,7 +130,7 @@ def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> 
     header, rows = ["Quantity", heading, "Median", "95% interval", "Effective draws", "R-hat"], []
     for row in fit.summary().itertuples():
         middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
-        mixing = wording.number(np.round(row.ess_bulk), 1), wording.number(row.r_hat, 4)
+        mixing = wording.number(np.round(row.ess_bulk), 1), f"{row.r_hat:.3f}".replace("nan", "n/a")
         rows.append([row.parameter, meanings.get(row.parameter, ""), middle, f"{low} to {high}"])
         rows[-1] += mixing if _has_chains(fit) else ()
     return Section("Estimates", tables=[Table(header[: len(rows[0])], rows, words=2)])

@@ -22,7 +22,7 @@ def of_forecast(forecast: Forecast, on_the_fit: Sequence[Finding]) -> Outline:
     own = [Finding(Level.FAILED, text) for text in forecast.failures if not on_the_fit]
     known = {finding.text for finding in on_the_fit}
     own += [Finding(Level.CAUTION, text) for text in forecast.warnings if text not in known]
-    own += [Finding(Level.NOTE, "New imported cases are not forecast.")]
+    own += [Finding(Level.NOTE, "The forecast allows for neither new imports nor immunity.")]
     as_of, horizon = (
         forecast.settings["as_of"],
         wording.counted(forecast.settings["horizon"], "day"),
@@ -92,9 +92,9 @@ def section(forecast: Forecast, brief: bool = True) -> Section:
     return Section("Forecast", text, [Panel(draw, 2, 250) for draw in draws], [table])
 
 
-def total_card(forecast: Forecast) -> Card:
+def total_card(forecast: Forecast, proviso: str = "") -> Card:
     total = forecast.totals.iloc[-1]
-    label = f"More cases by {wording.moment(total['date'])}"
+    label = f"More cases by {wording.moment(total['date'])}{proviso}"
     return fit_parts.card(label, *total[["median", "lower_95", "upper_95"]])
 
 

@@ -57,10 +57,12 @@ def of_fit(fit: Fit) -> Outline:
     answer, cards = [text for text, _ in told if text], [card for _, card in told]
     sections = [*_r_section(fit), *_list_sections(fit, listed), *_check_sections(fit, check, whole)]
     if whole and "states" in fit.tables:
-        paths = int(np.clip(CASE_DRAWS / len(listed), 200, 1000))
-        ahead = forecast(fit, paths=paths, seed=fit.seed)
+        paths = int(np.clip(CASE_DRAWS / len(listed), 300, 2000))
+        serial = np.median(fit.posterior.get("serial_mean", 7))
+        horizon = 7 * int(np.clip(round(2 * serial / 7), 2, 8))  # About two generations.
+        ahead = forecast(fit, horizon=horizon, paths=paths, seed=fit.seed)
         sections.insert(1, forecast_pages.section(ahead))
-        cards.append(forecast_pages.total_card(ahead))
+        cards.append(forecast_pages.total_card(ahead, ", if nothing changes"))
     return Outline(
         kind="Fit of a line list",
         title=title(listed),
@@ -113,7 +115,7 @@ def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
     """R on the first and last dates that the data inform."""
     if "rt" not in fit.outputs:
         return
-    table = fit.outputs["rt"].set_index("date")
+    table = transmission.observed_rt(fit).set_index("date")
     table = table.loc[~table["prior_driven"], ["median", "lower_95", "upper_95"]]
     if table.empty:
         yield "The list is too short to estimate R.", Card("R", "Unknown", "it rests on the prior")
@@ -203,9 +205,13 @@ def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Ite
 def _model_facts(fit: Fit, listed: Cases) -> list[tuple[str, str]]:
     parts = dict(fit.model["parts"])
     used = restore(fit)[0].parameters(listed) if holds_model(fit) else fit.posterior
-    priors = (f"{name}: {prior}" for name, prior in parts.pop("priors").items() if name in used)
+    priors = (
+        f"{name}: {wording.setting(prior)}"
+        for name, prior in parts.pop("priors").items()
+        if name in used
+    )
     return [
-        ("List", listed.overview().removeprefix(f"{listed.name}, ").capitalize()),
+        ("List", listed.overview().removeprefix(f"{listed.name}, ")),
         ("Model", wording.setting(parts)),
         ("Priors", "\n".join(priors)),
     ]

@@ -3,6 +3,7 @@
 import html
 import logging
 import os
+import re
 import secrets
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from epinfer.errors import InputError
 from epinfer.report import svg
@@ -78,6 +80,11 @@ def _fill(outline: Outline, findings: list[Finding], sections: list) -> str:
     return _template().render(outline=outline, level=outline.level, **parts)
 
 
+def _with_options(text: str) -> Markup:
+    """Escaped text, in which a command's options cannot break across lines."""
+    return Markup(re.sub(r"(?<= )--[a-z-]{2,20}", r"<code>\g<0></code>", str(escape(text))))
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
@@ -86,4 +93,5 @@ def _template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
+    environment.filters["options"] = _with_options
     return environment.get_template("page.html")

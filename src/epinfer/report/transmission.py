@@ -26,6 +26,7 @@ def reproduction_number(fit: Fit, ax: Axes | None = None) -> Axes:
     if "rt" not in fit.outputs:
         raise InputError("This fit has no R(t): it needs a line list, without --delays-only.")
     table, new, ax = fit.outputs["rt"], ax is None, style.axes(ax)
+    table = table[: max(len(observed_rt(fit)), 1)]
     days = table["date"].to_numpy().astype("datetime64[D]").astype(float)
     axes.band(ax, days, table)
     ax.axhline(1, color=style.INK, linewidth=0.8)
@@ -37,9 +38,14 @@ def reproduction_number(fit: Fit, ax: Axes | None = None) -> Axes:
     ax.set_ylim(min(table["lower_95"].min(), 0.9) / 1.1, max(table["upper_95"].max(), 1.1) * 1.1)
     axes.value_ticks(ax)
     ax.set_xlim(days[0] - 0.5, days[-1] + 0.5)
-    cases.mark_cutoff(ax, cases.cases_of(fit))
     axes.date_ticks(ax)
     return axes.finish(ax, "Reproduction number", "", "R, on a log scale", legend=new)
+
+
+def observed_rt(fit: Fit) -> pd.DataFrame:
+    """R up to the list's last day. Knots may run on beyond it."""
+    table, listed = fit.outputs["rt"], cases.cases_of(fit)
+    return table[table["date"] <= pd.Timestamp(listed.as_of or listed.latest_date)]
 
 
 def cases_and_predictions(
@@ -114,9 +120,10 @@ def further_cases(
     axes.band(ax, days, table, style.RED)
     if replayed:
         axes.dots(ax, days, table["observed"], "What happened")
+    scale = axes.tame(ax, table)
     axes.value_ticks(ax, whole=True)
     axes.date_ticks(ax)
-    return axes.finish(ax, title, legend=new)
+    return axes.finish(ax, title, "", scale, new)
 
 
 def replayed_totals(replay: Forecast, ax: Axes | None = None) -> Axes:
@@ -127,11 +134,10 @@ def replayed_totals(replay: Forecast, ax: Axes | None = None) -> Axes:
     days = table["as_of"].to_numpy().astype("datetime64[D]").astype(float)
     _whiskers(ax, days, table, "Forecast", 5, style.RED)
     axes.dots(ax, days, table["observed"], "What happened")
-    ax.set_yscale("symlog", linthresh=1, linscale=0.4)
-    ax.set_ylim(-0.2, 1.5 * max(table[["upper_95", "observed"]].max().max(), 1))
+    axes.log_counts(ax, table[["upper_95", "observed"]].max().max())
     axes.value_ticks(ax, whole=True)
     axes.date_ticks(ax)
-    return axes.finish(ax, "Totals", "Date of the forecast", "Further cases", new)
+    return axes.finish(ax, "Totals", "Date of the forecast", "Further cases, log scale", new)
 
 
 def _whiskers(

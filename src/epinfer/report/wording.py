@@ -1,6 +1,7 @@
 """Numbers, dates and lists as a reader wants them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -34,14 +35,15 @@ def estimate(middle: float, low: float, high: float) -> tuple[str, str, str]:
     values, width = (middle, low, high), high - low
     if not all(map(math.isfinite, values)):
         return number(middle), number(low), number(high)
-    if all(x == round(x) and abs(x) < 1e10 for x in values):
-        return number(middle, 1), number(low, 1), number(high, 1)
-    if not width > 1e-12 * abs(middle):
-        return number(middle, 4), number(low, 4), number(high, 4)
-    first, second, third = (
-        number(x, max(_magnitude(x) - _magnitude(width) + 2, 2) if x else 1) for x in values
-    )
-    return first, second, third
+    whole = all(x == round(x) for x in values)
+
+    def shown(x: float) -> str:
+        spread = x and width > 1e-12 * abs(middle)
+        digits = max(_magnitude(x) - _magnitude(width) + 2, 2) if spread else 4
+        x = float(f"{x:.{digits - 1}e}") if spread and abs(x) >= 1000 else x
+        return number(x, 1 if whole and abs(x) < 1e10 else digits)
+
+    return shown(middle), shown(low), shown(high)
 
 
 def in_words(middle: float, low: float, high: float, unit: str = "") -> str:
@@ -100,7 +102,9 @@ def setting(value: Any) -> str:
         return "; ".join(f"{k} {setting(x)}" for k, x in value.items() if x not in (None, "", {}))
     if isinstance(value, list | tuple):
         return ", ".join(map(setting, value))
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.10g}" if value % 1 == 0 else f"{value:.6g}"
+    return re.sub(r"\b\d+\.\d{10,}(?=[,)])", lambda long: f"{float(long[0]):.6g}", str(value))
 
 
 def _magnitude(x: float) -> int:

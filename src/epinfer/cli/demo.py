@@ -1,0 +1,80 @@
+"""`epinfer demo`."""
+
+from __future__ import annotations
+
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from epinfer.cli import options
+from epinfer.cli.console import FAILED_DIAGNOSTIC, note
+
+if TYPE_CHECKING:
+    from epinfer.results import Fit
+
+AS_OF = "2020-02-11"
+SIMULATIONS = 50_000
+"""Plenty for two parameters, and quicker than the default."""
+PARTS = {
+    "pmcmc": "SIR outbreak, particle MCMC",
+    "npe": "SIR outbreak, neural posterior",
+    "comparison": "The two compared",
+    "linelist": "Line list",
+}
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("demo"),
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 1,
+    threads: options.Threads = None,
+) -> None:
+    """Fit the bundled SIR outbreak both ways, compare the two, and fit the bundled line list.
+
+    Example: epinfer demo --out demo
+    """
+    import epinfer as ei
+    from epinfer.results import check_destination
+
+    for name in PARTS:
+        check_destination(out / name, overwrite)
+    examples = Path(str(resources.files("epinfer") / "examples"))
+    model, counts = ei.Model.from_file(examples / "sir.toml"), examples / "sir_reports.csv"
+    cases = ei.read_linelist(examples / "linelist_simulated.csv", as_of=AS_OF)
+
+    def run(name: str, shown: list[str], *inputs: object, **settings: object) -> Fit:
+        note(f"{PARTS[name]}...")
+        fit = ei.fit(*inputs, seed=seed, threads=threads, **settings)  # type: ignore[arg-type]
+        fit.save(out / name, overwrite)
+        table = fit.summary().set_index("parameter").loc[shown, ["median", "lower_95", "upper_95"]]
+        rows = table.rename_axis(None).to_string(float_format="{:.2f}".format)
+        print(f"{PARTS[name]}\n{rows}\n", flush=True)
+        return fit
+
+    exact = run("pmcmc", ["beta", "gamma", "R0"], model, counts)
+    neural = run(
+        "npe", ["beta", "gamma", "R0"], model, counts, method="npe", simulations=SIMULATIONS
+    )
+    _compare(exact, neural, out / "comparison", overwrite)
+    listed = run("linelist", ["incubation_mean", "serial_mean", "k"], ei.LineListModel(), cases)
+    print("Open the reports in a browser:")
+    for name, label in PARTS.items():
+        print(f"  {label:<32}{out / name / 'report.html'}")
+    for failure in (failures := exact.failures + neural.failures + listed.failures):
+        note(f"Failed: {failure}")
+    if failures:
+        raise typer.Exit(FAILED_DIAGNOSTIC)
+
+
+def _compare(exact: Fit, neural: Fit, out: Path, overwrite: bool) -> None:
+    from epinfer.checks import compare
+    from epinfer.results.pages import reported_folder
+    from epinfer.tables import write_csv
+
+    found = compare(exact, neural, labels=("particle MCMC", "the neural posterior"))
+    record = {"format": "epinfer-comparison", "format_version": 1, "c2st": found.c2st}
+    with reported_folder(found, out, record, overwrite) as folder:
+        write_csv(found.summary(), folder / "comparison.csv")
+    print(f"{PARTS['comparison']}\nC2ST {found.c2st:.2f} (0.5 is alike). {found.verdict}\n")
