@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: gpu-checks demo test
 
 demo: .venv/installed
 	$(BIN)/epinfer demo --out demo --overwrite
@@ -12,6 +12,10 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
+
+gpu-checks: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[dev,gpu]'
+	$(BIN)/python benchmarks/gpu_checks.py $(if $(PYPOMP),--pypomp $(PYPOMP))
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -191,10 +191,14 @@ def main():
     parser.add_argument("data", type=Path)
     for name in ("particles", "replicates", "cores"):
         parser.add_argument(name, type=int)
+    parser.add_argument("--gpu", action="store_true", help="use one GPU in place of the cores")
     args = parser.parse_args()
 
-    devices = math.gcd(args.cores, args.replicates)
-    use_cores(args.cores, devices)
+    devices = 1 if args.gpu else math.gcd(args.cores, args.replicates)
+    if not args.gpu:
+        use_cores(args.cores, devices)
+    elif jax.default_backend() != "gpu":
+        sys.exit("This interpreter's JAX finds no GPU. It needs jax[cuda12].")
     values, parts = MODELS[args.model](args.data)
     model = pypomp.Pomp(theta=pypomp.PompParameters([values] * devices), **parts)
 

@@ -12,6 +12,8 @@ from epinfer.engine.samplers import LARGEST, MOST_TERMS, SHRINK, SUMMING_MEAN, _
 from epinfer.engine.variates import UNDECIDED, gamma_attempt, mass_ratio, quick_count, summed_count
 
 STREAM_WORDS = 4
+UNROLLED = 16
+"""Terms in a loop of fixed length, which the compiler writes out with no division left."""
 
 
 def seed_stream(w: Floats, key: Any, number: int) -> None:
@@ -52,7 +54,12 @@ def _count(w: Floats, mean: float, p: float, log_zero: float) -> float:
 def _sum_terms(mean: float, p: float, at_zero: float, u: float) -> float:
     over_q = 1 / (1 - p)
     rate, odds = (mean + p) * over_q, p * over_q
-    left, mass, k = u * SHRINK - at_zero, at_zero, 0.0
+    left, mass, k = u * SHRINK - at_zero, at_zero, float(UNROLLED)
+    for term in range(1, UNROLLED + 1):
+        if not left > 0:
+            return term - 1.0
+        mass *= mass_ratio(rate, odds, term)
+        left -= mass
     while left > 0 and k < MOST_TERMS:
         k += 1
         mass *= mass_ratio(rate, odds, k)
