@@ -15,10 +15,15 @@ import epinfer as ei
 EXAMPLES = Path(ei.__file__).parent / "examples"
 TRAIN = "train sir.toml sir_reports.csv --seed 100 --out network"
 SIR = "sbc sir.toml sir_reports.csv"
+LIST = "linelist sbc --max-cases 30"
 STUDIES = {
     "pmcmc": f"{SIR} --method pmcmc",
     "npe": f"{SIR} --method npe --network network",
     "npe-is": f"{SIR} --method npe-is --network network",
+    "andes-complete": f"{LIST} --priors andes --complete",
+    "andes-as-of": f"{LIST} --priors andes",
+    "short-complete": f"{LIST} --priors short --complete",
+    "short-as-of": f"{LIST} --priors short",
 }
 LEVEL = 0.007  # Seven studies share 5%.
 

@@ -79,3 +79,16 @@ def test_mistakes_exit_with_2_and_write_nothing(epinfer, tmp_path, line, message
     assert status == 2
     assert message in error
     assert not list(tmp_path.iterdir())
+
+
+def test_line_list_studies_write_their_tables(epinfer):
+    small = "--priors short --max-cases 20 --replicates 2 --seed 1"
+    assert epinfer("linelist sbc", f"{small} --out s", ())[0] in (0, 3)
+    assert pd.read_csv("s/ranks.csv")["rank"].notna().all()
+    assert epinfer("linelist recover", f"{small} --truth log_R_init=log(2) --out r", ())[0] in (
+        0,
+        3,
+    )
+    assert pd.read_csv("r/coverage.csv")["covered"].notna().all()
+    status, _, error = epinfer("linelist recover", "--truth q=0.5 --as-of 2020-02-01 --out x", ())
+    assert (status, "--days" in error) == (2, True)

@@ -15,6 +15,7 @@ from epinfer.linelist import Cases, LineListModel, restore
 from epinfer.linelist.bounds import guess, tighten
 from epinfer.linelist.branching import People, Process
 from epinfer.linelist.cases import bounded
+from epinfer.linelist.simulation import Explosion
 from epinfer.results import Fit
 
 MOST_CELLS, FEWEST_DRAWS = 1_000_000, 100
@@ -178,7 +179,7 @@ def _check_outbreaks(
     for i in range(1, n + 1):
         try:
             table = design.run(model, {}, rng).table.set_index("id")
-        except InputError:
+        except Explosion:
             sizes[i, -1] = design.max_cases
             continue
         onset = (table["onset"] - table["onset"].min()).dt.days

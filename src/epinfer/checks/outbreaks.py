@@ -26,11 +26,13 @@ from epinfer.errors import InputError
 from epinfer.linelist import Cases, LineListModel, Outbreak
 from epinfer.linelist.cases import bounded
 from epinfer.linelist.delays import NUMPY
+from epinfer.linelist.fitting import sampler_settings
+from epinfer.linelist.simulation import Explosion
 from epinfer.linelist.stored import case_table
 from epinfer.progress import Progress
 from epinfer.runtime import whole_number
 
-SAMPLER = {"chains": 2, "warmup": 200, "draws": 300, "target_accept": 0.9}
+SAMPLER = {"chains": 2, "warmup": 100, "draws": 200, "target_accept": 0.9}
 START = date(2020, 1, 1)
 LONGEST_OUTBREAK = 1000
 GENERATIONS = 5
@@ -148,7 +150,7 @@ class WholeOutbreaks(_ListExperiment):
         design = self.design
         try:
             outbreak = design.run(self.model, values, rng)
-        except InputError:
+        except Explosion:
             return None
         most = design.max_cases * (1 if design.complete else 2)
         if not design.min_cases <= len(outbreak.table) <= most:
@@ -252,6 +254,7 @@ def for_line_lists(
         if method not in (None, "nuts"):
             raise InputError(f"A line list is fitted by nuts or your own function, not '{method}'.")
         check_options("A line-list study", options, [*SAMPLER, *known])
+        sampler_settings(**SAMPLER | options)
     if cases is None:
         design = Design.of(model, truth, **given)
         return WholeOutbreaks(model, design, _optional(model, design, truth), method, options)

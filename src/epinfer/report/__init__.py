@@ -1,8 +1,9 @@
-"""Figures. Each function draws on the Matplotlib axes given, or on new ones."""
+"""Reports and their figures. Each figure draws on the Matplotlib axes given, or on new ones."""
 
 from epinfer.report.cases import epidemic_curve, exposure_windows, transmission_tree
-from epinfer.report.comparisons import overlay, overlay_pair, predictive_band, predictive_statistic
-from epinfer.report.courses import course, data_and_predictions
+from epinfer.report.comparisons import overlay, overlay_pair, predictive_statistic
+from epinfer.report.courses import course, predictive_band
+from epinfer.report.groups import group_intervals
 from epinfer.report.pages import Page, page
 from epinfer.report.posteriors import pair, prior_and_posterior, trace
 from epinfer.report.sheets import plot
@@ -27,11 +28,11 @@ __all__ = [
     "cases_and_predictions",
     "course",
     "coverage_curves",
-    "data_and_predictions",
     "ecdf_difference",
     "epidemic_curve",
     "exposure_windows",
     "further_cases",
+    "group_intervals",
     "incubation_curve",
     "intervals_against_truth",
     "overlay",

@@ -162,6 +162,22 @@ def value_ticks(ax: Axes, whole: bool = False) -> None:
     ax.set_axisbelow(True)
 
 
+def name_rows(ax: Axes, names: Sequence[str], rows: np.ndarray, most: int) -> None:
+    """A y axis of rows from the top down, which are named if there are at most `most`."""
+    margin = 0.8 + len(names) / 100
+    ax.set(ylim=(len(names) - 1 + margin, -margin), yticks=[])
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="x", color="#EDEFF1", linewidth=0.7)
+    ax.set_axisbelow(True)
+    if len(names) <= most:
+        # Text, as ticks take five times as long to draw.
+        look: dict[str, Any] = {"size": style.SMALL, "color": style.INK, "parse_math": False}
+        for name, row in zip(names, rows, strict=True):
+            place: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "ha": "right"}
+            label = shortened(" ".join(name.split()), 14)
+            ax.text(-0.012, row, label, va="center_baseline", **place, **look)
+
+
 def tame(ax: Axes, table: pd.DataFrame) -> str:
     """Turn to a log scale if a band's tail would flatten its median, and give the axis label."""
     top = table["upper_95"].max()

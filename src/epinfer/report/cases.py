@@ -62,7 +62,7 @@ def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
         _lines(ax, [x[0][chosen], x[1][chosen]], [rows[chosen]] * 2, colour, width, name)
     _markers(ax, onsets, rows, style.BLUE, len(cases), "Onset")
     ax.set_xlim(low, high)
-    _name_rows(ax, cases, rows)
+    axes.name_rows(ax, cases.ids, rows, MOST_NAMED)
     mark_cutoff(ax, cases)
     axes.date_ticks(ax)
     return axes.finish(ax, "Exposure and onset", legend=new)
@@ -85,7 +85,7 @@ def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     for name, colour, chosen in _origins(cases):
         _markers(ax, x[chosen & ~undated], rows[chosen & ~undated], colour, len(cases), name)
     _markers(ax, x[undated], rows[undated], "#C4C9CF", len(cases), "No onset date")
-    _name_rows(ax, cases, rows)
+    axes.name_rows(ax, cases.ids, rows, MOST_NAMED)
     mark_cutoff(ax, cases)
     axes.date_ticks(ax)
     return axes.finish(ax, "Transmission tree", legend=new)
@@ -144,21 +144,6 @@ def _markers(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str, of: int, name:
         size = float(np.interp(of, [MOST_NAMED, 200, 1500], [5.5, 2.8, 1.5]))
         look: dict[str, Any] = {"markersize": size, "markeredgewidth": 0, "rasterized": of > 300}
         ax.plot(x, y, "o", color=colour, label=name, **look)
-
-
-def _name_rows(ax: Axes, cases: Cases, rows: np.ndarray) -> None:
-    margin = 0.8 + len(cases) / 100
-    ax.set(ylim=(len(cases) - 1 + margin, -margin), yticks=[])
-    ax.spines["left"].set_visible(False)
-    ax.grid(axis="x", color="#EDEFF1", linewidth=0.7)
-    ax.set_axisbelow(True)
-    if len(cases) <= MOST_NAMED:
-        # Text, as ticks take five times as long to draw.
-        look: dict[str, Any] = {"size": style.SMALL, "color": style.INK, "parse_math": False}
-        for name, row in zip(cases.ids, rows, strict=True):
-            place: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "ha": "right"}
-            label = axes.shortened(" ".join(name.split()), 14)
-            ax.text(-0.012, row, label, va="center_baseline", **place, **look)
 
 
 def _parents(source: Fit | Cases, cases: Cases) -> np.ndarray:

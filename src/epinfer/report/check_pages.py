@@ -132,8 +132,8 @@ def of_comparison(comparison: Comparison) -> Outline:
     rows = [
         (
             row.parameter,
-            "{} ({} to {})".format(*wording.estimate(row.median_a, row.lower_95_a, row.upper_95_a)),
-            "{} ({} to {})".format(*wording.estimate(row.median_b, row.lower_95_b, row.upper_95_b)),
+            wording.bracketed(row.median_a, row.lower_95_a, row.upper_95_a),
+            wording.bracketed(row.median_b, row.lower_95_b, row.upper_95_b),
             f"{row.shift:.2f}".replace("-", wording.MINUS),
             wording.number(row.sd_ratio),
         )
@@ -166,7 +166,7 @@ def of_predictions(check: PredictiveCheck) -> Outline:
         answer=check.verdict,
         findings=[*judged, *(Finding(Level.NOTE, text) for text in check.warnings)],
         sections=[
-            _each("Series", "", partial(courses.data_and_predictions, check), check.series),
+            _each("Series", "", partial(courses.predictive_band, check), check.series),
             _each("Statistics", "", statistics, list(check.simulated)),
             Section("Figures", tables=[fit_parts.statistics_table(check, folded="")]),
         ],

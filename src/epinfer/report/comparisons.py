@@ -2,9 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
 from epinfer.checks.comparison import Comparison
@@ -40,25 +38,6 @@ def overlay_pair(comparison: Comparison, x: str, y: str, ax: Axes | None = None)
         )
         ax.contour(*centres, density.T, levels, colors=colour, linewidths=[0.9, 1.6])
     return style.label(ax, "50% and 90% regions", x, y)
-
-
-def predictive_band(check: PredictiveCheck, series: str, ax: Axes | None = None) -> Axes:
-    """The data against the central 50% and 95% of simulations."""
-    ax, table = style.axes(ax), _rows(check.bands, "series", series)
-    x = table["at"].infer_objects()
-    for level, opacity in (("95", 0.18), ("50", 0.35)):
-        ends = table[f"lower_{level}"], table[f"upper_{level}"]
-        ax.fill_between(x, *ends, color=(style.BLUE, opacity), linewidth=0, label=f"{level}%")
-    ax.plot(x, table["median"], color=style.BLUE, linewidth=1.2, label="Median")
-    if table["observed"].notna().any():
-        size = 3.5 if len(table) < 80 else 1.5
-        ax.plot(x, table["observed"], "o", color=style.INK, markersize=size, label="Data")
-    if x.dtype.kind == "M":
-        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=bool((x % 1 == 0).all())))
-    return style.label(ax, series, table["axis"].iloc[0])
 
 
 def predictive_statistic(check: PredictiveCheck, statistic: str, ax: Axes | None = None) -> Axes:

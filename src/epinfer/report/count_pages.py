@@ -92,7 +92,7 @@ def _predictions(fit: Fit, problem: Problem) -> tuple[list[Section], list[Findin
     check, findings = fit_parts.predictions(run)
     if check is None:
         return [], findings
-    draws = [partial(courses.data_and_predictions, check, name) for name in check.series]
+    draws = [partial(courses.predictive_band, check, name) for name in check.series]
     section = Section(
         "Data and predictions",
         f"The fitted model, run {runs:,} times from its start. Long stretches of data outside "

@@ -14,7 +14,7 @@ PAST_ROWS = 40
 """The least history to show before a forecast. A long horizon gets three times its own length."""
 
 
-def data_and_predictions(
+def predictive_band(
     check: PredictiveCheck, series: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """The data against simulations, from `posterior_predictive` or `prior_predictive`."""
@@ -22,7 +22,8 @@ def data_and_predictions(
     table = check.bands[check.bands["series"] == name]
     x = table["at"].infer_objects().to_numpy()
     axes.band(ax, x, table)
-    axes.dots(ax, x, table["observed"])
+    if table["observed"].notna().any():
+        axes.dots(ax, x, table["observed"])
     scale = axes.tame(ax, table)
     axes.value_ticks(ax, _whole(table["observed"]))
     return axes.finish(ax, name, axes.time_ticks(ax, x, table["axis"].iloc[0]), scale, new)

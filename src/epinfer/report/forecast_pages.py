@@ -47,8 +47,8 @@ def of_replay(replay: Forecast) -> Outline:
         (
             wording.moment(row.as_of),
             f"{row.cases:,}",
-            "{} ({} to {})".format(*wording.estimate(row.R_median, row.R_lower_95, row.R_upper_95)),
-            "{} ({} to {})".format(*wording.estimate(row.median, row.lower_95, row.upper_95)),
+            wording.bracketed(row.R_median, row.R_lower_95, row.R_upper_95),
+            wording.bracketed(row.median, row.lower_95, row.upper_95),
             "not yet known" if pd.isna(row.observed) else f"{row.observed:,.0f}",
         )
         for row in totals.itertuples()
@@ -85,7 +85,10 @@ def section(forecast: Forecast, brief: bool = True) -> Section:
     draws = [partial(transmission.further_cases, forecast, x) for x in ("onsets", "cumulative")]
     daily, total = (table for _, table in forecast.table.groupby("quantity", sort=False))
     rows = [
-        (wording.moment(day.date), *("{} ({} to {})".format(*_ends(x)) for x in (day, so_far)))
+        (
+            wording.moment(day.date),
+            *(wording.bracketed(x.median, x.lower_95, x.upper_95) for x in (day, so_far)),
+        )
         for day, so_far in zip(daily.itertuples(), total.itertuples(), strict=True)
     ]
     table = Table(("Date", "Onsets (95%)", "In all (95%)"), rows, folded="Day by day")
@@ -96,10 +99,6 @@ def total_card(forecast: Forecast, proviso: str = "") -> Card:
     total = forecast.totals.iloc[-1]
     label = f"More cases by {wording.moment(total['date'])}{proviso}"
     return fit_parts.card(label, *total[["median", "lower_95", "upper_95"]])
-
-
-def _ends(row: tuple) -> tuple[str, str, str]:
-    return wording.estimate(*(getattr(row, name) for name in ("median", "lower_95", "upper_95")))
 
 
 def _outlook(forecast: Forecast) -> str:

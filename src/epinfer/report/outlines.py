@@ -8,9 +8,17 @@ from epinfer.checks.comparison import Comparison
 from epinfer.checks.predictive import PredictiveCheck
 from epinfer.checks.recovery import Recovery
 from epinfer.errors import InputError
+from epinfer.groups import GroupFits
 from epinfer.linelist.forecasting import Forecast
 from epinfer.particle.paths import Paths
-from epinfer.report import check_pages, count_pages, fit_parts, forecast_pages, linelist_pages
+from epinfer.report import (
+    check_pages,
+    count_pages,
+    fit_parts,
+    forecast_pages,
+    groups,
+    linelist_pages,
+)
 from epinfer.report.blocks import Outline
 from epinfer.results import Fit
 
@@ -18,6 +26,7 @@ from epinfer.results import Fit
 def outline_of(result: Any) -> Outline:
     outlines: dict[type, Callable[[Any], Outline]] = {
         Fit: _of_fit,
+        GroupFits: groups.of_groups,
         Paths: count_pages.of_paths,
         Forecast: _of_forecast,
         Calibration: check_pages.of_calibration,

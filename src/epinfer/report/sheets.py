@@ -11,7 +11,20 @@ from epinfer.checks.comparison import Comparison
 from epinfer.checks.predictive import PredictiveCheck
 from epinfer.checks.recovery import Recovery
 from epinfer.errors import InputError, suggest
-from epinfer.report import comparisons, studies, style
+from epinfer.groups import GroupFits
+from epinfer.linelist.forecasting import Forecast
+from epinfer.particle.paths import Paths
+from epinfer.report import (
+    cases,
+    comparisons,
+    courses,
+    groups,
+    posteriors,
+    studies,
+    style,
+    transmission,
+)
+from epinfer.results import Fit
 
 MOST_PANELS = 60
 
@@ -19,11 +32,13 @@ Drawing = Callable[[Any, Sequence[str] | None], Figure]
 
 
 def plot(result: Any, kind: str | None = None, names: Sequence[str] | None = None) -> Figure:
-    """Draw a study, a comparison or a predictive check, with a panel for each quantity.
+    """Draw a result as one figure, with a panel for each quantity.
 
     Args:
         kind: For `sbc`, "ecdf", "ranks" or "coverage". For `recover`, "intervals" or
-            "posteriors". For a predictive check, "bands" or "statistics". Default: the first.
+            "posteriors". For a predictive check, "bands" or "statistics". For a fit,
+            "posteriors" or "traces", and for a line list's also "rt", "curve", "windows" or
+            "tree". Default: the first.
         names: The quantities to draw. Default: all, up to 60.
     """
     kinds = _kinds(result)
@@ -50,10 +65,50 @@ def _kinds(result: Any) -> dict[str, Drawing]:
             return {"overlay": _overlay}
         case PredictiveCheck():
             return {
-                "bands": _each(comparisons.predictive_band, result.series, 3, (3.9, 2.8)),
+                "bands": _each(courses.predictive_band, result.series, 3, (3.9, 2.8)),
                 "statistics": _each(comparisons.predictive_statistic, list(result.simulated)),
             }
-    raise InputError(f"plot takes the result of a check, not a {type(result).__name__}.")
+    return _kinds_of_estimate(result)
+
+
+def _kinds_of_estimate(result: Any) -> dict[str, Drawing]:
+    match result:
+        case Fit():
+            names = posteriors.scalars(result)
+            kinds = {
+                "posteriors": _each(posteriors.prior_and_posterior, names),
+                "traces": _each(posteriors.trace, names),
+            }
+            return kinds | (_OF_LINE_LISTS if result.model.get("kind") == "linelist" else {})
+        case Paths():
+            return {"bands": _each(courses.course, list(result.values), 3, (3.6, 2.5))}
+        case Forecast() if "as_of" in result.table:
+            return {"totals": _alone(transmission.replayed_totals)}
+        case Forecast():
+            return {
+                "bands": _each(transmission.further_cases, ["onsets", "cumulative"], 2, (4.4, 3))
+            }
+        case GroupFits() if result:
+            names, size = list(result.summary()["parameter"].unique()), 1 + min(len(result), 40) / 6
+            return {"intervals": _each(groups.group_intervals, names, 3, (3.6, size))}
+    raise InputError(f"There is no figure of this {type(result).__name__}.")
+
+
+def _alone(draw: Callable[[Any, Axes], Axes], height: float = 3.2) -> Drawing:
+    def sheet(result: Any, _: Sequence[str] | None) -> Figure:
+        figure, (ax,) = style.panels(1, size=(7.5, height))
+        style.shared_legend(figure, draw(result, ax))
+        return figure
+
+    return sheet
+
+
+_OF_LINE_LISTS = {
+    "rt": _alone(transmission.reproduction_number),
+    "curve": _alone(cases.epidemic_curve),
+    "windows": _alone(cases.exposure_windows, 9),
+    "tree": _alone(cases.transmission_tree, 9),
+}
 
 
 def _each(draw: Callable[[Any, str, Axes], Axes], every: Sequence[str], *layout: Any) -> Drawing:

@@ -51,6 +51,10 @@ def in_words(middle: float, low: float, high: float, unit: str = "") -> str:
     return f"{shown[0]}{unit} (95% interval {shown[1]} to {shown[2]})"
 
 
+def bracketed(middle: float, low: float, high: float) -> str:
+    return "{} ({} to {})".format(*estimate(middle, low, high))
+
+
 def percent(share: float) -> str:
     """Rounding never turns likely into certain."""
     if pd.isna(share):
