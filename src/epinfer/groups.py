@@ -18,8 +18,11 @@ from epinfer.engine.devices import check_device
 from epinfer.errors import InputError, suggest
 from epinfer.fitting import fit
 from epinfer.model import Model
+from epinfer.model.source import Entry
+from epinfer.model.structure import as_date
 from epinfer.progress import Progress, reporting
-from epinfer.results import Fit, check_destination, results_folder
+from epinfer.results import Fit, check_destination
+from epinfer.results.pages import reported_folder
 from epinfer.runtime import choose_seed, placed
 from epinfer.tables import Table, read_table, write_csv
 from epinfer.tables.table import group_key
@@ -111,7 +114,7 @@ def fit_groups(
     if out is not None:
         record = {"format": FORMAT, "format_version": VERSION, "seed": seed}
         record |= {"folders": {g: folders[g] for g in fits}, "warnings": results.failures}
-        with results_folder(out, record, overwrite) as folder:
+        with reported_folder(results, out, record, overwrite) as folder:
             write_csv(results.summary(), folder / "summary.csv")
     return results
 
@@ -158,7 +161,7 @@ def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:
             hint = suggest(column, known)
             raise InputError(f"{table.name}: the column '{column}' is not a parameter. {hint}")
         columns |= {} if column in columns else {matches[0]: column}
-    cells = {name: _cells(table, heading) for name, heading in columns.items()}
+    cells = {name: _cells(table, heading, known[name]) for name, heading in columns.items()}
     rows = table.group_rows(label)
     models = {}
     for group in groups:
@@ -171,13 +174,12 @@ def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:
     return models
 
 
-def _cells(table: Table, column: str) -> list[Any]:
-    """Numbers, dates, or else priors and expressions as text."""
+def _cells(table: Table, column: str, own: Entry) -> list[Any]:
+    """Dates where the model has one, priors and expressions as text, and otherwise numbers."""
     texts = table.text(column)
     if any("(" in text for text in texts if text):
         return texts
-    spelt_out = any(re.search(r"\d[-/ ]\w", text) for text in texts if text)
-    if spelt_out and table.holds_dates(column):
+    if as_date(own):
         read = [str(date) for date in table.dates(column).values]
     else:
         read = table.numbers(column).tolist()

@@ -46,7 +46,7 @@ def derived_values(incubation: Delay, values: Mapping[str, Any]) -> dict[str, np
     return derived
 
 
-def share_behind(r: Any, k: Any, spread: float = 0.8) -> np.ndarray:
+def share_behind(r: Any, k: Any, spread: Any = 0.8) -> np.ndarray:
     """The smallest share of cases that causes `spread` of all transmission.
 
     Cases are ranked by their number of offspring, and those at the boundary count in part.

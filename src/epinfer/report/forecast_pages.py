@@ -104,7 +104,7 @@ def total_card(forecast: Forecast, proviso: str = "") -> Card:
 def _outlook(forecast: Forecast) -> str:
     total = forecast.totals.iloc[-1]
     noun = " more case" + "s" * int(total["median"] != 1)
-    count = wording.in_words(*total[["median", "lower_95", "upper_95"]], unit=noun)
+    count = wording.in_words(total["median"], total["lower_95"], total["upper_95"], unit=noun)
     return (
         f"{_scenario(forecast)}, expect {count} by {wording.moment(total['date'])}. The chance of "
         f"no further case is {wording.chance(forecast.no_further_case)}."

@@ -186,8 +186,8 @@ def _sources(fit: Fit) -> Iterator[Table]:
 
 
 def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Iterator[Section]:
-    series = check.series if check else ()
-    draws = {name: partial(transmission.cases_and_predictions, check, name) for name in series}
+    histogram = transmission.cases_and_predictions
+    draws = {name: partial(histogram, check, name) for name in check.series} if check else {}
     offspring = [draws.pop("offspring")] if "offspring" in draws else []
     delays = [*draws.values(), *[partial(transmission.incubation_curve, fit)] * whole]
     if delays:

@@ -22,8 +22,8 @@ def prior_and_posterior(fit: Fit, parameter: str | None = None, ax: Axes | None 
     if len(prior):
         # Wider bins even out the few prior draws that fall under a narrow posterior.
         inside = np.histogram(prior, edges)[0].sum()
-        cuts = np.linspace(0, len(edges) - 1, int(np.clip(inside // 300, 1, len(edges) - 1)) + 1)
-        cuts = np.unique(cuts.round().astype(int))
+        bins = int(np.clip(inside // 600, 1, len(edges) - 1))
+        cuts = np.arange(bins + 1) * (len(edges) - 1) // bins
         heights = np.histogram(prior, edges[cuts])[0] / np.diff(cuts) / len(prior)
         ax.stairs(heights, edges[cuts], fill=True, facecolor="#CDD1D6", label="Prior")
     if len(draws):

@@ -46,7 +46,7 @@ def estimate(middle: float, low: float, high: float) -> tuple[str, str, str]:
     return shown(middle), shown(low), shown(high)
 
 
-def in_words(middle: float, low: float, high: float, unit: str = "") -> str:
+def in_words(middle: float, low: float, high: float, *, unit: str = "") -> str:
     shown = estimate(middle, low, high)
     return f"{shown[0]}{unit} (95% interval {shown[1]} to {shown[2]})"
 
