@@ -34,6 +34,7 @@ def test_each_group_has_its_own_rows_covariates_and_values(tmp_path):
         assert fits[group].draws.p.mean() == pytest.approx(exact.mean(), abs=0.13 * exact.std())
     assert sorted(path.name for path in tmp_path.glob("*/*")) == [
         "North",
+        "report.html",
         "run.json",
         "south",
         "summary.csv",

@@ -11,7 +11,7 @@ from models import arrivals, table
 from scipy import stats
 
 import epinfer as ei
-from epinfer.counts import prepare
+from epinfer.counts import prepare, restore
 
 TWO_COLUMNS = arrivals(observe={"deaths": "Poisson(arrive)", "beds": "Poisson(X)"})
 
@@ -203,3 +203,64 @@ def test_mistakes_in_a_table_are_named(tmp_path, text, keys, message):
 def test_round_rounds():
     counts = ei.read_counts(table([1, 2], y=[2.244, 2.5]), round=True)
     assert prepare(arrivals(), counts).values.ravel().tolist() == [2, 3]
+
+
+def test_a_saved_problem_comes_back_the_same_though_a_value_was_left_out():
+    days = np.arange(1, 13)
+    data = table(days, deaths=np.where(days % 7 == 4, 1, np.nan), beds=3)
+    problem = prepare(TWO_COLUMNS, ei.read_counts(data, gaps="accumulated"))
+    again = restore(problem.description(), problem.tables())
+    np.testing.assert_array_equal(again.row_table(), problem.row_table())
+    assert again.warnings == problem.warnings != ()
+
+
+def test_a_weekly_column_covers_a_week_among_weekdays_and_when_it_starts_late():
+    model, days = ei.Model(**TWO_COLUMNS.to_dict() | {"t0": -30}), np.arange(1, 43)
+    weekdays = days[days % 7 < 5]
+    for times, weekly in ((weekdays, weekdays % 7 == 1), (days, (days % 7 == 0) & (days > 25))):
+        data = table(times, deaths=np.where(weekly, 1, np.nan), beds=np.nan)
+        assert set(expected(model, data, gaps="accumulated")) == {0, 70}
+
+
+def test_a_lone_weekly_value_beside_daily_ones_needs_explaining():
+    with pytest.raises(ei.InputError, match="--gaps"):
+        prepare(TWO_COLUMNS, table(range(1, 10), deaths=[None] * 6 + [4, None, None], beds=1))
+
+
+@pytest.mark.parametrize("test", ["t >= change", "t > change", "not t < change", "t - change >= 0"])
+def test_an_observation_changes_on_the_named_day(test):
+    model = arrivals(
+        parameters={"change": "2024-03-04"},
+        define={"after": test, "day": "weekday"},
+        observe={"y": "Binomial(t, after)"},
+    )
+    run = ei.simulate(model, pd.date_range("2024-03-02", periods=4))
+    assert run.y.tolist() == [0, 0, 3, 4]
+    assert run.day.tolist() == [5, 6, 0, 1]
+
+
+def test_a_named_week_or_month_is_the_interval_however_sparse_the_rows():
+    weeks, months = ["2020-W01", "2020-W03", "2020-W05"], ["2023-10", "2023-12", "2024-02"]
+    assert expected(arrivals(), table(weeks, y=1), gaps="missing") == [70, 70, 70]
+    assert expected(arrivals(), table(months, y=1), gaps="missing") == [310, 310, 290]
+
+
+@pytest.mark.parametrize("times", [[50, 51, 52, 1, 2], [202052, 202053, 202101], [11, 12, 1]])
+def test_week_numbers_that_pass_new_year_are_refused(times):
+    with pytest.raises(ei.InputError, match="New Year"):
+        ei.read_counts(table(times, y=1))
+
+
+@pytest.mark.parametrize("text", ["2024/11/15", "15-11-2024", "15/11/24", "20241115", "45357"])
+def test_a_misspelt_date_never_becomes_a_number(text):
+    with pytest.raises(ei.ModelError, match="2020-11-15"):
+        arrivals(parameters={"change": "2024-03-04"}).with_parameters({"change": text})
+
+
+def test_covariates_go_by_their_dates_and_are_needed_only_where_cells_are_filled():
+    model = arrivals(covariates=["tests"], observe={"y": "Binomial(tests, 1)"})
+    cells = [None, None, 30, 40, 50]
+    both = pd.DataFrame({"n": range(5), "date": pd.date_range("2024-03-01", periods=5)})
+    both = both.assign(y=cells, tests=cells)
+    counts = ei.read_counts(both[1:], time="date", covariates=both.rename(columns={"date": "day"}))
+    assert ei.pfilter(model, counts).log_likelihood == pytest.approx(0, abs=1e-12)

@@ -95,3 +95,10 @@ def test_negative_binomial_equals_its_product_form(log10_k, count):
 def test_impossible_arguments_are_refused(build, words):
     with pytest.raises(ei.InputError, match=words):
         build()
+
+
+@pytest.mark.parametrize("z", [-1e3, -40.0, 40.0])
+def test_a_far_point_stays_strictly_inside_its_bounds(z):
+    assert 1 < ei.Uniform(1, 60).constrain(z)[0] < 60
+    assert ei.Normal(0, 1, lower=2).constrain(z)[0] > 2
+    assert ei.Binomial(5, 0.5).constrain(z)[0] == (5 if z > 0 else 0)

@@ -72,6 +72,16 @@ def reading_options(context: typer.Context, model: Model) -> dict[str, Any]:
     )
 
 
+def read_covariates(context: typer.Context) -> Any:
+    """The covariates of a command that reads no counts, if it was given any."""
+    from epinfer.tables import read_table
+
+    options = context.params
+    spelling = {name: options[name] for name in ("date_order", "decimal", "encoding")}
+    where = pairs("--where", options["where"])
+    return options["covariates"] and read_table(options["covariates"], where=where, **spelling)
+
+
 def gap_meanings(items: list[str] | None, model: Model) -> dict[str, Any]:
     """--gaps by column. A meaning without a column serves all that have none of their own."""
     general = {item for item in items or [] if "=" not in item}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from epinfer.cli import counts, options
 from epinfer.cli.console import FAILED_DIAGNOSTIC, note
@@ -27,6 +27,7 @@ Scenario = Annotated[
 
 
 def forecast(
+    context: Context,
     folder: FitFolder,
     horizon: Annotated[int, Option(help="Reporting intervals ahead.", min=1, show_default=False)],
     out: options.Out,
@@ -37,6 +38,10 @@ def forecast(
     covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    where: options.Where = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Forecast from a fit, as quantiles and as sample paths.
 
@@ -47,7 +52,9 @@ def forecast(
     fit = _fit(folder, out, overwrite, "forecast")
     effort = options.given(draws=draws, particles=particles, seed=seed, threads=threads)
     changes = options.pairs("--set", scenario)
-    paths = forecasting.forecast(fit, horizon, changes, covariates=covariates, **effort)
+    paths = forecasting.forecast(
+        fit, horizon, changes, covariates=counts.read_covariates(context), **effort
+    )
     summary = paths.summary()
     observed = summary[summary.quantity.isin(list(fit.model["definition"]["observe"]))]
     print(observed.iloc[:, :5].to_string(index=False, max_rows=60, float_format="{:.6g}".format))

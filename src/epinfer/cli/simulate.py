@@ -4,18 +4,19 @@ import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from epinfer.cli import counts, options
 from epinfer.cli.console import note
 from epinfer.errors import InputError
 
 TIMES_HELP = (
-    "FIRST:LAST, FIRST:LAST:STEP or a list such as 7,14,28. Between dates, STEP is in days."
+    "FIRST:LAST, FIRST:LAST:STEP or a list such as 7,14,21. Between dates, STEP is in days."
 )
 
 
 def simulate(
+    context: Context,
     model: counts.ModelFile,
     times: Annotated[str, Option(help=TIMES_HELP, show_default=False)],
     out: options.OutFile,
@@ -29,6 +30,10 @@ def simulate(
     interval: counts.Interval = None,
     dates: counts.Dates = None,
     gaps: counts.Gaps = None,
+    where: options.Where = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Simulate outbreaks. Parameters without a value are drawn from their priors.
 
@@ -44,7 +49,7 @@ def simulate(
         read,
         parse_times(times),
         n=n,
-        covariates=covariates,
+        covariates=counts.read_covariates(context),
         seed=seed,
         threads=threads,
         device=device,

@@ -8,11 +8,16 @@ from epinfer.counts.timeline import commonest
 from epinfer.errors import InputError
 
 
-def carried_rows(counts: Counts, name: str, filled: np.ndarray, grid: Grid) -> np.ndarray:
-    """For each grid row, whether it takes over the column's count from the row before."""
+def carried_rows(
+    counts: Counts, name: str, filled: np.ndarray, grid: Grid, alone: bool
+) -> np.ndarray:
+    """For each grid row, whether it takes over the column's count from the row before.
+
+    `alone` says that the model observes no other column.
+    """
     meaning = counts.gap_meaning(name)
     if meaning is None:
-        _refuse_unexplained(counts, name, filled, grid)
+        _refuse_unexplained(counts, name, filled, grid, alone)
     carried = np.zeros(len(grid.ends), bool)
     if meaning == "accumulated":
         carried[max(first_covered(filled, grid), 0) + 1 :] = True
@@ -28,17 +33,21 @@ def first_covered(filled: np.ndarray, grid: Grid) -> int:
     first value covers a week like the rest. The answer is negative if the model starts later.
     """
     rows = np.flatnonzero(filled)
-    period = int(commonest(np.diff(rows))) if len(rows) > 1 else 1
-    first = int(grid.data_rows[0])
-    return first if period == 1 else min(first, int(grid.data_rows[rows[0]]) - period + 1)
+    if len(rows) < 2 or commonest(np.diff(rows)) == 1:
+        return int(grid.data_rows[0])
+    return int(grid.data_rows[rows[0]] - commonest(np.diff(grid.data_rows[rows])) + 1)
 
 
-def _refuse_unexplained(counts: Counts, name: str, filled: np.ndarray, grid: Grid) -> None:
+def _refuse_unexplained(
+    counts: Counts, name: str, filled: np.ndarray, grid: Grid, alone: bool
+) -> None:
     if (skips := (np.diff(grid.data_rows) > 1) & _any_later(filled)[1:]).any():
         row = counts.times.rows[skips.argmax() + 1]
         problem = f"{counts.table.place(row)}: more than one interval has passed since the last row"
     elif recurs(filled):
         problem = f"{counts.table.name}: the empty cells of '{name}' recur regularly"
+    elif not alone and filled.sum() == 1 and filled.argmax() >= 6:
+        problem = f"{counts.table.name}: the only value of '{name}' follows many empty cells"
     else:
         return
     raise InputError(

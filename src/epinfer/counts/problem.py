@@ -31,6 +31,8 @@ class Problem:
     carried: np.ndarray
     """For each grid row and column, whether the row takes over the count before it."""
     warnings: tuple[str, ...]
+    left_out: Mapping[tuple[int, int], float]
+    """Cells that were read but are missing from `values`. Their places say what the rest cover."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -42,15 +44,16 @@ class Problem:
 
     def with_values(self, values: np.ndarray) -> "Problem":
         """The same design with other data, such as a simulation's."""
-        return replace(self, values=np.asarray(values, float).reshape(self.values.shape))
+        values = np.asarray(values, float).reshape(self.values.shape)
+        return replace(self, values=values, left_out=dict.fromkeys(self.left_out, 0.0))
 
     def extended(self, intervals: int) -> "Problem":
         """The same problem with more rows, each covering one interval, for a forecast."""
         timeline = self.timeline.extended(intervals)
         grid = make_grid(timeline, self.model.structure.dt, _by_interval(self.model))
-        clock = make_clock(self.model, timeline, grid, self.counts.covariates)
         added = np.zeros((intervals, len(self.columns)))
         values, carried = np.vstack([self.values, added]), np.vstack([self.carried, added])
+        clock = make_clock(self.model, self.counts, timeline, grid, values)
         return replace(
             self, timeline=timeline, grid=grid, clock=clock, values=values, carried=carried
         )
@@ -73,20 +76,22 @@ class Problem:
     def tables(self) -> dict[str, pd.DataFrame]:
         """The data and covariates that the model reads, for a result to keep."""
         times = self.counts.times
-        data = pd.DataFrame(self.values, columns=list(self.columns))
+        data = pd.DataFrame(self.values, columns=list(self.columns), copy=True)
+        for cell, value in self.left_out.items():
+            data.iloc[cell] = value
         data.insert(0, free_name(times.name, self.columns), times.labels)
-        if self.counts.covariates is None or not self.model.structure.covariates:
+        if not self.model.structure.covariates:
             return {"data": data}
-        return {"data": data, "covariates": covariate_frame(self.model, self.counts.covariates)}
+        return {"data": data, "covariates": covariate_frame(self.model, self.counts)}
 
     def description(self) -> dict[str, Any]:
         """The model and the reading of `tables`, as JSON values for a result to keep."""
-        counts, covariates = self.counts, self.counts.covariates
+        counts = self.counts
         gaps = {name: meaning for name in self.columns if (meaning := counts.gap_meaning(name))}
         reading = {"interval": counts.interval, "dates": counts.dates, "gaps": gaps}
         periods = {"data": counts.times.period}
-        if covariates is not None and self.model.structure.covariates:
-            periods["covariates"] = covariate_times(covariates).period
+        if self.model.structure.covariates:
+            periods["covariates"] = covariate_times(self.model, counts)[1].period
         model = self.model.to_dict()
         return {"kind": "counts", "definition": model, "reading": reading, "periods": periods}
 
@@ -106,21 +111,26 @@ def prepare(
         _check_even(counts, timeline, grid)
     values = np.empty((len(grid.data_rows), len(columns)))
     carried, warnings = np.zeros((len(grid.ends), len(columns))), []
+    left_out = {}
     for j, (name, column) in enumerate(columns.items()):
         values[:, j] = counts.values(name, column.discrete)
+        if not (filled := ~np.isnan(values[:, j])).any():
+            warnings.append(f"Every cell of {name} is empty, so it tells the model nothing.")
         if not column.counts_interval:
             continue
-        filled = ~np.isnan(values[:, j])
-        carried[:, j] = carried_rows(counts, name, filled, grid)
+        carried[:, j] = carried_rows(counts, name, filled, grid, alone=len(columns) == 1)
         if carried[:, j].any() and structure.t0 is None and first_covered(filled, grid) < 0:
-            values[filled.argmax(), j] = np.nan
+            cell = int(filled.argmax()), j
+            left_out[cell], values[cell] = values[cell], np.nan
             warnings.append(
                 f"The first value of {name} is left out, as it counts from before the model "
                 "starts. To use it, give the model a t0."
             )
     parameters = Parameters(structure, timeline.time_of)
-    clock = make_clock(model, timeline, grid, counts.covariates)
-    return Problem(model, counts, parameters, timeline, grid, clock, values, carried, (*warnings,))
+    clock = make_clock(model, counts, timeline, grid, values)
+    return Problem(
+        model, counts, parameters, timeline, grid, clock, values, carried, (*warnings,), left_out
+    )
 
 
 def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Problem:
@@ -136,7 +146,7 @@ def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) 
 
 
 def _prepared_with(model: Model, counts: Counts, values: np.ndarray) -> Problem:
-    return prepare(model, counts).with_values(values)
+    return replace(prepare(model, counts), values=values)
 
 
 def _by_interval(model: Model) -> bool:

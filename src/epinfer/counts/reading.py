@@ -49,8 +49,10 @@ class Counts:
     def __repr__(self) -> str:
         return f"Counts({self.table.name}: {len(self.table):,} rows by {self.times.name})"
 
-    def with_covariates(self, source: TableSource | None) -> "Counts":
-        return self if source is None else replace(self, covariates=read_table(source))
+    def with_covariates(self, source: TableSource | Table | None) -> "Counts":
+        if source is None:
+            return self
+        return replace(self, covariates=source if isinstance(source, Table) else read_table(source))
 
     def values(self, name: str, discrete: bool) -> np.ndarray:
         """The cells of one of the model's observed columns, in time order; NaN where missing."""
@@ -142,12 +144,13 @@ def read_count_groups(source: TableSource, by: str, **options: Any) -> dict[str,
     covariates, sheet = options.pop("covariates", None), options.pop("sheet", None)
     table, beside = _tables(source, covariates, where, sheet, reading)
     time, labels = time or _first_column(table, [by, *where]), table.text(by)
-    if None in labels:
-        raise InputError(f"{table.place(labels.index(None), by)}: this row has no group.")
+    members = table.group_rows(by)
+    if "" in members:
+        raise InputError(f"{table.place(members[''][0], by)}: this row has no group.")
     split = beside.group_rows(by) if beside is not None and beside.find(by) else None
     groups = {}
-    for key, rows in table.group_rows(by).items():
-        name, own = str(labels[rows[0]]), beside
+    for key, rows in members.items():
+        name, own = labels[rows[0]] or key.upper(), beside  # NA may be Namibia.
         if beside is not None and split is not None:
             if key not in split:
                 raise InputError(f"{beside.name} has no rows for '{name}'.")
@@ -187,6 +190,8 @@ def read_times(table: Table, name: str | None = None, passing: Iterable[str] = (
         labels, whole_days, period = _numeric_times(table, column, name), False, None
     if (absent := ~np.isfinite(labels)).any():
         raise InputError(f"{table.place(int(absent.argmax()), column)}: this row has no time.")
+    if labels.dtype.kind == "f":
+        _refuse_calendar_numbers(table, column, labels)
     rows = np.argsort(labels, kind="stable")
     if (same := labels[rows][1:] == labels[rows][:-1]).any():
         first, second = rows[same.argmax() :][:2]
@@ -204,6 +209,23 @@ def _numeric_times(table: Table, column: str, named: str | None) -> np.ndarray:
     except InputError as error:
         advice = "" if named else " Times come first; to use another column, name it with --time."
         raise InputError(f"{error}{advice}") from None
+
+
+def _refuse_calendar_numbers(table: Table, column: str, times: np.ndarray) -> None:
+    """Week or month numbers that pass New Year would be reordered, or spaced wrongly."""
+    steps, within = np.diff(times), times % 100
+    wraps = (times[1:] == 1) & np.isin(times[:-1], (12, 52, 53)) & (times[:-1] >= times.max() - 1)
+    if wraps.any() and np.all(wraps | (steps > 0)) and np.sum(times == 1) == 1:
+        row = int(wraps.argmax()) + 1
+    elif np.all((times > 190000) & (times < 220000) & (within >= 1) & (within <= 53)):
+        row = int(np.argmax(times // 100 != times[0] // 100))
+    else:
+        return
+    if row:
+        raise InputError(
+            f"{table.place(row, column)}: these look like weeks or months that pass New Year. "
+            "Write them as 2020-W52 or 2020-12, or number them straight on."
+        )
 
 
 def _check_options(interval: float | None, dates: str, gaps: Any) -> None:

@@ -100,6 +100,10 @@ class Timeline:
         return longer
 
     @property
+    def has_calendar(self) -> bool:
+        return self.dated or self._t0_date is not None
+
+    @property
     def times(self) -> np.ndarray:
         """The rows' times as a table shows them."""
         return moments(self.labels) if self.dated else self.labels
@@ -124,7 +128,7 @@ class Timeline:
         if self._months:
             return self._months * 365.25 / 12
         if times.period == "week":
-            return commonest(spacings) if len(spacings) else 7.0
+            return 7.0
         return commonest(spacings) if len(spacings) else np.nan
 
     def _ends(self, times: Times, dates: str) -> np.ndarray:
@@ -186,11 +190,13 @@ class Timeline:
 
 def _calendar_months(times: Times, interval: float | None) -> tuple[int, bool]:
     """The months between rows that keep to the calendar, else 0; and whether they end months."""
-    if not times.dated or interval is not None or (len(times.labels) < 2 and not times.period):
+    if interval is None and times.period == "month":
+        return 1, True
+    if not times.dated or interval is not None or times.period or len(times.labels) < 2:
         return 0, False
     dates = pd.DatetimeIndex(times.labels)
     month_ends = bool(dates.is_month_end.all())
     steps = np.diff(times.labels.astype("datetime64[M]").astype(int))
-    if times.period == "week" or not (month_ends or dates.day.nunique() == 1) or 0 in steps:
+    if not (month_ends or dates.day.nunique() == 1) or 0 in steps:
         return 0, False
-    return (int(commonest(steps)) if len(steps) else 1), month_ends
+    return int(commonest(steps)), month_ends

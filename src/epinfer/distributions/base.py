@@ -120,11 +120,14 @@ class Distribution(ABC):
             value, log_jacobian = low + xp.exp(z) if high is None else high - xp.exp(z), z
         else:
             log_share, log_rest = -softplus(xp, -z), -softplus(xp, z)
-            value = xp.minimum(low + (high - low) * xp.exp(log_share), high)
+            value = low + (high - low) * xp.exp(log_share)
             log_jacobian = xp.log(high - low) + log_share + log_rest
-        if self.discrete:
-            value = xp.floor(value) if high is None else xp.minimum(xp.floor(value), high - 1)
-        return value, log_jacobian
+        # Far out, a value would round onto its bound, where 1 - p or a later prior can fail.
+        if low is not None:
+            value = xp.maximum(value, low + _margin(xp, low))
+        if high is not None:
+            value = xp.minimum(value, high - _margin(xp, high))
+        return xp.floor(value) if self.discrete else value, log_jacobian
 
     def unconstrain(self, value: Value, offset: Value = 0.5) -> Value:
         """The inverse of `constrain`. A whole number is first moved `offset` into its stretch."""
@@ -146,6 +149,10 @@ class Distribution(ABC):
 
     @abstractmethod
     def _log_density(self, xp: Maths, x: Value) -> Value: ...
+
+
+def _margin(xp: Maths, bound: Value) -> Value:
+    return 2.3e-16 * xp.abs(bound) + 1e-300
 
 
 def _log_gap(gap: Value, bound: Value) -> Value:

@@ -63,7 +63,6 @@ class Prior:
                 density += part.log_density(values[name])
                 jacobian += log_jacobian
             density += jacobian
-        # Far enough out, a value rounds onto its bound, where the density may be undefined.
         return values, np.where(np.isfinite(density), density, -np.inf), jacobian
 
     def _each(self, values: Columns) -> Iterator[tuple[int, str, Distribution]]:

@@ -16,7 +16,7 @@ from epinfer.distributions.base import FINITE
 from epinfer.errors import ModelError
 from epinfer.model.expressions import Check, Expression, Scope, is_false, is_nan
 from epinfer.model.flows import ruled, step_flows, whole
-from epinfer.model.graph import Graph, Key, Node
+from epinfer.model.graph import Graph, Key, Node, inputs_of
 from epinfer.model.observation import Observation
 from epinfer.model.structure import CLOCK, Structure
 
@@ -27,6 +27,9 @@ LOG_WEIGHT, STATUS, CULPRIT = ("log_weight",), ("status",), ("culprit",)
 ALIVE, LOST, DEAD = 0, -1, -2
 """A particle's status. LOST broke `require` in this row; DEAD had no weight before it. A positive
 status counts from 1 into `Dynamics.checks`, and `culprit` is then the value at fault."""
+
+T_WITHIN = "t within the row"
+"""A dated row ends as the next day begins, but must compare with dates as its own day does."""
 
 _WHY_BARRED = {
     "initial": "A start can use only the states listed above it.",
@@ -44,12 +47,13 @@ class Dynamics:
     def __init__(self, structure: Structure) -> None:
         self.structure, self.graph = structure, Graph()
         self.checks: list[Check] = []
-        self.clock = (*CLOCK, *structure.covariates)
+        self.clock = (*CLOCK, *structure.covariates, T_WITHIN)
         self._states = {name: self.graph.input("state", name) for name in structure.initial}
         self.step_defines: Program = {}
         self.step = self._step()  # First, as it finds the mistakes in [define].
         self.start = self._start()
-        scope = self._with_defines(self._scope(self._states))
+        within = {"t": self.graph.input("clock", T_WITHIN)}
+        scope = self._with_defines(replace(self._scope(self._states), compared=within))
         scope = replace(scope, no_draws="To observe a random value, name it under [totals].")
         plain = [name for name in structure.define if name in scope.values]
         self.row_defines: Program = {("define", name): scope.values[name] for name in plain}
@@ -73,9 +77,16 @@ class Dynamics:
         }
         return [(kind, name) for kind, names in kinds.items() for name in names]
 
+    @property
+    def clock_in_use(self) -> list[bool]:
+        """For each of `clock`, whether it can change the data that the model gives."""
+        programs = self.start, self.roll, self.step, self.weigh
+        keys = inputs_of(node for program in programs for node in program.values())
+        return [("clock", name) in keys or ("next", name) in keys for name in self.clock]
+
     def _scope(self, states: dict[str, Node], clock: str = "clock") -> Scope:
         values = {name: self.graph.input("parameter", name) for name in self.structure.parameters}
-        values |= {name: self.graph.input(clock, name) for name in self.clock}
+        values |= {name: self.graph.input(clock, name) for name in self.clock[:-1]}
         kinds = self.structure.kinds
         barred = {name: _WHY_BARRED[kind] for name, kind in kinds.items() if kind in _WHY_BARRED}
         return Scope(self.graph, values | states, barred)

@@ -9,6 +9,7 @@ import ast
 import inspect
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import NamedTuple
@@ -70,6 +71,8 @@ class Scope:
     """Why a distribution cannot be drawn from here, if it cannot."""
     checks: list[Check] = field(default_factory=list)
     lag: Callable[[str, int], Node] | None = None
+    compared: dict[str, Node] = field(default_factory=dict)
+    """Values that replace others inside <, <=, > and >=."""
 
     def extended(self, values: dict[str, Node]) -> "Scope":
         return replace(self, values=self.values | values)
@@ -106,7 +109,7 @@ class Expression:
             case ast.BinOp():
                 return self._arithmetic(tree, chosen)
             case ast.Compare() if all(type(op) in _COMPARISONS for op in tree.ops):
-                return self._comparison(tree, chosen)
+                return self._for_comparing(tree)._comparison(tree, chosen)
             case ast.BoolOp():
                 return self._logic(tree, chosen)
             case ast.IfExp():
@@ -171,6 +174,13 @@ class Expression:
             square = op == "power" and operand.constant and operand.payload == 2
             result = result * result if square else self.graph.apply(op, result, operand)
         return result
+
+    def _for_comparing(self, tree: ast.Compare) -> "Expression":
+        if not self.scope.compared or any(isinstance(op, ast.Eq | ast.NotEq) for op in tree.ops):
+            return self
+        inner = copy(self)
+        inner.scope = self.scope.extended(self.scope.compared)
+        return inner
 
     def _comparison(self, tree: ast.Compare, chosen: Node) -> Node:
         left, result = self.read(tree.left, chosen), self.graph.constant(1.0)

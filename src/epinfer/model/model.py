@@ -11,7 +11,7 @@ from epinfer.errors import InputError, suggest
 from epinfer.model.dynamics import Dynamics
 from epinfer.model.parameters import Parameters
 from epinfer.model.source import Source, read_toml
-from epinfer.model.structure import Structure
+from epinfer.model.structure import Structure, check_replacement
 
 
 class Model:
@@ -49,6 +49,7 @@ class Model:
         for name in values:
             if name not in known:
                 raise InputError(f"The model has no parameter '{name}'. {suggest(name, known)}")
+            check_replacement(known[name], values[name])
         source = self._source.without({("parameters", name) for name in values})
         changed = Model.__new__(Model)
         changed.dynamics = self.dynamics  # They, and so the kernels, do not depend on the values.

@@ -85,6 +85,14 @@ def as_date(entry: Entry) -> datetime.datetime | None:
     return None
 
 
+def check_replacement(old: Entry, new: Any) -> None:
+    """Refuse, in place of a date, digits that are surely a date in another spelling."""
+    looks_dated = re.fullmatch(r"\d+([-/.])\d+\1\d+|\d{5,}(\.0)?", str(new).strip())
+    replacement = Entry(Source(), old.path, new)
+    if looks_dated and as_date(old) and not as_date(replacement):
+        raise replacement.error(f"{old.name} is a date.", "Write it as in 2020-11-15.")
+
+
 def _refuse_unknown(entries: dict[str, Entry], known: tuple[str, ...], what: str) -> None:
     for name, entry in entries.items():
         if name not in known:

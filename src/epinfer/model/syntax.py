@@ -12,7 +12,9 @@ from epinfer.model.source import Entry
 MOST_CHARACTERS = 20_000
 MOST_DEPTH = 100
 
-_DATE = re.compile(r"(?<![\w.])(\d{4}-\d\d?-\d\d?|\d\d?/\d\d?/(19|20)\d\d)(?![\w.])")
+_DATE = re.compile(
+    r"(?<![\w.])((19|20)\d\d([-/])\d\d?\3\d\d?|\d\d?([-/])\d\d?\4(19|20)\d\d)(?![\w.])"
+)
 _LAMBDA = re.compile(r"\blambda\b")
 _HINTS = {
     r"\^": "Write powers as a**b.",

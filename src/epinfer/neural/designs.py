@@ -156,7 +156,8 @@ def _fingerprint(problem: Problem) -> list[np.ndarray]:
     values, density, _ = prior.evaluate(np.zeros((1, len(prior.names))))
     rows = problem.grid.last_ticks[problem.grid.data_rows]
     dated = problem.parameters.complete(values, 1)  # A date among the parameters becomes a t.
-    return [rows, clock[:, :2], problem.carried, clock[:, 2:], dated, density]
+    used = clock[:, problem.model.dynamics.clock_in_use]
+    return [rows, clock[:, :2], problem.carried, used, dated, density]
 
 
 def _difference(ours: Model, theirs: Model) -> str | None:

@@ -17,7 +17,7 @@ from epinfer.model.dynamics import LOG_WEIGHT
 from epinfer.model.expressions import Expression, Scope
 from epinfer.model.graph import Graph, Node, evaluate, inputs_of
 from epinfer.model.source import Entry, Source
-from epinfer.model.structure import as_date
+from epinfer.model.structure import as_date, check_replacement
 from epinfer.particle.hidden import problem_of, table_times, trace
 from epinfer.particle.paths import Paths
 from epinfer.results import Fit
@@ -87,6 +87,7 @@ def _changes(problem: Problem, scenario: Mapping[str, Any]) -> dict[str, Node]:
         if name not in names:
             raise InputError(f"The model has no parameter '{name}'. {suggest(name, names)}")
         _check_matters(problem, name)
+        check_replacement(problem.model.structure.parameters[name], value)
         entry = Entry(Source(), ("scenario", name), value)
         date = as_date(entry)
         time = None if date is None else graph.constant(problem.timeline.time_of(date))
