@@ -164,3 +164,11 @@ def test_a_run_that_fell_short_goes_on_from_its_checkpoint(run, monkeypatch):
     status, _, err = run(*words, "--overwrite")
     assert (status, "went on from" in err) == (0, False)
     assert not Path("fit/checkpoint.npz").exists()
+
+
+def test_the_line_list_starter_states_the_defaults(run):
+    assert run("new", "linelist")[0] == 0
+    assert (
+        ei.LineListModel(priors="linelist.toml").description() == ei.LineListModel().description()
+    )
+    assert Path("linelist_simulated.csv").exists()

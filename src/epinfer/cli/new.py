@@ -13,6 +13,7 @@ STARTERS = {
     "sir": ("sir.toml", "sir_reports.csv"),
     "seir": ("seir.toml", "seir_counts.csv"),
     "walk": ("walk.toml", "walk_counts.csv"),
+    "linelist": ("linelist.toml", "linelist_simulated.csv"),
 }
 
 
