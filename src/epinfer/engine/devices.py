@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from epinfer.counts import Problem
 from epinfer.engine.filters import RESAMPLE_BELOW, Filters
 from epinfer.engine.remote import RemoteFilters
-from epinfer.engine.simulator import Simulations
 from epinfer.runtime import Device, on_gpu
 
 if TYPE_CHECKING:
     from epinfer.engine.gpu.simulator import GpuSimulations
+    from epinfer.engine.simulator import Simulations
 
 
 def check_device(device: Device) -> None:
@@ -36,6 +36,8 @@ def simulations_on(
     device: Device, problem: Problem, threads: int | None
 ) -> "Simulations | GpuSimulations":
     if not on_gpu(device):
+        from epinfer.engine.simulator import Simulations
+
         return Simulations(problem, threads)
     from epinfer.engine.gpu import machine, simulator
 

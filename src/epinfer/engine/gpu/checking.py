@@ -14,6 +14,7 @@ from epinfer.engine.filters import new_keys
 from epinfer.engine.gpu.batches import PART, FilterBatches, SimulationBatches
 from epinfer.engine.gpu.host import Host
 from epinfer.engine.gpu.machine import Machine
+from epinfer.engine.gpu.particle import CHECK
 from epinfer.errors import InputError
 
 ROWS = 5
@@ -59,7 +60,7 @@ def check_simulations(batches: SimulationBatches, thetas: np.ndarray) -> None:
     def results(machine: Machine, rng: np.random.Generator) -> list[np.ndarray]:
         short = SimulationBatches(machine, problem, _rows(problem))
         values, faults = short.run(thetas, short.layout.carried, new_keys(rng, 1)[0])
-        return [faults, np.where(faults.any(axis=1)[:, None, None], 0.0, values)]
+        return [faults, np.where(faults[:, CHECK, None, None] > 0, 0.0, values)]
 
     if not _agreed(batches.machine, "simulation", results)[0].any(axis=1).all():
         _trusted.add((batches.machine, batches.source))
