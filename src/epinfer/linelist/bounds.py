@@ -104,7 +104,8 @@ def guess(cases: Cases, bounds: Bounds, usual_incubation: float) -> Guess:
             onset[to[fill]] = onset[known[fill]] + step
     for other in np.hstack(ends).T:
         onset = np.where(np.isfinite(onset), onset, other)
-    spread = np.where(bounded(cases.onset), np.diff(bounds.onset)[:, 0], 0.5 * incubation + 1)
+    width = np.diff(bounds.onset)[:, 0]
+    spread = np.where(bounded(cases.onset), np.where(width > 2, 1, 3) * width, 0.5 * incubation + 1)
     left = np.clip((cases.cutoff - onset) / max(serial, 0.5), 1e-2, 1e2)
     return Guess(onset, spread, incubation, serial, 1 / (1 + left**-3))
 

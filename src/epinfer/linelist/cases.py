@@ -67,8 +67,8 @@ class Cases:
     left_out: tuple[tuple[str, str], ...] = ()
     """Each id that was left out, with the reason."""
     notes: tuple[str, ...] = ()
-    undecided: tuple[str, ...] = ()
-    """Cases with no source that the file does not mark as imported or untraced."""
+    unmarked: frozenset[str] = frozenset()
+    """Cases with no source that nothing marks as imported or untraced."""
 
     def __post_init__(self) -> None:
         for name in PER_CASE:
@@ -90,6 +90,12 @@ class Cases:
     def as_of(self) -> date | None:
         """The last day that the list covers, unless it is complete."""
         return None if self.complete else day_date(self.cutoff - 1)
+
+    @property
+    def undecided(self) -> list[str]:
+        """The unmarked cases, if they are too many to be taken as imported."""
+        names = [name for name in self.ids if name in self.unmarked]
+        return names if len(names) > max(3, len(self) / 10) else []
 
     @property
     def latest_date(self) -> date:
@@ -152,7 +158,9 @@ class Cases:
         for case, reason in self.left_out:
             reasons.setdefault(reason, []).append(case)
         left = [f"Left out, {reason}: {listed(ids)}." for reason, ids in reasons.items()]
-        return [*left, *self.notes]
+        assumed = [] if self.undecided else [name for name in self.ids if name in self.unmarked]
+        imported = [f"No source is given, so taken as imported: {listed(assumed)}."]
+        return [*left, *self.notes, *(imported if assumed else [])]
 
     def without(self, dropped: Sequence[bool] | np.ndarray, reason: str) -> Self:
         """The list less some cases, and less those whose every possible source is then gone."""
@@ -191,7 +199,7 @@ class Cases:
         )
         cases = replace(self, cutoff=cutoff, offspring=np.full(len(self), np.nan))
         reasons = {
-            3: "as not yet ill",
+            3: "as not known to be ill yet",
             2: "as not yet reported",
             1: "as there is neither an onset nor a report date",
         }
@@ -200,4 +208,7 @@ class Cases:
         # An added source is known only through the cases that name it.
         cases = unseen.without(unseen.added & (unseen.mentions == 0), "as no case names it yet")
         left_out = [(case, reasons.get(by_id.get(case, 0), why)) for case, why in cases.left_out]
-        return replace(cases, left_out=tuple(left_out))
+        before = dict(zip(self.ids, self.candidates, strict=True))
+        fewer = cases.candidates < [before[name] for name in cases.ids]
+        cases = replace(cases, left_out=tuple(left_out))
+        return cases.noting(fewer, "Candidate sources not yet seen are set aside for")

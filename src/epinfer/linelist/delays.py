@@ -37,7 +37,7 @@ class Delay(ABC):
     """Subclass this for a family of your own. `xp` is NumPy or JAX with its special functions."""
 
     costly: ClassVar[bool] = False
-    """Whether `below` is slow enough to be worth interpolating."""
+    """Whether `below` is so slow that a table built from the density serves better."""
 
     @property
     def name(self) -> str:

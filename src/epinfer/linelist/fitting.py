@@ -19,7 +19,7 @@ from epinfer.progress import Progress, silent
 from epinfer.results import Fit, convergence
 from epinfer.runtime import choose_seed, thread_count, whole_number
 
-MOST_R_HAT, LEAST_ESS = 1.01, 400
+MOST_R_HAT, LEAST_ESS, MOST_SOURCE_GAP = 1.01, 400, 0.25
 MOST_STATES, MOST_STATE_VALUES = 1000, 1_000_000
 """Latent times are kept for this many draws, or for fewer if the list is long."""
 
@@ -43,14 +43,7 @@ def fit(
     """
     if not isinstance(cases, Cases):
         raise InputError("A LineListModel is fitted to what read_linelist returns.")
-    if not 0.5 <= target_accept < 1:
-        raise InputError(f"target_accept must be from 0.5 to below 1, not {target_accept}.")
-    settings = sampler.Settings(
-        whole_number("chains", chains, most=64),
-        whole_number("warmup", warmup, least=40, most=100_000),
-        whole_number("draws", draws, least=10, most=100_000),
-        target_accept,
-    )
+    settings = sampler_settings(chains, warmup, draws, target_accept)
     began, seed = time.perf_counter(), choose_seed(seed)
     problem = prepare(model, cases)
     thin = math.ceil(chains * draws / min(MOST_STATES, max(MOST_STATE_VALUES / len(cases), 200)))
@@ -62,6 +55,7 @@ def fit(
     flat = {name: _flat(x, chains, draws) for name, x in values.items()}
     posterior = _posterior(model, problem, values, flat)
     diagnostics = {"divergences": int(run.stats["diverging"].sum()), "step_size": run.step_size}
+    diagnostics["step_halvings"] = run.halvings
     tables, outputs, compiling = {"cases": stored.case_table(cases)}, {}, run.compile_seconds
     if not draws_only:
         progress("Summarising", None)
@@ -72,7 +66,9 @@ def fit(
             state, seconds = sampler.states(problem, np.concatenate(run.thinned))
             compiling += seconds
         if unsure:
-            outputs["sources"] = states.source_table(state, problem, cases)
+            outputs["sources"], diagnostics["source_gap"] = states.sources(
+                state, problem, cases, chains
+            )
         if forecasts:
             kept = np.arange(chains * draws).reshape(chains, draws)[:, ::thin].ravel()
             tables["states"] = states.state_table(state, kept, problem, cases, seed)
@@ -89,6 +85,20 @@ def fit(
         model=stored.describe(model, cases),
         tables=tables,
         outputs=outputs,
+    )
+
+
+def sampler_settings(
+    chains: int, warmup: int, draws: int, target_accept: float
+) -> sampler.Settings:
+    """Check the settings of a fit."""
+    if not 0.5 <= target_accept < 1:
+        raise InputError(f"target_accept must be from 0.5 to below 1, not {target_accept}.")
+    return sampler.Settings(
+        whole_number("chains", chains, most=64),
+        whole_number("warmup", warmup, least=40, most=100_000),
+        whole_number("draws", draws, least=10, most=100_000),
+        target_accept,
     )
 
 
@@ -142,6 +152,11 @@ def _failures(
         failures.append(
             f"The chains disagree: R-hat reaches {diagnostics['r_hat']:.3f}, and should be under "
             f"{MOST_R_HAT}. Raise --draws (now {settings.draws:,}) and --warmup."
+        )
+    if diagnostics.get("source_gap", 0) > MOST_SOURCE_GAP:
+        failures.append(
+            f"The chains disagree by {diagnostics['source_gap']:.2f} on the probability of a "
+            f"candidate source. Raise --draws (now {settings.draws:,})."
         )
     if not diagnostics.get("ess_bulk", LEAST_ESS) >= LEAST_ESS:
         failures.append(

@@ -49,23 +49,41 @@ def _ramp(x: Array) -> Array:
     return 0.5 * (x + jnp.sqrt(x * x + 1))
 
 
+def _clamped(x: Array, low: Array, high: Array, scale: Array) -> Array:
+    """How far x lies into (low, high), in units of `scale` and rounded off over one unit."""
+    return _ramp((x - low) / scale) - _ramp((x - high) / scale)
+
+
 def _place(z: Array, low: Array, high: Array, centre: Array, spread: Array) -> tuple[Array, Array]:
     """Carry z to about a normal truncated to (low, high); also the log Jacobian."""
-    start, width = (low - centre) / spread, (high - low) / spread
+    width = (high - low) / spread
     bend = BEND / (1 + width * width)
-    into = SLOPE * (_ramp(-start) - _ramp(-start - width) + z + bend * z**3)
+    into = SLOPE * (_clamped(centre, low, high, spread) + z + bend * z**3)
     rise, excess = softplus(into), softplus(into - SLOPE * width)
     stretch = spread * (1 + 3 * bend * z * z) * -jnp.expm1(-SLOPE * width)
     return low + spread / SLOPE * (rise - excess), into - rise - excess + jnp.log(stretch)
 
 
-def _onsets(z: Array, data: Arrays) -> tuple[Array, Array]:
-    low, high = data["onset_low"], data["onset_high"]
-    if "onset_spread" in data:
-        return _place(z, low, high, data["onset_guess"], data["onset_spread"])
-    odds = SLOPE * (z + BEND * z**3)
-    rise, stretch = softplus(odds), (high - low) * SLOPE * (1 + 3 * BEND * z * z)
-    return low + (high - low) * jnp.exp(odds - rise), odds - 2 * rise + jnp.log(stretch)
+def _onsets(z: Array, values: dict[str, Array], data: Arrays) -> tuple[Array, Array]:
+    """Onsets, placed where the offspring's exposure windows put them.
+
+    When sigma_delta is small, those windows confine an onset to a point or to a plateau with
+    steep sides. The map crosses the plateau quickly and the sides at their own scale.
+    """
+    low, high, guess, vague = (data[f"onset_{x}"] for x in ("low", "high", "guess", "spread"))
+    if "mu_delta" not in values:
+        return _place(z, low, high, guess, vague)
+    hint, sigma = data["hints"], values["sigma_delta"]
+    weight = hint["sharpness"] * (vague / sigma) ** 2
+    spread, trust = vague * lax.rsqrt(1 + weight), weight / (1 + weight)
+    implied = hint["middle"] + hint["lean"] * sigma * lax.rsqrt(0.1 + sigma**2) - values["mu_delta"]
+    centre = guess + trust * (implied - guess)
+    half = trust * spread * _ramp((hint["plateau"] - hint["erosion"] * sigma) / spread) / 2
+    start, end = (_clamped(centre + x, low, high, spread) for x in (-half, half))
+    turn = jnp.tanh(0.6 * z)
+    across = z + (end - start) / 2 * turn
+    onset, log_jacobian = _place(across, low, high, low + spread * (start + end) / 2, spread)
+    return onset, log_jacobian + jnp.log(1 + 0.3 * (end - start) * (1 - turn * turn))
 
 
 def _expected(values: dict[str, Array], gap: Array, linked: Array) -> tuple[Array, Array]:
@@ -73,10 +91,17 @@ def _expected(values: dict[str, Array], gap: Array, linked: Array) -> tuple[Arra
     mu, sigma = values["mu_inc"], values["sigma_inc"]
     if "mu_delta" not in values:
         return jnp.full_like(gap, mu), jnp.full_like(gap, sigma)
-    spread = values["sigma_delta"]
-    implied = spread * _ramp((gap - values["mu_delta"]) / spread)
-    weight = linked * (implied * sigma / spread) ** 2
-    return (mu + weight * jnp.log(implied)) / (1 + weight), sigma * lax.rsqrt(1 + weight)
+    # In units of sigma_delta. Newton's method starts from what the link alone implies, which
+    # must stay positive where the gap is shorter than mu_delta.
+    unit, pull = values["sigma_delta"], linked * sigma**2
+    implied, usual = (gap - values["mu_delta"]) / unit, mu - jnp.log(unit)
+    slack = jnp.sqrt(1 + 4 * _ramp(usual - jnp.log(_ramp(implied))) / sigma**2)
+    mode = jnp.log(slack * _ramp(implied / slack))
+    for _ in range(2):
+        days = jnp.exp(mode)
+        curvature = 1 + pull * days * (days + _ramp(days - implied))
+        mode += (usual - mode - pull * days * (days - implied)) / curvature
+    return mode + jnp.log(unit), sigma * lax.rsqrt(curvature)
 
 
 def _incubation(low: Array, inputs: Array) -> tuple[Array, Array]:
@@ -161,7 +186,7 @@ def _lowered(limits: Array, pairs: Array, times: Array) -> Array:
 
 def place_times(z: Array, values: dict[str, Array], data: Arrays) -> Times:
     """Every case's times. `z` has a row for onsets and a row for infections."""
-    onset, onset_jacobian = _onsets(z[0], data)
+    onset, onset_jacobian = _onsets(z[0], values, data)
     high = _lowered(jnp.minimum(data["high"], onset), data["caps"], onset)
     gap = by_row(onset, data) - take(onset, data["source"])
     centre, spread = _expected(values, gap, data["linked"])

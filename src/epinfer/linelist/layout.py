@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from epinfer.linelist.assignments import ORDERED, OWN, PER_OFFSPRING, RISING, enumerate_assignments
 from epinfer.linelist.bounds import Bounds, Guess
@@ -53,9 +54,9 @@ def lay_out(
         "onset_guess": pad(guess.onset - origin, slots, -0.5),
         "low": pad(infection[:, 0], slots, -8.0),
         "high": pad(infection[:, 1], slots, -2.0),
+        "onset_spread": pad(guess.onset_spread, slots, 3.0),
+        "hints": {name: pad(x, slots, 0.0) for name, x in _hints(cases, origin).items()},
     }
-    if (np.diff(onset) > 2).any():
-        data["onset_spread"] = pad(guess.onset_spread, slots, 1.0)
     counted = np.isnan(cases.offspring) & counts_matter
     offspring = np.where(np.isnan(cases.offspring), cases.links, cases.offspring).astype(int)
     most = max(offspring.max(), cases.mentions.max())
@@ -71,6 +72,24 @@ def lay_out(
     if (cases.candidates > 1).any():
         data["choices"] = _choices(cases, by_case, counted, data)
     return data
+
+
+def _hints(cases: Cases, origin: float) -> Arrays:
+    """What the narrow exposure windows of each case's offspring say of when it transmitted."""
+    narrow = np.flatnonzero((cases.candidates == 1) & (np.diff(cases.exposure)[:, 0] <= 3))
+    source = np.array([cases.sources[case][0] for case in narrow], int)
+    windows, count = cases.exposure[narrow] - origin, np.bincount(source, minlength=len(cases))
+    start, end = np.where(count, -np.inf, 0), np.where(count, np.inf, 0)
+    np.maximum.at(start, source, windows[:, 0])
+    np.minimum.at(end, source, windows[:, 1])
+    mean = np.bincount(source, windows.mean(axis=1), len(cases)) / np.maximum(count, 1)
+    return {
+        "middle": (start + end) / 2,
+        "lean": mean - (start + end) / 2,
+        "plateau": end - start,
+        "erosion": 2 * special.ndtri(0.5 ** (1 / np.maximum(count, 1))),
+        "sharpness": np.minimum(0.7 * count, np.where(end > start, 5, np.inf)),
+    }
 
 
 def _rows(cases: Cases, slots: int) -> tuple[Arrays, list[list[int]]]:

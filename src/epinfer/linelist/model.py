@@ -60,6 +60,8 @@ class LineListModel:
     report_delay: Any = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.priors, str | os.PathLike) and self.priors not in PRESETS:
+            self._fill_from(Path(self.priors))
         rt = parse_process(self.rt)
         report = self.report_delay
         if report is not None:
@@ -73,6 +75,17 @@ class LineListModel:
             "report_delay": report,
         }
         for name, value in parsed.items():
+            object.__setattr__(self, name, value)
+
+    def _fill_from(self, file: Path) -> None:
+        """Take the priors from a file, and each other part that was left at its default."""
+        if not file.exists():
+            raise InputError(
+                f"--priors '{file}' is neither a file nor a preset. {suggest(str(file), PRESETS)}"
+            )
+        parts = [part for part in fields(self) if part.name != "priors"]
+        changes = {p.name: x for p in parts if (x := getattr(self, p.name)) != p.default}
+        for name, value in vars(self.from_file(file, **changes)).items():
             object.__setattr__(self, name, value)
 
     @classmethod
@@ -188,15 +201,7 @@ def _distribution(given: Any, name: str) -> Any:
 
 
 def _priors(given: Any, rt: RtProcess) -> dict[str, Any]:
-    if isinstance(given, str) and given in PRESETS:
-        given = {"preset": given}
-    elif isinstance(given, str | os.PathLike) and Path(given).exists():
-        return LineListModel.from_file(given, rt=rt).priors
-    elif not isinstance(given, Mapping):
-        raise InputError(
-            f"--priors '{given}' is neither a file nor a preset. {suggest(str(given), PRESETS)}"
-        )
-    changes = dict(given)
+    changes = dict(given) if isinstance(given, Mapping) else {"preset": given}
     if (preset := str(changes.pop("preset", "default"))) not in PRESETS:
         raise InputError(f"There is no preset '{preset}'. {suggest(preset, PRESETS)}")
     priors = {**DEFAULT_PRIORS, **rt.priors, **PRESETS[preset]}

@@ -180,10 +180,8 @@ def _classified(cases: Cases, marks: dict[str, str], unlinked: str | None) -> Ca
         for source in cases.sources[case]:
             known[source] = min(known[source], known[case])
     untraced[roots[known[roots].argmin()]] = False
-    cases = replace(cases, untraced=untraced)
-    if unlinked is None and unmarked.sum() > max(3, len(cases) / 10):
-        return replace(cases, undecided=tuple(np.array(cases.ids)[unmarked].tolist()))
-    return cases.noting(unmarked & ~untraced, "No source is given, so taken as imported")
+    undeclared = frozenset(np.array(cases.ids)[unmarked & (unlinked is None)].tolist())
+    return replace(cases, untraced=untraced, unmarked=undeclared)
 
 
 def _checked(cases: Cases, places: Mapping[str, str]) -> Cases:

@@ -7,7 +7,7 @@ over the parameters and diagonal over the latent times.
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from epinfer.progress import Progress
 
 CHUNK = 125
 """The most draws that one call of compiled code makes."""
-MOST_DOUBLINGS = 10
+MOST_DOUBLINGS, MOST_HALVINGS = 10, 2
 STATS = ("lp", "diverging", "n_steps", "acceptance_rate", "energy")
 _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
 """Shares of the warm-up. The last stage tunes the step size alone."""
@@ -60,6 +60,7 @@ class Draws(NamedTuple):
     """Whole positions, at every `thin`th draw."""
     stats: dict[str, np.ndarray]
     step_size: float
+    halvings: int
     compile_seconds: float
 
 
@@ -151,6 +152,57 @@ def _estimate(positions: np.ndarray, before: Map, dense: int) -> Map:
     return Map(spread[:head, None] * root, spread[head:])
 
 
+class _Run:
+    """Chains that share one step size and one map."""
+
+    def __init__(self, problem: Problem, settings: Settings, seed: int, progress: Progress) -> None:
+        self.problem, self.settings, self.progress = problem, settings, progress
+        self.dense, size = len(problem.structure.priors), len(problem.start)
+        spread = np.ones(problem.head)
+        spread[: self.dense] = 2 / math.sqrt(problem.data["real"].sum() + 8)
+        self.linear = Map(np.diag(spread), np.ones(size - problem.head))
+        seeds = np.random.SeedSequence(seed).spawn(settings.chains)
+        self.chains = [_Chain(own, problem, self.linear) for own in seeds]
+        self.plan: dict[str, Any] = {
+            "target": np.float64(settings.target_accept),
+            "step_size": np.float64(0.2),
+            "adapt": np.True_,
+        }
+        example = self.chains[0].arguments(0, self.plan, self.linear, problem.data)
+        self.code = compiled(_advance, problem.structure, *example)
+        with jax.enable_x64(True):
+            self.data = jax.device_put(problem.data, jax.devices("cpu")[0])
+
+    def advance(self, pool: Executor, count: int) -> list[np.ndarray]:
+        rest = self.plan, self.linear, self.data | {"tuning": self.plan["adapt"]}
+        results = pool.map(lambda chain: chain.run(self.code, count, *rest), self.chains)
+        return [np.array(part) for part in zip(*results, strict=True)]
+
+    def warm_up(self, pool: Executor) -> None:
+        for number, share in enumerate(_STAGES):
+            self.progress("Warming up", sum(_STAGES[:number]))
+            for count in reversed(_chunks(math.ceil(share * self.settings.warmup))):
+                positions, _, steps = self.advance(pool, count)
+                self.plan["step_size"] = np.exp(np.log(steps).mean())
+            if number < len(_STAGES) - 1:
+                settled = positions[:, 0 if number else count // 2 :]
+                self.linear = _estimate(settled, self.linear, self.dense)
+        self.plan["adapt"] = np.False_
+        self.advance(pool, 10)
+
+    def draw(self, pool: Executor, thin: int, must_finish: bool) -> list[np.ndarray] | None:
+        """Heads, thinned positions and statistics; or None at a divergence, if it may stop."""
+        parts = []
+        for number, count in enumerate(_chunks(self.settings.draws)):
+            self.progress("Sampling", number * CHUNK / self.settings.draws)
+            positions, stats, _ = self.advance(pool, count)
+            if stats[..., STATS.index("diverging")].any() and not must_finish:
+                return None
+            thinned = positions[:, -number * CHUNK % thin :: thin]
+            parts.append((positions[..., : self.problem.head].copy(), thinned.copy(), stats))
+        return [np.hstack(part) for part in zip(*parts, strict=True)]
+
+
 def _chunks(count: int) -> list[int]:
     return [min(CHUNK, count - done) for done in range(0, count, CHUNK)]
 
@@ -158,58 +210,19 @@ def _chunks(count: int) -> list[int]:
 def sample(
     problem: Problem, settings: Settings, seed: int, thin: int, threads: int, progress: Progress
 ) -> Draws:
-    dense, size = len(problem.structure.priors), len(problem.start)
-    spread = np.where(
-        np.arange(problem.head) < dense, 2 / math.sqrt(problem.data["real"].sum() + 8), 1
-    )
-    linear = Map(np.diag(spread), np.ones(size - problem.head))
-    chains = [
-        _Chain(s, problem, linear) for s in np.random.SeedSequence(seed).spawn(settings.chains)
-    ]
-    plan: dict[str, Any] = {
-        "target": np.float64(settings.target_accept),
-        "step_size": np.float64(0.2),
-        "adapt": np.True_,
-    }
+    """After a divergence, the draws are discarded and made again with half the step."""
     progress("Compiling", None)
     began = time.perf_counter()
-    advance = compiled(
-        _advance, problem.structure, *chains[0].arguments(0, plan, linear, problem.data)
-    )
-    compile_seconds = time.perf_counter() - began
-    with jax.enable_x64(True):
-        exact = jax.device_put(problem.data, jax.devices("cpu")[0])
-    smooth = exact | {"tuning": np.True_}
-    done, total = 0, settings.warmup + settings.draws
-
-    with ThreadPoolExecutor(min(threads, len(chains))) as pool:
-
-        def run(stage: str, count: int, data: dict) -> list:
-            nonlocal done
-            progress(stage, done / total)
-            done += count
-            results = pool.map(lambda c: c.run(advance, count, plan, linear, data), chains)
-            return [np.array(part) for part in zip(*results, strict=True)]
-
-        for number, share in enumerate(_STAGES):
-            for count in _chunks(math.ceil(share * settings.warmup)):
-                positions, _, steps = run("Warming up", count, smooth)
-                plan["step_size"] = np.exp(np.log(steps).mean())
-            if number < len(_STAGES) - 1:
-                linear = _estimate(positions[:, 0 if number else count // 2 :], linear, dense)
-        plan["adapt"] = np.False_
-        run("Warming up", 10, exact)
-        heads, thinned, stats = [], [], []
-        for number, count in enumerate(_chunks(settings.draws)):
-            positions, rows, _ = run("Sampling", count, exact)
-            heads.append(positions[..., : problem.head].copy())
-            thinned.append(positions[:, -number * CHUNK % thin :: thin].copy())
-            stats.append(rows)
-    named = dict(zip(STATS, np.moveaxis(np.hstack(stats), -1, 0), strict=True))
-    named |= {"diverging": named["diverging"] > 0, "n_steps": named["n_steps"].astype(int)}
-    return Draws(
-        np.hstack(heads), np.hstack(thinned), named, float(plan["step_size"]), compile_seconds
-    )
+    run = _Run(problem, settings, seed, progress)
+    seconds, halvings = time.perf_counter() - began, 0
+    with ThreadPoolExecutor(min(threads, settings.chains)) as pool:
+        run.warm_up(pool)
+        while (drawn := run.draw(pool, thin, halvings == MOST_HALVINGS)) is None:
+            run.plan["step_size"] /= 2
+            halvings += 1
+    stats = dict(zip(STATS, np.moveaxis(drawn[2], -1, 0), strict=True))
+    stats |= {"diverging": stats["diverging"] > 0, "n_steps": stats["n_steps"].astype(int)}
+    return Draws(drawn[0], drawn[1], stats, float(run.plan["step_size"]), halvings, seconds)
 
 
 def _states(structure: Structure, positions: Array, data: dict) -> State:

@@ -24,6 +24,10 @@ MOST_INFECTED = 2_000_000
 _OPTIONAL = ("q", "mu_rep", "sigma_rep")
 
 
+class Explosion(InputError):
+    """An outbreak grew too fast to be stopped at the end of a day."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Outbreak:
     """A simulated list and the truth behind it."""
@@ -137,7 +141,7 @@ def _grow(
         while (due := visible[waiting] < cutoff).any():
             rates = process.rates(people.at(waiting[due]))
             if rates.sum() + len(source) > MOST_INFECTED:
-                raise InputError(
+                raise Explosion(
                     f"The outbreak passed {MOST_INFECTED:,} infections before it could be stopped. "
                     "Lower log_R_init, or lengthen the delays."
                 )
@@ -148,8 +152,10 @@ def _grow(
             people = People(*map(np.concatenate, zip(people, new, strict=True)))
             source = np.append(source, parents)
         if (visible < cutoff).sum() >= max_cases:
+            return people, source, visible, float(cutoff)
+        if not waiting.size:
             break
-    return people, source, visible, float(cutoff)
+    return people, source, visible, first + days
 
 
 def _recorded(
@@ -184,7 +190,7 @@ def redraw_offspring(
     Times are drawn uniformly in their windows, and an open one from the incubation period. As of
     a date, only the offspring who would have been seen by then are counted.
     """
-    names, knots = list(model.parameters(cases)), model.knot_times(cases)
+    names, knots = list(model.parameters() | model.parameters(cases)), model.knot_times(cases)
     process = _process(model, dict(values or {}), names, knots, choose_seed(seed))
     bounds, rng, draw = tighten(cases), process.rng, np.zeros(len(cases), int)
     rough = guess(cases, bounds, math.exp(process.values["mu_inc"][0])).onset

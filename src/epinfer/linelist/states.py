@@ -20,17 +20,19 @@ def _groups(state: State, problem: Problem) -> Iterator[tuple[np.ndarray, np.nda
             yield rows.reshape(len(terms), -1), state.assignments[:, members]
 
 
-def source_table(state: State, problem: Problem, cases: Cases) -> pd.DataFrame:
-    """The probability of each candidate source."""
+def sources(
+    state: State, problem: Problem, cases: Cases, chains: int
+) -> tuple[pd.DataFrame, float]:
+    """The probability of each candidate source, and the most that two chains differ on one."""
     case, source = problem.data["case"], problem.data["source"]
-    probability = np.zeros(len(case))
+    by_chain = np.zeros((len(case), chains))
     for rows, shares in _groups(state, problem):
-        np.add.at(probability, rows, shares.mean(axis=0)[:, None])
+        means = shares.reshape(chains, -1, len(rows)).mean(axis=1)
+        np.add.at(by_chain, rows, means.T[:, None])
     shown = np.flatnonzero(problem.data["linked"] > problem.data["sure"])
     shown, ids = shown[np.argsort(case[shown], kind="stable")], np.array(cases.ids, object)
-    return pd.DataFrame(
-        {"id": ids[case[shown]], "source": ids[source[shown]], "probability": probability[shown]}
-    )
+    table = pd.DataFrame({"id": ids[case[shown]], "source": ids[source[shown]]})
+    return table.assign(probability=by_chain[shown].mean(axis=1)), np.ptp(by_chain, axis=1).max()
 
 
 def state_table(

@@ -1,0 +1,180 @@
+"""Whole fits. Each shape of list costs a compile, so the tests share a few."""
+
+import json
+from dataclasses import replace
+from importlib.resources import files
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from typer.testing import CliRunner
+
+import epinfer as ei
+from epinfer import linelist
+from epinfer.cli.app import app
+from epinfer.linelist.cases import day_number
+from epinfer.linelist.density import log_density
+from epinfer.linelist.problem import prepare
+
+BUNDLED, AS_OF = str(files("epinfer") / "examples/linelist_simulated.csv"), "2020-02-11"
+TRUTH = {"mu_inc": 1.6, "sigma_inc": 0.45, "mu_delta": 0.5, "sigma_delta": 2.5, "phi_inv_sqrt": 1}
+
+
+@pytest.fixture(scope="module")
+def live():
+    return ei.fit(ei.LineListModel(), ei.read_linelist(BUNDLED, as_of=AS_OF), seed=1)
+
+
+def run(*words):
+    return CliRunner().invoke(app, ["linelist", *map(str, words)], catch_exceptions=False)
+
+
+def test_epuyen_matches_the_published_summary(shared):
+    folder = shared / "data/epuyen"
+    cases = ei.read_linelist(folder / "linelist.csv", complete=True, sources="first")
+    fit = ei.fit(ei.LineListModel(priors="andes", knots="2018-11-12:2019-02-04"), cases, seed=1)
+    assert fit.ok
+    names = ["incubation_mean", "incubation_q95", "incubation_q99", "mu_delta", "sigma_delta"]
+    ours = [fit.posterior[name] for name in (*names, "serial_mean", "serial_sd", "k")]
+    ours += list(np.exp(np.moveaxis(fit.posterior["log_R"], 2, 0)))
+    published = pd.read_csv(folder / "published_summary.csv").query("section != 'diagnostics'")
+    for draws, (_, row) in zip(ours, published.iterrows(), strict=True):
+        for column, share in (("median", 0.5), ("lower_95", 0.025), ("upper_95", 0.975)):
+            error = np.sqrt(share * (1 - share) * (1 / 1671 + 1 / fit.diagnostics["ess_tail"]))
+            assert np.mean(draws < row[column]) == pytest.approx(share, abs=4 * error)
+
+
+def test_a_live_fit_recovers_the_truth(live):
+    assert live.ok
+    for name, value in TRUTH.items():
+        assert 0.005 < np.mean(live.posterior[name] < value) < 0.995
+    assert live.posterior["mu_inc"].std() < 0.15
+    assert any("Reporting is taken as immediate" in text for text in live.warnings)
+    assert not jax.config.jax_enable_x64
+
+
+def test_one_seed_gives_one_result_at_any_thread_count():
+    inputs = ei.LineListModel(), ei.read_linelist(BUNDLED, as_of=AS_OF)
+    short = {"seed": 3, "warmup": 40, "draws": 20, "draws_only": True}
+    one, three = (linelist.fit(*inputs, threads=threads, **short) for threads in (1, 3))
+    pd.testing.assert_frame_equal(one.draws, three.draws, check_exact=True)
+
+
+def test_a_candidate_is_weighted_by_k_plus_its_other_offspring(tmp_path):
+    rows = [("=1+1", "2020-03-01", None), ("<script>", "2020-03-01", None)]
+    rows += [(f"c{i}", "2020-03-22", "=1+1") for i in range(5)]
+    table = pd.DataFrame(
+        [*rows, ("x", "2020-03-22", "=1+1/<script>")], columns=["id", "onset", "source"]
+    )
+    priors = {"mu_inc": 3, "sigma_inc": 0.2, "mu_delta": 0, "sigma_delta": 0.5}
+    model = ei.LineListModel(rt="constant", priors=priors | {"phi_inv_sqrt": 0.3**-0.5})
+    table.loc[2:, ["exposure_lower", "exposure_upper"]] = "2020-03-01"
+    fit = ei.fit(model, ei.read_linelist(table, complete=True), seed=1)
+    assert fit.outputs["sources"]["probability"].tolist() == pytest.approx(
+        [0.946, 0.054], abs=0.008
+    )
+    # Two cases with six offspring between them, and six with none.
+    log_r = np.linspace(-5, 6, 2001)
+    weight = (
+        stats.norm(np.log(1.5), 1).pdf(log_r) * np.exp(6 * log_r) / (0.3 + np.exp(log_r)) ** 8.4
+    )
+    mean = np.average(log_r, weights=weight)
+    sd = np.sqrt(np.average((log_r - mean) ** 2, weights=weight))
+    draws, error = fit.posterior["log_R_init"], 4 * sd / np.sqrt(fit.diagnostics["ess_tail"])
+    assert (draws.mean(), draws.std()) == pytest.approx((mean, sd), abs=error)
+    fit.save(tmp_path / "fit")
+    assert "x,'=1+1," in (tmp_path / "fit/sources.csv").read_text()
+
+
+def test_the_gradient_through_chains_of_infection_matches_finite_differences():
+    days = [0, 2, 1, 3, 3, 5, 4, 6, 7]
+    table = pd.DataFrame(
+        {"id": list("abcdefghi"), "source": [None, *"abc", "b/d", *"ef", "e/g", "h"]}
+    )
+    table["onset"] = pd.Timestamp("2020-03-01") + pd.to_timedelta(days, "D")
+    problem = prepare(ei.LineListModel(delays_only=True), ei.read_linelist(table, complete=True))
+    rng = np.random.default_rng(0)
+    with jax.enable_x64(True):
+        both = jax.jit(
+            jax.value_and_grad(lambda x: log_density(problem.structure, x, problem.data))
+        )
+        for _ in range(10):
+            x = rng.normal(problem.start, 0.5)
+            step = 1e-6 * rng.normal(size=len(x))
+            slope = (both(x + step)[0] - both(x - step)[0]) / 2
+            assert slope == pytest.approx(both(x)[1] @ step, rel=1e-4)
+
+
+@pytest.mark.parametrize("control", [None, "2020-02-10"])
+def test_a_forecast_matches_the_formula_at_one_draw(live, control):
+    cases = linelist.restore(live)[1]
+    state = live.tables["states"].iloc[: len(cases)]
+    at = {name: x[0, 0] for name, x in live.posterior.items()}
+    knots = [day_number(knot) for knot in live.settings["knots"]]
+    r, k = np.exp(np.interp(state["onset"], knots, at["log_R"])), at["k"]
+    onset, early = state[["onset", "incubation"]].to_numpy(float).T[..., None]
+    mu, sigma = at["mu_delta"], at["sigma_delta"]
+    delta = stats.truncnorm((-early - mu) / sigma, np.inf, mu, sigma).ppf(
+        np.arange(0.5, 4000) / 4000
+    )
+    unseen = stats.lognorm(at["sigma_inc"], scale=np.exp(at["mu_inc"])).sf(
+        cases.cutoff - onset - delta
+    )
+    assert state["share_seen"].to_numpy() == pytest.approx(1 - unseen.mean(axis=1), abs=1e-3)
+    allowed = onset + delta <= (day_number(control) if control else np.inf)
+    shape = k + state["offspring"]
+    scale = r / (k + r * state["share_seen"]) * (unseen * allowed).mean(axis=1)
+    mean, variance = (shape * scale).sum(), (shape * scale * (1 + scale)).sum()
+
+    one = replace(live, tables={**live.tables, "states": state})
+    scenario = "control" if control else "known"
+    made = linelist.forecast(one, scenario=scenario, control=control, horizon=90, seed=1)
+    totals = made.paths.sum(axis=1)
+    assert totals.mean() == pytest.approx(mean, abs=4 * np.sqrt(variance / len(totals)))
+    assert totals.var() == pytest.approx(variance, rel=0.12)
+    assert made.no_further_case == pytest.approx(np.prod((1 + scale) ** -shape), abs=0.01)
+
+
+def test_all_generations_multiply_the_total_by_one_over_one_minus_r(live):
+    log_r = np.full_like(live.posterior["log_R_init"], np.log(0.5))
+    walk = np.zeros_like(live.posterior["walk"])
+    waning = replace(live, posterior={**live.posterior, "log_R_init": log_r, "walk": walk})
+    known, every = (
+        linelist.forecast(waning, scenario=name, horizon=200, seed=1).paths.sum(axis=1)
+        for name in ("known", "all")
+    )
+    assert every.mean() == pytest.approx(2 * known.mean(), abs=4 * every.std() / np.sqrt(2000))
+
+
+def test_the_commands_fit_forecast_and_replay(live, tmp_path):
+    file = tmp_path / "cases.csv"
+    table = pd.read_csv(BUNDLED)
+    table.assign(isolated="2020-01-01", name="private").to_csv(file, index=False)
+    assert run("fit", file, "--as-of", AS_OF, "--seed", 1, "--out", tmp_path / "fit").exit_code == 0
+    pd.testing.assert_frame_equal(ei.load(tmp_path / "fit").draws, live.draws)
+    assert list(pd.read_csv(tmp_path / "fit/rt.csv"))[:4] == [
+        "date",
+        "median",
+        "lower_95",
+        "upper_95",
+    ]
+    assert b"private" not in (tmp_path / "fit/fit.nc").read_bytes()
+
+    control = ("--scenario", "control", "--control", "isolated")
+    assert run("forecast", tmp_path / "fit", *control, "--out", tmp_path / "next").exit_code == 0
+    assert json.loads((tmp_path / "next/run.json").read_text())["no_further_case"] > 0.99
+
+    dates = ("--dates", "2020-02-09:2020-02-10:1", "--horizon", 2)
+    assert run("replay", file, *dates, "--seed", 1, "--out", tmp_path / "replay").exit_code == 0
+    totals = pd.read_csv(tmp_path / "replay/totals.csv")
+    assert totals["observed"][0] == len(table) - totals["cases"][0]
+    assert np.isnan(totals["observed"][1])
+    assert totals["lower_95"][0] <= totals["observed"][0] <= totals["upper_95"][0]
+
+
+def test_too_few_draws_fail_a_diagnostic(tmp_path):
+    done = run("fit", BUNDLED, "--as-of", AS_OF, "--draws", 20, "--out", tmp_path / "fit")
+    assert done.exit_code == 3
+    assert "effective draws" in done.stderr
