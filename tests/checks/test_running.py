@@ -106,6 +106,15 @@ def test_replicates_of_another_study_are_never_mixed_in(tmp_path, toy, seed, cau
     assert replaced.replicates == ei.sbc(toy, **settings).replicates
 
 
+def test_two_runs_do_not_share_a_folder(tmp_path):
+    def rival(stage, done):
+        if stage.startswith("Refitting"):
+            interrupted(Toy(stretch=2), tmp_path, seed=2)
+
+    with pytest.raises(ei.InputError, match="Another run"):
+        ei.sbc(Toy(), seed=1, out=tmp_path, progress=rival)
+
+
 def test_earlier_results_last_until_their_replacement_is_whole(tmp_path):
     earlier = ei.sbc(Toy(), replicates=5, seed=1, out=tmp_path, **QUIET)
     with pytest.raises(ei.InputError, match="earlier results"):

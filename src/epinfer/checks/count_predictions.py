@@ -30,7 +30,7 @@ def check_counts(
         raise InputError("Every simulation broke the model's require.")
     lost = [] if whole.all() else [f"{np.mean(~whole):.1%} of runs broke require and are left out."]
     both, times = np.concatenate([problem.values[None], cells[whole]]), problem.counts.times
-    series, statistics = [], {}
+    series, statistics = [], Columns()
     for j, (name, column) in enumerate(problem.model.dynamics.columns.items()):
         if (rows := filled[:, j]).any():
             series.append(Series(name, times.name, times.labels[rows], both[:, rows, j]))

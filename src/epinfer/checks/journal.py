@@ -30,8 +30,13 @@ class Journal:
         self.plan: dict[str, Any] | None = None
         self.replicates: dict[int, Replicate] = {}
         self._size = 0
+        """Up to the end of the last whole line."""
+        self._left = self._on_disk()
         if self.file.exists():
             self._read()
+
+    def _on_disk(self) -> int | None:
+        return self.file.stat().st_size if self.file.exists() else None
 
     def _read(self) -> None:
         # A kill may cut the last line short. That replicate is run again.
@@ -61,6 +66,10 @@ class Journal:
         self.plan, self.replicates, self._size = dict(plan), {}, 0
 
     def add(self, replicate: Replicate) -> None:
+        if self._on_disk() != self._left:
+            raise InputError(
+                f"Another run is writing to {self.file.parent}. Choose another folder."
+            )
         if not self._size:
             self._write_header()
         line = to_line(replicate).encode()
@@ -68,7 +77,7 @@ class Journal:
             stream.seek(self._size)
             stream.write(line)
             stream.truncate()
-        self._size += len(line)
+        self._left = self._size = self._size + len(line)
 
     def _write_header(self) -> None:
         header = json.dumps({"format": FORMAT, "format_version": VERSION, "plan": self.plan})

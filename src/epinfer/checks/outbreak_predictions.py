@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from epinfer.checks.experiment import Rng, check_options, draw_given
-from epinfer.checks.outbreaks import Design, prior_of
+from epinfer.checks.outbreak_design import Design
+from epinfer.checks.outbreaks import prior_of
 from epinfer.checks.predictive import PredictiveCheck, Series, judge
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
@@ -144,7 +145,8 @@ class _Replay:
         return People(draw, np.minimum(infection, onset), onset, onset)
 
     def _within(self, windows: np.ndarray, usable: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-        return self.process.rng.uniform(*np.where(usable, windows.T, otherwise))
+        low, high = np.where(usable, windows.T, otherwise)
+        return low + (high - low) * self.process.rng.random(len(low))
 
     def _onsets(
         self, rows: np.ndarray, causes: np.ndarray, lead_to: Callable[[People], People]

@@ -2,13 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
-from datetime import date, timedelta
+from dataclasses import asdict, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import special
 
 from epinfer import linelist
 from epinfer.checks.choosing import Request
@@ -20,77 +18,18 @@ from epinfer.checks.experiment import (
     check_options,
     new_seed,
 )
+from epinfer.checks.outbreak_design import Design, Simulated, rough_log_likelihood
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
-from epinfer.linelist import Cases, LineListModel, Outbreak
-from epinfer.linelist.cases import bounded
-from epinfer.linelist.delays import NUMPY
+from epinfer.linelist import Cases, LineListModel
 from epinfer.linelist.fitting import sampler_settings
 from epinfer.linelist.simulation import Explosion
 from epinfer.linelist.stored import case_table
 from epinfer.progress import Progress
-from epinfer.runtime import whole_number
 
-SAMPLER = {"chains": 2, "warmup": 100, "draws": 200, "target_accept": 0.9}
-START = date(2020, 1, 1)
-LONGEST_OUTBREAK = 1000
-GENERATIONS = 5
+SAMPLER: dict[str, Any] = {"chains": 2, "warmup": 100, "draws": 200, "target_accept": 0.9}
 _OF_COUNTS = ("log_R_init", "sigma_rw", "phi_inv_sqrt")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Design:
-    """How whole outbreaks are simulated and recorded."""
-
-    days: int
-    """The cut-off and the span of R's knots. A complete outbreak may run on, at the last R."""
-    complete: bool = False
-    min_cases: int = 10
-    max_cases: int = 60
-    window: int = 1
-
-    def __post_init__(self) -> None:
-        whole_number("days", self.days)
-        whole_number("max_cases", self.max_cases, whole_number("min_cases", self.min_cases))
-
-    @classmethod
-    def of(cls, model: LineListModel, values: Mapping[str, float], **given: Any) -> "Design":
-        """By default, an outbreak has about five generations before its cut-off."""
-        prior = model.priors["mu_inc"]
-        if not isinstance(prior, float):
-            prior = np.median(prior.sample(np.random.default_rng(0), 4000))
-        weeks = np.clip(GENERATIONS * np.exp(min(values.get("mu_inc", prior), 9)) / 7, 2, 52)
-        return cls(**{"days": 7 * round(weeks), **given})
-
-    def with_knots(self, model: LineListModel) -> LineListModel:
-        last = START + timedelta(days=self.days)
-        return model if model.knots else replace(model, knots=(START, last))
-
-    def run(self, model: LineListModel, values: Mapping[str, Any], rng: Rng) -> Outbreak:
-        return linelist.simulate_outbreak(
-            replace(model, delays_only=False),
-            values,
-            days=max(self.days, LONGEST_OUTBREAK) if self.complete else self.days,
-            seed=new_seed(rng),
-            start=model.knots[0],
-            max_cases=self.max_cases + self.complete,
-            window=self.window,
-        )
-
-
-class Simulated(NamedTuple):
-    cases: Cases
-    log_r: np.ndarray
-    """The truth at each knot."""
-    knots: np.ndarray
-
-    @property
-    def latest(self) -> int:
-        """The knot that closes the list."""
-        ends = self.cases.onset[:, 1]
-        end = ends[np.isfinite(ends)].max(initial=0) if self.cases.complete else self.cases.cutoff
-        return min(int(np.searchsorted(self.knots, end)), len(self.knots) - 1)
 
 
 class _ListExperiment(PriorExperiment):
@@ -175,33 +114,7 @@ class WholeOutbreaks(_ListExperiment):
         return {name for name, x in drawn.items() if np.ptp(x) > 0}
 
     def score(self, values: Columns, data: Simulated, rng: Rng) -> np.ndarray:
-        """The likelihood with each time at its window's middle, and a crude cut-off."""
-        cases, family = data.cases, self.model.incubation
-        given = self.model.parameters() | {name: x[:, None] for name, x in values.items()}
-        mu, sigma, centre = given["mu_inc"], given["sigma_inc"], given["mu_delta"]
-        onset, child = cases.onset.mean(axis=1), np.flatnonzero(cases.candidates)
-        source, total = [cases.sources[i][0] for i in child], np.zeros(len(values[self.names[0]]))
-        if bounded(cases.exposure)[child].all():
-            infection = cases.exposure[child].mean(axis=1)
-            days = np.log(np.maximum(onset[child] - infection, 0.3))
-            total += family.log_density(NUMPY, days, mu, np.hypot(sigma, 0.03)).sum(axis=-1)
-            gaps, variance = infection - onset[source] - centre, self.design.window**2 / 6
-        else:
-            gaps, variance = (
-                onset[child] - onset[source] - centre - np.exp(mu),
-                (sigma * np.exp(mu)) ** 2,
-            )
-        variance = variance + given["sigma_delta"] ** 2
-        total -= 0.5 * (gaps**2 / variance + np.log(variance)).sum(axis=-1)
-        if self.model.delays_only:
-            return total
-        knot = np.abs(onset[:, None] - data.knots).argmin(axis=1)
-        log_r = values["log_R"][:, knot] if "log_R" in values else given["log_R_init"]
-        left = np.log(np.clip(cases.cutoff - onset - centre, 0.3, 1e6))
-        mean = np.exp(log_r) * (family.below(NUMPY, left, mu, sigma) + 0.01)
-        k, z = 1 / (given["phi_inv_sqrt"] ** 2 + 1e-6), cases.links
-        counts = special.gammaln(k + z) - special.gammaln(k) + z * np.log(mean / (k + mean))
-        return total + (counts - k * np.log1p(mean / k)).sum(axis=-1)
+        return rough_log_likelihood(self.model, values, data, self.design.window)
 
     def _design(self) -> dict[str, Any]:
         design = self.design
@@ -272,9 +185,12 @@ def for_line_lists(
     experiment.others = {name: truth[name] for name in others if name in truth}
     if not cases.complete and (unknown := [name for name in others if name not in truth]):
         # The delays thin the counts, so they must be ones that the list's dates bear out.
-        settings = {"threads": threads, "progress": progress, "draws_only": True}
-        fitted = linelist.fit(model, cases, seed=seed, **settings).posterior
-        experiment.others |= {name: float(np.median(fitted[name]).round(3)) for name in unknown}
+        fit = linelist.fit(
+            model, cases, seed=seed, threads=threads, progress=progress, draws_only=True
+        )
+        experiment.others |= {
+            name: float(np.median(fit.posterior[name]).round(3)) for name in unknown
+        }
     return experiment
 
 

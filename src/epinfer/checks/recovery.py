@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from epinfer.checks.study import LINES, Study
 from epinfer.checks.uniformity import binomial_interval
@@ -69,7 +70,8 @@ class Recovery(Study):
             missed = ", ".join(table.loc[table["coverage"] == 0, "parameter"])
             held = f"{int(table['coverage'].sum())} of {len(table)} 95% intervals hold the truth"
             return f"{held}; not those of {missed}." if missed else f"{held}."
-        low = table[table["coverage_upper"] < 0.95]
+        covered = (table["coverage"].fillna(1) * table["refits"]).round()
+        low = table[special.bdtr(covered, table["refits"], 0.95) < 0.05 / len(table)]
         if low.empty:
             return "No quantity's coverage is clearly below 95%."
         listed = ", ".join(f"{row.parameter} ({row.coverage:.0%})" for row in low.itertuples())

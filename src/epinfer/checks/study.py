@@ -26,6 +26,10 @@ FORMAT, VERSION = "epinfer-study", 1
 LINES = "replicates.jsonl"
 TOLERATED_FAILURES = 0.1
 """The share of refits that may fail a diagnostic of their own before the study fails too."""
+_FIGURES = (
+    *("truth", "mean", "sd", "median", "lower_95", "upper_95", "share_below", "contraction"),
+    *("rank", "draws", "position"),
+)
 _JSON_FIELDS = ("seed", "settings", "experiment", "seconds", "versions")
 
 
@@ -142,10 +146,8 @@ class Study(Shown):
             for one in self.replicates
             for name in names
         ]
-        figures = ("truth", "mean", "sd", "median", "lower_95", "upper_95", "share_below")
-        figures += ("contraction", "rank", "draws", "position")
-        table = pd.DataFrame(found, columns=["replicate", "parameter", *figures])
-        return table.astype(dict.fromkeys(figures, float))
+        table = pd.DataFrame(found, columns=["replicate", "parameter", *_FIGURES])
+        return table.astype(dict.fromkeys(_FIGURES, float))
 
     def _paragraphs(self) -> list[str]:
         title = {"sbc": "Calibration of", "recover": "Recovery by"}[self.kind]

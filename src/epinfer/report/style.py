@@ -55,7 +55,7 @@ def label(ax: Axes, title: str = "", x: str = "", y: str = "", alarm: bool = Fal
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(labelsize=SMALL, color=GREY, labelcolor=INK, length=3)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.get_offset_text().set_size(SMALL)
+        axis.get_offset_text().set_fontsize(SMALL)
     return ax
 
 
