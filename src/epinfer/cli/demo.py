@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from epinfer.results import Fit
 
 AS_OF = "2020-02-11"
-SIMULATIONS = 50_000
-"""Plenty for two parameters, and quicker than the default."""
 PARTS = {
     "pmcmc": "SIR outbreak, particle MCMC",
     "npe": "SIR outbreak, neural posterior",
@@ -54,9 +52,7 @@ def demo(
         return fit
 
     exact = run("pmcmc", ["beta", "gamma", "R0"], model, counts)
-    neural = run(
-        "npe", ["beta", "gamma", "R0"], model, counts, method="npe", simulations=SIMULATIONS
-    )
+    neural = run("npe", ["beta", "gamma", "R0"], model, counts, method="npe")
     _compare(exact, neural, out / "comparison", overwrite)
     listed = run("linelist", ["incubation_mean", "serial_mean", "k"], ei.LineListModel(), cases)
     print("Open the reports in a browser:")

@@ -72,7 +72,7 @@ class Plain(ticker.Formatter):
 
 def _short(x: float) -> str:
     for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-        if max(size, 1e4) <= abs(x) < 1e12 and x % (size / 100) == 0:
+        if max(size, 1e4) <= abs(x) < 1e3 * size and x % (size / 100) == 0:
             return f"{x / size:g}{suffix}"
     return f"{x:,.10g}" if abs(x) < 1e10 else f"{x:.4g}"
 
