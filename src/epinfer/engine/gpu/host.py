@@ -38,7 +38,8 @@ class Host:
 @cache
 def _compiled(source: str) -> Launch:
     module = load(source)
-    function = numba.njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    function = numba.njit(**OPTIONS, **options)
     entry = entry_point(Port(module, function, {"THREADS": 1}).copy(module.on_host))
 
     def launch(blocks: int, *arguments: Any) -> None:
