@@ -112,7 +112,9 @@ def _folds(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     _, first, group, sizes = np.unique(
         rows[order], axis=0, return_index=True, return_inverse=True, return_counts=True
     )
-    repeats = sizes[group] <= max(n / 20, 4)
+    in_first = np.bincount(group, order < n)
+    shared = (in_first > 0) & (in_first < sizes)
+    repeats = (sizes <= np.where(shared, max(n / 20, 4), n / FOLDS))[group]
     folds[order[repeats]] = folds[order[first]][group[repeats]]
     return folds
 

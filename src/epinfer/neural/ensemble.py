@@ -1,10 +1,13 @@
 """Networks of one architecture, mixed in equal shares. All here is in scaled coordinates."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from epinfer.neural import flow, mdn
 from epinfer.neural.layers import (
@@ -20,6 +23,16 @@ from epinfer.neural.layers import (
 ESTIMATORS: dict[str, Any] = {"mdn": mdn, "flow": flow}
 VALUES_AT_ONCE = 250_000
 """Work goes in pieces whose arrays hold about this many numbers, and so stay in the cache."""
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """These matrices are too small to share out, and BLAS threads spin while they wait."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def all_shapes(plan: Architecture) -> Shapes:
@@ -43,6 +56,7 @@ class Ensemble:
         """Given one data set, or one for each point."""
         return log_sum_exp(np, self.log_densities(u, x)) - np.log(len(self.members))
 
+    @one_blas_thread()
     def log_densities(self, u: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Each member's, shaped (members, n)."""
         plan, found = self.plan, np.empty((len(self.members), len(u)))
@@ -55,6 +69,7 @@ class Ensemble:
                 row[part] = ESTIMATORS[plan.estimator].log_density(np, plan, weights, given, points)
         return found
 
+    @one_blas_thread()
     def sample(self, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
         """n independent draws for each data set, shaped (data sets, n, parameters)."""
         plan, draws = self.plan, np.empty((len(x) * n, self.plan.parameters))

@@ -45,6 +45,12 @@ class Network:
     training: Mapping[str, Any]
     """How it was trained: `seed`, `settings`, `seconds`, `diagnostics` and `warnings`."""
 
+    def __post_init__(self) -> None:
+        parts = self.features, self.coordinates, self.novelty
+        for arrays in (*map(vars, parts), *self.ensemble.members):
+            for array in arrays.values():
+                array.flags.writeable = False
+
     @property
     def names(self) -> tuple[str, ...]:
         """The parameters, in order."""

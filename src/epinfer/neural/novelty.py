@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from epinfer.neural.ensemble import pieces
+from epinfer.neural.ensemble import one_blas_thread, pieces
 from epinfer.neural.features import Features, is_count
 
 MOST_EXAMPLES = 2000
@@ -43,6 +43,7 @@ class Novelty:
         others = novelty.distances(cells[kept : kept + 2 * MOST_EXAMPLES], features)
         return replace(novelty, limit=np.array(max(1.1 * others.max(), 0.1)))
 
+    @one_blas_thread()
     def distances(self, cells: np.ndarray, features: Features) -> np.ndarray:
         """From each data set to the nearest example."""
         examples, found = self.examples.astype(float), np.empty(len(cells))

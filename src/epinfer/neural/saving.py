@@ -16,7 +16,7 @@ from epinfer.neural.layers import Architecture
 from epinfer.neural.network import Network
 from epinfer.neural.novelty import Novelty
 from epinfer.results import read_record, results_folder
-from epinfer.results.frozen import frozen_arrays, frozen_json
+from epinfer.results.frozen import frozen_json
 
 FORMAT, VERSION, ARRAYS = "epinfer-network", 1, "network.npz"
 """The version fixes the formulas too: changing a feature or a layer needs a new one."""
@@ -64,7 +64,7 @@ def _read_arrays(file: Path) -> Any:
     with file.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
         if sum(entry.file_size for entry in archive.zip.infolist()) > MOST_BYTES:
             raise ValueError(f"its arrays pass the limit of {MOST_BYTES:,} bytes")
-        return frozen_arrays(archive)
+        return dict(archive)
 
 
 def _rebuild(record: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:

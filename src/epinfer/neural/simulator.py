@@ -19,6 +19,7 @@ from epinfer.runtime import thread_count
 PROBES = (13, 17)
 """Numbers of draws with which a function is tried. Primes seldom match its own sizes."""
 VECTOR_CHUNK, SINGLE_CHUNK = 1000, 25
+SHORTEST_TRIAL = 0.2
 WORTH_PROCESSES = 4.0
 """Seconds of work that repay starting other processes."""
 
@@ -88,8 +89,9 @@ class Simulator:
         began = time.monotonic()
         while len(chunks) < len(jobs):
             spent, left = time.monotonic() - began, jobs[len(chunks) :]
+            slow = spent * len(left) > WORTH_PROCESSES * len(chunks)
             progress("Simulating", len(chunks) / len(jobs))
-            slow = spent > 0.2 and spent * len(left) > WORTH_PROCESSES * len(chunks)
+            slow = spent > SHORTEST_TRIAL and slow
             if executor or (slow and workers > 1):
                 for chunk in _in_processes(call, left, workers, executor):
                     chunks.append(chunk)
@@ -119,9 +121,10 @@ class Simulator:
         if all(own_noise):
             return True
         try:
-            return self._try_single(trials[0]) == (1, *shapes[0])
+            self._try_single(trials[0])
         except Exception:
             return True
+        return False
 
     def _try_arrays(self, values: Columns) -> tuple[tuple[int, ...], bool]:
         """The shape of a data set, and whether every random draw was made for all rows."""

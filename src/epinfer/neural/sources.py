@@ -132,8 +132,7 @@ def stored(pair: tuple[Any, Any], priors: Any, n: int | None, rng: np.random.Gen
         if outside.any():
             row = int(outside.argmax())
             raise InputError(f"Row {row} has {name} = {values[name][row]:g}, outside {part}.")
-        if np.ptp(values[name]) == 0:
-            raise InputError(f"{name} has one value in every row, so it is no draw from {part}.")
+    _check_drawn_from(prior, z, rng)
     order = rng.permutation(count)[:n]
     return _from_arrays(prior, z[order], cells[order])
 
@@ -166,6 +165,20 @@ def check_size(n: int, prior: Prior, cells_each: int) -> None:
             f"{n:,} simulations of {cells_each:,} cells pass the limit of {MOST_CELLS:,} cells. "
             f"Use at most {MOST_CELLS // cells_each:,} simulations."
         )
+
+
+def _check_drawn_from(prior: Prior, z: np.ndarray, rng: np.random.Generator) -> None:
+    """A network learns the posterior under the draws' own distribution, whatever is stated."""
+    fresh, shares = np.sort(prior.draw(50_000, rng), axis=0), (np.arange(len(z)) + 0.5) / len(z)
+    for j, (name, part) in enumerate(prior.parts.items()):
+        given = np.sort(z[:, j])
+        below, to = (np.searchsorted(fresh[:, j], given, side) for side in ("left", "right"))
+        gap = np.maximum(below / len(fresh) - shares, shares - to / len(fresh)).max()
+        if gap > 0.02 + 3 / np.sqrt(len(z)):  # Kolmogorov's distance, far beyond chance.
+            raise InputError(
+                f"The stored values of {name} were not drawn from {part}. Give the prior that "
+                "they came from, and keep the rows of failed runs, with NaN as their data."
+            )
 
 
 def _not_whole(part: Any, values: np.ndarray) -> np.ndarray:

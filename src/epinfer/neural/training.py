@@ -8,11 +8,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from epinfer.neural.coordinates import Coordinates
 from epinfer.neural.descent import Descent, tame_mean
-from epinfer.neural.ensemble import Ensemble
+from epinfer.neural.ensemble import Ensemble, one_blas_thread
 from epinfer.neural.layers import Architecture, Weights
 from epinfer.neural.mdn import LOG_ROOT_TAU, normal_size
 from epinfer.progress import Progress
@@ -66,7 +65,7 @@ class Trainer:
 
     def train(self, coordinates: Coordinates, members: int | None) -> Trained:
         """With `members` unset, pairs are added for as long as they improve the ensemble."""
-        with threadpool_limits(1, "blas"):  # Idle BLAS threads spin, and slow the members.
+        with one_blas_thread():
             best = self._first(coordinates, members or 2)
             if dropped := (members or 2) - len(best.ensemble.members):
                 best = self._extend(best.ensemble.members, best.coordinates, dropped)

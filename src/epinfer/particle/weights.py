@@ -47,6 +47,16 @@ def effective_size(weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
+def least_ess(values: np.ndarray, rows: np.ndarray) -> float:
+    """Of resampled rows: the least of their own effective size and each column's bulk one."""
+    from arviz_stats.base import array_stats  # Slow to import.
+
+    draws = values[rows].T.clip(-1e300, 1e300)
+    varying = draws[draws.min(axis=1) < draws.max(axis=1), None]
+    sizes = array_stats.ess(varying, method="bulk") if len(varying) else []
+    return float(min([effective_size(np.bincount(rows)), *sizes]))
+
+
 def pareto_k(log_weights: np.ndarray) -> float:
     """The shape of the weights' upper tail. Above 0.7, their mean settles too slowly to use."""
     from arviz_stats.base import array_stats  # Slow to import.
