@@ -77,7 +77,7 @@ def test_a_toml_file_gives_the_same_model_as_python(tmp_path):
     file = tmp_path / "model.toml"
     file.write_text(
         'incubation = "gamma"\nrt = "step:2020-03-01"\n[priors]\npreset = "andes"\n'
-        'mu_delta = 0\nlog_R_step = "Normal(-log(2), 1)"'
+        'mu_delta = "log(1)"\nlog_R_step = "Normal(-log(2), 1)"'
     )
     priors = {"preset": "andes", "mu_delta": 0, "log_R_step": ei.Normal(-math.log(2), 1)}
     model = ei.LineListModel(incubation="gamma", rt="step:2020-03-01", priors=priors)

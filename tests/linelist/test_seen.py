@@ -44,6 +44,13 @@ def test_share_of_offspring_seen(values, left):
     assert found == pytest.approx(expected, rel=1e-3, abs=2 * seen.LEAST)
 
 
+def test_the_gradient_with_nodes_held_still_is_that_of_the_integral():
+    point = np.array([1.6, 0.45, 0.5, 2.5, 2.0, 4.0, -0.2])
+    slopes = [(share_seen(*point + h) - share_seen(*point - h)) / 0.01 for h in 0.005 * np.eye(7)]
+    gradient = jax.jit(jax.grad(lambda x: share_seen(*x)))(point)
+    assert np.array(gradient) == pytest.approx(np.array(slopes), rel=2e-3)
+
+
 @pytest.mark.parametrize("report", [stats.lognorm(0.9, scale=3), stats.gamma(0.8, scale=0.5)])
 def test_incubation_plus_reporting(report):
     if report.dist.name == "gamma":

@@ -46,10 +46,10 @@ def find_roles(table: Table, given: Mapping[str, str]) -> dict[str, str]:
         if role not in given and not any(rival in given and rival in roles for rival in rivals):
             found = table.find(*names.split())
             roles |= {role: found} if found and found not in roles.values() else {}
-    for event in ("onset", "exposure"):
-        # Beside a pair of bounds, a column called "exposure" is seldom a date.
-        if f"{event}_lower" in roles and event in roles and not table.holds_dates(roles[event]):
-            del roles[event]
+    for role in roles.keys() & {"exposure", "report"} - given.keys():
+        # A column with so bare a name often says what kind, not when.
+        if roles[role] == table.find(role) and not table.holds_dates(roles[role]):
+            del roles[role]
     if not roles.keys() & {"onset", "onset_lower", "onset_upper"}:
         raise InputError(
             f"{table.name} has no column of onset dates among {', '.join(table.columns[:20])}. "

@@ -44,9 +44,9 @@ def parameters(xp: Maths, priors: Priors, u: Value, data: Arrays) -> tuple[dict[
         values[name], log_jacobian = _constrained(xp, prior, u[..., j], data["scales"][j])
         total = total + log_jacobian
     if "mu_delta" in free and free["mu_delta"].support() == (None, None):
-        # Without exposure windows, the data fix only the sum of the two mean delays.
-        mean = xp.exp(xp.minimum(values["mu_inc"] + values["sigma_inc"] ** 2 / 2, 6.0))
-        values["mu_delta"] = values["mu_delta"] - data["shear"] * mean
+        # Without exposure windows, the data fix only the sum of the two typical delays.
+        typical = xp.exp(xp.minimum(values["mu_inc"], 6.0))
+        values["mu_delta"] = values["mu_delta"] - data["shear"] * typical
     if "walk" in data:
         walk, sigma = data["walk"], xp.asarray(values["sigma_rw"])[..., None]
         variance = 1 / (1 + sigma**2 * walk["information"])
@@ -106,7 +106,7 @@ def starting_point(priors: Priors, data: Arrays, guess: Guess) -> np.ndarray:
     rough = {
         "mu_inc": math.log(guess.incubation),
         "sigma_inc": 0.5,
-        "mu_delta": guess.serial - guess.incubation + data["shear"] * 1.13 * guess.incubation,
+        "mu_delta": guess.serial - guess.incubation + data["shear"] * guess.incubation,
         "sigma_delta": 1 + 0.2 * guess.incubation,
     }
     start, grid = [], np.linspace(-4, 4, 161)

@@ -206,7 +206,10 @@ def _rt_table(
     }
     bands = np.exp(np.quantile(log_r, list(shares.values()), axis=1))
     # The walk rests on its prior where fewer than two cases within a week have had time to spread.
-    near = (np.abs(days[:, None] - onsets) <= 7) @ exposure if model.rt.walks else exposure.sum()
+    order = np.argsort(onsets)
+    so_far = np.append(0, exposure[order].cumsum())
+    reach = 7 if model.rt.walks else np.inf
+    near = np.subtract(*so_far[np.searchsorted(onsets[order], [days + reach, days - reach])])
     return pd.DataFrame(
         {"date": as_dates(days), **dict(zip(shares, bands, strict=True)), "prior_driven": near < 2}
     )

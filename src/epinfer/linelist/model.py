@@ -194,9 +194,12 @@ def _family(given: Any) -> delays.Delay:
 def _distribution(given: Any, name: str) -> Any:
     if isinstance(given, str):
         try:
-            return float(given)
-        except ValueError:
             return parse_distribution(given, name)
+        except InputError as error:
+            try:  # A number may be written as any constant, such as log(1.4).
+                return float(parse_distribution(f"Normal({given}, 1)").arguments["mean"])
+            except InputError:
+                raise error from None
     return float(given) if isinstance(given, Real) and not isinstance(given, bool) else given
 
 

@@ -109,7 +109,12 @@ def _parse(
         raise InputError(f"{table.name} has links but no ids. Name them with --column id=NAME.")
     ids = links.Ids(case_ids(table, roles))
     mentions = list(links.in_column(table, roles["source"], ids)) if "source" in roles else []
-    notes = []
+    notes = [
+        f"There is a column for {event}_{side} but none for {event}_{other}, so that bound is open."
+        for event in ("onset", "exposure")
+        for side, other in (("lower", "upper"), ("upper", "lower"))
+        if f"{event}_{side}" in roles and not roles.keys() & {event, f"{event}_{other}"}
+    ]
     if contacts is not None:
         more, strangers = links.in_contacts(contacts, given, ids)
         mentions += more

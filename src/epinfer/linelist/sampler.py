@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -29,6 +30,16 @@ MOST_DOUBLINGS, MOST_HALVINGS = 10, 2
 STATS = ("lp", "diverging", "n_steps", "acceptance_rate", "energy")
 _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
 """Shares of the warm-up. The last stage tunes the step size alone."""
+
+
+_SHORT_LIST = 80
+_QUICK_TO_RUN: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+_QUICK_TO_COMPILE = _QUICK_TO_RUN | {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_parallel_codegen_split_count": 2,
+}
+"""These halve the compile time, which is most of a short list's first fit."""
 
 
 class Settings(NamedTuple):
@@ -100,7 +111,11 @@ def _advance(
 def _compiled(function: Callable, structure: Structure, tree: Any, shapes: tuple) -> Callable:
     arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
     with compile_cache(), jax.enable_x64(True):
-        return jax.jit(partial(function, structure)).lower(*arguments).compile()
+        lowered = jax.jit(partial(function, structure)).lower(*arguments)
+        short = len(arguments[-1]["real"]) <= _SHORT_LIST
+        with suppress(jax.errors.JaxRuntimeError):  # XLA's options come and go between releases.
+            return lowered.compile(_QUICK_TO_COMPILE if short else _QUICK_TO_RUN)
+        return lowered.compile()
 
 
 def compiled(function: Callable, structure: Structure, *arguments: Any) -> Callable:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -61,7 +62,7 @@ def _single(part: Part) -> Wait:
     typical, spread = jnp.exp(mu), jnp.exp(mu) * sigma
 
     def direct(x: Array) -> Array:
-        return family.below(XP, x, mu.astype(x.dtype), sigma.astype(x.dtype))
+        return family.below(XP, x, _like(mu, x), _like(sigma, x))
 
     def accumulated(edges: Array) -> Array:
         nodes, weights = (x[:, None] for x in np.polynomial.legendre.leggauss(5))
@@ -91,7 +92,7 @@ def _tabulated(below: Callable[[Array], Array], typical: Array, spread: Array) -
 
     def interpolated(log_days: Array) -> Array:
         kind = log_days.dtype
-        score = (log_days - centre.astype(kind)) / scale.astype(kind)
+        score = (log_days - _like(centre, log_days)) * _like(1 / scale, log_days)
         squashed = score * lax.rsqrt(1 + (score / _REACH) ** 2)
         place = jnp.minimum((squashed - _TABLE_START) / _TABLE_STEP, _TABLE_SIZE)
         cell = jnp.clip(lax.stop_gradient(place).astype("i4"), 0, _TABLE_SIZE - 1)
@@ -130,12 +131,40 @@ def offspring_seen(
     high = jnp.maximum(jnp.minimum(most, jnp.maximum(peak, 0) + 7 * sigma), 1e-6)
     low = jnp.maximum(jnp.minimum(peak, high) - 5.5 * sigma, 0)
     scale = jnp.hypot(wait.spread, 0.1 * sigma)
-    past, weights = _offsets(low, high, wait.typical, scale, SINGLE)
-    z = ((low - peak) / sigma).astype(SINGLE) + past / sigma.astype(SINGLE)
-    offset = (log_kept + jnp.log(sigma * math.sqrt(2 * math.pi))).astype(SINGLE)
-    density = jnp.exp(jnp.minimum(-0.5 * z * z - offset, 20))
-    share = weights * density * wait.below(jnp.log(low.astype(SINGLE) + past))
-    return share.sum(axis=0).astype(float) + LEAST
+    # Moving the nodes would change nothing but the rule's error, so the gradient holds them still.
+    low, high, typical, scale = lax.stop_gradient((low, high, wait.typical, scale))
+    past, weights = _offsets(low, high, typical, scale, SINGLE)
+    offset = log_kept + jnp.log(sigma * math.sqrt(2 * math.pi))
+
+    def integrand(past: Array) -> Array:
+        z = _like((low - peak) / sigma, past) + past * _like(1 / sigma, past)
+        density = jnp.exp(jnp.minimum(-0.5 * z * z - _like(offset, past), 20))
+        return density * wait.below(jnp.log(low.astype(SINGLE) + past))
+
+    # The one true limit adds nothing to the value, and its own term to the gradient.
+    moved = jnp.where(high == most, most - high, 0)
+    edge = moved * lax.stop_gradient(integrand((high - low).astype(SINGLE)))
+    return _over_nodes(weights * integrand(past)).astype(float) + edge + LEAST
+
+
+def _over_nodes(values: Array) -> Array:
+    """The sum over the first axis. XLA vectorises a product, and not a sum."""
+    return jnp.ones(len(values), values.dtype) @ values
+
+
+@jax.custom_vjp
+def _at_nodes(values: Array) -> Array:
+    return jnp.broadcast_to(values, (len(_NODES), len(values)))
+
+
+_at_nodes.defvjp(lambda values: (_at_nodes(values), None), lambda _, pull: (_over_nodes(pull),))
+
+
+def _like(values: Array, nodes: Array) -> Array:
+    """Values in the precision and shape of `nodes`, such that their gradient is summed quickly."""
+    if nodes.ndim < 2:
+        return values.astype(nodes.dtype)
+    return _at_nodes(jnp.broadcast_to(values, nodes.shape[1:]).astype(nodes.dtype))
 
 
 def seen_from_window(wait: Wait, shortest: Array, longest: Array) -> Array:
