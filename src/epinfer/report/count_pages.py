@@ -89,7 +89,7 @@ def _predictions(fit: Fit, problem: Problem) -> tuple[list[Section], list[Findin
         advice = "It is too slow for a report; use posterior_predictive in Python."
         return [], [Finding(Level.CAUTION, f"{fit_parts.UNCHECKED} {advice}")]
     run = partial(posterior_predictive, fit, n=runs, seed=fit.seed, threads=1)
-    check, findings = fit_parts.predictions(run)
+    check, findings = fit_parts.predictions(run, fit.warnings)
     if check is None:
         return [], findings
     draws = [partial(courses.predictive_band, check, name) for name in check.series]

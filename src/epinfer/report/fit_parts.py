@@ -77,7 +77,7 @@ def findings(fit: Fit, quoted: Mapping[str, str] | Sequence[str]) -> Iterator[Fi
         text = f"The data say little about {wording.listed(weak)}, so the prior matters there."
         yield Finding(Level.CAUTION, text)
     elif shrunk:
-        yield Finding(Level.PASSED, "The data narrow the estimates well beyond their priors.")
+        yield Finding(Level.PASSED, "The data make the estimates much narrower than their priors.")
     yield from (Finding(Level.NOTE, text) for text in fit.warnings)
 
 
@@ -96,19 +96,28 @@ def _computation(fit: Fit) -> Finding:
     return Finding(Level.CAUTION, f"The run is short for a final answer: {text}.")
 
 
-def predictions(run: Callable[[], PredictiveCheck]) -> tuple[PredictiveCheck | None, list[Finding]]:
-    """A predictive check and its findings, or why there is none."""
+def predictions(
+    run: Callable[[], PredictiveCheck], known: Sequence[str]
+) -> tuple[PredictiveCheck | None, list[Finding]]:
+    """A predictive check and its findings, or why there is none. `known` notes are left out."""
     try:
         check = run()
     except InputError as error:
         return None, [Finding(Level.CAUTION, f"{UNCHECKED} {error}")]
-    return check, [on_predictions(check), *(Finding(Level.NOTE, x) for x in check.warnings)]
+    notes = (
+        Finding(Level.NOTE, f"In the check against simulations: {text}")
+        for text in check.warnings
+        if text not in known
+    )
+    return check, [on_predictions(check), *notes]
 
 
 def on_predictions(check: PredictiveCheck) -> Finding:
     if check.ok:
         count = len(check.summary())
-        return Finding(Level.PASSED, f"The model reproduces all {count} statistics of the data.")
+        return Finding(
+            Level.PASSED, f"The data resemble the model's simulations on all {count} measures."
+        )
     return Finding(Level.CAUTION, check.verdict)
 
 
@@ -131,7 +140,14 @@ def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> 
     for row in fit.summary().itertuples():
         middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
         mixing = wording.number(np.round(row.ess_bulk), 1), f"{row.r_hat:.3f}".replace("nan", "n/a")
-        rows.append([row.parameter, meanings.get(row.parameter, ""), middle, f"{low} to {high}"])
+        rows.append(
+            [
+                row.parameter,
+                wording.setting(meanings.get(row.parameter, "")),
+                middle,
+                f"{low} to {high}",
+            ]
+        )
         rows[-1] += mixing if _has_chains(fit) else ()
     return Section("Estimates", tables=[Table(header[: len(rows[0])], rows, words=2)])
 

@@ -10,7 +10,7 @@ from epinfer.report import fit_parts, transmission, wording
 from epinfer.report.blocks import Card, Finding, Level, Outline, Panel, Section, Table
 from epinfer.tables import parse_date
 
-MOST_DATES = 12
+MOST_DATES, RUNAWAY = 12, 50
 _SCENARIOS = {
     "all": "If transmission goes on as it last was",
     "known": "If the listed cases run their course, and those whom they infect infect nobody",
@@ -33,7 +33,7 @@ def of_forecast(forecast: Forecast, on_the_fit: Sequence[Finding]) -> Outline:
         title=f"The {horizon} after {wording.moment(as_of)}",
         answer=_outlook(forecast),
         cards=[total_card(forecast), Card("No further case, ever", ended, "probability")],
-        findings=[*on_the_fit, *own],
+        findings=[*on_the_fit, *own, *runaway(forecast)],
         sections=[section(forecast, brief=False), _record(forecast)],
     )
 
@@ -83,7 +83,9 @@ def section(forecast: Forecast, brief: bool = True) -> Section:
     if brief:
         text = f"{_outlook(forecast)} For other scenarios, use epinfer linelist forecast."
     draws = [partial(transmission.further_cases, forecast, x) for x in ("onsets", "cumulative")]
-    daily, total = (table for _, table in forecast.table.groupby("quantity", sort=False))
+    daily, total = (
+        table for _, table in transmission.ahead(forecast.table).groupby("quantity", sort=False)
+    )
     rows = [
         (
             wording.moment(day.date),
@@ -93,6 +95,18 @@ def section(forecast: Forecast, brief: bool = True) -> Section:
     ]
     table = Table(("Date", "Onsets (95%)", "In all (95%)"), rows, folded="Day by day")
     return Section("Forecast", text, [Panel(draw, 2, 250) for draw in draws], [table])
+
+
+def runaway(forecast: Forecast) -> list[Finding]:
+    """Numbers far beyond the list are arithmetic, and should not pass for a prediction."""
+    listed = len(forecast.fit.tables["cases"]) if forecast.fit else float("inf")
+    text = (
+        f"The forecast's interval passes {RUNAWAY} times the size of the list. It allows for no "
+        "immunity or control, so read its later days as a sign of growth and not as counts."
+    )
+    return [Finding(Level.CAUTION, text)] * bool(
+        forecast.totals["upper_95"].max() > RUNAWAY * listed
+    )
 
 
 def total_card(forecast: Forecast, proviso: str = "") -> Card:

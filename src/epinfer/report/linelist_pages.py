@@ -23,7 +23,7 @@ MEANINGS = {
     "mu_inc": "Incubation: location on the log scale",
     "sigma_inc": "Incubation: spread on the log scale",
     "mu_delta": "Mean days from onset to transmission",
-    "sigma_delta": "Their sd",
+    "sigma_delta": "Sd of days from onset to transmission",
     "log_R_init": "Log of R at the start",
     "sigma_rw": "Sd of a week's change in log R",
     "phi_inv_sqrt": "1 / √k",
@@ -37,7 +37,7 @@ MEANINGS = {
     "incubation_q95": "Days by which 95% fall ill",
     "incubation_q99": "Days by which 99% fall ill",
     "serial_mean": "Mean serial interval, days",
-    "serial_sd": "Its sd",
+    "serial_sd": "Sd of the serial interval, days",
     "generation_mean": "Mean generation interval, days",
     "presymptomatic_share": "Share of transmission before onset",
 }
@@ -62,11 +62,14 @@ def of_fit(fit: Fit) -> Outline:
         horizon = 7 * int(np.clip(round(2 * serial / 7), 2, 8))  # About two generations.
         ahead = forecast(fit, horizon=horizon, paths=paths, seed=fit.seed)
         sections.insert(1, forecast_pages.section(ahead))
+        judged += forecast_pages.runaway(ahead)
         cards.append(forecast_pages.total_card(ahead, ", if nothing changes"))
     return Outline(
         kind="Fit of a line list",
         title=title(listed),
-        answer=" ".join(answer) or fit_parts.answer(fit, names),
+        answer=" ".join([*["This fit failed its checks."] * (not fit.ok), *answer])
+        if answer
+        else fit_parts.answer(fit, names),
         cards=cards,
         findings=[*findings(fit), *judged],
         sections=[
@@ -108,7 +111,9 @@ def findings(fit: Fit) -> Iterator[Finding]:
 
 def predictions(fit: Fit) -> tuple[PredictiveCheck | None, list[Finding]]:
     n = int(np.clip(CASE_DRAWS / len(cases.cases_of(fit)), 400, 2000))
-    return fit_parts.predictions(partial(posterior_predictive, fit, n=n, seed=fit.seed))
+    return fit_parts.predictions(
+        partial(posterior_predictive, fit, n=n, seed=fit.seed), fit.warnings
+    )
 
 
 def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
@@ -153,7 +158,7 @@ def _on_spread(fit: Fit) -> Iterator[tuple[str, Card]]:
 
 def _share_card(label: str, *shares: float) -> Card:
     middle, low, high = map(wording.chance, shares)
-    return Card(label, middle, f"{low} to {high} (95%)")
+    return Card(label, middle, f"{low} to {high} (95%)" if low != high else f"{low} (95%)")
 
 
 def _r_section(fit: Fit) -> Iterator[Section]:

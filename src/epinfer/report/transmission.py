@@ -106,6 +106,7 @@ def further_cases(
         dates = list(table["as_of"].dt.strftime("%Y-%m-%d").unique())[::-1]
         when = pd.Timestamp(axes.chosen(as_of and str(as_of)[:10], dates, "date"))
         table, title = table[table["as_of"] == when], f"As of {wording.moment(when)}"
+    table = ahead(table)
     table = table[table["quantity"] == name]
     days = table["date"].to_numpy().astype("datetime64[D]").astype(float)
     if name == "onsets" and forecast.fit is not None and not replayed:
@@ -124,6 +125,12 @@ def further_cases(
     axes.value_ticks(ax, whole=True)
     axes.date_ticks(ax)
     return axes.finish(ax, title, "", scale, new)
+
+
+def ahead(table: pd.DataFrame) -> pd.DataFrame:
+    """A forecast less its opening days on which, at 95%, no unseen case has yet fallen ill."""
+    begun = table.loc[(table["upper_95"] > 0) | (table.get("observed", 0) > 0), "date"]
+    return table[table["date"] >= begun.min()] if len(begun) else table
 
 
 def replayed_totals(replay: Forecast, ax: Axes | None = None) -> Axes:
