@@ -168,7 +168,5 @@ def test_a_run_that_fell_short_goes_on_from_its_checkpoint(run, monkeypatch):
 
 def test_the_line_list_starter_states_the_defaults(run):
     assert run("new", "linelist")[0] == 0
-    assert (
-        ei.LineListModel(priors="linelist.toml").description() == ei.LineListModel().description()
-    )
+    assert ei.LineListModel(priors="linelist.toml") == ei.LineListModel()
     assert Path("linelist_simulated.csv").exists()
