@@ -25,11 +25,17 @@ _MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 12_000, 120_000)
 class Calendar(ticker.Locator):
     """Evenly spaced days, Mondays, months or years: as many as the axes has room for."""
 
+    def __init__(self, shift: float = 0) -> None:
+        self.shift = shift
+
     def __call__(self) -> Sequence[float]:
+        return [day + self.shift for day in self._days()]
+
+    def _days(self) -> Sequence[float]:
         axis: Any = self.axis
-        low, high = sorted(axis.get_view_interval())
+        low, high = sorted(axis.get_view_interval() - self.shift)
         room = max(axis.axes.bbox.width * 72 / axis.figure.dpi / POINTS_PER_DATE, 3)
-        if high - low < 2:
+        if high - low < 2 and not self.shift:
             return list(np.arange(np.ceil(2 * low) / 2, high, 0.5))
         for step in _DAY_STEPS:
             if (high - low) / step <= room and (step < 28 or high - low < 92):
@@ -44,11 +50,14 @@ class Calendar(ticker.Locator):
 class CalendarLabels(ticker.Formatter):
     """The year stands under the first tick, and wherever it changes."""
 
+    def __init__(self, shift: float = 0) -> None:
+        self.shift = shift
+
     def __call__(self, x: float, pos: int | None = None) -> str:
         return wording.moment(dates.num2date(x))
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
-        days = [dates.num2date(x) for x in values]
+        days = [dates.num2date(x - self.shift) for x in values]
         if len(days) > 1 and all((d.day, d.month, d.hour) == (1, 1, 0) for d in days):
             return [str(d.year) for d in days]
         monthly = len(days) > 1 and all(d.day == 1 for d in days)
@@ -101,9 +110,12 @@ def room(low: float, high: float) -> int:
     return 2 if high - low < 1e-3 * size else 5 if 0.1 < size < 1e4 else 3
 
 
-def date_ticks(ax: Axes) -> None:
-    """For an x axis of dates, or of days since 1970, which is how Matplotlib holds them."""
-    ax.xaxis.set(major_locator=Calendar(), major_formatter=CalendarLabels())
+def date_ticks(ax: Axes, midday: bool = False) -> None:
+    """For an x axis of dates, or of days since 1970, which is how Matplotlib holds them.
+
+    Where a day is drawn as a stretch of time, its tick belongs at `midday`.
+    """
+    ax.xaxis.set(major_locator=Calendar(midday / 2), major_formatter=CalendarLabels(midday / 2))
 
 
 def time_ticks(ax: Axes, times: Any, name: str = "") -> str:

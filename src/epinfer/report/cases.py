@@ -36,7 +36,7 @@ def epidemic_curve(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     axes.value_ticks(ax, whole=True)
     ax.set_ylim(0, 1.08 * max(below.max(), 1))
     mark_cutoff(ax, cases)
-    axes.date_ticks(ax)
+    axes.date_ticks(ax, midday=True)
     unit = {1: "a day", 7: "a week"}.get(width, f"in {width} days")
     return axes.finish(ax, "Epidemic curve", "", f"Onsets {unit}", legend=new)
 
@@ -64,7 +64,7 @@ def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     ax.set_xlim(low, high)
     axes.name_rows(ax, cases.ids, rows, MOST_NAMED)
     mark_cutoff(ax, cases)
-    axes.date_ticks(ax)
+    axes.date_ticks(ax, midday=True)
     return axes.finish(ax, "Exposure and onset", legend=new)
 
 
@@ -87,7 +87,7 @@ def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     _markers(ax, x[undated], rows[undated], "#C4C9CF", len(cases), "No onset date")
     axes.name_rows(ax, cases.ids, rows, MOST_NAMED)
     mark_cutoff(ax, cases)
-    axes.date_ticks(ax)
+    axes.date_ticks(ax, midday=True)
     return axes.finish(ax, "Transmission tree", legend=new)
 
 
