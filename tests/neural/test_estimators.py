@@ -10,9 +10,9 @@ import epinfer as ei
 from epinfer.distributions import Prior
 from epinfer.neural import spline
 from epinfer.neural.coordinates import Coordinates
-from epinfer.neural.ensemble import ESTIMATORS, Ensemble, all_shapes, member_log_density
+from epinfer.neural.ensemble import ESTIMATORS, Ensemble, all_shapes
 from epinfer.neural.features import Features
-from epinfer.neural.layers import Architecture, random_weights
+from epinfer.neural.layers import Architecture, encode, random_weights
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -56,7 +56,12 @@ def test_jax_and_numpy_agree(estimator):
     rng = np.random.default_rng(2)
     ensemble, x = random_ensemble(estimator, 3, rng)
     u, weights = rng.normal(size=(2, 3)).astype("f4"), ensemble.members[0]
-    found = jax.jit(lambda w, u, x: member_log_density(jax.numpy, ensemble.plan, w, u, x))
+    xp, plan = jax.numpy, ensemble.plan
+
+    @jax.jit
+    def found(weights, u, x):
+        return ESTIMATORS[estimator].log_density(xp, plan, weights, encode(xp, plan, weights, x), u)
+
     expected = ensemble.log_densities(u, x)[0]
     np.testing.assert_allclose(found(weights, u.T, x.T), expected, rtol=1e-4)
 

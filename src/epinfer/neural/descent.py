@@ -69,17 +69,21 @@ class Descent:
             weights = {name: np.array(layer.average) for name, layer in state.items()}
             if (score := self.score(weights, u)) > best_score:
                 best, best_score, best_check = weights, score, check
-            overfitting = check - best_check >= PATIENCE and score < best_score - OVERFIT
+            behind = check - best_check >= PATIENCE and score < best_score - OVERFIT
+            # Noisy steps set the training score back too, and the falling rate will cure that.
+            overfitting = behind and self.score(weights, u, 1) > self.score(best, u, 1)
             if overfitting or (check >= self.checks / 4 and best_score < bar):
                 break
             report(check / self.checks)
         report(1)
         return best
 
-    def score(self, weights: Weights, u: np.ndarray) -> float:
+    def score(self, weights: Weights, u: np.ndarray, part: int = 0) -> float:
+        """On the held-out simulations, or on a later part of as many, which was trained on."""
+        rows = slice(part * self.held, (part + 1) * self.held)
         member = Ensemble(self.plan, (weights,))
         with np.errstate(all="ignore"):
-            return tame_mean(member.log_densities(u[: self.held], self.x[: self.held]))
+            return tame_mean(member.log_densities(u[rows], self.x[rows]))
 
     def _first_weights(self, spread: float, rng: np.random.Generator) -> Weights:
         plan, weights = self.plan, random_weights(all_shapes(self.plan), rng)
@@ -90,7 +94,8 @@ class Descent:
 
     def _settings(self, run: int) -> optimiser.Settings:
         runs = self.checks * self.runs_between_checks
-        rate = RATE * min(1.0, (1 - run / runs) / 0.7)
+        # The long quiet end lets go of the broad tails that guard against the steps' own noise.
+        rate = RATE * min(1.0, (1 - run / runs) / 0.7) ** 3
         forgetting = min(10 / (runs * optimiser.STEPS), 0.02)
         penalty = (SERIES_PENALTY if self.plan.summaries else PENALTY) / len(self.x)
         values = run * optimiser.STEPS, rate, penalty, forgetting

@@ -12,7 +12,6 @@ from threadpoolctl import ThreadpoolController
 from epinfer.neural import flow, mdn
 from epinfer.neural.layers import (
     Architecture,
-    Array,
     Shapes,
     Weights,
     encode,
@@ -37,12 +36,6 @@ _thread_pools = cache(ThreadpoolController)
 
 def all_shapes(plan: Architecture) -> Shapes:
     return encoder_shapes(plan) | ESTIMATORS[plan.estimator].shapes(plan)
-
-
-def member_log_density(xp: Any, plan: Architecture, weights: Weights, u: Array, x: Array) -> Array:
-    """One network's log density at points (parameters, n) given features (features, times, n)."""
-    context = encode(xp, plan, weights, x)
-    return ESTIMATORS[plan.estimator].log_density(xp, plan, weights, context, u)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from epinfer.neural.layers import Architecture, Array, Shapes, Weights, dense, r
 from epinfer.neural.mdn import LOG_ROOT_TAU, Normals, normal_size
 
 LAYERS = 3
+ANCHOR = 0.1
 
 
 def shapes(plan: Architecture) -> Shapes:
@@ -36,6 +37,19 @@ def log_density(xp: Any, plan: Architecture, weights: Weights, context: Array, u
         bent, slope = spline.forward(xp, knots, u)
         u, log_slope = bent[::-1], log_slope + slope
     return (log_slope - u * u / 2).sum(0) - plan.parameters * LOG_ROOT_TAU
+
+
+def training_score(
+    xp: Any, plan: Architecture, weights: Weights, context: Array, u: Array
+) -> Array:
+    """The log density, and a little of the normal's alone.
+
+    That holds the normal to the posterior's own spread. A broader one, squeezed by the splines,
+    would leave stray draws far out.
+    """
+    normal = Normals.unpack(xp, dense(weights["head"], context), plan.parameters)
+    alone = (normal.log_precisions - normal.whiten(xp, u) ** 2 / 2).sum(0)
+    return log_density(xp, plan, weights, context, u) + ANCHOR * alone
 
 
 def sample(

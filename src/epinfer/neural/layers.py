@@ -70,11 +70,14 @@ def relu(xp: Any, x: Array) -> Array:
 
 def log_sum_exp(xp: Any, x: Array) -> Array:
     """Over the first axis."""
-    top = x.max(0) if xp is np else _constant(x).max(0)
+    top = constant(xp, x).max(0)
     return top + xp.log(xp.exp(x - top).sum(0))
 
 
-def _constant(x: Array) -> Array:
+def constant(xp: Any, x: Array) -> Array:
+    """x, with no gradient passing through it."""
+    if xp is np:
+        return x
     from jax.lax import stop_gradient
 
     return stop_gradient(x)

@@ -8,6 +8,8 @@ import numpy as np
 from epinfer.neural.layers import Architecture, Array, Shapes, Weights, dense, log_sum_exp
 
 LOG_ROOT_TAU = math.log(math.tau) / 2
+LOGIT_GAIN = 3.0
+"""Lets small weights switch an idle component right off, so that it leaves no stray draws."""
 
 
 class Normals(NamedTuple):
@@ -51,10 +53,13 @@ def shapes(plan: Architecture) -> Shapes:
 def log_density(xp: Any, plan: Architecture, weights: Weights, context: Array, u: Array) -> Array:
     """At points shaped (parameters, n), given one context or n of them."""
     outputs = _outputs(plan, weights, context)
-    logits, normals = outputs[0], Normals.unpack(xp, outputs[1:], plan.parameters)
+    logits, normals = LOGIT_GAIN * outputs[0], Normals.unpack(xp, outputs[1:], plan.parameters)
     white = normals.whiten(xp, u[:, None])
     parts = logits + (normals.log_precisions - white * white / 2).sum(0)
     return log_sum_exp(xp, parts) - log_sum_exp(xp, logits) - plan.parameters * LOG_ROOT_TAU
+
+
+training_score = log_density
 
 
 def sample(
@@ -66,7 +71,7 @@ def sample(
 ) -> np.ndarray:
     """One draw for each of `owners`, which says whose context it is given."""
     outputs = _outputs(plan, weights, context)
-    reach = np.exp(outputs[0] - outputs[0].max(0)).cumsum(0)
+    reach = np.exp(LOGIT_GAIN * (outputs[0] - outputs[0].max(0))).cumsum(0)
     chosen = ((reach[:-1] / reach[-1]).take(owners, 1) <= rng.random(len(owners))).sum(0)
     picked = outputs[1:].reshape(len(outputs) - 1, -1).take(chosen * context.shape[1] + owners, 1)
     white = rng.standard_normal((plan.parameters, len(owners)))

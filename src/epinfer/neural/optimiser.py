@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from epinfer.jax_setup import compile_cache
-from epinfer.neural.ensemble import all_shapes, member_log_density
-from epinfer.neural.layers import Architecture, Array, Weights, relu
+from epinfer.neural.ensemble import ESTIMATORS, all_shapes
+from epinfer.neural.layers import Architecture, Array, Weights, encode, relu
 
 STEPS = 32
 """Steps in one compiled run. It is fixed, so that one compile serves every budget."""
@@ -88,7 +88,8 @@ def with_new_bases(state: State) -> State:
 
 def _run(plan: Architecture, state: State, settings: Settings, u: Array, x: Array) -> State:
     def loss(weights: Weights, u: Array, x: Array) -> Array:
-        surprise = -member_log_density(jnp, plan, weights, u.T, x.T)
+        context = encode(jnp, plan, weights, x.T)
+        surprise = -ESTIMATORS[plan.estimator].training_score(jnp, plan, weights, context, u.T)
         wild = WILD + 2 * plan.parameters
         excess = relu(jnp, surprise - wild)
         return (jnp.where(excess > 0, wild, surprise) + jnp.log1p(excess)).mean()
