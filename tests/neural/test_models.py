@@ -38,9 +38,16 @@ def test_the_network_is_near_the_exact_posterior(network):
     fit = ei.fit(SIR, REPORTS, method="npe", network=network, seed=1)
     draws = fit.draws[["beta", "gamma"]]
     assert fit.ok
+    assert not fit.warnings
     np.testing.assert_allclose(draws.mean(), MEANS, atol=0.07)
     np.testing.assert_allclose(draws.std(), SDS, rtol=0.25)
     np.testing.assert_allclose(fit.draws.R0, draws.beta / draws.gamma)
+
+
+def test_a_network_far_from_the_exact_posterior_fails():
+    options = {"simulations": 100, "members": 1, "effort": 0.1, "seed": 1, "progress": False}
+    fit = ei.fit(SIR, REPORTS, method="npe", **options)
+    assert "far from the exact posterior" in fit.failures[0]
 
 
 def test_weighting_makes_it_exact(folder, tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.counts import Counts, Problem, prepare, read_counts
+from epinfer.counts import Counts, Problem, prepare, read_counts, restore
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
@@ -120,12 +120,8 @@ class CountDesign:
     def to_json(self) -> dict[str, Any]:
         """The design without the data's values, which a shared network must not give away."""
         blank = self.problem.with_values(self.problem.values * 0)
-        description = blank.description()
-        tables = {
-            name: _as_json(table, description["periods"][name])
-            for name, table in blank.tables().items()
-        }
-        return description | {"tables": tables}
+        tables = {name: _as_json(table) for name, table in blank.tables().items()}
+        return blank.description() | {"tables": tables}
 
 
 Design = ArrayDesign | CountDesign
@@ -135,19 +131,18 @@ _PARTS = ("times", "times", "gaps", "weekdays or covariates", "dates", "dates")
 def design_from_json(saved: Mapping[str, Any]) -> Design:
     if saved["kind"] == "simulator":
         return ArrayDesign(named_priors(saved["priors"]), tuple(saved["shape"]))
-    tables = {name: pd.DataFrame(columns) for name, columns in saved["tables"].items()}
-    counts = read_counts(tables["data"], covariates=tables.get("covariates"), **saved["reading"])
-    return CountDesign(prepare(Model(**saved["definition"]), counts))
+    return CountDesign(restore(saved, {name: _as_table(t) for name, t in saved["tables"].items()}))
 
 
-def _as_json(table: pd.DataFrame, period: str | None) -> dict[str, list]:
-    """Columns of numbers, with any dates spelt so that they read back as the same periods."""
-    columns = {name: [None if pd.isna(x) else x for x in table[name]] for name in table}
-    if (times := table.iloc[:, 0]).dtype.kind == "M":
-        day = "%Y-%m-%d" if (times == times.dt.normalize()).all() else "%Y-%m-%dT%H:%M:%S"
-        spelling = {"week": "%G-W%V", "month": "%Y-%m", None: day}[period]
-        columns[table.columns[0]] = list(times.dt.strftime(spelling))
-    return columns
+def _as_json(table: pd.DataFrame) -> dict[str, list]:
+    return {name: [None if pd.isna(x) else x for x in table[name]] for name in table}
+
+
+def _as_table(columns: Mapping[str, list]) -> pd.DataFrame:
+    table = pd.DataFrame(columns)
+    if isinstance(table.iloc[0, 0], str):
+        table.isetitem(0, pd.to_datetime(table.iloc[:, 0], format="ISO8601"))
+    return table
 
 
 def _fingerprint(problem: Problem) -> list[np.ndarray]:

@@ -12,6 +12,7 @@ from epinfer.neural.building import Recipe, build
 from epinfer.neural.network import DRAWS, Network
 from epinfer.neural.saving import load_network
 from epinfer.neural.simulator import Simulator
+from epinfer.neural.verifying import verified
 from epinfer.progress import Progress, silent
 from epinfer.results import Fit
 from epinfer.runtime import Device, whole_number
@@ -30,10 +31,14 @@ def fit_npe(
     network: Network | str | os.PathLike | None = None,
     covariates: Any = None,
     draws: int = DRAWS,
+    verify: bool = True,
     **recipe: Any,
 ) -> Fit:
-    """The network's own, approximate posterior. `recipe` holds settings of `train`."""
-    _check_names("npe", recipe, ["network", "draws"])
+    """The network's own, approximate posterior. `recipe` holds settings of `train`.
+
+    `verify` holds it against a rough exact posterior, where there is a model to give one.
+    """
+    _check_names("npe", recipe, ["network", "draws", "verify"])
     whole_number("draws", draws)
     source = prepare(model, data, covariates) if isinstance(model, Model) else model
     values = source.values if isinstance(source, Problem) else data
@@ -41,7 +46,11 @@ def fit_npe(
     fits = ready.fit_each(values, draws, seed=seed)
     if len(fits) > 1:
         raise InputError("fit takes one data set. For several, use a trained network's own fit.")
-    return replace(fits[0], seconds=_summed(spent, fits[0].seconds))
+    fit = replace(fits[0], seconds=_summed(spent, fits[0].seconds))
+    if verify and fit.ok and isinstance(source, Problem):
+        progress("Checking the network against the particle filter", None)
+        return verified(fit, source, ready.posterior(values), threads, device)
+    return fit
 
 
 def fit_npe_is(

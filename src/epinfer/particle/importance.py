@@ -33,7 +33,8 @@ MOST_RUNS = 3
 MARGIN = 1.12
 """Resampling costs a little of the weights' effective size."""
 WORST_K = 0.7
-WORK_AT_ONCE = 200_000_000
+WORK_AT_ONCE, ROUGH_WORK = 200_000_000, 1_000_000_000
+"""In particle-steps."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +79,18 @@ def correct(
     return replace(fit, seconds=seconds)
 
 
+def rough_posterior(
+    problem: Problem, proposal: Proposal, seed: int, threads: int | None, device: str
+) -> Fit | None:
+    """A small exact sample, or None if it cannot be had for a few seconds' work."""
+    if PILOT * FEWEST_PARTICLES * len(problem.clock) > ROUGH_WORK / 5:
+        return None
+    target, rng = Target(problem, threads, device), np.random.default_rng(seed)
+    run = _Run(target, proposal, Aims(target_ess=200), rng, silent)
+    run.most_work = ROUGH_WORK
+    return fit if run.weigh() and (fit := run.result(seed)).ok else None
+
+
 class _Run:
     def __init__(
         self,
@@ -94,6 +107,7 @@ class _Run:
         self.usual_draws = max(math.ceil(4 * aims.target_ess), 1000)
         self.draws, self.ess = aims.draws or self.usual_draws, 0.0
         self.adaptations, self.interrupted, self.k = 0, False, np.inf
+        self.work, self.most_work = 0, math.inf
         self.first = self.proposal = widened(first, FromPrior(target.prior), rng)
         self.weighted = self._draw(self.pilot)
 
@@ -116,6 +130,7 @@ class _Run:
 
     def _draw(self, n: int) -> Weighted:
         z = self.proposal.sample(n, self.rng)
+        self.work += n * self.particles * self.target.filters.ticks
         log_prior, log_likelihood = self.target.evaluate(z, self.particles, self.rng)
         with np.errstate(all="ignore"):
             log_weight = log_prior + log_likelihood - self.proposal.log_density(z)
@@ -186,7 +201,7 @@ class _Run:
         return self.ess >= self.aims.target_ess
 
     def _late(self) -> bool:
-        return self.interrupted or time.monotonic() > self.deadline
+        return self.interrupted or self.work > self.most_work or time.monotonic() > self.deadline
 
     def _diagnostics(self, route: str) -> dict[str, Any]:
         return {
