@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from importlib.resources import files
 
 import jax
@@ -36,6 +37,7 @@ def test_epuyen_matches_the_published_summary(shared):
     cases = ei.read_linelist(folder / "linelist.csv", complete=True, sources="first")
     fit = ei.fit(ei.LineListModel(priors="andes", knots="2018-11-12:2019-02-04"), cases, seed=1)
     assert fit.ok
+    assert fit.outputs["left_out"]["id"].tolist() == ["29_alt", "33_alt", "34_alt"]
     names = ["incubation_mean", "incubation_q95", "incubation_q99", "mu_delta", "sigma_delta"]
     ours = [fit.posterior[name] for name in (*names, "serial_mean", "serial_sd", "k")]
     ours += list(np.exp(np.moveaxis(fit.posterior["log_R"], 2, 0)))
@@ -97,14 +99,13 @@ def test_the_gradient_through_chains_of_infection_matches_finite_differences():
     problem = prepare(ei.LineListModel(delays_only=True), ei.read_linelist(table, complete=True))
     rng = np.random.default_rng(0)
     with jax.enable_x64(True):
-        both = jax.jit(
-            jax.value_and_grad(lambda x: log_density(problem.structure, x, problem.data))
-        )
+        compiled = jax.jit(jax.value_and_grad(partial(log_density, problem.structure)))
+        both = partial(compiled, data=problem.data)
         for _ in range(10):
             x = rng.normal(problem.start, 0.5)
             step = 1e-6 * rng.normal(size=len(x))
             slope = (both(x + step)[0] - both(x - step)[0]) / 2
-            assert slope == pytest.approx(both(x)[1] @ step, rel=1e-4)
+            assert float(slope) == pytest.approx(float(both(x)[1] @ step), rel=1e-4)
 
 
 @pytest.mark.parametrize("control", [None, "2020-02-10"])

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
+from epinfer.distributions.maths import Value
 from epinfer.linelist import seen
 from epinfer.linelist.coordinates import parameters
 from epinfer.linelist.latent import NO_ROOM, Times, by_row, place_times, take
@@ -21,10 +22,10 @@ Values = dict[str, Any]
 class State(NamedTuple):
     """What one point says about the cases."""
 
-    onset: Array
-    infection: Array
-    share_seen: Array
-    assignments: Array
+    onset: Value
+    infection: Value
+    share_seen: Value
+    assignments: Value
     """The probability of each way of assigning sources, within its group."""
 
 
@@ -39,7 +40,8 @@ def evaluate(structure: Structure, position: Array, data: Arrays) -> tuple[Array
     z = position[head:].reshape(2, -1)
     times = place_times(z, values, data)
     incubation = structure.incubation, values["mu_inc"], values["sigma_inc"]
-    report = structure.report and (structure.report, values["mu_rep"], values["sigma_rep"])
+    family = structure.report
+    report = None if family is None else (family, values["mu_rep"], values["sigma_rep"])
     wait = seen.wait_until_seen(incubation, report) if "cutoff" in data else None
 
     own = times.log_jacobian + incubation[0].log_density(XP, times.log_incubation, *incubation[1:])
@@ -129,7 +131,9 @@ def _tracing(values: Values, data: Arrays) -> Array | float:
     return data["traced"][0] * jnp.log(values["q"]) + data["traced"][1] * jnp.log1p(-values["q"])
 
 
-def _observation(report: Any, wait: seen.Wait | None, onset: Array, data: Arrays) -> Array | float:
+def _observation(
+    report: seen.Part | None, wait: seen.Wait | None, onset: Array, data: Arrays
+) -> Array | float:
     """The report dates, and the chance that each case without a source was seen at all."""
     total: Array | float = 0.0
     if report:

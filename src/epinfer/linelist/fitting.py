@@ -56,7 +56,9 @@ def fit(
     posterior = _posterior(model, problem, values, flat)
     diagnostics = {"divergences": int(run.stats["diverging"].sum()), "step_size": run.step_size}
     diagnostics["step_halvings"] = run.halvings
-    tables, outputs, compiling = {"cases": stored.case_table(cases)}, {}, run.compile_seconds
+    tables, compiling = {"cases": stored.case_table(cases)}, run.compile_seconds
+    left_out = pd.DataFrame(cases.left_out, columns=["id", "reason"])
+    outputs = {"left_out": left_out} if cases.left_out else {}
     if not draws_only:
         progress("Summarising", None)
         diagnostics |= _convergence(posterior, problem)

@@ -104,7 +104,7 @@ def _expected(values: dict[str, Array], gap: Array, linked: Array) -> tuple[Arra
     return mode + jnp.log(unit), sigma * lax.rsqrt(curvature)
 
 
-def _incubation(low: Array, inputs: Array) -> tuple[Array, Array]:
+def _incubation(low: Array, inputs: Array | tuple[Array, ...]) -> tuple[Array, Array]:
     z, onset, high, centre, spread = inputs
     room = high - low > 1e-9
     shortest = jnp.maximum(onset - high, 1e-12)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from epinfer.errors import InputError, suggest
 from epinfer.linelist.cases import Cases, listed
 from epinfer.tables import Table
+from epinfer.tables.cells import quoted
 
 IMPORTED = ("index", "imported", "import", "index case")
 UNTRACED = ("unknown", "untraced")
@@ -125,7 +126,7 @@ def resolve(
             continue
         if source is None and not add_absent:
             raise InputError(
-                f"{place}: the source '{name}' of case {ids.names[case]} is not in the list. "
+                f"{place}: the source {quoted(name)} of case {ids.names[case]} is not in the list. "
                 f"{suggest(name, ids.names[:5000])} To enter it as a case with no dates, use "
                 "--absent-sources add."
             )

@@ -15,7 +15,7 @@ from epinfer.errors import InputError, suggest
 from epinfer.linelist import delays
 from epinfer.linelist.cases import Cases, bounded, day_number
 from epinfer.linelist.derived import derived_values
-from epinfer.linelist.rt import RtProcess, parse_knots, parse_process, weekly
+from epinfer.linelist.rt import RtProcess, parse_knots, parse_process, stated_knots, weekly
 from epinfer.model import parse_distribution
 from epinfer.model.source import read_toml
 
@@ -144,7 +144,7 @@ class LineListModel:
 
     def knot_times(self, cases: Cases) -> np.ndarray:
         if self.knots is not None:
-            return weekly(*map(day_number, self.knots), cover=False)
+            return stated_knots(self.knots)
         days = cases.onset[bounded(cases.onset)] - [0, 1e-3]
         if not days.size:
             days = np.concatenate([cases.onset, cases.exposure, cases.report])
@@ -216,6 +216,8 @@ def _priors(given: Any, rt: RtProcess) -> dict[str, Any]:
 
 
 def _checked(name: str, prior: Any) -> Any:
+    low: float | None
+    high: float | None
     if isinstance(prior, float) and math.isfinite(prior):
         low, high = prior, prior
         if prior == 0 and name in POSITIVE:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from epinfer.linelist.columns import (
 )
 from epinfer.tables import Table, read_table
 
-Source = str | os.PathLike | pd.DataFrame
+Source: TypeAlias = str | os.PathLike | pd.DataFrame
 _CHOICES = {
     "--sources": ("sum", "first"),
     "--unlinked": (None, "imported", "untraced"),
@@ -72,8 +72,8 @@ def read_linelist(
     places = {name: table.place(row) for row, name in enumerate(cases.ids[: len(table)])}
     if not isinstance(source, pd.DataFrame):
         cases = replace(cases, path=str(Path(source).expanduser().absolute()))
-    for column, value in (imported or {}).items():
-        marks |= _imports(table, cases, column, value)
+    for column, mark in (imported or {}).items():
+        marks |= _imports(table, cases, column, mark)
     cases = _without_alternatives(cases)
     if sources == "first":
         cases = replace(cases, sources=tuple(candidates[:1] for candidates in cases.sources))
@@ -122,7 +122,7 @@ def _parse(
             notes.append(f"Contacts who are not in the list are ignored: {listed(strangers)}.")
     sources, marks = links.resolve(mentions, ids, add_absent)
     count, added = len(ids.names), len(ids.names) - len(table)
-    dates = {
+    dates: dict[str, Any] = {
         event: np.vstack([windows(table, roles, event), np.tile([-np.inf, np.inf], (added, 1))])
         for event in ("onset", "exposure", "report")
     }
@@ -190,7 +190,7 @@ def _classified(cases: Cases, marks: dict[str, str], unlinked: str | None) -> Ca
 
 
 def _checked(cases: Cases, places: Mapping[str, str]) -> Cases:
-    def named(case: int) -> str:
+    def named(case: int | np.integer) -> str:
         return f"case {cases.ids[case]} ({places.get(cases.ids[case], cases.name)})"
 
     latest = np.minimum(np.minimum(cases.onset[:, 1], cases.report[:, 1]), cases.cutoff)

@@ -61,7 +61,8 @@ def replay(
         raise InputError("A replay forecasts, which the delays-only model cannot.")
     dates, seed = parse_dates(dates), choose_seed(seed)
     lists = [placeable(cases.until(when)) for when in dates]
-    tables, totals, warnings, failures = [], [], list(cases.remarks()), []
+    tables, totals = list[pd.DataFrame](), list[pd.DataFrame]()
+    warnings, failures = cases.remarks(), []
     for number, (when, then) in enumerate(zip(dates, lists, strict=True)):
         progress(f"Refitting as of {when}", number / len(dates))
         own_seed = int(np.random.SeedSequence([seed, when.toordinal()]).generate_state(1)[0])

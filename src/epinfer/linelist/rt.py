@@ -10,6 +10,7 @@ import numpy as np
 from epinfer.distributions import Distribution, Normal
 from epinfer.distributions.maths import Maths, Value
 from epinfer.errors import InputError
+from epinfer.linelist.cases import day_number
 from epinfer.tables import parse_date
 
 MOST_KNOTS = 520
@@ -99,6 +100,10 @@ def weekly(first: float, last: float, cover: bool) -> np.ndarray:
         )
     knots = first + 7.0 * np.arange(weeks + 1)
     return knots if cover else np.minimum(knots, last)
+
+
+def stated_knots(span: tuple[datetime.date, datetime.date]) -> np.ndarray:
+    return weekly(day_number(span[0]), day_number(span[1]), cover=False)
 
 
 def ramps(knots: np.ndarray, times: np.ndarray) -> np.ndarray:

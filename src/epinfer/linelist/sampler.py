@@ -8,8 +8,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -19,8 +18,9 @@ from blackjax.adaptation.step_size import dual_averaging_adaptation
 from blackjax.mcmc import hmc, metrics, nuts
 from jax import Array, lax
 
-from epinfer.jax_setup import compile_cache
+from epinfer.linelist.compiling import compiled
 from epinfer.linelist.density import State, evaluate, log_density
+from epinfer.linelist.metric import Map, estimate
 from epinfer.linelist.problem import Problem, Structure
 from epinfer.progress import Progress
 
@@ -32,36 +32,11 @@ _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
 """Shares of the warm-up. The last stage tunes the step size alone."""
 
 
-_SHORT_LIST = 80
-_QUICK_TO_RUN: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-_QUICK_TO_COMPILE = _QUICK_TO_RUN | {
-    "xla_cpu_use_fusion_emitters": False,
-    "xla_backend_optimization_level": 1,
-    "xla_cpu_parallel_codegen_split_count": 2,
-}
-"""These halve the compile time, which is most of a short list's first fit."""
-
-
 class Settings(NamedTuple):
     chains: int
     warmup: int
     draws: int
     target_accept: float
-
-
-class Map(NamedTuple):
-    """Carries the coordinates in which NUTS moves to those of the density."""
-
-    dense: Any
-    diagonal: Any
-
-    def __call__(self, x: Array) -> Array:
-        head = len(self.dense)
-        return jnp.concatenate([(self.dense * x[:head]).sum(axis=1), self.diagonal * x[head:]])
-
-    def inverse(self, position: np.ndarray) -> np.ndarray:
-        head, tail = np.split(position, [len(self.dense)])
-        return np.concatenate([np.linalg.solve(self.dense, head), tail / self.diagonal])
 
 
 class Draws(NamedTuple):
@@ -97,37 +72,14 @@ def _advance(
         adapted = adapt(tuner, jnp.nan_to_num(info.acceptance_rate))
         tuner = jax.tree.map(partial(jnp.where, i == 0), tuner, adapted)
         row = state.logdensity, info.is_divergent, info.num_integration_steps, info.acceptance_rate
-        row = jnp.array([*row, info.energy], float)
-        return state, tuner, positions.at[i].set(linear(state.position)), stats.at[i].set(row)
+        figures = jnp.array([*row, info.energy], float)
+        return state, tuner, positions.at[i].set(linear(state.position)), stats.at[i].set(figures)
 
     unknown = hmc.HMCState(x, jnp.float64(-1e300), jnp.zeros_like(x))
     tuner = begin(plan["step_size"])._replace(mu=jnp.log(plan["step_size"]))
     start = unknown, tuner, jnp.zeros((CHUNK + 1, len(x))), jnp.zeros((CHUNK + 1, len(STATS)))
     _, tuner, positions, stats = lax.fori_loop(0, plan["count"] + 1, step, start)
     return positions, stats, jnp.exp(tuner.log_step_size_avg)
-
-
-@lru_cache(maxsize=32)
-def _compiled(function: Callable, structure: Structure, tree: Any, shapes: tuple) -> Callable:
-    arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
-    with compile_cache(), jax.enable_x64(True):
-        lowered = jax.jit(partial(function, structure)).lower(*arguments)
-        short = len(arguments[-1]["real"]) <= _SHORT_LIST
-        with suppress(jax.errors.JaxRuntimeError):  # XLA's options come and go between releases.
-            return lowered.compile(_QUICK_TO_COMPILE if short else _QUICK_TO_RUN)
-        return lowered.compile()
-
-
-def compiled(function: Callable, structure: Structure, *arguments: Any) -> Callable:
-    """`function` with its structure bound, for arguments shaped like these, in float64."""
-    leaves, tree = jax.tree.flatten(arguments)
-    code = _compiled(function, structure, tree, tuple((x.shape, x.dtype) for x in leaves))
-
-    def run(*arguments: Any) -> Any:
-        with jax.enable_x64(True):
-            return jax.tree.map(np.asarray, code(*arguments))
-
-    return run
 
 
 class _Chain:
@@ -146,25 +98,6 @@ class _Chain:
         positions, stats, step_size = advance(*self.arguments(count, *rest))
         self.position = positions[count]
         return positions[1 : count + 1], stats[1 : count + 1], float(step_size)
-
-
-def _estimate(positions: np.ndarray, before: Map, dense: int) -> Map:
-    """A map from pooled draws, shrunk towards the last one and towards no correlation."""
-    head, count = len(before.dense), positions.shape[0] * positions.shape[1]
-    centred = (positions - positions.mean(axis=1, keepdims=True)).reshape(count, -1)
-    earlier = np.concatenate([(before.dense**2).sum(axis=1), before.diagonal**2])
-    weight = np.where(np.arange(len(earlier)) < dense, 2, 20) / count
-    spread = np.exp(
-        (np.log(centred.var(axis=0) + 1e-4 * earlier) + weight * np.log(earlier)) / (2 + 2 * weight)
-    )
-    scaled = centred[:, :head] / (centred[:, :head].std(axis=0) + 1e-300)
-    correlation = scaled.T @ scaled / count
-    # Most correlations are noise at these sample sizes, so only clear ones are kept.
-    correlation = np.sign(correlation) * np.maximum(np.abs(correlation) - 2 / math.sqrt(count), 0)
-    np.fill_diagonal(correlation, 1)
-    strengths, axes = np.linalg.eigh(correlation)
-    root = (axes * np.sqrt(np.maximum(strengths, 0.03))) @ axes.T
-    return Map(spread[:head, None] * root, spread[head:])
 
 
 class _Run:
@@ -201,7 +134,7 @@ class _Run:
                 self.plan["step_size"] = np.exp(np.log(steps).mean())
             if number < len(_STAGES) - 1:
                 settled = positions[:, 0 if number else count // 2 :]
-                self.linear = _estimate(settled, self.linear, self.dense)
+                self.linear = estimate(settled, self.linear, self.dense)
         self.plan["adapt"] = np.False_
         self.advance(pool, 10)
 

@@ -16,7 +16,7 @@ from epinfer.linelist.branching import People, Process
 from epinfer.linelist.cases import MOST_CASES, Cases, as_dates, bounded, day_date, day_number
 from epinfer.linelist.model import LineListModel
 from epinfer.linelist.reading import read_linelist
-from epinfer.linelist.rt import MOST_KNOTS, weekly
+from epinfer.linelist.rt import MOST_KNOTS, stated_knots, weekly
 from epinfer.runtime import choose_seed, whole_number
 from epinfer.tables import write_csv
 
@@ -113,7 +113,7 @@ def simulate_outbreak(
     chosen = {n for n in _OPTIONAL if n in given or isinstance(model.priors[n], float)}
     chosen |= {"mu_rep", "sigma_rep"} if chosen - {"q"} else set()
     names = [*model.parameters(), *sorted(chosen)]
-    knots = weekly(*map(day_number, model.knots), cover=False)
+    knots = stated_knots(model.knots)
     process = _process(model, given, names, knots, seed)
     people, source, visible, cutoff = _grow(process, first, days, max_cases)
     stopped_by = None if (visible < cutoff).all() else "size" if cutoff < first + days else "days"

@@ -47,7 +47,7 @@ def state_table(
     offspring = np.zeros(state.onset.shape, np.int32)
     np.add.at(offspring, (each, problem.data["source"][chosen]), 1)
     counts = np.where(np.isnan(cases.offspring), offspring[:, :n], cases.offspring)
-    columns = {
+    columns: dict[str, np.ndarray] = {
         "draw": np.repeat(draws, n).astype(np.int32),
         "onset": state.onset[:, :n] + problem.origin,
         "incubation": (state.onset[:, :n] - state.infection[each, chosen]).astype(np.float32),

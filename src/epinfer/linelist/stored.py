@@ -37,6 +37,8 @@ def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel
     if fit.model["version"] > VERSION:
         raise InputError("This fit comes from a later epinfer. Upgrade epinfer to use it.")
     table, about = fit.tables["cases"], fit.model["list"]
+    arrays: dict[str, Any] = {name: np.asarray(table[name]) for name in _COLUMNS}
+    arrays |= {event: table[[f"{event}_start", f"{event}_end"]].to_numpy() for event in _EVENTS}
     cases = Cases(
         ids=tuple(table["id"]),
         sources=tuple(tuple(json.loads(text)) for text in table["sources"]),
@@ -44,8 +46,7 @@ def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel
         name=about["name"],
         path=about["path"],
         columns=tuple(map(tuple, about["columns"])),
-        **{e: table[[f"{e}_start", f"{e}_end"]].to_numpy() for e in _EVENTS},
-        **{name: np.asarray(table[name]) for name in _COLUMNS},
+        **arrays,
     )
     try:
         return model or LineListModel(**fit.model["parts"]), cases

@@ -1,0 +1,42 @@
+"""The linear map that warm-up learns, which serves NUTS as a mass matrix."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+class Map(NamedTuple):
+    """Carries the coordinates in which NUTS moves to those of the density."""
+
+    dense: Any
+    diagonal: Any
+
+    def __call__(self, x: Array) -> Array:
+        head = len(self.dense)
+        return jnp.concatenate([(self.dense * x[:head]).sum(axis=1), self.diagonal * x[head:]])
+
+    def inverse(self, position: np.ndarray) -> np.ndarray:
+        head, tail = np.split(position, [len(self.dense)])
+        return np.concatenate([np.linalg.solve(self.dense, head), tail / self.diagonal])
+
+
+def estimate(positions: np.ndarray, before: Map, dense: int) -> Map:
+    """A map from pooled draws, shrunk towards the last one and towards no correlation."""
+    head, count = len(before.dense), positions.shape[0] * positions.shape[1]
+    centred = (positions - positions.mean(axis=1, keepdims=True)).reshape(count, -1)
+    earlier = np.concatenate([(before.dense**2).sum(axis=1), before.diagonal**2])
+    weight = np.where(np.arange(len(earlier)) < dense, 2, 20) / count
+    spread = np.exp(
+        (np.log(centred.var(axis=0) + 1e-4 * earlier) + weight * np.log(earlier)) / (2 + 2 * weight)
+    )
+    scaled = centred[:, :head] / (centred[:, :head].std(axis=0) + 1e-300)
+    correlation = scaled.T @ scaled / count
+    # Most correlations are noise at these sample sizes, so only clear ones are kept.
+    correlation = np.sign(correlation) * np.maximum(np.abs(correlation) - 2 / math.sqrt(count), 0)
+    np.fill_diagonal(correlation, 1)
+    strengths, axes = np.linalg.eigh(correlation)
+    root = (axes * np.sqrt(np.maximum(strengths, 0.03))) @ axes.T
+    return Map(spread[:head, None] * root, spread[head:])
