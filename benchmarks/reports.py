@@ -18,14 +18,17 @@ WIDTHS = {"laptop": 1280, "tablet": 820, "phone": 375, "small-phone": 320}
 SMALLEST_TEXT = 10
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
-# A fit has loaded the filter by the time it is saved, and the report is charged with the rest.
+# A fit has loaded its filter or simulator before it is saved. The report pays for the rest.
 SAVE = """
 import sys, time, epinfer as ei
 result = ei.load(sys.argv[1])
-if getattr(result, "model", {}).get("kind") == "counts" and result.method != "npe":
+if getattr(result, "model", {}).get("kind") == "counts":
     from epinfer.engine.filters import Filters
     from epinfer.particle.hidden import problem_of
-    Filters(problem_of(result), None).load(8, 32)
+    if result.method == "npe":
+        ei.posterior_predictive(result, n=10)
+    else:
+        Filters(problem_of(result), None).load(8, 32)
 result.save(sys.argv[2], overwrite=True, report=False)
 began = time.perf_counter()
 result.save(sys.argv[2], overwrite=True, report=False)
