@@ -65,7 +65,7 @@ def test_a_neural_fit_is_called_approximate_and_shows_no_chains(fit):
     assert page.headings[0] == "Use with care"
     assert "approximation" in page.text
     assert "R-hat" not in page.text
-    assert "from 100 paths" in page.text
+    assert "from 60 paths" in page.text
 
 
 def test_a_black_box_with_odd_names_and_values():

@@ -112,6 +112,7 @@ def _states(fit: Fit, problem: Problem) -> list[Section]:
     except InputError as error:
         return [Section("Hidden states", f"They could not be drawn. {error}")]
     notes = "".join(f" {text}" for text in paths.warnings if not text.endswith(fit.failures))
+    notes += " With so few, the pale band's edges are rough." * (size[0] < 200)
     text = f"What went on out of sight, from {size[0]:,} paths drawn given all of the data.{notes}"
     return list(_hidden(paths, problem.columns, text))
 

@@ -11,7 +11,7 @@ from epinfer.results import Fit
 BUDGET = 3e8
 """Particles x steps x moving parts: under a second of one core."""
 MOST_CELLS = 2e6
-FEWEST_PATHS, MOST_PATHS = 100, 1000
+FEWEST_PATHS, MOST_PATHS = 60, 1000
 FEWEST_RUNS, MOST_RUNS = 100, 2000
 _FILTERS_PER_PATH = ISLANDS + 2
 
