@@ -66,6 +66,15 @@ def test_ties_are_broken_at_random():
     assert not ei.sbc(coin, method=posterior, prior=0.7, seed=4, **RIGHT).passed
 
 
+def test_values_that_differ_only_by_rounding_are_ties():
+    class Saturating(Toy):
+        def derive(self, values):
+            rounding = 2e-16 if len(values["a"]) == 1 else -2e-16
+            return values | {"share": np.minimum(np.exp(values["a"]), 1 + rounding)}
+
+    assert ei.sbc(Saturating(), replicates=400, seed=4, **RIGHT).passed
+
+
 def sticky(x, rng, stretch=1.0):
     """A stationary chain of 1,000 draws, worth about ten."""
     shocks = rng.normal(size=1000) * np.r_[1, np.full(999, np.sqrt(1 - 0.98**2))]

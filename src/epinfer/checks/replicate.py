@@ -21,6 +21,7 @@ REPLICATES_KEPT, DRAWS_KEPT = 5, 1000
 """The first few recoveries keep draws, for figures."""
 PRIOR_DRAWS = 4000
 FEW_DRAWS = 20
+RANKED_BITS = 42
 _STREAM = 0x57D1
 """Keeps a study's random numbers apart from those of a network trained with the same seed."""
 
@@ -185,7 +186,10 @@ def _ranked(truth: float, draws: np.ndarray, rng: Rng) -> dict[str, float]:
     Its `position` is spread over the rank's share of [0, 1], so under a right posterior it is
     exactly uniform for any number of draws. NaN counts as the lowest value.
     """
-    both = np.append(draws, truth)
+    # A value that saturates, as a probability does at 1, ties but for its last bits, and those
+    # depend on the size of the batch that it was computed in.
+    mantissa, exponent = np.frexp(np.append(draws, truth))
+    both = np.ldexp(np.rint(mantissa * 2.0**RANKED_BITS), exponent - RANKED_BITS)
     both[np.isnan(both)] = -np.inf
     place = np.sum(both < both[-1]) + rng.random() * np.sum(both == both[-1])
     return {"rank": int(place), "draws": len(draws), "position": float(place / len(both))}
