@@ -203,9 +203,14 @@ def _cards(study: Study) -> list[Card]:
 
 def _record(study: Study) -> Section:
     model: Any = study.experiment.get("model") or {}
-    priors = model.get("priors") or model.get("definition", {}).get("parameters", {})
+    priors = model.get("parts", model).get("priors") or model.get("definition", {}).get(
+        "parameters", {}
+    )
     facts = [
-        ("Parameters", "\n".join(f"{name}: {text}" for name, text in priors.items())),
+        (
+            "Parameters",
+            "\n".join(f"{name}: {wording.setting(text)}" for name, text in priors.items()),
+        ),
         ("Method", f"{study.method}, seed {study.seed}"),
         ("Method's settings", wording.setting(study.experiment.get("method_settings", ""))),
         ("Settings", wording.setting(study.settings)),
