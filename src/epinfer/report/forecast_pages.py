@@ -10,7 +10,7 @@ from epinfer.report import fit_parts, transmission, wording
 from epinfer.report.blocks import Card, Finding, Level, Outline, Panel, Section, Table
 from epinfer.tables import parse_date
 
-MOST_DATES, RUNAWAY = 12, 50
+MOST_DATES, MOST_FAILURES, RUNAWAY = 12, 6, 50
 _SCENARIOS = {
     "all": "If transmission goes on as it last was",
     "known": "If the listed cases run their course, and those whom they infect infect nobody",
@@ -56,7 +56,9 @@ def of_replay(replay: Forecast) -> Outline:
     table = Table(("As of", "Cases", "Latest R", "Forecast (95%)", "What happened"), rows)
     dates = list(totals["as_of"])[:: -(-len(totals) // MOST_DATES)]
     each = [partial(transmission.further_cases, replay, "cumulative", as_of=x) for x in dates]
-    findings = [Finding(Level.FAILED, text) for text in replay.failures]
+    findings = [Finding(Level.FAILED, text) for text in replay.failures[:MOST_FAILURES]]
+    if more := replay.failures[MOST_FAILURES:]:
+        findings += [Finding(Level.FAILED, f"And {len(more):,} more, listed in run.json.")]
     findings = findings or [Finding(Level.PASSED, "Every refit passed its diagnostics.")]
     missed = f"{len(judged) - held} of {len(judged)} forecasts missed. Expect about 1 in 20 to."
     findings += [Finding(Level.CAUTION, missed)] * (held < 0.9 * len(judged))
