@@ -18,7 +18,7 @@ def jax_device(device: str) -> Any:
     try:
         return jax.devices(device)[0]
     except RuntimeError as error:
-        advice = "pip install 'epinfer[gpu]' brings its CUDA plugin. " if device == "gpu" else ""
+        advice = "epinfer's extra 'gpu' brings its CUDA plugin. " if device == "gpu" else ""
         raise InputError(
             f"JAX cannot use the device '{device}'. {advice}If JAX_PLATFORMS is set, it must "
             f"allow that device. JAX says: {error}"

@@ -115,7 +115,7 @@ def open_card() -> Card:
         return Card()
     cause = cuda.cuda_error() or "CUDA shows no device"
     if not nvvm.is_available():
-        cause = "CUDA's compiler is missing; pip install 'epinfer[gpu]' brings it"
+        cause = "CUDA's compiler is missing; epinfer's extra 'gpu' brings it"
     raise InputError(
         "The device 'gpu' was asked for, and no NVIDIA GPU can be used here "
         f"({str(cause).strip().splitlines()[0].rstrip('.: ')}). Check that nvidia-smi lists "

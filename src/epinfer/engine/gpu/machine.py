@@ -37,7 +37,7 @@ def find_gpu() -> Machine:
     if find_spec("numba_cuda_mlir") is None:
         raise InputError(
             "The device 'gpu' needs the gpu extra, which is not installed. Run "
-            "pip install 'epinfer[gpu]', or use the device 'cpu'."
+            "pip install '.[gpu]' in epinfer's folder, or use the device 'cpu'."
         )
     from epinfer.engine.gpu.card import open_card
 
