@@ -23,7 +23,7 @@ def folded(p, rng):
 
 @pytest.fixture(scope="module", params=["mdn", "flow"])
 def square(request):
-    return quick(ei.Simulator(folded, SQUARE), estimator=request.param)
+    return quick(ei.Simulator(folded, SQUARE), estimator=request.param, simulations=20_000)
 
 
 def test_two_modes_and_a_bound(square):
@@ -100,11 +100,12 @@ def test_a_linear_normal_posterior_from_sorted_stored_arrays_in_awkward_units():
 
 def test_small_counts_are_told_apart_beside_huge_ones():
     simulator = ei.Simulator(lambda p, rng: rng.poisson(np.exp(p["r"])), {"r": ei.Uniform(0, 20)})
-    fit = ei.fit(simulator, 3, seed=1, progress=False)
+    fit = ei.fit(simulator, 3, simulations=40_000, members=1, draws=100_000, seed=1, progress=False)
     grid = np.linspace(0, 5, 5001)
     exact = stats.poisson.pmf(3, np.exp(grid))
     mean = np.average(grid, weights=exact)
     assert fit.ok
+    assert (fit.draws.r > 4).mean() < 5e-4
     assert fit.draws.r.mean() == pytest.approx(mean, abs=0.08)
     assert fit.draws.r.std() == pytest.approx(np.cov(grid, aweights=exact) ** 0.5, rel=0.12)
 
