@@ -179,3 +179,13 @@ def test_too_few_draws_fail_a_diagnostic(tmp_path):
     done = run("fit", BUNDLED, "--as-of", AS_OF, "--draws", 20, "--out", tmp_path / "fit")
     assert done.exit_code == 3
     assert "effective draws" in done.stderr
+
+
+def test_a_fit_that_has_seen_little_of_the_spread_says_so(live):
+    cases = ei.read_linelist(BUNDLED, as_of=AS_OF)
+    slow = ei.LineListModel().with_priors(
+        {"mu_inc": ei.Normal(4, 0.01), "sigma_inc": ei.Normal(0.7, 0.01, lower=0)}
+    )
+    fit = ei.fit(slow, cases, chains=1, warmup=60, draws=20, seed=1)
+    assert "Most of the spread" in fit.warnings[-1]
+    assert "Most of the spread" not in " ".join(live.warnings)

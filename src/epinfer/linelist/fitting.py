@@ -19,6 +19,7 @@ from epinfer.progress import Progress, silent
 from epinfer.results import Fit, convergence
 from epinfer.runtime import choose_seed, thread_count, whole_number
 
+LEAST_SHARE_SEEN = 0.1
 MOST_R_HAT, LEAST_ESS, MOST_SOURCE_GAP = 1.01, 400, 0.25
 MOST_STATES, MOST_STATE_VALUES = 1000, 1_000_000
 """Latent times are kept for this many draws, or for fewer if the list is long."""
@@ -82,7 +83,7 @@ def fit(
         seconds={"compile": compiling, "inference": time.perf_counter() - began - compiling},
         sample_stats=run.stats,
         diagnostics=diagnostics,
-        warnings=(*cases.remarks(), *_cautions(model, cases)),
+        warnings=(*cases.remarks(), *_cautions(model, cases), *_extrapolation(tables)),
         failures=_failures(diagnostics, run.stats, settings),
         model=stored.describe(model, cases),
         tables=tables,
@@ -190,6 +191,18 @@ def _cautions(model: LineListModel, cases: Cases) -> list[str]:
             f"{undated.sum():,} cases with no report date are taken as reported by now."
         )
     return cautions
+
+
+def _extrapolation(tables: dict[str, pd.DataFrame]) -> list[str]:
+    """Long delays with a high R explain a young list as well as short ones with a low R."""
+    share = tables["states"]["share_seen"].mean() if "states" in tables else 1.0
+    caution = (
+        f"Most of the spread is inferred, not seen: by this fit, the average case has shown only "
+        f"{share:.0%} of its offspring. R, the delays and any forecast then rest on the tails of "
+        "the delays, and can be far too high if reporting has sped up. Use what is known of this "
+        "disease, through --report-delay and priors for the incubation period."
+    )
+    return [caution] if share < LEAST_SHARE_SEEN else []
 
 
 def _rt_table(

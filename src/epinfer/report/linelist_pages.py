@@ -105,7 +105,9 @@ def findings(fit: Fit) -> Iterator[Finding]:
     quoted = {"incubation_mean": "incubation", "serial_mean": "the serial interval"}
     quoted |= {"presymptomatic_share": "transmission before onset", "k": "superspreading"}
     for finding in fit_parts.findings(fit, quoted):
-        biasing = finding.text.startswith(("Reporting is", "With no exposure", "No case is linked"))
+        biasing = finding.text.startswith(
+            ("Reporting is", "With no exposure", "No case is linked", "Most of the spread")
+        )
         yield finding._replace(level=Level.CAUTION) if biasing else finding
 
 
