@@ -33,6 +33,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
     parser.add_argument("--network", type=Path, help="one for sir.toml; default: train it")
     parser.add_argument("--cold", action="store_true", help="start each job with no compiled code")
+    parser.add_argument("--keep", type=Path, help="a folder to keep the studies in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ROOT / "src" / "epinfer" / "examples", folder, dirs_exist_ok=True)
@@ -52,7 +53,8 @@ def main() -> None:
         quoted = {name: shlex.quote(str(path.resolve())) for name, path in paths.items()}
         for job in options.jobs:
             cache = {"EPINFER_CACHE": f"{folder}/cache-{job}"} if options.cold else {}
-            seconds = epinfer(f"{JOBS[job].format(**quoted)} --out {job}", **cache)
+            out = shlex.quote(str(Path(options.keep or folder, job).resolve()))
+            seconds = epinfer(f"{JOBS[job].format(**quoted)} --out {out} --overwrite", **cache)
             print(f"{job}: {seconds:.1f} s", flush=True)
 
 

@@ -9,10 +9,11 @@ import epinfer as ei
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("figures", type=Path, help="folder for the figures")
 parser.add_argument("--epuyen", type=Path, help="the Epuyén line list, in place of the bundled one")
+parser.add_argument("--replicates", type=int, default=100)
 parser.add_argument("--quick", action="store_true", help="run at a small scale")
 options = parser.parse_args()
 options.figures.mkdir(parents=True, exist_ok=True)
-replicates = 2 if options.quick else 100
+replicates = 2 if options.quick else options.replicates
 
 spread = {"log_R_init": math.log(1.4), "sigma_rw": 0.15, "phi_inv_sqrt": 0.5}
 if options.epuyen:

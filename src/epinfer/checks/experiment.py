@@ -197,6 +197,8 @@ class Posterior(NamedTuple):
 
 def as_posterior(result: Any, like: Columns) -> Posterior:
     """Read a method's draws of the parameters in `like`."""
+    if isinstance(result, Posterior):
+        return result
     names, failures = list(like), result.failures if isinstance(result, Fit) else ()
     columns = _by_name(result, names)
     if missing := [name for name in names if name not in columns]:

@@ -10,6 +10,7 @@ import numpy as np
 from epinfer.checks.choosing import Request
 from epinfer.checks.experiment import (
     OwnMethod,
+    Posterior,
     PriorExperiment,
     Rng,
     check_options,
@@ -220,7 +221,11 @@ def _neural(
 
     def sampled(data: Any, rng: Rng) -> Any:
         cells = data.values if isinstance(data, Problem) else data
-        return network.fit(cells, draws, seed=new_seed(rng))
+        # Not `network.fit`: building a whole Fit would take longer than drawing.
+        z = network.posterior(cells).sample(draws, np.random.default_rng(new_seed(rng)))
+        return Posterior(
+            network.design.prior.constrain(z), 1, (*filter(None, network.check(cells)),)
+        )
 
     def corrected(problem: Problem, rng: Rng) -> Any:
         return correct(problem, network.posterior(problem.values), aims, new_seed(rng), threads=1)

@@ -102,10 +102,12 @@ class Recovery(Study):
         contraction = groups["contraction"].mean()
         columns = {
             "truth": groups["truth"].first().where(groups["truth"].nunique() == 1),
-            **{name: groups[name].mean() for name in ("median", "lower_95", "upper_95")},
+            "median": groups["median"].mean(),
+            # A few intervals of a heavy-tailed quantity, such as k, would swamp a mean.
+            **{name: groups[name].median() for name in ("lower_95", "upper_95")},
             "bias": groups["error"].mean(),
             "bias_se": groups["error"].sem(),
-            "width": groups["width"].mean(),
+            "width": groups["width"].median(),
             "coverage": covered / refits.astype(float).replace(0, np.nan),
             "coverage_lower": lower,
             "coverage_upper": upper,

@@ -199,8 +199,9 @@ def _summary(
     truth: float, draws: np.ndarray, prior: tuple[np.ndarray, float], rng: Rng
 ) -> dict[str, float]:
     with np.errstate(all="ignore"):
-        median, lower, upper = _quantiles(draws, [0.5, 0.025, 0.975])
-        spread = _normal_scores(draws, prior[0]).var()
+        ordered = np.sort(draws)  # Quantiles and searches are several times quicker in order.
+        median, lower, upper = _quantiles(ordered, [0.5, 0.025, 0.975])
+        spread = _normal_scores(ordered, prior[0]).var()
         figures = {
             "truth": truth,
             "mean": draws.mean(),
