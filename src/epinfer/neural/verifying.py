@@ -12,6 +12,7 @@ import numpy as np
 from epinfer.counts import Problem
 from epinfer.neural.posterior import Posterior
 from epinfer.results import Fit
+from epinfer.runtime import Device
 
 MOST_SHIFT = 0.25
 """Of a median, as a share of the exact 90% interval's width."""
@@ -19,7 +20,7 @@ MOST_STRETCH = 1.75
 
 
 def verified(
-    fit: Fit, problem: Problem, posterior: Posterior, threads: int | None, device: str
+    fit: Fit, problem: Problem, posterior: Posterior, threads: int | None, device: Device
 ) -> Fit:
     """The same fit, with a failure if the two differ greatly, or a note if there is no telling."""
     from epinfer.particle.importance import rough_posterior

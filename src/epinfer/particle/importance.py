@@ -80,7 +80,7 @@ def correct(
 
 
 def rough_posterior(
-    problem: Problem, proposal: Proposal, seed: int, threads: int | None, device: str
+    problem: Problem, proposal: Proposal, seed: int, threads: int | None, device: Device
 ) -> Fit | None:
     """A small exact sample, or None if it cannot be had for a few seconds' work."""
     if PILOT * FEWEST_PARTICLES * len(problem.clock) > ROUGH_WORK / 5:
