@@ -5,6 +5,7 @@ A chain whose proposals miss a tail looks converged until it finds that tail, so
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class LogScale:
         return z
 
 
-def _bounded(part: object) -> bool:
+def _bounded(part: object) -> TypeGuard[Distribution]:
     if not isinstance(part, Distribution) or part.discrete:
         return False
     low, high = part.support()
