@@ -25,6 +25,12 @@ from epinfer.results import convergence
 NAMES = ["mu_inc", "sigma_inc", "mu_delta", "sigma_delta", "log_R_init", "sigma_rw", "phi_inv_sqrt"]
 FIRST_KNOT, LAST_KNOT, KNOTS = "2018-11-12", "2019-02-04", 13
 DEFAULT_WARMUP, SHORT_WARMUP = 1000, 200
+FIRST_FIT = f"""
+import sys
+import epinfer as ei
+model = ei.LineListModel(priors="andes", knots="{FIRST_KNOT}:{LAST_KNOT}")
+ei.fit(model, ei.read_linelist(sys.argv[1], complete=True), seed=0, threads=int(sys.argv[2]))
+"""
 
 
 def variants(file, count):
@@ -69,11 +75,18 @@ def run(*command, **options):
 
 
 def ours_first(file, folder, cores):
-    """Seconds for the whole command, from an empty cache."""
+    """Seconds from a new interpreter to the draws, as for the peers."""
+    environment = os.environ | {"EPINFER_CACHE": str(folder / "first")}
+    return timed(run, sys.executable, "-c", FIRST_FIT, file, cores, env=environment)[1]
+
+
+def ours_command(file, folder, cores):
+    """Seconds for the whole command, which also writes the tables and the report."""
     command = Path(sys.executable).with_name("epinfer"), "linelist", "fit", file, "--complete"
     options = "--priors", "andes", "--knots", f"{FIRST_KNOT}:{LAST_KNOT}", "--threads", cores
+    options += "--overwrite", "--seed", 0
     environment = os.environ | {"EPINFER_CACHE": str(folder / "cache")}
-    return timed(run, *command, *options, "--seed", 0, "--out", folder / "fit", env=environment)[1]
+    return timed(run, *command, *options, "--out", folder / "fit", env=environment)[1]
 
 
 def ours(file, seed, cores):
@@ -118,6 +131,8 @@ def measure(args, folder):
         files.append(folder / f"{i}.json")
         table.to_csv(lists[i], index=False)
         files[i].write_text(json.dumps(peer_data(table)))
+    cold, warm = (ours_command(lists[0], folder, args.cores) for _ in range(2))
+    print(f"The command takes {cold:.1f} s, and {warm:.1f} s once its code is cached.\n")
     first = ours_first(lists[0], folder, args.cores)
     yield "epinfer", [ours(file, seed, args.cores) for seed, file in enumerate(lists)], first
     compiling = args.cmdstan and build_stan(args.cmdstan, folder)
