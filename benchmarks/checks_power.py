@@ -7,7 +7,7 @@ columns apply the stricter threshold of a larger study in which only this parame
 import argparse
 
 import numpy as np
-from scipy import signal, stats
+from scipy import stats
 
 import epinfer as ei
 from epinfer.checks.experiment import closeness
@@ -17,9 +17,10 @@ SIZES = (2, 4, 16)
 
 
 class NormalMean(ei.Experiment):
-    def __init__(self, stretch=1.0, shift=0.0, blind=False, stickiness=0.0):
-        self.stretch, self.shift, self.blind, self.stickiness = stretch, shift, blind, stickiness
-        self.independent_draws = not stickiness
+    independent_draws = True
+
+    def __init__(self, stretch=1.0, shift=0.0, blind=False):
+        self.stretch, self.shift, self.blind = stretch, shift, blind
 
     def draw(self, n, rng):
         return {"a": rng.normal(size=n)}
@@ -28,9 +29,7 @@ class NormalMean(ei.Experiment):
         return rng.normal(values["a"], 1, 4)
 
     def fit(self, data, rng):
-        shocks = rng.normal(size=1000)
-        shocks[1:] *= np.sqrt(1 - self.stickiness**2)
-        noise = signal.lfilter([1], [1, -self.stickiness], shocks)
+        noise = rng.normal(size=1000)
         return noise if self.blind else data.sum() / 5 + SD * (self.shift + self.stretch * noise)
 
     def score(self, values, data, rng):
@@ -40,26 +39,23 @@ class NormalMean(ei.Experiment):
 
 
 CASES = {
-    "exact": NormalMean(),
-    "exact, from a chain with autocorrelation 0.9": NormalMean(stickiness=0.9),
-    "sd times 0.7": NormalMean(stretch=0.7),
-    "sd times 1.5": NormalMean(stretch=1.5),
-    "shifted by half an sd": NormalMean(shift=0.5),
-    "the prior": NormalMean(blind=True),
+    "exact": (NormalMean(), 0),
+    "sd times 0.7": (NormalMean(stretch=0.7), 20_000),
+    "sd times 1.5": (NormalMean(stretch=1.5), 30_000),
+    "shifted by half an sd": (NormalMean(shift=0.5), 40_000),
+    "the prior": (NormalMean(blind=True), 50_000),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=300)
-    parser.add_argument("--cases", type=int, nargs="+", default=range(len(CASES)))
     options = parser.parse_args()
     print("| Posterior | Flagged | " + " | ".join(f"Among {m}" for m in SIZES[1:]) + " | By KS |")
-    for case in options.cases:
-        name, experiment = list(CASES.items())[case]
+    for name, (experiment, first_seed) in CASES.items():
         least, by_ks = np.empty((2, options.studies))
         for i in range(options.studies):
-            study = ei.sbc(experiment, seed=10_000 * case + i, progress=False, threads=1)
+            study = ei.sbc(experiment, seed=first_seed + i, progress=False, threads=1)
             least[i] = study.summary()["p_uncorrected"].min()
             ranks = map(study.positions, study.quantities)
             by_ks[i] = min(stats.kstest(x, "uniform").pvalue for x in ranks)
