@@ -40,8 +40,19 @@ def main():
         timed("`loglik`, London as a further model", second, "loglik", *london)
         million = "loglik", *sir, *truth, "--particles", 10**6, "--replicates", 1
         timed("`loglik`, SIR, a million particles, first time", second, *million)
-        timed("`fit`, SIR, with its report", second, "fit", *sir, "--seed", 1, "--out", f"{first}/sir")
-        timed("`fit`, Consett, with its report", second, "fit", *consett, "--seed", 1, "--out", f"{first}/consett")
+        timed(
+            "`fit`, SIR, with its report", second, "fit", *sir, "--seed", 1, "--out", f"{first}/sir"
+        )
+        timed(
+            "`fit`, Consett, with its report",
+            second,
+            "fit",
+            *consett,
+            "--seed",
+            1,
+            "--out",
+            f"{first}/consett",
+        )
 
 
 if __name__ == "__main__":

@@ -61,7 +61,9 @@ class Counts:
         if discrete:
             values = self._whole(np.floor(values + 0.5) if self.round else values, column)
         if (infinite := np.isinf(values)).any():
-            raise InputError(f"{self.table.place(infinite.argmax(), column)}: this is infinite.")
+            raise InputError(
+                f"{self.table.place(int(infinite.argmax()), column)}: this is infinite."
+            )
         return values[self.times.rows]
 
     def gap_meaning(self, name: str) -> str | None:
