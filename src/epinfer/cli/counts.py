@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from epinfer.cli.options import READING, given, pairs
+from epinfer.cli.options import READING, DateOrder, Decimal, Encoding, Sheet, Where, given, pairs
 from epinfer.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,6 +45,19 @@ Round = Annotated[
     bool, Option("--round", help="Round counts to whole numbers.", rich_help_panel=READING)
 ]
 
+table_options = {
+    "time": Time,
+    "column": Column,
+    "interval": Interval,
+    "dates": Dates,
+    "gaps": Gaps,
+    "round": Round,
+    "where": Where,
+    "sheet": Sheet,
+    "date_order": DateOrder,
+    "decimal": Decimal,
+    "encoding": Encoding,
+}
 _PASSED_ON = ("time", "interval", "dates", "round", "sheet", "date_order", "decimal", "encoding")
 
 

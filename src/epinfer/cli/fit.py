@@ -16,6 +16,7 @@ def _pmcmc(text: str, **more: Any) -> Any:
     return Option(help=text, rich_help_panel="Particle MCMC", **more)
 
 
+@options.takes(counts.table_options)
 def fit(
     context: typer.Context,
     model: counts.ModelFile,
@@ -54,17 +55,6 @@ def fit(
     threads: options.Threads = None,
     device: options.Device = "cpu",
     scheduler: options.Scheduler = None,
-    time: counts.Time = None,
-    column: counts.Column = None,
-    interval: counts.Interval = None,
-    dates: counts.Dates = None,
-    gaps: counts.Gaps = None,
-    round: counts.Round = False,
-    where: options.Where = None,
-    sheet: options.Sheet = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Fit a model to counts. Ctrl-C keeps the draws so far, and a killed run resumes.
 

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from epinfer.cli import linelist_options as shared
 from epinfer.cli import options
 from epinfer.cli.console import FAILED_DIAGNOSTIC, finish, note
-from epinfer.cli.linelist_options import read_cases, read_model, sampler_settings, takes
+from epinfer.cli.linelist_options import read_cases, read_model, sampler_settings
 from epinfer.errors import InputError
 from epinfer.progress import shown
 
@@ -41,7 +41,7 @@ Control = Annotated[
 
 
 @app.command()
-@takes(shared.list_options, shared.model_options, shared.sampler_options)
+@options.takes(shared.list_options, shared.model_options, shared.sampler_options)
 def fit(
     context: typer.Context,
     file: shared.File,
@@ -107,7 +107,7 @@ def forecast(
 
 
 @app.command()
-@takes(shared.list_options, shared.model_options, shared.sampler_options)
+@options.takes(shared.list_options, shared.model_options, shared.sampler_options)
 def replay(
     context: typer.Context,
     file: shared.File,
@@ -155,7 +155,7 @@ def replay(
 
 
 @app.command()
-@takes(shared.model_options)
+@options.takes(shared.model_options)
 def simulate(
     context: typer.Context,
     days: Annotated[int, Option(help="Days from the first onset to the cut-off.", min=1)],

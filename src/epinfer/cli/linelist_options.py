@@ -1,8 +1,5 @@
 """Options that the line-list commands share, and reading the inputs that they describe."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -56,34 +53,6 @@ sampler_options = {
     "target_accept": _option(_SAMPLER, float | None, "P", "Higher takes smaller steps."),
     "threads": options.Threads,
 }
-
-
-def takes(*groups: dict[str, Any]) -> Callable[[Callable], Callable]:
-    """Give a command these groups of options, which it finds in `context.params`."""
-    extra = {name: kind for group in groups for name, kind in group.items()}
-
-    def decorate(command: Callable) -> Callable:
-        own = inspect.signature(command, eval_str=True).parameters
-
-        @functools.wraps(command)
-        def run(**values: Any) -> None:
-            command(**{name: values[name] for name in own})
-
-        added = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                annotation=kind,
-                default=False if kind.__origin__ is bool else None,
-            )
-            for name, kind in extra.items()
-            if name not in own
-        ]
-        run.__dict__["__signature__"] = signature = inspect.Signature([*own.values(), *added])
-        run.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
-        return run
-
-    return decorate
 
 
 def read_model(context: typer.Context) -> "LineListModel":

@@ -32,7 +32,7 @@ Complete = Annotated[
 ]
 
 
-@shared.takes(_DESIGN, shared.model_options, _SAMPLER)
+@options.takes(_DESIGN, shared.model_options, _SAMPLER)
 def sbc(
     context: typer.Context,
     out: options.Out,
@@ -56,7 +56,7 @@ def sbc(
     studies.run_study(context, checks.sbc, model, level=level, complete=complete, **_given(context))
 
 
-@shared.takes(_DESIGN, shared.list_options, shared.model_options, _SAMPLER)
+@options.takes(_DESIGN, shared.list_options, shared.model_options, _SAMPLER)
 def recover(
     context: typer.Context,
     truth: studies.Truth,

@@ -12,6 +12,7 @@ from epinfer.cli import counts, options
 from epinfer.cli.console import note
 
 
+@options.takes(counts.table_options)
 def loglik(
     context: typer.Context,
     model: counts.ModelFile,
@@ -29,17 +30,6 @@ def loglik(
     threads: options.Threads = None,
     device: options.Device = "cpu",
     scheduler: options.Scheduler = None,
-    time: counts.Time = None,
-    column: counts.Column = None,
-    interval: counts.Interval = None,
-    dates: counts.Dates = None,
-    gaps: counts.Gaps = None,
-    round: counts.Round = False,
-    where: options.Where = None,
-    sheet: options.Sheet = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Estimate the log-likelihood at given parameter values.
 

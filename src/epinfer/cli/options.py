@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,6 +40,34 @@ Decimal = Annotated[
 Encoding = Annotated[
     str | None, Option(help="Text encoding, such as cp1252.", rich_help_panel=READING)
 ]
+
+
+def takes(*groups: dict[str, Any]) -> Callable[[Callable], Callable]:
+    """Give a command these groups of options, which it finds in `context.params`."""
+    extra = {name: kind for group in groups for name, kind in group.items()}
+
+    def decorate(command: Callable) -> Callable:
+        own = inspect.signature(command, eval_str=True).parameters
+
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            command(**{name: values[name] for name in own})
+
+        added = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                annotation=kind,
+                default=False if kind.__origin__ is bool else None,
+            )
+            for name, kind in extra.items()
+            if name not in own
+        ]
+        run.__dict__["__signature__"] = signature = inspect.Signature([*own.values(), *added])
+        run.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+        return run
+
+    return decorate
 
 
 def pairs(option: str, items: list[str] | None) -> dict[str, str]:

@@ -47,6 +47,7 @@ MaxSeconds = Annotated[
 _OF_REFITS = ("network", "simulations", "estimator", "particles", "target_ess", "max_seconds")
 
 
+@options.takes(counts.table_options)
 def sbc(
     context: typer.Context,
     model: counts.ModelFile,
@@ -68,17 +69,6 @@ def sbc(
     seed: options.Seed = None,
     threads: options.Threads = None,
     scheduler: options.Scheduler = None,
-    time: counts.Time = None,
-    column: counts.Column = None,
-    interval: counts.Interval = None,
-    dates: counts.Dates = None,
-    gaps: counts.Gaps = None,
-    round: counts.Round = False,
-    where: options.Where = None,
-    sheet: options.Sheet = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Check that a method's posteriors are right, on data simulated from the prior.
 
@@ -91,6 +81,7 @@ def sbc(
     run_study(context, checks.sbc, *counts.read_inputs(context), level=level, **_refits(context))
 
 
+@options.takes(counts.table_options)
 def recover(
     context: typer.Context,
     model: counts.ModelFile,
@@ -112,17 +103,6 @@ def recover(
     seed: options.Seed = None,
     threads: options.Threads = None,
     scheduler: options.Scheduler = None,
-    time: counts.Time = None,
-    column: counts.Column = None,
-    interval: counts.Interval = None,
-    dates: counts.Dates = None,
-    gaps: counts.Gaps = None,
-    round: counts.Round = False,
-    where: options.Where = None,
-    sheet: options.Sheet = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Simulate at known values and refit, to see how well such data reveal them.
 

@@ -20,6 +20,7 @@ Members = Annotated[int | None, _neural("Networks in the ensemble. Default: 2 to
 Effort = Annotated[float | None, _neural("Multiplies the training steps. Default: 1.")]
 
 
+@options.takes(counts.table_options)
 def train(
     context: typer.Context,
     model: counts.ModelFile,
@@ -38,17 +39,6 @@ def train(
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
-    time: counts.Time = None,
-    column: counts.Column = None,
-    interval: counts.Interval = None,
-    dates: counts.Dates = None,
-    gaps: counts.Gaps = None,
-    round: counts.Round = False,
-    where: options.Where = None,
-    sheet: options.Sheet = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Train a network for all data sets with DATA's times and empty cells.
 
