@@ -37,6 +37,11 @@ CASES = [
 ]
 
 
+def label(case):
+    """A test's id, which must be the same in every process."""
+    return "scipy" if hasattr(case, "ppf") else str(case)
+
+
 def scipy_log_density(theirs, x):
     with np.errstate(divide="ignore"):
         density = theirs.logpmf(x) if hasattr(theirs, "logpmf") else theirs.logpdf(x)

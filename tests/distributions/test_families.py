@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from families import CASES, goodness_of_fit, scipy_log_density
+from families import CASES, goodness_of_fit, label, scipy_log_density
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
@@ -20,7 +20,7 @@ TRUNCATED = [
     (ei.Exponential(mean=2, upper=3), stats.truncexpon(1.5, scale=2)),
     (ei.Uniform(0, 10, lower=-5, upper=4), stats.uniform(0, 4)),
 ]
-EVERY = pytest.mark.parametrize(("ours", "theirs"), [*CASES, *TRUNCATED], ids=str)
+EVERY = pytest.mark.parametrize(("ours", "theirs"), [*CASES, *TRUNCATED], ids=label)
 
 
 def test_every_family_has_a_case():

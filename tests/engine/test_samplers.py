@@ -6,7 +6,14 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-from families import CASES, goodness_of_fit, negative_binomial, rounded_normal, scipy_log_density
+from families import (
+    CASES,
+    goodness_of_fit,
+    label,
+    negative_binomial,
+    rounded_normal,
+    scipy_log_density,
+)
 from scipy import special, stats
 
 import epinfer as ei
@@ -36,7 +43,7 @@ def draw(family, size=200_000, /, **arguments):
     return simulations.cells(thetas, np.random.default_rng(3))[:, 0, 0]
 
 
-@pytest.mark.parametrize(("ours", "theirs"), CASES, ids=str)
+@pytest.mark.parametrize(("ours", "theirs"), CASES, ids=label)
 def test_each_family_draws_from_scipys_and_has_its_density(ours, theirs):
     assert goodness_of_fit(draw(ours.family, **ours.arguments), theirs) > 1e-4
     problem, theta = problem_for(ours.family, ours.arguments), [[*ours.arguments.values()]]

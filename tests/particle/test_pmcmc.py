@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from families import CASES
+from families import CASES, label
 from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, kalman, table
 from scipy import stats
 
@@ -44,7 +44,7 @@ def test_a_linear_gaussian_posterior_equals_the_grid_of_kalman_likelihoods(optio
 @pytest.mark.parametrize(
     ("prior", "theirs"),
     [*CASES, (ei.Normal(1, 2, lower=0, upper=4), stats.truncnorm(-0.5, 1.5, 1, 2))],
-    ids=str,
+    ids=label,
 )
 def test_with_every_observation_missing_the_prior_comes_back(prior, theirs):
     model = ei.Model(parameters={"x": prior}, observe={"y": "Normal(x, 1)"})
