@@ -82,13 +82,14 @@ def test_nothing_in_a_model_is_run(tmp_path):
     ("text", "words"),
     [
         ("a = " + "[" * 5000 + "]" * 5000, "nested|not valid TOML"),
+        (".".join(["a", '"b"'] * 100_000) + " = 1", "nested too deeply"),
         ("#" * 2_000_001, "limit"),
         ("[parameters]\n" + "".join(f"a{k} = 1\n" for k in range(5001)), "5,000 entries"),
         ('[parameters]\na = "' + "1+" * 10_001 + '1"', "20,000 characters"),
         ('[parameters]\na = "' + "(" * 5000 + '1"', "valid expression|nested"),
         ("[initial]\nS = 1\n[flows]\nf = {from = 'S', per_capita = 1}", "no dt"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_oversized_and_incomplete_files_are_refused(tmp_path, text, words):
     (tmp_path / "m.toml").write_text(text)

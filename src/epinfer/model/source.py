@@ -12,6 +12,10 @@ from epinfer.errors import ModelError
 
 MOST_BYTES = 2_000_000
 QUOTED_WIDTH = 200
+# tomllib takes quadratic time over a key such as a.a.a.a, so find a long one first.
+_DEEP_KEY = re.compile(
+    r"""(?:^|[\[{,])(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){100}""", re.M
+)
 
 KeyPath = tuple[str, ...]
 """The keys that lead to a value: ("flows", "infection", "per_capita")."""
@@ -77,6 +81,8 @@ def read_toml(path: str | Path) -> tuple[dict[str, Any], Source]:
         if len(raw) > MOST_BYTES:
             raise ModelError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes.")
         text = raw.decode("utf-8-sig")
+        if _DEEP_KEY.search(text):
+            raise ModelError(f"{path} is nested too deeply.")
         return tomllib.loads(text), Source(str(path), _key_lines(text))
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
