@@ -1,9 +1,14 @@
-"""Count models of other shapes than those the engine was tuned on, each with a known truth."""
+"""Count models of other shapes than those the engine was tuned on, each with a known truth.
 
+Run this to time the first and a later filter of 1,024 particles on each, on one core.
+"""
+
+import time
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from common import print_row
 
 import epinfer as ei
 
@@ -14,8 +19,8 @@ class Shape:
     truth: dict
     rows: int
 
-    def data(self, scale=1):
-        run = ei.simulate(self.model, range(1, scale * self.rows + 1), self.truth, seed=1)
+    def data(self):
+        run = ei.simulate(self.model, range(1, self.rows + 1), self.truth, seed=1)
         return run[["time", *self.model.structure.observe]]
 
 
@@ -146,3 +151,19 @@ SHAPES = {
     "linear_5": lambda: linear(5),
     "linear_5000": lambda: linear(5000),
 }
+
+
+def main():
+    print_row("Model", "First call, s", "A filter, ms", "sd of the log-likelihood")
+    for name, build in SHAPES.items():
+        shape = build()
+        job, began = (shape.model, shape.data(), shape.truth), time.perf_counter()
+        ei.pfilter(*job, particles=1024, threads=1)
+        first = time.perf_counter() - began
+        result = ei.pfilter(*job, particles=1024, replicates=8, threads=1, seed=1)
+        noise = np.std(result.replicates)
+        print_row(name, f"{first:.1f}", f"{result.seconds * 125:.1f}", f"{noise:.2f}")
+
+
+if __name__ == "__main__":
+    main()
