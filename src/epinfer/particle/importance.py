@@ -8,7 +8,6 @@ too, particle MCMC goes on from the best draws.
 import math
 import time
 from dataclasses import asdict, dataclass, replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from epinfer.particle.blends import FromPrior, Proposal, widened
 from epinfer.particle.mixture import fit_proposal
 from epinfer.particle.pmcmc import pmcmc
 from epinfer.particle.settings import ON_GPU, Settings
-from epinfer.particle.target import Target
+from epinfer.particle.target import Target, load_target
 from epinfer.particle.tuning import FEWEST_PARTICLES, NOISE, measure_noise, scaled_particles
 from epinfer.particle.weights import Weighted, least_ess, pareto_k, resample
 from epinfer.progress import Progress, silent
@@ -68,14 +67,11 @@ def correct(
     progress: Progress = silent,
 ) -> Fit:
     """The exact posterior. `diagnostics["route"]` is "weighted", "adapted" or "pmcmc"."""
-    began = time.monotonic()
-    progress("Compiling the model", None)
-    target = Target(problem, threads, device)
-    import_module("arviz_stats.base")  # A second of loading that is no part of inference.
+    target, compiling = load_target(problem, threads, device, progress)
     compiled = time.monotonic()
     run = _Run(target, proposal, aims, np.random.default_rng(seed), progress)
     fit = run.result(seed) if run.weigh() else run.continue_by_pmcmc(seed, threads)
-    seconds = {"compile": compiled - began, "inference": time.monotonic() - compiled}
+    seconds = {"compile": compiling, "inference": time.monotonic() - compiled}
     return replace(fit, seconds=seconds)
 
 

@@ -3,7 +3,6 @@
 import os
 import time
 from dataclasses import asdict
-from importlib import import_module
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from epinfer.particle.checkpoint import Checkpoint
 from epinfer.particle.convergence import failures
 from epinfer.particle.run import Run
 from epinfer.particle.settings import Settings
-from epinfer.particle.target import Target
+from epinfer.particle.target import load_target
 from epinfer.progress import Progress, silent
 from epinfer.results import Fit
 from epinfer.runtime import Device, device_name
@@ -30,10 +29,7 @@ def pmcmc(
     progress: Progress = silent,
 ) -> Fit:
     """Fit a problem. `start` holds unconstrained points to warm up from, in place of the prior."""
-    began = time.monotonic()
-    progress("Compiling the model", None)
-    target = Target(problem, threads, device)
-    import_module("arviz_stats.base")  # A second of loading that is no part of inference.
+    target, compiling = load_target(problem, threads, device, progress)
     compiled = time.monotonic()
     run = Run(target, settings, start, np.random.default_rng(seed), progress)
     saved = Checkpoint(checkpoint, run, seed) if checkpoint else None
@@ -48,7 +44,7 @@ def pmcmc(
         if run.chains is None or not run.chains.steps:
             raise
         interrupted = True
-    seconds = {"compile": compiled - began, "inference": time.monotonic() - since}
+    seconds = {"compile": compiling, "inference": time.monotonic() - since}
     notes = (f"This run went on from {checkpoint}, after {earlier:.0f} s.",) if earlier else ()
     return _result(run, seed, seconds, interrupted, notes)
 

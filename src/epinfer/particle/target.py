@@ -1,10 +1,14 @@
 """The posterior that samplers aim at, in unconstrained coordinates."""
 
+import time
+from importlib import import_module
+
 import numpy as np
 
 from epinfer.counts import Problem
 from epinfer.engine.devices import filters_on
 from epinfer.errors import InputError
+from epinfer.progress import Progress
 from epinfer.runtime import Device, on_gpu
 
 GPU_PACE = 100
@@ -43,3 +47,14 @@ class Target:
         log_likelihood[inside] = self.filters.log_likelihoods(thetas, particles, rng)
         self.evaluations += len(thetas)
         return log_prior, log_likelihood
+
+
+def load_target(
+    problem: Problem, threads: int | None, device: Device, progress: Progress
+) -> tuple[Target, float]:
+    """A target that is ready to sample, and the seconds that compiling and loading took."""
+    began = time.monotonic()
+    progress("Compiling the model", None)
+    target = Target(problem, threads, device)
+    import_module("arviz_stats.base")  # A second of loading that is no part of inference.
+    return target, time.monotonic() - began
