@@ -3,12 +3,14 @@
 from epinfer.results.diagnostics import Convergence, convergence
 from epinfer.results.fit import Fit, load
 from epinfer.results.folders import check_destination, read_record, results_folder
+from epinfer.results.versions import installed_versions
 
 __all__ = [
     "Convergence",
     "Fit",
     "check_destination",
     "convergence",
+    "installed_versions",
     "load",
     "read_record",
     "results_folder",

@@ -2,12 +2,10 @@
 
 import html
 import os
-import platform
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache, cached_property, partial
-from importlib import metadata
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,20 +17,15 @@ from epinfer.results.diagnostics import summarise
 from epinfer.results.folders import RECORD, read_record
 from epinfer.results.frozen import Frames, frozen_arrays, frozen_json
 from epinfer.results.pages import reported_folder
+from epinfer.results.versions import installed_versions
 from epinfer.tables import write_csv
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _JSON_FIELDS = ("seed", "settings", "versions", "seconds", "log_evidence", "diagnostics", "model")
-_LIBRARIES = ("epinfer", "numpy", "scipy", "pandas", "numba", "jax", "arviz-stats")
 _FORMATS = {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format}
-
-
-@cache
-def _versions() -> dict[str, str]:
-    installed = {name: d.version for name in _LIBRARIES for d in metadata.distributions(name=name)}
-    return {"python": platform.python_version(), **installed}
+_versions = installed_versions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -61,7 +54,7 @@ class Fit:
     """Tables kept in `fit.nc` only, such as the data."""
     outputs: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Tables that are also written as NAME.csv."""
-    versions: Mapping[str, str] = field(default_factory=_versions)
+    versions: Mapping[str, str] = field(default_factory=installed_versions)
     """The software that made the draws."""
 
     def __post_init__(self) -> None:

@@ -1,0 +1,14 @@
+"""The software that made a result."""
+
+import platform
+from functools import cache
+from importlib import metadata
+
+_LIBRARIES = ("epinfer", "numpy", "scipy", "pandas", "numba", "jax", "arviz-stats")
+
+
+@cache
+def installed_versions() -> dict[str, str]:
+    """The version of Python, and of each library that can change a number."""
+    installed = {name: d.version for name in _LIBRARIES for d in metadata.distributions(name=name)}
+    return {"python": platform.python_version(), **installed}
