@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: gpu-checks demo test
+.PHONY: bench demo gpu-checks test
 
 demo: .venv/installed
 	$(BIN)/epinfer demo --out demo --overwrite
@@ -12,6 +12,14 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
+
+# benchmarks/README.md explains the variables.
+option = $(if $(2),--$(1) $(2))
+bench: .venv/installed-dev
+	@$(BIN)/python benchmarks/run.py $(call option,only,$(ONLY)) $(if $(QUICK),--quick) \
+		$(call option,inputs,$(INPUTS)) $(call option,scratch,$(SCRATCH)) \
+		$(call option,pomp,$(POMP)) $(call option,pypomp,$(PYPOMP)) $(call option,sbi,$(SBI)) \
+		$(call option,numpyro,$(NUMPYRO)) $(call option,cmdstan,$(CMDSTAN))
 
 gpu-checks: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[dev,gpu]'
