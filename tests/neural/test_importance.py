@@ -7,9 +7,10 @@ from scipy import stats
 
 import epinfer as ei
 from epinfer.counts import prepare
-from epinfer.particle import importance
-from epinfer.particle.importance import Aims, correct
+from epinfer.particle import weighting
+from epinfer.particle.importance import correct
 from epinfer.particle.mixture import Mixture
+from epinfer.particle.settings import Aims
 from epinfer.particle.weights import pareto_k
 
 PROBLEM = prepare(LINEAR.with_parameters({"a": "Uniform(-1, 1)"}), LINEAR_DATA)
@@ -44,8 +45,8 @@ def test_any_proposal_gives_the_kalman_posterior_and_evidence(centre, scale, rou
 
 
 def test_weights_that_stay_poor_lead_to_pmcmc(monkeypatch):
-    monkeypatch.setattr(importance, "USABLE", 1.0)
-    monkeypatch.setattr(importance, "MOST_ADAPTATIONS", 1)
+    monkeypatch.setattr(weighting, "USABLE", 1.0)
+    monkeypatch.setattr(weighting, "MOST_ADAPTATIONS", 1)
     fit = correct(PROBLEM, proposal(-3, 0.2), Aims(), seed=1)
     assert_exact(fit)
     assert fit.diagnostics["route"] == "pmcmc"

@@ -1,5 +1,8 @@
 """A killed run resumes, and ends where it would have."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from models import REPORTS_FILE, SIR
 
@@ -27,7 +30,7 @@ def killed_after(reports, path, **options):
     return str(caught.value)
 
 
-@pytest.mark.parametrize(("reports", "stage"), [(3, "Warm-up"), (14, "Sampling")])
+@pytest.mark.parametrize(("reports", "stage"), [(3, "Warm-up"), (10, "Sampling")])
 def test_a_resumed_run_gives_the_same_draws(tmp_path, reports, stage):
     assert stage in killed_after(reports, tmp_path / "state", seed=7)
     stages = []
@@ -37,6 +40,15 @@ def test_a_resumed_run_gives_the_same_draws(tmp_path, reports, stage):
     assert resumed.draws.equals(ei.fit(SIR, REPORTS_FILE, seed=7, progress=False).draws)
     assert stage in stages[1]
     assert "starting points" not in " ".join(stages)
+
+
+@pytest.mark.parametrize("stage", ["warm-up", "sampling"])
+def test_a_checkpoint_of_version_1_resumes(tmp_path, stage):
+    saved = shutil.copy(Path(__file__).parent / f"checkpoint_v1/{stage}.npz", tmp_path)
+    fit = ei.fit(SIR, REPORTS_FILE, checkpoint=saved, progress=False)
+    assert (fit.ok, fit.seed) == (True, 7)
+    assert "went on from" in fit.warnings[0]
+    assert fit.draws.beta.mean() == pytest.approx(2.116, abs=0.03)
 
 
 def test_another_runs_checkpoint_is_left_alone(tmp_path):

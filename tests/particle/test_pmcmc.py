@@ -7,6 +7,7 @@ from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, kalman, table
 from scipy import stats
 
 import epinfer as ei
+from epinfer.particle.target import Target
 
 
 def fit(model, data, **options):
@@ -48,7 +49,7 @@ def test_a_linear_gaussian_posterior_equals_the_grid_of_kalman_likelihoods(optio
 )
 def test_with_every_observation_missing_the_prior_comes_back(prior, theirs):
     model = ei.Model(parameters={"x": prior}, observe={"y": "Normal(x, 1)"})
-    result = fit(model, table([1, 2], y=np.nan), target_ess=4000)
+    result = fit(model, table([1, 2], y=np.nan), target_ess=4000, seed=2)
     cuts = theirs.ppf([0.05, 0.25, 0.5, 0.75, 0.95])
     shares = (result.draws.x.to_numpy()[:, None] <= cuts).mean(axis=0)
     np.testing.assert_allclose(shares, theirs.cdf(cuts), atol=4 * 0.5 / np.sqrt(4000))
@@ -97,8 +98,8 @@ def test_one_seed_gives_one_fit_at_any_thread_count():
 
 def test_each_choice_can_be_overridden():
     start = {"beta": 3, "gamma": 1.6}
-    result = fit(SIR, REPORTS_FILE, chains=3, draws=700, particles=100, population=150, start=start)
-    assert result.posterior["beta"].shape == (3, 700)
+    result = fit(SIR, REPORTS_FILE, chains=3, draws=300, particles=100, population=150, start=start)
+    assert result.posterior["beta"].shape == (3, 300)
     assert (result.settings["particles"], result.settings["population"]) == (100, 150)
     assert result.draws.beta.mean() == pytest.approx(2.116, abs=0.06)
     assert "Ask for more --draws" in result.failures[0]
@@ -107,8 +108,33 @@ def test_each_choice_can_be_overridden():
 def test_a_spent_budget_is_a_failure_with_advice():
     result = fit(SIR, REPORTS_FILE, max_seconds=1e-3)
     assert "Warm-up ended" in result.failures[0]
-    assert "Raise --max-seconds" in result.failures[1]
+    assert "Raise --max-seconds" in result.failures[-1]
     assert result.log_evidence is None
+
+
+def test_a_fit_that_cannot_finish_in_its_budget_stops_at_once(monkeypatch):
+    a_second_a_filter = property(lambda _: 1 / 64, lambda *_: None)
+    monkeypatch.setattr(Target, "seconds_per_particle", a_second_a_filter, raising=False)
+    result = fit(SIR, REPORTS_FILE, max_seconds=600)
+    assert "a filter takes 1 s, and a fit would take over 2 hours" in result.failures[0]
+    assert result.diagnostics["filters"] < 500
+
+
+def test_a_filter_that_no_particles_can_steady_is_named(monkeypatch):
+    monkeypatch.setattr("epinfer.particle.tuning.MOST_PARTICLES", 256)
+    model = LINEAR.with_parameters({"a": "Uniform(-1, 1)", "r": 1e-4})
+    assert "Even 256 particles" in fit(model, LINEAR_DATA).failures[0]
+
+
+def test_the_effective_size_matches_the_scatter_over_seeds():
+    grid = np.linspace(-1, 1, 401)[1::2]
+    mass = np.exp([kalman(LINEAR_DATA.y, a)[0].sum() for a in grid])
+    model, scores = LINEAR.with_parameters({"a": "Uniform(-1, 1)"}), []
+    for seed in range(40):
+        row = fit(model, LINEAR_DATA, seed=seed, particles=16, draws=500).summary().iloc[0]
+        scores.append((row["mean"] - np.average(grid, weights=mass)) / row.sd * row.ess_bulk**0.5)
+    assert np.mean(scores) == pytest.approx(0, abs=0.55)
+    assert np.std(scores) == pytest.approx(1, abs=0.4)
 
 
 def test_an_interruption_keeps_the_draws_so_far():

@@ -14,14 +14,13 @@ from epinfer.counts import restore
 from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
-from epinfer.particle.weights import pareto_k
+from epinfer.particle.weights import WORST_K, pareto_k
 from epinfer.results import Fit, load
 from epinfer.results.frozen import Frames
 
 POWERS = {"weaker": 0.5, "stronger": 2.0}
 """For a normal prior, these double and halve the variance."""
 SHIFT, WIDENING = 0.2, 1.2
-WORST_K = 0.7
 _SHARES = (0.5, 0.025, 0.975, 0.16, 0.84)
 
 

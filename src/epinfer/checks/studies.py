@@ -22,8 +22,7 @@ from epinfer.checks.study import LINES, Study, read_study
 from epinfer.cluster import as_executor
 from epinfer.errors import InputError
 from epinfer.progress import Progress, reporting
-from epinfer.results import check_destination
-from epinfer.results.fit import _versions
+from epinfer.results import check_destination, installed_versions
 from epinfer.results.frozen import frozen_json
 from epinfer.runtime import choose_seed, thread_count, whole_number
 
@@ -145,7 +144,7 @@ class _Run:
                 settings["drawn"] = [name for name in free if name not in request.truth]
             described = frozen_json(experiment.describe())
             plan = {"check": kind.kind, "seed": seed, **described, "truth": request.truth}
-            plan |= {"ranked draws": request.draws, "release": _versions().get("epinfer")}
+            plan |= {"ranked draws": request.draws, "release": installed_versions().get("epinfer")}
             done = self._resume(journal, plan, job) if journal else {}
             found = self._replicates(job, done, journal, progress)
         seconds = time.monotonic() - began

@@ -16,8 +16,7 @@ from epinfer.checks.journal import from_line, to_line
 from epinfer.checks.replicate import Replicate
 from epinfer.checks.shown import Shown
 from epinfer.errors import InputError
-from epinfer.results import read_record
-from epinfer.results.fit import _versions
+from epinfer.results import installed_versions, read_record
 from epinfer.results.frozen import frozen_json
 from epinfer.results.pages import reported_folder
 from epinfer.tables import write_csv
@@ -47,7 +46,7 @@ class Study(Shown):
     """The method, model and design."""
     seconds: float = 0.0
     """How long the run that finished the study took."""
-    versions: Mapping[str, str] = field(default_factory=_versions)
+    versions: Mapping[str, str] = field(default_factory=installed_versions)
 
     def __post_init__(self) -> None:
         frozen = tuple(Replicate(*map(frozen_json, one)) for one in self.replicates)

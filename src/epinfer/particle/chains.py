@@ -37,8 +37,9 @@ class Chains:
 
     def cycle(self, rng: np.random.Generator) -> None:
         if self.leaps:
-            moved, log_weights = self.mover.leap(self.here, self.leaps, rng)
-            sums = np.logaddexp.reduce([log_weights, 2 * log_weights], axis=1)
+            move = self.mover.leap if np.isnan(self.mover.log_spacing) else self.mover.slide
+            moved, (_, _, log_weights) = move(self.here, self.leaps, rng)
+            sums = np.logaddexp.reduce([log_weights, 2 * log_weights], axis=1, initial=-np.inf)
             self.log_sums = np.logaddexp(self.log_sums, sums)
             self.leaps_proposed += len(log_weights)
             self._record(moved)

@@ -16,16 +16,19 @@ from epinfer.errors import InputError
 from epinfer.particle.chains import Chains
 from epinfer.particle.mixture import Mixture
 from epinfer.particle.moves import Mover, Points
+from epinfer.particle.proposals import Outline
 from epinfer.particle.run import Run
+from epinfer.particle.scales import Bend
 from epinfer.results.folders import check_format
 
-FORMAT, VERSION = "epinfer-checkpoint", 1
+FORMAT, VERSION = "epinfer-checkpoint", 2
 SECONDS_BETWEEN = 20.0
 
 _RUN = "retunings", "check_at", "expected_steps", "sampling_seconds"
 _WARM_UP = "leap_rate", "walk_rate", "stages", "finished"
-_MOVER = "particles", "stride", "floor", "power"
+_MOVER = "particles", "stride", "floor", "power", "log_spacing"
 _MIXTURE = "weights", "means", "roots"
+_BEND = "centre", "axes", "curves"
 _CHAINS = "leaps", "walks", "steps", "accepted", "thinning", "leaps_proposed", "log_sums"
 
 
@@ -67,7 +70,7 @@ class Checkpoint:
     def save_if_due(self, seconds: float) -> None:
         run = self.run
         # Chains that follow an unfinished warm-up are not worth resuming; the warm-up is.
-        cut_short = not run.warm.finished and (run.chains or run.warm.late())
+        cut_short = not run.warm.finished and (run.chains or run.warm.cut_short())
         if time.monotonic() - self.saved_at >= SECONDS_BETWEEN and not cut_short:
             self._save(seconds)
             self.saved_at = time.monotonic()
@@ -125,15 +128,19 @@ def _taken(arrays: dict[str, np.ndarray], prefix: str, names: tuple[str, ...]) -
 
 
 def _of_mover(mover: Mover, prefix: str) -> dict[str, Any]:
-    in_logs = _named(mover.log_mixture, f"{prefix}.log", _MIXTURE) if mover.log_mixture else {}
-    return _named(mover, prefix, _MOVER) | _named(mover.mixture, prefix, _MIXTURE) | in_logs
+    plain, straight, bend = mover.outline
+    mixtures = _named(plain, prefix, _MIXTURE) | _named(straight, f"{prefix}.log", _MIXTURE)
+    return _named(mover, prefix, _MOVER) | mixtures | _named(bend, f"{prefix}.bend", _BEND)
 
 
 def _mover(arrays: dict[str, np.ndarray], prefix: str, like: Mover) -> Mover:
-    mixture = Mixture(**_taken(arrays, prefix, _MIXTURE))
-    logged = f"{prefix}.log.means" in arrays
-    in_logs = Mixture(**_taken(arrays, f"{prefix}.log", _MIXTURE)) if logged else None
-    return replace(like, mixture=mixture, log_mixture=in_logs, **_taken(arrays, prefix, _MOVER))
+    plain = Mixture(**_taken(arrays, prefix, _MIXTURE))
+    # Version 1 has no bend and no spacing, and may have no mixture in logs.
+    lacking = replace(like, outline=Outline(plain, plain, Bend.none(plain.dimension)))
+    arrays = {name: np.asarray(x) for name, x in _of_mover(lacking, prefix).items()} | arrays
+    straight = Mixture(**_taken(arrays, f"{prefix}.log", _MIXTURE))
+    outline = Outline(plain, straight, Bend(**_taken(arrays, f"{prefix}.bend", _BEND)))
+    return replace(like, outline=outline, **_taken(arrays, prefix, _MOVER))
 
 
 def _points(arrays: dict[str, np.ndarray], prefix: str) -> Points:

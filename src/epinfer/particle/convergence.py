@@ -8,6 +8,11 @@ from epinfer.particle.chains import Chains
 from epinfer.particle.settings import Settings
 from epinfer.results import convergence
 
+USUAL_FILTERS = 8000
+"""What a fit with default settings takes at the least, warm-up included."""
+UNFINISHED = "Warm-up ended before it reached the posterior, so these draws may be far from it."
+MORE_SPREAD = "an observation distribution with more spread, such as NegBinomial"
+
 
 class Standing(NamedTuple):
     """The worst diagnostics, and the values that they belong to."""
@@ -32,15 +37,34 @@ def standing_of(posterior: dict[str, np.ndarray], z: np.ndarray) -> Standing:
     return Standing(ess.min(), names[ess.argmin()], r_hat.max(), names[r_hat.argmax()])
 
 
+def too_slow(particles: int, seconds_each: float) -> str:
+    whole = in_words(USUAL_FILTERS * seconds_each)
+    return (
+        f"With the {particles:,} particles or more that it needs, a filter takes "
+        f"{seconds_each:.2g} s, and a fit would take over {whole}. Raise --max-seconds, or use "
+        f"more cores, a longer dt, or {MORE_SPREAD}."
+    )
+
+
+def too_noisy(particles: int) -> str:
+    return (
+        f"Even {particles:,} particles cannot estimate the likelihood, as the observations are far "
+        f"more precise than the model's own noise. Use {MORE_SPREAD}."
+    )
+
+
+def in_words(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.0f} hours"
+
+
 def failures(
     standing: Standing, settings: Settings, chains: Chains, warmed_up: bool, interrupted: bool
 ) -> tuple[str, ...]:
     """Each way in which the run fell short, with advice."""
-    unfinished = (
-        "Warm-up ended before it reached the posterior, so these draws may be far from it. "
-        "Raise --max-seconds, narrow the priors, or give --start values."
-    )
-    found = () if warmed_up else (unfinished,)
+    advice = "Raise --max-seconds, narrow the priors, or give --start values."
+    found = () if warmed_up else (f"{UNFINISHED} {advice}",)
     if standing.meets(settings):
         return found
     if interrupted:
@@ -50,10 +74,7 @@ def failures(
     else:
         cause, advice = f"The budget of {settings.max_seconds:g} s ended", "Raise --max-seconds."
     if chains.acceptance_rate < 0.05:
-        advice += (
-            " Few proposals were accepted: use more --particles, or an observation distribution "
-            "with more spread, such as NegBinomial."
-        )
+        advice += f" Few proposals were accepted: use more --particles, or {MORE_SPREAD}."
     return (
         *found,
         f"{cause} before the chains converged. The effective sample size of "

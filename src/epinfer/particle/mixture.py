@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from epinfer.particle.weights import resample
+
 SIZES = (2, 4, 8, 16)
 MOST_POINTS = 4000
 ITERATIONS = 20
@@ -88,7 +90,7 @@ def fit_mixture(
 
     `fallback` is a covariance to lean on when the points are too few to give one.
     """
-    z, weights = _distinct(z, np.ones(len(z)) if weights is None else weights, rng)
+    z, weights = distinct(z, weights, rng)
     size, d = 1 / np.sum(weights**2), z.shape[1]
     mean = weights @ z
     covariance = (weights * (z - mean).T) @ (z - mean)
@@ -115,7 +117,7 @@ def fit_proposal(
     mixture = fit_mixture(z, weights, rng, fallback)
     if len(mixture.weights) == 1:
         return mixture
-    z, weights = _distinct(z, np.ones(len(z)) if weights is None else weights, rng)
+    z, weights = distinct(z, weights, rng)
     logs = mixture.log_density(z)
     logs = np.maximum(logs, np.quantile(logs, 0.01, weights=weights, method="inverted_cdf"))
     weights = weights * np.exp(-min(0.5, 1.5 / mixture.dimension) * (logs - logs.max()))
@@ -123,14 +125,15 @@ def fit_proposal(
     return _refine(mixture, z, weights, 1 / np.sum(weights**2), mixture.covariance)
 
 
-def _distinct(
-    z: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+def distinct(
+    z: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Merge repeated points, which would otherwise pass for more evidence than they are."""
+    weights = np.ones(len(z)) if weights is None else weights
     if len(z) > MOST_POINTS:
-        z, weights = z[rng.choice(len(z), MOST_POINTS, p=weights / weights.sum())], np.ones(1)
+        z, weights = z[resample(weights, MOST_POINTS, rng)], np.ones(MOST_POINTS)
     _, first, group = np.unique(z @ rng.random(z.shape[1]), return_index=True, return_inverse=True)
-    merged = np.bincount(group, np.broadcast_to(weights, group.shape))
+    merged = np.bincount(group, weights)
     return z[first[merged > 0]], merged[merged > 0] / merged.sum()
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from epinfer.counts import Problem
 from epinfer.particle.checkpoint import Checkpoint
-from epinfer.particle.convergence import failures
+from epinfer.particle.convergence import UNFINISHED, failures
 from epinfer.particle.run import Run
 from epinfer.particle.settings import Settings
 from epinfer.particle.target import load_target
 from epinfer.progress import Progress, silent
 from epinfer.results import Fit
-from epinfer.runtime import Device, device_name
+from epinfer.runtime import Device
 
 
 def pmcmc(
@@ -45,29 +45,29 @@ def pmcmc(
             raise
         interrupted = True
     seconds = {"compile": compiling, "inference": time.monotonic() - since}
-    notes = (f"This run went on from {checkpoint}, after {earlier:.0f} s.",) if earlier else ()
+    notes = [f"This run went on from {checkpoint}, after {earlier:.0f} s."] if earlier else []
     return _result(run, seed, seconds, interrupted, notes)
 
 
 def _result(
-    run: Run, seed: int, seconds: dict[str, float], interrupted: bool, notes: tuple[str, ...]
+    run: Run, seed: int, seconds: dict[str, float], interrupted: bool, notes: list[str]
 ) -> Fit:
-    chains, problem = run.chains, run.target.problem
+    chains = run.chains
     assert chains is not None
-    posterior, standing = run.posterior(chains), run.standing(chains)
+    standing = run.standing(chains)
     failed = failures(standing, run.settings, chains, run.warm.finished, interrupted)
+    if run.warm.obstacle:
+        failed = (f"{UNFINISHED} {run.warm.obstacle}",)
     evidence, evidence_se = (None if failed else chains.log_evidence()) or (None, None)
     tuned = {"particles": chains.mover.particles, "population": run.warm.size}
-    undefined = [name for name, values in posterior.items() if np.isnan(values).any()]
-    return Fit(
-        posterior=posterior,
+    return run.target.result(
+        run.posterior(chains),
+        run.by_chain(chains.draws().log_likelihood),
+        asdict(run.settings) | tuned | {"thinning": chains.thinning},
+        notes,
         method="pmcmc",
         seed=seed,
-        settings=asdict(run.settings)
-        | tuned
-        | {"thinning": chains.thinning, "device": device_name(run.target.device)},
         seconds=seconds,
-        sample_stats={"log_likelihood_estimate": run.by_chain(chains.draws().log_likelihood)},
         diagnostics={
             "least_ess": standing.ess,
             "greatest_r_hat": standing.r_hat,
@@ -76,13 +76,6 @@ def _result(
             "interrupted": interrupted,
             "log_evidence_se": evidence_se,
         },
-        warnings=(
-            *problem.warnings,
-            *notes,
-            *(f"{name} is NaN for some draws." for name in undefined),
-        ),
         failures=failed,
         log_evidence=evidence,
-        model=problem.description(),
-        tables=problem.tables(),
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from epinfer.particle.chains import Chains
-from epinfer.particle.convergence import Standing, standing_of
+from epinfer.particle.convergence import Standing, in_words, standing_of
 from epinfer.particle.mixture import Mixture
 from epinfer.particle.settings import Settings
 from epinfer.particle.target import Target
@@ -14,11 +14,12 @@ from epinfer.particle.warmup import WarmUp
 from epinfer.progress import Progress
 
 FEWEST_STEPS = 16
-FIRST_PATIENCE = 5
-"""Proposals for each effective draw wanted, after which a slow run is used to tune again."""
+FRESH_START = 10
+"""Proposals for each effective draw that it costs to tune again and start over, at first."""
 MOST_RETUNINGS = 6
 WORK_PER_CYCLE = 200_000_000
-USUAL_YIELD = 0.35
+GOOD_LEAP_RATE = 0.1
+USUAL_YIELD = 0.5
 """Effective draws for each accepted move, as a first guess at how long a run will take."""
 
 
@@ -53,7 +54,8 @@ class Run:
             return True
         if self.chains.steps >= self.check_at and self._converged(self.chains):
             return False
-        if (now := time.monotonic()) > self.deadline and self.chains.steps >= FEWEST_STEPS:
+        now = time.monotonic()
+        if (self.warm.obstacle or now > self.deadline) and self.chains.steps >= FEWEST_STEPS:
             return False
         self._report(self.chains)
         self.chains.cycle(self.rng)
@@ -64,8 +66,7 @@ class Run:
         return values.reshape(-1, self.settings.chains).T[:, : self.settings.draws]
 
     def posterior(self, chains: Chains) -> dict[str, np.ndarray]:
-        fitted = self.target.prior.constrain(chains.draws().z)
-        reported = self.target.problem.parameters.reported(fitted)
+        reported = self.target.reported(chains.draws().z)
         return {name: self.by_chain(values) for name, values in reported.items()}
 
     def standing(self, chains: Chains) -> Standing:
@@ -74,15 +75,17 @@ class Run:
     def _begin(self) -> None:
         """Freeze the moves, and start the chains from points spread over the population."""
         warm, settings, count = self.warm, self.settings, self.settings.chains
-        mover, (leaps, walks) = warm.mover, _cycle(warm.leap_rate)
+        mover, (leaps, walks) = warm.mover, _cycle(0 if warm.obstacle else warm.leap_rate)
+        if warm.leap_rate <= GOOD_LEAP_RATE or not warm.finished:
+            mover = replace(mover, log_spacing=np.nan)
         if self.walk_sds is not None:
-            shape = Mixture(np.ones(1), mover.mixture.means[:1], np.diag(self.walk_sds)[None])
-            mover, leaps, walks = replace(mover, mixture=shape, stride=1.0), 0, 8
+            shape = Mixture(np.ones(1), mover.outline.plain.means[:1], np.diag(self.walk_sds)[None])
+            mover = replace(mover, outline=mover.outline._replace(plain=shape), stride=1.0)
+            leaps, walks = 0, 8
         # A costly model takes shorter cycles, so that it still reports and stops on time.
-        work = (
-            (leaps + walks) * count * mover.particles * self.target.filters.ticks / self.target.pace
-        )
-        leaps, walks = (int(np.ceil(n / max(work / WORK_PER_CYCLE, 1))) for n in (leaps, walks))
+        work = (leaps + walks) * count * mover.particles * self.target.filters.ticks
+        cut = np.clip(work / (WORK_PER_CYCLE * self.target.pace), 1, 4)
+        leaps, walks = int(np.ceil(leaps / cut)), int(np.ceil(walks / cut))
         chosen = self.rng.choice(len(warm.points.z), count, replace=count > len(warm.points.z))
         self.chains = Chains(mover, warm.points.take(chosen), leaps, walks)
         self.check_at = settings.draws or np.clip(1.5 * settings.target_ess / count, 100, 2000)
@@ -109,8 +112,9 @@ class Run:
         return False
 
     def _worth_retuning(self, chains: Chains) -> bool:
-        patience = FIRST_PATIENCE * 2**self.retunings * max(self.settings.target_ess, 1000)
-        slow = chains.steps * chains.count >= patience and self.expected_steps > 3 * chains.steps
+        wanted, left = max(self.settings.target_ess, 1000), self.expected_steps - chains.steps
+        slow = left * chains.count > FRESH_START * 2**self.retunings * wanted
+        slow &= chains.steps * chains.count >= 2 * 2**self.retunings * wanted  # To learn from.
         affordable = self.deadline - time.monotonic() > 3 * self.sampling_seconds
         return slow and affordable and self.walk_sds is None and self.retunings < MOST_RETUNINGS
 
@@ -121,13 +125,13 @@ class Run:
             return
         guess = self.settings.target_ess / (USUAL_YIELD * chains.accepted) * chains.steps
         done = min(chains.steps / max(self.expected_steps or guess, self.check_at), 1)
-        left = min(self.sampling_seconds * (1 / done - 1), self.deadline - time.monotonic())
-        wait = f"{max(left, 1):.0f} s" if left < 100 else f"{left / 60:.0f} min"
-        self.progress(f"{stage}, about {wait} left", done)
+        left = self.sampling_seconds * (1 / done - 1)
+        over = ", which is past the budget" if time.monotonic() + left > self.deadline else ""
+        self.progress(f"{stage}, about {in_words(left)} left{over}", done)
 
 
 def _cycle(leap_rate: float) -> tuple[int, int]:
     """Leaps and walks in a cycle. An accepted leap is a fresh draw, so even a few pay well."""
-    if leap_rate > 0.1:
-        return 60, 4
+    if leap_rate > GOOD_LEAP_RATE:
+        return 120, 6
     return (24, 8) if leap_rate > 0.02 else (8, 24)

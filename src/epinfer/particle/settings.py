@@ -1,5 +1,6 @@
-"""What a user may override in particle MCMC."""
+"""What a user may override in particle MCMC and in importance sampling."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -57,6 +58,30 @@ class Settings:
             return None
         _check_covers("proposal", self.proposal, names)
         return np.array([self.proposal[name] for name in names], float)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aims:
+    """The settings of importance sampling."""
+
+    target_ess: float = 2500
+    particles: int | None = None
+    draws: int | None = None
+    """Equally weighted draws to return, in place of `usual_draws`."""
+    max_seconds: float = 1800
+
+    def __post_init__(self) -> None:
+        self.for_pmcmc(self.max_seconds)
+        whole_number("target_ess", math.ceil(min(self.target_ess, 1e18)), most=1_000_000)
+        if self.draws is not None:
+            whole_number("draws", self.draws, most=MOST_DRAWS)
+
+    @property
+    def usual_draws(self) -> int:
+        return max(math.ceil(4 * self.target_ess), 1000)
+
+    def for_pmcmc(self, seconds: float) -> Settings:
+        return Settings(target_ess=self.target_ess, particles=self.particles, max_seconds=seconds)
 
 
 def starting_points(start: Mapping[str, Any], prior: Prior) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import time
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from epinfer.counts import Problem
 from epinfer.engine.devices import filters_on
 from epinfer.errors import InputError
 from epinfer.progress import Progress
-from epinfer.runtime import Device, on_gpu
+from epinfer.results import Fit
+from epinfer.runtime import Device, device_name, on_gpu
 
 GPU_PACE = 100
 
@@ -31,6 +33,8 @@ class Target:
         self.filters = filters_on(device, problem, threads)
         self.filters.load(self.filters.threads, 1)
         self.evaluations = 0
+        self.seconds_per_particle = np.inf
+        """The least that a whole filter has taken, among others."""
 
     def log_likelihood(self, z: np.ndarray, particles: int, rng: np.random.Generator) -> np.ndarray:
         """The log of an unbiased estimate for each row of z; -inf outside the prior."""
@@ -44,9 +48,39 @@ class Target:
         inside = log_prior > floor
         thetas = self.problem.parameters.complete(values, len(z))[inside]
         log_likelihood = np.full(len(z), -np.inf)
+        began = time.monotonic()
         log_likelihood[inside] = self.filters.log_likelihoods(thetas, particles, rng)
+        if whole := np.count_nonzero(log_likelihood > -np.inf):
+            each = (time.monotonic() - began) / (whole * particles)
+            self.seconds_per_particle = min(self.seconds_per_particle, each)
         self.evaluations += len(thetas)
         return log_prior, log_likelihood
+
+    def reported(self, z: np.ndarray) -> dict[str, np.ndarray]:
+        """The fitted and derived values at z."""
+        return self.problem.parameters.reported(self.prior.constrain(z))
+
+    def result(
+        self,
+        posterior: dict[str, np.ndarray],
+        log_likelihood: np.ndarray,
+        settings: dict[str, Any],
+        notes: list[str],
+        **fields: Any,
+    ) -> Fit:
+        """A fit of this problem. Arrays are shaped (chain, draw)."""
+        undefined = [
+            f"{n} is NaN for some draws." for n, x in posterior.items() if np.isnan(x).any()
+        ]
+        return Fit(
+            posterior=posterior,
+            settings=settings | {"device": device_name(self.device)},
+            sample_stats={"log_likelihood_estimate": log_likelihood},
+            warnings=(*self.problem.warnings, *notes, *undefined),
+            model=self.problem.description(),
+            tables=self.problem.tables(),
+            **fields,
+        )
 
 
 def load_target(

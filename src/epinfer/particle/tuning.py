@@ -1,6 +1,7 @@
 """Choosing how many particles a filter needs."""
 
 import math
+from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
@@ -13,19 +14,23 @@ NOISE = 0.8
 is flat around it; a little less keeps chains from sticking in the tails, where noise is higher."""
 FEWEST_PARTICLES = 32
 MOST_PARTICLES = 50_000
-POINTS, REPEATS = 24, 4
+POINTS, REPEATS = 40, 4
 LUCKY = 2.0
 """A log-likelihood estimate this far above the truth is a fluke that holds a chain."""
 
 
 def choose_particles(
-    target: Target, z: np.ndarray, rng: np.random.Generator, particles: int = 128
+    target: Target,
+    z: np.ndarray,
+    rng: np.random.Generator,
+    particles: int = 128,
+    affordable: Callable[[int], bool] = lambda _: True,
 ) -> int:
     """About the fewest particles that keep the noise at the points z down to `NOISE`."""
     for _ in range(8):
         measured = measure_noise(target, z, particles, rng)
         better = scaled_particles(particles, measured, NOISE)
-        if 0.5 * particles <= better <= 1.5 * particles:
+        if not affordable(better) or 0.5 * particles <= better <= 1.5 * particles:
             return better
         particles = better
     return particles

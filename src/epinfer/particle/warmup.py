@@ -1,8 +1,9 @@
 """Warm-up: from the prior to a population in the posterior, and moves that suit it.
 
-The population follows prior × likelihood ** power as the power rises to 1, so it finds ridges
-and separate modes without a starting guess. None of this is kept as draws, so it is free to adapt.
-"""  # noqa: RUF002
+The population follows the prior times a power of the likelihood as that power rises to 1, so it
+finds ridges and separate modes without a starting guess. None of this is kept as draws, so it is
+free to adapt.
+"""
 
 import math
 import time
@@ -10,32 +11,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from epinfer.engine.collapse import explain_collapse
-from epinfer.engine.filter_loops import LOG_LIKELIHOOD
-from epinfer.engine.filters import new_keys
-from epinfer.errors import InputError
-from epinfer.particle.leaps import LogScale
-from epinfer.particle.mixture import fit_mixture, fit_proposal
+from epinfer.particle import tuning
+from epinfer.particle.convergence import too_noisy, too_slow
+from epinfer.particle.mixture import distinct
 from epinfer.particle.moves import Mover, Points
+from epinfer.particle.proposals import Outline
+from epinfer.particle.starting import first_points
 from epinfer.particle.target import Target
-from epinfer.particle.tuning import (
-    MOST_PARTICLES,
-    choose_particles,
-    measure_noise,
-    scaled_particles,
-    stuck_by_luck,
-)
-from epinfer.particle.weights import resample
+from epinfer.particle.weights import Weighted, effective_size, resample, truncated
 from epinfer.progress import Progress
 
-FIRST_PARTICLES = 64
-SEARCHES = 24
 KEPT_SHARE = 0.4
 """The effective share of the population that survives each rise in power."""
-TOLERATED_NOISE = 1.3
+TOLERATED_NOISE, HOPELESS_NOISE = 1.3, 2.5
 MOST_SWEEPS = 12
 MOST_STAGES = 300
 FLOOR_DEPTH = 50.0
+FEWEST_PASSES = 3
+"""Filters for each point that warm-up takes, at the least, with its last count of particles."""
+WEIGHTS_PER_ENTRY, MOST_ROUNDS = 15, 8
+"""Effective points to fit the last proposal to, for each entry of a covariance matrix."""
 
 
 class WarmUp:
@@ -50,22 +45,24 @@ class WarmUp:
         deadline: float,
         progress: Progress,
     ) -> None:
-        self.target, self.size, self.rng = target, size, rng
-        self.deadline, self.progress = deadline, progress
-        self.tune_particles = particles is None
-        mixture = fit_mixture(target.prior.draw(size, rng), None, rng)
-        stride = 2.0 / math.sqrt(mixture.dimension)
-        self.mover = Mover(target, mixture, particles or FIRST_PARTICLES, stride, power=0.0)
-        self.points = Points(np.empty((0, mixture.dimension)), np.empty(0), np.empty(0))
+        self.target, self.size, self.given_particles = target, size, particles
+        self.rng, self.deadline, self.progress = rng, deadline, progress
+        z, d = target.prior.draw(size, rng), len(target.prior.names)
+        self.usual_stride = 2 / math.sqrt(d)
+        outline = Outline.fit(target.prior, z, None, rng, 1e-6 * np.eye(d))
+        self.mover = Mover(target, outline, particles or 1, self.usual_stride, power=0.0)
+        self.points = Points.none(d)
         self.leap_rate = self.walk_rate = 0.0
         self.stages = 0
         self.finished = False
+        self.obstacle: str | None = None
+        """Why warm-up cannot finish, as soon as that is clear."""
 
     def advance(self, start: np.ndarray | None) -> bool:
         """Do one stage; False if there is no more to do. `start` replaces draws from the prior."""
         if not len(self.points.z):
             self._populate(start)
-        elif self.finished or self.stages >= MOST_STAGES or self.late():
+        elif self.finished or self.stages >= MOST_STAGES or self.cut_short():
             self.mover = replace(self.mover, power=1.0)
             return False
         elif self.mover.power < 1:
@@ -75,40 +72,31 @@ class WarmUp:
         self.stages += 1
         return True
 
+    def cut_short(self) -> bool:
+        return self.obstacle is not None or time.monotonic() > self.deadline
+
     def retune(self, draws: Points) -> None:
         """Learn from a run that went too slowly."""
         self.points = draws.take(self.rng.integers(len(draws.z), size=self.size))
         particles = self.mover.particles
-        if self.tune_particles and stuck_by_luck(self.target, draws, particles, self.rng):
-            self._use_particles(min(2 * particles, MOST_PARTICLES))
-        self._adapt(draws)
-        self._sweep()
+        if not self.given_particles and tuning.stuck_by_luck(
+            self.target, draws, particles, self.rng
+        ):
+            self._use_particles(min(2 * particles, tuning.MOST_PARTICLES))
+        z, stays = distinct(draws.z, None, self.rng)
+        self._adapt(z, truncated(stays))
+        self._refine(draws, self._sweep()[1])
 
     def _populate(self, start: np.ndarray | None) -> None:
-        """Find points whose likelihood is above zero, looking harder while there are none."""
         self.progress("Warm-up: looking for starting points", None)
-        for search in range(SEARCHES):
-            z = self._candidates(start)
-            found = Points(z, *self.target.evaluate(z, self.mover.particles, self.rng))
-            self.points = self.points.join(found.take(found.log_likelihood > -np.inf))
-            if len(self.points.z) >= (1 if self.late() else self.size / 4):
-                break
-            if self.tune_particles and len(self.points.z) <= search and search % 3 == 2:
-                self.mover = replace(self.mover, particles=2 * self.mover.particles)
-            if self.late():
-                break
-        if not len(self.points.z):
-            raise InputError(self._nowhere_to_start(z, (search + 1) * self.size))
+        self.points, particles = first_points(
+            self.target, self.size, start, self.given_particles, self.rng, self.cut_short
+        )
+        self.mover = replace(self.mover, particles=particles)
+        self._affordable(particles)
         if start is not None:
             self.mover = replace(self.mover, power=1.0)
             self._regroup(np.ones(len(self.points.z)))
-
-    def _candidates(self, start: np.ndarray | None) -> np.ndarray:
-        if start is None:
-            return self.target.prior.draw(self.size, self.rng)
-        z = start[self.rng.integers(len(start), size=self.size)]
-        spread = start.std(axis=0) if len(start) > 1 else 0
-        return z + np.where(spread > 0, 0, 0.01) * self.rng.standard_normal(z.shape)
 
     def _temper(self) -> None:
         self.progress("Warm-up: moving from the prior to the posterior", None)
@@ -116,31 +104,70 @@ class WarmUp:
         rise = _next_rise(log_likelihood, 1 - power)
         self.mover = replace(self.mover, power=1.0 if rise == 1 - power else power + rise)
         self._regroup(np.exp(rise * (log_likelihood - log_likelihood.max())))
-        self._keep_noise_tolerable()
-        seen = self._sweep()
-        if self.mover.power == 1:
-            self._adapt(seen)
+        if not self.given_particles and self.leap_rate < 0.3:
+            self._keep_noise_tolerable()
+        if not self.obstacle:
+            seen = self._sweep()[0]
+            if self.mover.power == 1:
+                self._adapt(seen.z)
 
     def _settle(self) -> None:
         """Move the population again, and finish if it has stopped drifting."""
         self.progress("Warm-up: tuning the particles and the proposal", None)
-        if self.tune_particles:
-            particles = self.mover.particles
-            self._use_particles(choose_particles(self.target, self.points.z, self.rng, particles))
-        before, seen = self.points, self._sweep()
-        self.finished = _alike(before, self.points)
-        self._adapt(before.join(seen) if self.finished else seen)
+        if not self.given_particles:
+            particles = tuning.choose_particles(
+                self.target, self.points.z, self.rng, self.mover.particles, self._affordable
+            )
+            if self.obstacle:
+                return
+            self._use_particles(particles)
+        before, (seen, offered) = self.points, self._sweep()
+        if _alike(before, self.points):
+            self._refine(before.join(seen), offered)
+            self.finished = True
+        else:
+            self._adapt(seen.z)
+
+    def _refine(self, seen: Points, offered: Weighted) -> None:
+        """Fit the proposal to importance samples too, in rounds, until they are large enough.
+
+        A population thins out at the ends of a curved ridge, and a proposal fitted to it alone
+        would keep it so. The weights put that right, and each round reaches further.
+        """
+        wanted = WEIGHTS_PER_ENTRY * seen.z.shape[1] ** 2
+        for done in range(MOST_ROUNDS + 1):
+            weights = truncated(offered.weights())
+            if effective_size(weights) < len(weights) / 50:
+                self._adapt(seen.z)
+                return
+            z, share = offered.z[weights > 0], min(1, FEWEST_PASSES * self.size / len(seen.z))
+            weights = weights[weights > 0] / weights.mean()
+            self._adapt(np.vstack([seen.z, z]), np.append(np.full(len(seen.z), share), weights))
+            if effective_size(weights) >= wanted or done == MOST_ROUNDS or self.cut_short():
+                return
+            self.progress("Warm-up: fitting the proposal to the tails", None)
+            offered = offered.join(self.mover.offer(max(2 * wanted, self.size), self.rng))
 
     def _regroup(self, weights: np.ndarray) -> None:
-        self._adapt(self.points, weights)
+        self._adapt(self.points.z, weights)
         self.points = self.points.take(resample(weights, self.size, self.rng))
 
     def _keep_noise_tolerable(self) -> None:
-        if self.tune_particles and self.leap_rate < 0.3:
-            particles, power = self.mover.particles, self.mover.power
-            noise = measure_noise(self.target, self.points.z, particles, self.rng, power)
-            if noise > TOLERATED_NOISE:
-                self._use_particles(scaled_particles(particles, noise, 0.7 * TOLERATED_NOISE))
+        particles, power = self.mover.particles, self.mover.power
+        noise = tuning.measure_noise(self.target, self.points.z, particles, self.rng, power)
+        if noise > HOPELESS_NOISE and particles == tuning.MOST_PARTICLES:
+            self.obstacle = too_noisy(particles)
+        elif noise > TOLERATED_NOISE:
+            better = tuning.scaled_particles(particles, noise, 0.7 * TOLERATED_NOISE)
+            if self._affordable(better):
+                self._use_particles(better)
+
+    def _affordable(self, particles: int) -> bool:
+        """Whether warm-up might finish in time with so many. If not, that is its obstacle."""
+        each = particles * self.target.seconds_per_particle
+        if FEWEST_PASSES * self.size * each > self.deadline - time.monotonic():
+            self.obstacle = too_slow(particles, each)
+        return not self.obstacle
 
     def _use_particles(self, particles: int) -> None:
         """Estimates from fewer particles are lucky ones, which chains would cling to."""
@@ -152,21 +179,20 @@ class WarmUp:
                 kept = resample(np.isfinite(fresh).astype(float), len(fresh), self.rng)
                 self.points = self.points._replace(log_likelihood=fresh).take(kept)
 
-    def _adapt(self, points: Points, weights: np.ndarray | None = None) -> None:
-        mixture = fit_proposal(points.z, weights, self.rng, self.mover.mixture.covariance)
-        floor = min(points.log_prior.min(), self.points.log_prior.min()) - FLOOR_DEPTH
-        self.mover = replace(self.mover, mixture=mixture, floor=floor)
-        if (scale := LogScale(self.target.prior)).parts:
-            logs = scale.from_z(points.z)[0]
-            spread = np.cov(scale.from_z(mixture.sample(200, self.rng))[0].T)
-            in_logs = fit_proposal(logs, weights, self.rng, spread)
-            self.mover = replace(self.mover, log_mixture=in_logs)
+    def _adapt(self, z: np.ndarray, weights: np.ndarray | None = None) -> None:
+        fallback = self.mover.outline.plain.covariance
+        outline = Outline.fit(self.target.prior, z, weights, self.rng, fallback)
+        floor = self.points.log_prior.min() - FLOOR_DEPTH
+        self.mover = replace(self.mover, outline=outline, floor=floor)
 
-    def _sweep(self) -> Points:
-        """Leap and walk until the average point has moved afresh. Returns all the places seen."""
-        seen, moves = [], 0.0
+    def _sweep(self) -> tuple[Points, Weighted]:
+        """Leap and walk until the average point has moved afresh.
+
+        Returns all the places visited, and all the leaps proposed.
+        """
+        seen, offers, moves = [], [], 0.0
         for _ in range(MOST_SWEEPS):
-            self.points, accepted = self.mover.leap(self.points, 1, self.rng)[0]
+            (self.points, accepted), offer = self.mover.leap(self.points, 1, self.rng)
             self.leap_rate = accepted.mean()
             moves += self.leap_rate
             if self.leap_rate < 0.25:
@@ -175,31 +201,17 @@ class WarmUp:
                 moves += self.walk_rate * min(1.0, self.mover.stride**2 / 2)
                 self._tune_stride()
             seen.append(self.points)
-            if moves >= 0.8 or self.late():
+            offers.append(offer)
+            if moves >= 0.8 or self.cut_short():
                 break
-        return Points.join(*seen)
+        offered = Weighted.join(*offers)
+        self.mover = replace(self.mover, log_spacing=offered.steady_log_mean())
+        return Points.join(*seen), offered
 
     def _tune_stride(self) -> None:
-        usual = 2.0 / math.sqrt(self.mover.mixture.dimension)
         stride = self.mover.stride * math.exp(2 * (self.walk_rate - 0.17))
-        self.mover = replace(self.mover, stride=min(max(stride, 0.2 * usual), 2 * usual))
-
-    def late(self) -> bool:
-        return time.monotonic() > self.deadline
-
-    def _nowhere_to_start(self, z: np.ndarray, tried: int) -> str:
-        filters, particles = self.target.filters, self.mover.particles
-        z = z[self.target.prior.log_density(z) > -np.inf][:50]
-        thetas = self.target.problem.parameters.complete(self.target.prior.constrain(z), len(z))
-        keys, records = new_keys(self.rng, len(z)), filters.blank_records(len(z))
-        totals = filters.run(thetas, particles, keys, records)
-        rows = np.isfinite(records[..., LOG_LIKELIHOOD]).sum(axis=1)
-        best = int(np.where(totals == -np.inf, rows, -1).argmax())
-        return (
-            f"The model could not produce the data from any of {tried:,} starting points. One "
-            f"that got far was {self.target.problem.parameters.describe(thetas[best])}. "
-            + explain_collapse(filters, thetas[best], particles, keys[best])
-        )
+        stride = min(max(stride, 0.2 * self.usual_stride), 2 * self.usual_stride)
+        self.mover = replace(self.mover, stride=stride)
 
 
 def _next_rise(log_likelihood: np.ndarray, most: float) -> float:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+WORST_K = 0.7
+"""Past this Pareto k, the mean of some weights settles too slowly to use."""
 FEWEST_FOR_A_TAIL = 30
 
 
@@ -12,8 +14,8 @@ class Weighted(NamedTuple):
     log_likelihood: np.ndarray
     log_weight: np.ndarray
 
-    def join(self, other: "Weighted") -> "Weighted":
-        return Weighted(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+    def join(self, *others: "Weighted") -> "Weighted":
+        return Weighted(*map(np.concatenate, zip(self, *others, strict=True)))
 
     def weights(self, power: float = 1.0) -> np.ndarray:
         """Raised to a power, and scaled so that the largest is 1 unless all are 0."""
@@ -35,6 +37,11 @@ class Weighted(NamedTuple):
                 break
         return weights
 
+    def steady_log_mean(self) -> float:
+        """The log of the mean weight, once the greatest few are cut down to the next."""
+        cut = np.minimum(self.log_weight, np.quantile(self.log_weight, 0.98, method="lower"))
+        return float(np.logaddexp.reduce(cut) - np.log(len(cut)))
+
     def log_evidence(self) -> tuple[float, float]:
         """The log of the mean weight, and its standard error."""
         weights = self.weights()
@@ -45,6 +52,11 @@ class Weighted(NamedTuple):
 def effective_size(weights: np.ndarray) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+
+def truncated(weights: np.ndarray) -> np.ndarray:
+    """Weights of which none can swamp the rest (Ionides 2008)."""
+    return np.minimum(weights, weights.sum() / np.sqrt(len(weights)))
 
 
 def least_ess(values: np.ndarray, rows: np.ndarray) -> float:
@@ -58,7 +70,7 @@ def least_ess(values: np.ndarray, rows: np.ndarray) -> float:
 
 
 def pareto_k(log_weights: np.ndarray) -> float:
-    """The shape of the weights' upper tail. Above 0.7, their mean settles too slowly to use."""
+    """The shape of the weights' upper tail."""
     from arviz_stats.base import array_stats  # Slow to import.
 
     logs = log_weights[log_weights > -np.inf]

@@ -1,0 +1,145 @@
+"""Importance sampling with the particle filter, from a proposal that is adapted if need be."""
+
+import math
+import time
+
+import numpy as np
+
+from epinfer.particle.proposals import Outline, Proposal, with_tails
+from epinfer.particle.settings import Aims
+from epinfer.particle.target import Target
+from epinfer.particle.tuning import FEWEST_PARTICLES, NOISE, measure_noise, scaled_particles
+from epinfer.particle.weights import WORST_K, Weighted, least_ess, pareto_k, resample
+from epinfer.progress import Progress
+
+PILOT = 1000
+GOOD, USABLE = 0.15, 0.02
+"""Effective draws a filter: enough to stop adapting, and the least that beats particle MCMC."""
+MOST_ADAPTATIONS = 15
+MOST_RUNS = 3
+MARGIN = 1.12
+"""Resampling costs a little of the weights' effective size."""
+WORK_AT_ONCE = 200_000_000
+"""In particle-steps."""
+
+
+class Weighting:
+    """Holds the proposal and its weighted draws. `most_work` is a budget in particle-steps."""
+
+    def __init__(
+        self,
+        target: Target,
+        first: Proposal,
+        aims: Aims,
+        rng: np.random.Generator,
+        progress: Progress,
+        most_work: float = math.inf,
+    ) -> None:
+        self.target, self.aims, self.rng, self.progress = target, aims, rng, progress
+        self.deadline, self.work_left = time.monotonic() + aims.max_seconds, most_work
+        self.particles = aims.particles or FEWEST_PARTICLES
+        self.pilot = PILOT + 100 * max(len(target.prior.names) - 3, 0)
+        self.adaptations, self.interrupted = 0, False
+        self.ess, self.k = 0.0, np.inf
+        self.first = self.proposal = with_tails(first, target.prior, rng)
+        self.weighted = self._draw(self.pilot)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ess >= self.aims.target_ess and self.k <= WORST_K
+
+    def run(self) -> bool:
+        """Whether importance sampling has the last word: it succeeded, or the budget ran out."""
+        for attempt in range(MOST_RUNS):
+            self._tune(insist=attempt > 0)
+            self.ess, usable = 0.0, self.weighted.efficiency >= USABLE
+            try:
+                self._extend()
+            except KeyboardInterrupt:
+                self.interrupted = True
+            self.k = pareto_k(self.weighted.log_weight)
+            if not usable or self.succeeded or self._spent():
+                return usable
+        return False
+
+    def equally_weighted(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The reported values and log-likelihood estimates of as many draws as are aimed at."""
+        if self.ess < self.aims.target_ess:
+            self._resample()
+        draws = self.aims.draws or self.aims.usual_draws
+        rows = self.rows[np.arange(draws) * len(self.rows) // draws]
+        return self.target.reported(self.weighted.z[rows]), self.weighted.log_likelihood[rows]
+
+    def _draw(self, n: int) -> Weighted:
+        z = self.proposal.sample(n, self.rng)
+        self.work_left -= n * self.particles * self.target.filters.ticks
+        log_prior, log_likelihood = self.target.evaluate(z, self.particles, self.rng)
+        log_weight = log_prior + log_likelihood
+        possible = log_weight > -np.inf
+        with np.errstate(all="ignore"):
+            log_weight[possible] -= self.proposal.log_density(z[possible])
+        return Weighted(z, log_likelihood, log_weight)
+
+    def _tune(self, insist: bool) -> None:
+        """Adapt until the weights are good or stop improving. Each proposal starts afresh."""
+        best, stale = 0.0, 0
+        while insist or self.weighted.efficiency < GOOD:
+            efficiency = self.weighted.efficiency
+            stale = stale + 1 if USABLE < efficiency < 1.2 * best else 0
+            best = max(best, efficiency)
+            if stale == 2 or self.adaptations == MOST_ADAPTATIONS or self._spent():
+                return
+            self.progress(f"Adapting the proposal, round {self.adaptations + 1}", None)
+            if not self._adapt(NOISE / 2 if insist else NOISE):
+                return
+            self.weighted, insist = self._draw(self.pilot), False
+
+    def _adapt(self, noise: float) -> bool:
+        """Move the proposal part of the way to the posterior. False if there is no lead to it."""
+        prior, weights = self.target.prior, self.weighted.tempered(self.pilot / 8)
+        z, d = self.weighted.z, len(prior.names)
+        if np.count_nonzero(weights) < 2 * d + 2:
+            if self.aims.particles or self.particles >= 16 * FEWEST_PARTICLES:
+                return False
+            self.particles *= 4
+            return True
+        if not self.aims.particles:
+            best = z[resample(self.weighted.tempered(2 * d + 10), 100, self.rng)]
+            measured = measure_noise(self.target, best, self.particles, self.rng)
+            # Estimates are noisy far from the posterior too, where more particles are wasted.
+            arrived = self.weighted.ess > 5 or self.adaptations % 3 == 2
+            if arrived and measured > noise:
+                self.particles = scaled_particles(self.particles, measured, noise)
+        z, weights = z[weights > 0], weights[weights > 0]
+        outline = Outline.fit(prior, z, weights, self.rng, np.atleast_2d(np.cov(z.T)))
+        self.proposal = outline.proposal(prior, self.first)
+        self.adaptations += 1
+        return True
+
+    def _extend(self) -> None:
+        """Draw from the frozen proposal until the effective size is reached, or is out of reach."""
+        work = WORK_AT_ONCE * self.target.pace
+        most = min(max(work // (self.particles * self.target.filters.ticks), 64), 100_000)
+        while self.weighted.efficiency >= USABLE and not self._spent():
+            done = self.weighted.ess / (MARGIN * self.aims.target_ess)
+            if done > 0.95:
+                self._resample()
+                if self.ess >= self.aims.target_ess:
+                    return
+                done = self.ess / (1.05 * self.aims.target_ess)
+            self.progress(f"Weighting with {self.particles:,} particles", done)
+            wanted = len(self.weighted.z) * (1 / done - 1)
+            self.weighted = self.weighted.join(self._draw(int(min(max(wanted, 100), most))))
+
+    def _resample(self) -> None:
+        """Equal weights, and the least effective size of the weights and of any reported value.
+
+        Repeats stay side by side, so the estimator for Markov chains sees what they cost.
+        """
+        draws = max(self.aims.draws or 0, self.aims.usual_draws)
+        self.rows = resample(self.weighted.weights(), draws, self.rng)
+        columns = np.stack(list(self.target.reported(self.weighted.z).values()), axis=1)
+        self.ess = least_ess(columns, self.rows)
+
+    def _spent(self) -> bool:
+        return self.interrupted or self.work_left < 0 or time.monotonic() > self.deadline
