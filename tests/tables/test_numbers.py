@@ -75,7 +75,7 @@ def test_a_column_is_read_rightly_or_asked_about(wholes, places, marks):
     cells = [f"{value:,.{places}f}".translate(style) for value in values]
     assert read_numbers(cells, marks[1], str).tolist() == values
     try:
-        mark = choose_decimal(cells, cells, str, english=False, counts=False)
+        mark = choose_decimal(cells, None, str, english=False, counts=False)
     except InputError:
         assert places in (0, 3)
     else:

@@ -40,6 +40,7 @@ SAVED_AS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "total": CLEAN + "Total,,1251,\n",
     "footnotes": CLEAN + "Total,,1251,\n\nSource: clinics,,,\n* provisional\n",
+    "footnote with commas": CLEAN + "Source: clinics, wards, homes, schools, others\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
 }
@@ -136,6 +137,7 @@ def test_where_selects_rows_and_keeps_their_lines(table):
         ("week,cases\n", "no rows of data"),
         ("1,14\n2,37\n", "line 1: the table starts with values"),
         ("week,cases\n1,14\n2,1,237\n", "line 3: '237' lies beyond the 2 columns"),
+        ("week,cases,note\n1,14,\n2,1,237,\n3,9,\n", "line 3: '1,237' may be one number"),
         ('week,cases,note\n1,3,"open\n2,4,x\n', "line 2: a quotation mark is not closed"),
         ('week,cases,note\n1,3,"open\n2,4,"x"\n', "line 2: a quotation mark is not closed"),
         ('week,note,cases\n1,x,3\n2,"open,4', "line 3: a quotation mark is not closed"),

@@ -1,10 +1,11 @@
 from datetime import date, datetime
 
 import numpy as np
+import openpyxl
 import pytest
 
 from epinfer import InputError
-from epinfer.tables import files, read_table
+from epinfer.tables import read_table
 
 
 def test_cells_keep_their_types_and_rows_their_numbers(workbook):
@@ -85,8 +86,19 @@ def test_a_workbook_is_known_by_its_content(workbook, tmp_path):
     assert read_table(path).numbers("n") == 5
 
 
-@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_CELLS"])
+@pytest.mark.parametrize("limit", ["workbooks.MAX_UNPACKED_BYTES", "files.MAX_CELLS"])
 def test_limits(workbook, monkeypatch, limit):
-    monkeypatch.setattr(files, limit, 3)
+    monkeypatch.setattr(f"epinfer.tables.{limit}", 3)
     with pytest.raises(InputError, match="the limit"):
         read_table(workbook(cases=[["week", "n"], [1, 5]]))
+
+
+def test_a_far_off_cell_is_named_but_formatting_and_other_sheets_do_not_count(workbook):
+    rows = [["week", "n"], [1, 5]]
+    book = openpyxl.load_workbook(path := workbook(sound=rows, stray=rows))
+    book["sound"]["CR1048576"].number_format = "0.00"
+    book["stray"]["CR1048576"] = "x"
+    book.save(path)
+    assert read_table(path, sheet="sound").numbers("n") == 5
+    with pytest.raises(InputError, match="sheet 'stray', reaches CR1048576"):
+        read_table(path)

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from epinfer.counts.grid import Grid, tick_positions
-from epinfer.counts.reading import Counts, Times, read_times
+from epinfer.counts.reading import Counts
 from epinfer.counts.timeline import TOLERANCE, Timeline, days
+from epinfer.counts.times import Times, calendar_parts, read_times
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.dynamics import Dynamics
@@ -54,16 +55,19 @@ def covariate_frame(model: Model, counts: Counts) -> pd.DataFrame:
 
 
 def covariate_times(model: Model, counts: Counts) -> tuple[Table, Times]:
-    """The column named as the counts' times are; else their first dates, if those are dated; else
-    the first, passing over any that `where` has narrowed to one value."""
+    """The covariates' table and its times. Dated counts look for dates first. After that comes the
+    column named as their times are, and then the first that `where` has not narrowed to one value.
+    """
     if (table := counts.covariates) is None:
         names = ", ".join(model.structure.covariates)
         raise InputError(f"The model needs {names}. Give their table with --covariates FILE.")
     used = {table.find(name) for name in model.structure.covariates}
     varied = [name for name in table.columns if name not in used and len(set(table.text(name))) > 1]
     alike = [name for name in varied if name == table.find(counts.times.name)]
-    dates = (name for name in varied if counts.times.dated and table.holds_dates(name))
-    return table, read_times(table, next(chain(alike, dates, varied, table.columns)))
+    dates = (name for name in (*alike, *varied) if table.holds_dates(name))
+    years = (name for name in table.columns if calendar_parts(table, name))
+    dated = chain(dates, years) if counts.times.dated else ()
+    return table, read_times(table, next(chain(dated, alike, varied, table.columns)))
 
 
 def _covariate(
@@ -78,7 +82,7 @@ def _covariate(
     """A covariate at some positions. Its filled cells must span those that are `needed`."""
     values = table.numbers(name)[times.rows]
     filled = ~np.isnan(values)
-    if not filled.any() or np.isinf(values).any():
+    if not filled.any():
         raise InputError(f"{table.name}: the column '{name}' must hold finite numbers.")
     opens, labels, closes = (edge[filled] for edge in _edges(times, timeline))
     slack = TOLERANCE * timeline.interval

@@ -35,13 +35,13 @@ class Grid(NamedTuple):
 def make_grid(timeline: Timeline, dt: float, by_interval: bool) -> Grid:
     """`by_interval` fills in skipped intervals, for models that count or lag by them."""
     length = timeline.ends[-1] - timeline.start
-    if timeline.span(length) / dt > MOST_STEPS:
+    if timeline.span(length) > dt * MOST_STEPS:
         raise InputError(
             f"Running the model over {timeline.span(length):g} units of time with dt = {dt:g} "
-            f"passes the limit of {MOST_STEPS:,} steps. Check dt, t0 and the times."
+            f"passes the limit of {MOST_STEPS:,} steps. Check dt, t0 and {timeline.source}."
         )
     if by_interval and length / timeline.interval > MOST_ROWS:
-        raise InputError(f"The times span more than the limit of {MOST_ROWS:,} intervals.")
+        raise InputError(f"{timeline.source} spans more than the limit of {MOST_ROWS:,} intervals.")
     ends: list[float] = []
     data_rows = []
     for end in timeline.ends.tolist():

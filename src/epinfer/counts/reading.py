@@ -1,36 +1,24 @@
 """A table of counts over time, with what the user has said about it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from epinfer.counts.times import Times, first_column, read_times
 from epinfer.errors import InputError, suggest
 from epinfer.tables import Table, read_table
 
 TableSource: TypeAlias = str | os.PathLike | pd.DataFrame
 GAP_MEANINGS = ("missing", "accumulated")
+_FRACTION = (
+    "is not a whole number. Use --round or a continuous distribution; or, if points group "
+    "thousands, --decimal comma"
+)
 _FILE_OPTIONS = ("date_order", "decimal", "encoding")
-
-
-class Times(NamedTuple):
-    """A table's time column, in order."""
-
-    name: str
-    labels: np.ndarray
-    """Floats or datetime64."""
-    rows: np.ndarray
-    """The table's row for each label."""
-    whole_days: bool = False
-    period: str | None = None
-    """'week' or 'month', where each label is the last day of one."""
-
-    @property
-    def dated(self) -> bool:
-        return self.labels.dtype.kind == "M"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,10 +48,6 @@ class Counts:
         values = self.table.numbers(column, counts=discrete)
         if discrete:
             values = self._whole(np.floor(values + 0.5) if self.round else values, column)
-        if (infinite := np.isinf(values)).any():
-            raise InputError(
-                f"{self.table.place(int(infinite.argmax()), column)}: this is infinite."
-            )
         return values[self.times.rows]
 
     def gap_meaning(self, name: str) -> str | None:
@@ -93,7 +77,7 @@ class Counts:
             fractional = np.abs(values - np.rint(values)) > 1e-9
         for wrong, advice in (
             (values < 0, "is negative. Correct it, or empty the cell if the count is unknown"),
-            (fractional, "is not a whole number. Use --round, or a continuous distribution"),
+            (fractional, _FRACTION),
         ):
             if wrong.any():
                 row = int(wrong.argmax())
@@ -119,7 +103,7 @@ def read_counts(
     """Read a table with one row a time, from a file or a DataFrame.
 
     Args:
-        time: The column of times. Default: the first.
+        time: The column of times. Default: the first. Years may have weeks or months beside them.
         columns: The table's name for a column, by the model's name for it.
         interval: The time that one row covers, in the model's unit. Default: the commonest spacing.
         dates: Whether a row's time is the "end" or the "start" of its interval.
@@ -132,7 +116,8 @@ def read_counts(
     """
     _check_options(interval, dates, gaps)
     table, beside = _tables(source, covariates, where or {}, sheet, reading)
-    times = read_times(table, time, passing=where or ())
+    column = table.column(time) if time else first_column(table, where or ())
+    times = read_times(table, column, named=bool(time))
     return Counts(table, times, dict(columns or {}), interval, dates, gaps, round, beside)
 
 
@@ -145,7 +130,7 @@ def read_count_groups(source: TableSource, by: str, **options: Any) -> dict[str,
     where, time = options.pop("where", None) or {}, options.pop("time", None)
     covariates, sheet = options.pop("covariates", None), options.pop("sheet", None)
     table, beside = _tables(source, covariates, where, sheet, reading)
-    time, labels = time or _first_column(table, [by, *where]), table.text(by)
+    time, labels = time or first_column(table, [by, *where]), table.text(by)
     members = table.group_rows(by)
     if "" in members:
         raise InputError(f"{table.place(members[''][0], by)}: this row has no group.")
@@ -172,62 +157,6 @@ def _tables(
         if beside is not None and beside.find(column):
             beside = beside.where(column, value)
     return read_table(source, where=where, sheet=sheet, **reading), beside
-
-
-def _first_column(table: Table, passing: Iterable[str]) -> str:
-    """The first column, passing over those that only say which rows these are."""
-    labels = {table.find(name) for name in passing}
-    return next((column for column in table.columns if column not in labels), table.columns[0])
-
-
-def read_times(table: Table, name: str | None = None, passing: Iterable[str] = ()) -> Times:
-    """The named column, or else the first, as distinct times in order."""
-    column = _first_column(table, passing) if name is None else table.column(name)
-    if not len(table):
-        raise InputError(f"{table.name} has no rows.")
-    if table.holds_dates(column):
-        dates = table.dates(column)
-        labels, whole_days, period = dates.values, not dates.has_times, dates.period
-    else:
-        labels, whole_days, period = _numeric_times(table, column, name), False, None
-    if (absent := ~np.isfinite(labels)).any():
-        raise InputError(f"{table.place(int(absent.argmax()), column)}: this row has no time.")
-    if labels.dtype.kind == "f":
-        _refuse_calendar_numbers(table, column, labels)
-    rows = np.argsort(labels, kind="stable")
-    if (same := labels[rows][1:] == labels[rows][:-1]).any():
-        first, second = rows[same.argmax() :][:2]
-        raise InputError(
-            f"{table.place(second, column)}: this repeats the time of {table.place(first)}. "
-            "If the table holds several places or groups, choose one with --where COLUMN=VALUE "
-            "or fit each with --by COLUMN; if the times are in another column, name it with --time."
-        )
-    return Times(column, labels[rows], rows, whole_days, period)
-
-
-def _numeric_times(table: Table, column: str, named: str | None) -> np.ndarray:
-    try:
-        return table.numbers(column)
-    except InputError as error:
-        advice = "" if named else " Times come first; to use another column, name it with --time."
-        raise InputError(f"{error}{advice}") from None
-
-
-def _refuse_calendar_numbers(table: Table, column: str, times: np.ndarray) -> None:
-    """Week or month numbers that pass New Year would be reordered, or spaced wrongly."""
-    steps, within = np.diff(times), times % 100
-    wraps = (times[1:] == 1) & np.isin(times[:-1], (12, 52, 53)) & (times[:-1] >= times.max() - 1)
-    if wraps.any() and np.all(wraps | (steps > 0)) and np.sum(times == 1) == 1:
-        row = int(wraps.argmax()) + 1
-    elif np.all((times > 190000) & (times < 220000) & (within >= 1) & (within <= 53)):
-        row = int(np.argmax(times // 100 != times[0] // 100))
-    else:
-        return
-    if row:
-        raise InputError(
-            f"{table.place(row, column)}: these look like weeks or months that pass New Year. "
-            "Write them as 2020-W52 or 2020-12, or number them straight on."
-        )
 
 
 def _check_options(interval: float | None, dates: str, gaps: Any) -> None:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.counts.reading import Counts, Times
+from epinfer.counts.reading import Counts
+from epinfer.counts.times import Times
 from epinfer.errors import InputError
 from epinfer.model.structure import DAYS_IN, Structure
 
@@ -46,7 +47,7 @@ class Timeline:
     def __init__(self, structure: Structure, counts: Counts) -> None:
         times, t0 = counts.times, structure.t0
         self.dated = times.dated
-        self._source, self._unit = counts.table.name, structure.time_unit
+        self.source, self._unit = counts.table.name, structure.time_unit
         self._t0_date = t0 if isinstance(t0, datetime.datetime) else None
         self._scale = self._days_in_unit() if self.dated else 1.0
         self.labels = days(times.labels) if self.dated else times.labels
@@ -121,7 +122,7 @@ class Timeline:
             interval = counts.interval * self._scale
             if len(spacings) and commonest(spacings) < interval / (1 + SLACK):
                 raise InputError(
-                    f"The rows of {self._source} are {self.span(commonest(spacings)):g} apart in "
+                    f"The rows of {self.source} are {self.span(commonest(spacings)):g} apart in "
                     f"the model's time, so they cannot each cover {counts.interval:g}."
                 )
             return interval
@@ -149,14 +150,14 @@ class Timeline:
             start = float(days(t0)) if self.dated else 0.0
         elif self.dated:
             raise InputError(
-                f"{self._source} has dates, so the model's t0 must be a date too, not {t0:g}. "
+                f"{self.source} has dates, so the model's t0 must be a date too, not {t0:g}. "
                 "Without t0, the model starts one interval before the first row."
             )
         else:
             start = t0
         if start > self.ends[0]:
             raise InputError(
-                f"The model's t0, {t0}, is after the first row of {self._source}. "
+                f"The model's t0, {t0}, is after the first row of {self.source}. "
                 "Move t0 earlier, or remove the rows before it."
             )
         if np.isnan(self.interval):
@@ -165,12 +166,12 @@ class Timeline:
 
     def _need_interval(self) -> None:
         if np.isnan(self.interval):
-            raise InputError(f"{self._source} has one row. Say what it covers with --interval.")
+            raise InputError(f"{self.source} has one row. Say what it covers with --interval.")
 
     def _days_in_unit(self) -> float:
         if self._unit is None:
             raise InputError(
-                f"To use dates with {self._source}, the model must say what its rates are per: "
+                f"To use dates with {self.source}, the model must say what its rates are per: "
                 'put time_unit = "day", "week" or "year" above its first [section].'
             )
         return DAYS_IN[self._unit]
@@ -179,7 +180,7 @@ class Timeline:
         if self._t0_date is None:
             raise InputError(
                 f"The model or its covariates use dates or weekdays, but the times in "
-                f"{self._source} are numbers. Give t0 as a date, to say when t is 0."
+                f"{self.source} are numbers. Give t0 as a date, to say when t is 0."
             )
         return float(days(self._t0_date))
 

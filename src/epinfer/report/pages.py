@@ -4,20 +4,17 @@ import html
 import logging
 import os
 import re
-import secrets
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
 
-from epinfer.errors import InputError
 from epinfer.report import svg
 from epinfer.report.blocks import Finding, Level, Outline, Section
 from epinfer.report.outlines import outline_of
-from epinfer.tables import check_file_destination
+from epinfer.tables import whole_file
 
 _log = logging.getLogger("epinfer")
 
@@ -31,17 +28,8 @@ class Page:
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
         """Write the page to a file, whole or not at all."""
-        check_file_destination(path, overwrite)
-        file = Path(path).expanduser()
-        draft = file.with_name(f".epinfer-writing-{secrets.token_hex(6)}")
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(self.html, encoding="utf-8")
-            draft.replace(file)
-        except OSError as error:
-            raise InputError(f"Cannot write {file}: {error.strerror}.") from error
-        finally:
-            draft.unlink(missing_ok=True)
+        with whole_file(path, overwrite) as stream:
+            stream.write(self.html.encode())
 
     def __repr__(self) -> str:
         return f"Page({self.title!r})"

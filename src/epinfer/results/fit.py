@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 _JSON_FIELDS = ("seed", "settings", "versions", "seconds", "log_evidence", "diagnostics", "model")
 _FORMATS = {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format}
-_versions = installed_versions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

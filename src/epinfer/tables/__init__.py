@@ -3,6 +3,14 @@
 from epinfer.tables.dates import Dates, parse_date
 from epinfer.tables.reading import read_table
 from epinfer.tables.table import Table
-from epinfer.tables.writing import check_file_destination, write_csv
+from epinfer.tables.writing import check_file_destination, whole_file, write_csv
 
-__all__ = ["Dates", "Table", "check_file_destination", "parse_date", "read_table", "write_csv"]
+__all__ = [
+    "Dates",
+    "Table",
+    "check_file_destination",
+    "parse_date",
+    "read_table",
+    "whole_file",
+    "write_csv",
+]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,17 +41,16 @@ def parse_date(text: str | date) -> date:
         raise InputError(f"{quoted(text)} is not a date. Write it as YYYY-MM-DD.") from None
 
 
+def period_named(heading: str) -> Period | None:
+    """Whether a heading speaks of weeks or months."""
+    found = (kind for kind, words in _HEADINGS.items() if re.search(words, heading.lower()))
+    return next(found, None)
+
+
 def spellings(cells: Iterable[Cell], heading: str = "") -> dict[int, Spelling | None]:
     """What each cell that is not missing could mean, by row."""
-    hint = next(
-        (kind for kind, words in _HEADINGS.items() if re.search(words, heading.lower())), None
-    )
-    spell_once = cache(lambda text: spell(text, hint))
-    found = {}
-    for row, cell in enumerate(cells):
-        if not is_missing(text := as_text(cell)):
-            found[row] = spell_once(text)
-    return found
+    hint, texts = period_named(heading), enumerate(map(as_text, cells))
+    return {row: spell(text, hint) for row, text in texts if not is_missing(text)}
 
 
 def read_dates(

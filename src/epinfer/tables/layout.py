@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from statistics import mode
 
 from epinfer.errors import InputError
 from epinfer.tables.cells import Cell, as_text, folded, is_missing, quoted
@@ -13,6 +13,9 @@ from epinfer.tables.table import Table
 
 _SEARCHED_ROWS = 50
 _PROSE = re.compile(r"^(```|\*|# )|:( |$)|[a-z] [a-z]+ [a-z]")
+_NOTE = re.compile(r"\* |# |(notes?|(data )?sources?):", re.I)
+_CUT_NUMBER = re.compile(r"(?:^|,) *([1-9]\d{0,2},\d{3})(?:,|\.\d)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
 
 
@@ -33,15 +36,26 @@ def table_in(grid: Grid) -> Table:
         end -= 1
     end -= _ends_with_total(grid.rows[top:end])
     rows, numbers = grid.rows[top + 1 : end], grid.numbers[top + 1 : end]
-    for number, row in zip(numbers, rows, strict=True):
-        if len(row) > len(header) and (extra := _filled(row[len(header) :])):
-            raise InputError(
-                f"{grid.name}, line {number}: {quoted(extra[0])} lies beyond the {len(header)} "
-                f"columns named on line {grid.numbers[top]}. A cell that holds "
-                f"{grid.delimiter!r} needs quotation marks around it."
-            )
-    columns = [column[1:] for column in zip_longest(header, *rows)][: len(header)]
+    _check_widths(grid, top, end)
+    columns = [[row[i] if i < len(row) else None for row in rows] for i in range(len(header))]
     return assemble(grid.name, header, columns, numbers, word, grid.delimiter == ",")
+
+
+def _check_widths(grid: Grid, top: int, end: int) -> None:
+    """Refuse a row whose cells were pushed to the right by a separator inside one of them."""
+    width, lengths = len(grid.rows[top]), list(map(len, grid.rows[top + 1 : end]))
+    usual = max(width, mode(lengths)) if lengths else width
+    for i, length in enumerate(lengths, top + 1):
+        if length > width and (extra := _filled(grid.rows[i][width:])):
+            fault = f"{quoted(extra[0])} lies beyond the {width} columns"
+        elif length > usual and (cut := _CUT_NUMBER.search(f"{grid.delimiter}".join(grid.rows[i]))):
+            fault = f"{quoted(cut[1])} may be one number, as there are more cells than the columns"
+        else:
+            continue
+        raise InputError(
+            f"{grid.name}, line {grid.numbers[i]}: {fault} named on line {grid.numbers[top]}. "
+            f"A cell that holds {grid.delimiter!r} needs quotation marks around it."
+        )
 
 
 def assemble(
@@ -58,7 +72,7 @@ def assemble(
     kept = [i for i, heading in enumerate(header) if heading or any(map(as_text, columns[i]))]
     if len(kept) > 2 and header[kept[0]] in ("", "Unnamed: 0") and _counts_rows(columns[kept[0]]):
         del kept[0]
-    names = tuple(header[i] or f"column {i + 1}" for i in kept)
+    names = tuple(_CONTROL.sub(" ", header[i]) or f"column {i + 1}" for i in kept)
     cells = [columns[i] for i in kept]
     return Table(name, names, cells, range(len(labels)), labels, row_word, english)
 
@@ -107,9 +121,11 @@ def _header_row(grid: Grid) -> int:
 
 
 def _is_footnote(row: Sequence[Cell]) -> bool:
-    """Whether a row is one cell of prose, and not a case known only by its id."""
+    """Whether a row is prose, and not a case known only by its id. Commas may have cut it up."""
     text, *others = _filled(row)
-    return not others and not _is_value(text) and bool(_PROSE.search(text))
+    if others:
+        return bool(_NOTE.match(text)) and not any(map(_is_value, (text, *others)))
+    return not _is_value(text) and bool(_PROSE.search(text))
 
 
 def _ends_with_total(rows: Sequence[Sequence[Cell]]) -> bool:

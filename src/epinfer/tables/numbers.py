@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
 
@@ -31,6 +31,8 @@ _SYNTAX = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '"
 
 
 def _read(text: str, decimal: str) -> float | None:
+    if text.replace(decimal, "", 1).isdecimal():
+        return float(text.replace(",", "."))
     plain = text if text.isascii() else text.translate(_PLAIN)
     if _PATTERNS[decimal].fullmatch(plain):
         return float(plain.translate(_SYNTAX[decimal]))
@@ -68,22 +70,17 @@ def _fault(text: str, decimal: str) -> str:
 
 
 def choose_decimal(
-    cells: Sequence[Cell], others: Sequence[Cell], place: Place, *, english: bool, counts: bool
+    cells: Sequence[Cell], elsewhere: str | None, place: Place, *, english: bool, counts: bool
 ) -> str:
-    """The decimal mark that a column shows, or failing that `others`, its unselected rows.
+    """The decimal mark that a column shows, or failing that the one shown `elsewhere` in it.
 
     `english` says that the source makes a point likely, as commas between fields do.
     """
-    texts = _texts(cells)
-    if shown := _shown_mark(texts):
+    if shown := shown_mark(cells) or elsewhere:
         return shown
-    marked = {row: text for row, text in texts.items() if _is_marked(text)}
-    if not marked:
-        return "."
-    if shown := _shown_mark(_texts(others)):
-        return shown
+    marked = dict(_marked(cells))
     doubtful = [row for row, text in marked.items() if not _is_english(text, english, counts)]
-    if english and not doubtful and any(text.isdecimal() for text in texts.values()):
+    if english and not doubtful and any(as_text(cell).isdecimal() for cell in cells):
         # Whatever wrote 14 without decimals did not write 1.250 for one and a quarter.
         doubtful = [row for row, text in marked.items() if "." in text and text.endswith("0")]
     if not doubtful:
@@ -95,8 +92,20 @@ def choose_decimal(
     )
 
 
-def _texts(cells: Sequence[Cell]) -> dict[int, str]:
-    return {row: as_text(cell) for row, cell in enumerate(cells) if isinstance(cell, str)}
+def shown_mark(cells: Sequence[Cell]) -> str | None:
+    """The mark of the first number that can be read in only one way."""
+    for _, text in _marked(cells):
+        marks = [mark for mark in _PATTERNS if _read(text, mark) is not None]
+        if len(marks) == 1:
+            return marks[0]
+    return None
+
+
+def _marked(cells: Sequence[Cell]) -> Iterator[tuple[int, str]]:
+    """The numbers written with a point or a comma, by row."""
+    for row, cell in enumerate(cells):
+        if isinstance(cell, str) and not cell.isdecimal() and _is_marked(text := as_text(cell)):
+            yield row, text
 
 
 def _is_marked(text: str) -> bool:
@@ -106,12 +115,3 @@ def _is_marked(text: str) -> bool:
 
 def _is_english(text: str, english: bool, counts: bool) -> bool:
     return english and ("." in text or counts)
-
-
-def _shown_mark(texts: dict[int, str]) -> str | None:
-    """The mark of the first number that can be read in only one way."""
-    for text in filter(_is_marked, texts.values()):
-        marks = [mark for mark in _PATTERNS if _read(text, mark) is not None]
-        if len(marks) == 1:
-            return marks[0]
-    return None

@@ -9,11 +9,12 @@ import pandas as pd
 
 from epinfer.errors import InputError
 from epinfer.tables.dates import ORDERS
-from epinfer.tables.files import read_grid
+from epinfer.tables.files import Grid, read_bytes, read_text
 from epinfer.tables.frames import frame_table
 from epinfer.tables.layout import table_in
 from epinfer.tables.table import Table
 
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DECIMALS = {None: None, ".": ".", "point": ".", ",": ",", "comma": ","}
 
 
@@ -39,9 +40,18 @@ def read_table(
     if isinstance(source, pd.DataFrame | pd.Series):
         table = frame_table(pd.DataFrame(source))
     elif isinstance(source, str | os.PathLike):
-        table = table_in(read_grid(Path(source), sheet, encoding))
+        table = table_in(_read_file(Path(source), sheet, encoding))
     else:
         raise InputError(f"A table must be a path or a DataFrame, not a {type(source).__name__}.")
     for column, wanted in (where or {}).items():
         table = table.where(column, wanted)
     return replace(table, _decimal=_DECIMALS[decimal], _date_order=date_order)
+
+
+def _read_file(path: Path, sheet: str | int | None, encoding: str | None) -> Grid:
+    """Read a file by what it holds, whatever its extension."""
+    if not (data := read_bytes(path)).startswith(_WORKBOOK_SIGNATURES):
+        return read_text(str(path), data, encoding)
+    from epinfer.tables.workbooks import read_workbook
+
+    return read_workbook(str(path), data, sheet)

@@ -4,6 +4,7 @@ import calendar
 import re
 import unicodedata
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Period = Literal["week", "month"]
@@ -59,6 +60,7 @@ class Spelling(NamedTuple):
     """For a two-digit year, the reading that has the year first."""
 
 
+@lru_cache(maxsize=2**14)
 def spell(text: str, hint: Period | None = None) -> Spelling | None:
     """Read text as a date, if it has the form of one. `hint` says what 202003 and 2020-03 count."""
     text = " ".join(unicodedata.normalize("NFKC", text).lower().split())

@@ -1,16 +1,19 @@
 """A table whose columns are interpreted only when asked for."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any, Self
 
 import numpy as np
 
 from epinfer.errors import InputError, suggest
 from epinfer.tables.cells import Cell, as_text, folded, is_missing, quoted
 from epinfer.tables.dates import Dates, read_dates, spellings
-from epinfer.tables.numbers import choose_decimal, looks_like_number, read_numbers
+from epinfer.tables.numbers import choose_decimal, looks_like_number, read_numbers, shown_mark
+
+_SAMPLED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +33,8 @@ class Table:
     """Whether commas separate the fields, which makes a decimal point likely."""
     _decimal: str | None = None
     _date_order: str | None = None
+    _learnt: dict[Any, Any] = field(default_factory=dict)
+    """Facts about whole columns, which all selections of rows share."""
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -73,13 +78,13 @@ class Table:
         """
         cells, place = self._selected(column), partial(self.place, column=column)
         decimal = self._decimal or choose_decimal(
-            cells, self._whole(column), place, english=self._english, counts=counts
+            cells, self._of_whole(shown_mark, column), place, english=self._english, counts=counts
         )
         return read_numbers(cells, decimal, place)
 
     def dates(self, column: str, beside: Iterable[str] = ()) -> Dates:
         """A column as dates. The columns `beside` it may settle the order of day and month."""
-        others = [cell for name in (column, *beside) for cell in self._whole(name)]
+        others = [cell for name in (column, *beside) for cell in self._of_whole(_distinct, name)]
         place = partial(self.place, column=column)
         return read_dates(
             self._selected(column), self.column(column), self._date_order, others, place
@@ -88,6 +93,7 @@ class Table:
     def holds_dates(self, column: str) -> bool:
         """Whether a column of times should be read by `dates` rather than `numbers`."""
         cells = self._selected(column)
+        cells = [*cells[: -1 : 1 + len(cells) // _SAMPLED_ROWS], *cells[-1:]]
         found = spellings(cells, self.column(column))
         dated = {row for row, spelling in found.items() if spelling}
         numeric = {row for row in found if looks_like_number(as_text(cells[row]))}
@@ -100,27 +106,39 @@ class Table:
     def where(self, column: str, wanted: object) -> Self:
         """The rows whose cell equals a value, or any of a list, ignoring case and spacing."""
         values = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
-        texts = [as_text(cell) for cell in self._selected(column)]
-        keys = {text: group_key(text) for text in texts}
-        labels, present = {group_key(as_text(value)): value for value in values}, set(keys.values())
+        groups = self.group_rows(column)
+        labels = {group_key(as_text(value)): value for value in values}
         for label, value in labels.items():
-            if label not in present:
+            if label not in groups:
+                cells = self._selected(column)
+                known = [as_text(cells[rows[0]]) for rows in groups.values()][:5000]
                 raise InputError(
                     f"{self.name} has no row with {quoted(value)} in column "
-                    f"'{self.column(column)}'. {suggest(as_text(value), list(keys)[:5000])}"
+                    f"'{self.column(column)}'. {suggest(as_text(value), known)}"
                 )
-        rows = [row for row, text in zip(self._rows, texts, strict=True) if keys[text] in labels]
-        return replace(self, _rows=rows)
+        return self.take(sorted(row for label in labels for row in groups[label]))
 
     def group_rows(self, column: str) -> dict[str, list[int]]:
         """The rows for each `group_key` in a column, in one pass."""
-        found: dict[str, list[int]] = {}
-        for row, cell in enumerate(self._selected(column)):
-            found.setdefault(group_key(as_text(cell)), []).append(row)
-        return found
+        found, key_of = defaultdict(list), cache(group_key)
+        for row, text in enumerate(map(as_text, self._selected(column))):
+            found[key_of(text)].append(row)
+        return dict(found)
+
+    def combined(self, column: str, form: Callable[..., str], *parts: str) -> Self:
+        """The table with a column's cells made by `form` from the texts of `parts`."""
+        cells = list(self._cells)
+        texts = (map(as_text, self._whole(part)) for part in parts)
+        cells[self.columns.index(self.column(column))] = list(map(form, *texts))
+        return replace(self, _cells=cells, _learnt={})
 
     def take(self, rows: Iterable[int]) -> Self:
         return replace(self, _rows=[self._rows[row] for row in rows])
+
+    def _of_whole(self, fact: Callable[[Sequence[Cell]], Any], column: str) -> Any:
+        if (fact, column) not in self._learnt:
+            self._learnt[fact, column] = fact(self._whole(column))
+        return self._learnt[fact, column]
 
     def _whole(self, column: str) -> Sequence[Cell]:
         return self._cells[self.columns.index(self.column(column))]
@@ -128,6 +146,10 @@ class Table:
     def _selected(self, column: str) -> Sequence[Cell]:
         cells = self._whole(column)
         return cells if len(cells) == len(self) else [cells[row] for row in self._rows]
+
+
+def _distinct(cells: Sequence[Cell]) -> list[Cell]:
+    return list(dict.fromkeys(cells))
 
 
 def _loose(name: str) -> str:

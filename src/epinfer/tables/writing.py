@@ -1,10 +1,13 @@
-"""CSV output that is safe to open in a spreadsheet and never left half written."""
+"""Files that are never left half written, and CSV that is safe to open in a spreadsheet."""
 
 import os
 import re
 import secrets
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 
@@ -29,15 +32,16 @@ def check_file_destination(path: str | os.PathLike, overwrite: bool = False) -> 
         raise InputError(f"Cannot write {file}: {error.strerror}.") from error
 
 
-def write_csv(frame: pd.DataFrame, path: str | os.PathLike, overwrite: bool = False) -> None:
-    """Write a table's columns as UTF-8 CSV, with numbers in full and missing cells empty."""
+@contextmanager
+def whole_file(path: str | os.PathLike, overwrite: bool = False) -> Iterator[BinaryIO]:
+    """A stream whose bytes become the file only if the block ends without an error."""
     check_file_destination(path, overwrite)
     file = Path(path).expanduser().resolve()
     scratch = file.with_name(f".epinfer-writing-{secrets.token_hex(6)}")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with scratch.open("x", encoding="utf-8", newline="") as stream:
-            _as_text(frame).to_csv(stream, index=False, lineterminator="\n")
+        with scratch.open("xb") as stream:
+            yield stream
             stream.flush()
             os.fsync(stream.fileno())
         scratch.replace(file)
@@ -45,6 +49,12 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike, overwrite: bool = Fa
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike, overwrite: bool = False) -> None:
+    """Write a table's columns as UTF-8 CSV, with numbers in full and missing cells empty."""
+    with whole_file(path, overwrite) as stream:
+        _as_text(frame).to_csv(stream, index=False, lineterminator="\n")
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
