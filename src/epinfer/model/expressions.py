@@ -170,9 +170,7 @@ class Expression:
             tree = tree.left
         result = self.read(tree, chosen)
         for op, right in reversed(chain):
-            operand = self.read(right, chosen)
-            square = op == "power" and operand.constant and operand.payload == 2
-            result = result * result if square else self.graph.apply(op, result, operand)
+            result = self.graph.apply(op, result, self.read(right, chosen))
         return result
 
     def _for_comparing(self, tree: ast.Compare) -> "Expression":

@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,9 @@ from epinfer.errors import ModelError
 
 MOST_BYTES = 2_000_000
 QUOTED_WIDTH = 200
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 # tomllib takes quadratic time over a key such as a.a.a.a, so find a long one first.
-_DEEP_KEY = re.compile(
-    r"""(?:^|[\[{,])(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){100}""", re.M
-)
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{100}}", re.M)
 
 KeyPath = tuple[str, ...]
 """The keys that lead to a value: ("flows", "infection", "per_capita")."""
@@ -27,17 +26,19 @@ class Source:
 
     name: str = ""
     lines: Mapping[KeyPath, tuple[int, str]] = field(default_factory=dict)
+    replaced: frozenset[KeyPath] = frozenset()
+    """Values that no longer come from the file."""
 
     def without(self, paths: set[KeyPath]) -> "Source":
-        """The same file, less the lines whose values have been replaced."""
-        return Source(self.name, {at: line for at, line in self.lines.items() if at not in paths})
+        return replace(self, replaced=self.replaced | paths)
 
     def quote(self, path: KeyPath, value: Any) -> tuple[str, str]:
         """Where the value at `path` stands, and how it is written."""
-        for length in range(len(path), min(len(path), 2) - 1, -1):
-            if path[:length] in self.lines:
-                number, text = self.lines[path[:length]]
-                return f"{self.name}, line {number}", text
+        if path not in self.replaced:
+            for length in range(len(path), 0, -1):
+                if path[:length] in self.lines:
+                    number, text = self.lines[path[:length]]
+                    return f"{self.name}, line {number}", text
         place = f"In [{path[0]}]" if len(path) > 1 else "In the model"
         text = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
         return place, f"{'.'.join(map(str, path[1:] or path))} = {text}"
@@ -69,8 +70,14 @@ class Entry:
 
 
 def quoting_error(place: str, text: str, problem: str, hint: str = "") -> ModelError:
-    text = text if len(text) <= QUOTED_WIDTH else text[:QUOTED_WIDTH] + " ..."
+    problem, text, hint = _shown(problem, 800), _shown(text, QUOTED_WIDTH), _shown(hint, 800)
     return ModelError(f"{place}: {problem}\n    {text}" + (f"\n{hint}" if hint else ""))
+
+
+def _shown(text: str, width: int) -> str:
+    """Text that fits a message, with what is invisible or would steer a terminal spelt out."""
+    kept = (text if len(text) <= width else text[:width] + " ...").replace("\t", " ")
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in kept)
 
 
 def read_toml(path: str | Path) -> tuple[dict[str, Any], Source]:
@@ -83,6 +90,9 @@ def read_toml(path: str | Path) -> tuple[dict[str, Any], Source]:
         text = raw.decode("utf-8-sig")
         if _DEEP_KEY.search(text):
             raise ModelError(f"{path} is nested too deeply.")
+        if endless := re.search(r"(?<![\d_])[\d_]{1001}", text):
+            line = text.count("\n", 0, endless.start()) + 1
+            raise ModelError(f"{path}, line {line}: this number has over 1,000 digits.")
         return tomllib.loads(text), Source(str(path), _key_lines(text))
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
@@ -102,6 +112,8 @@ def _syntax_error(name: str, text: str, message: str) -> ModelError:
     hint = 'Expressions and distributions go in quotes: beta = "Uniform(0.5, 5)".'
     if "overwrite" in problem or "twice" in problem:
         hint = "Each name, and each [section], may stand only once."
+    if re.search("[\u00a0\u2018\u2019\u201c\u201d\u2212]", lines[number - 1]):
+        hint = "Retype this line's quotes, spaces and minus signs: a word processor changed them."
     return quoting_error(
         f"{name}, line {number}", lines[number - 1].strip(), f"not valid TOML: {problem}.", hint
     )
@@ -118,9 +130,10 @@ def _key_lines(text: str) -> dict[KeyPath, tuple[int, str]]:
             path = table + _dotted(line.partition("=")[0])
         else:
             continue
-        found.setdefault(path, (number, line))
+        for length in range(1, min(len(path), 3) + 1):
+            found.setdefault(path[:length], (number, line))
     return found
 
 
 def _dotted(key: str) -> KeyPath:
-    return tuple(part.strip().strip("\"'") for part in key.split("."))
+    return tuple(part.strip("\"'") for part in re.findall(_KEY_PART, key))
