@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
-from epinfer.progress import shown as progress
-
 if TYPE_CHECKING:
     from epinfer.results import Fit
-
-__all__ = ["finish", "note", "progress"]
 
 FAILED_DIAGNOSTIC = 3
 
@@ -23,15 +20,20 @@ def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def finish(fit: Fit, out: Path, overwrite: bool) -> None:
+def finish(fit: Fit, out: Path, overwrite: bool, report: bool = True) -> None:
     """Save a fit, print its summary, and exit with status 3 if a diagnostic failed."""
-    fit.save(out, overwrite=overwrite)
+    fit.save(out, overwrite, report)
     formats = {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format}
     print(fit.summary().to_string(index=False, float_format="{:.4g}".format, formatters=formats))
-    for warning in fit.warnings:
+    conclude(out, fit.warnings, fit.failures)
+
+
+def conclude(out: Path, warnings: Iterable[str], failures: Sequence[str]) -> None:
+    """Say how a command ended, and exit with status 3 if a diagnostic failed."""
+    for warning in warnings:
         note(f"Note: {warning}")
-    for failure in fit.failures:
+    for failure in failures:
         note(f"Failed: {failure}")
     note(f"Results are in {out}")
-    if fit.failures:
+    if failures:
         raise typer.Exit(FAILED_DIAGNOSTIC)

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model's TOML file.")]
 DataFile = Annotated[Path, Argument(metavar="DATA", help="Counts: CSV, TSV or Excel, time first.")]
-Covariates = Annotated[Path | None, Option(help="Table of the model's covariates, time first.")]
+Covariates = Annotated[
+    Path | None,
+    Option(help="Table of covariates, time first.", rich_help_panel=READING),
+]
 Time = Annotated[
     str | None, Option(metavar="COLUMN", help="The column of times.", rich_help_panel=READING)
 ]
@@ -45,6 +48,13 @@ Round = Annotated[
     bool, Option("--round", help="Round counts to whole numbers.", rich_help_panel=READING)
 ]
 
+covariate_options = {
+    "covariates": Covariates,
+    "where": Where,
+    "date_order": DateOrder,
+    "decimal": Decimal,
+    "encoding": Encoding,
+}
 table_options = {
     "time": Time,
     "column": Column,
@@ -52,11 +62,8 @@ table_options = {
     "dates": Dates,
     "gaps": Gaps,
     "round": Round,
-    "where": Where,
     "sheet": Sheet,
-    "date_order": DateOrder,
-    "decimal": Decimal,
-    "encoding": Encoding,
+    **covariate_options,
 }
 _PASSED_ON = ("time", "interval", "dates", "round", "sheet", "date_order", "decimal", "encoding")
 
@@ -89,10 +96,13 @@ def read_covariates(context: typer.Context) -> Any:
     """The covariates of a command that reads no counts, if it was given any."""
     from epinfer.tables import read_table
 
-    options = context.params
-    spelling = {name: options[name] for name in ("date_order", "decimal", "encoding")}
-    where = pairs("--where", options["where"])
-    return options["covariates"] and read_table(options["covariates"], where=where, **spelling)
+    path, where = context.params["covariates"], pairs("--where", context.params["where"])
+    return path and read_table(path, where=where, **spelling(context))
+
+
+def spelling(context: typer.Context) -> dict[str, Any]:
+    """The options that say how every table of a command is written."""
+    return {name: context.params[name] for name in ("date_order", "decimal", "encoding")}
 
 
 def gap_meanings(items: list[str] | None, model: Model) -> dict[str, Any]:

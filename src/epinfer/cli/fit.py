@@ -23,6 +23,7 @@ def fit(
     data: counts.DataFile,
     out: options.Out,
     overwrite: options.Overwrite = False,
+    no_report: options.NoReport = False,
     method: Annotated[str, Option(metavar="pmcmc|npe|npe-is", help="How to fit.")] = "pmcmc",
     settings: options.Set = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Fit each group in a column.")] = None,
@@ -50,7 +51,6 @@ def fit(
         Path | None,
         Option(metavar="DIR", help="Reuse this trained network.", rich_help_panel=train.NEURAL),
     ] = None,
-    covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
@@ -82,7 +82,8 @@ def fit(
     chosen |= {"method": method, "seed": seed, "threads": threads, "device": device}
     chosen["executor"] = options.cluster(scheduler)
     if by is not None:
-        _fit_groups(context, by, chosen | {"values": values, "out": out, "overwrite": overwrite})
+        saving = {"out": out, "overwrite": overwrite, "report": not no_report}
+        _fit_groups(context, by, chosen | saving | {"values": values})
         return
     if values is not None:
         raise InputError("--values gives each group's parameters, so it needs --by COLUMN.")
@@ -97,7 +98,7 @@ def fit(
             f"{found['proposals']:,}, Pareto k {found['pareto_k']:.2f}"
             + ("" if result.log_evidence is None else f", log evidence {result.log_evidence:.2f}")
         )
-    console.finish(result, out, overwrite)
+    console.finish(result, out, overwrite, not no_report)
     checkpoint.unlink(missing_ok=True)  # A fit that failed a diagnostic keeps it, to go on from.
 
 
@@ -124,15 +125,10 @@ def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None
     model = counts.read_model(context.params["model"], context.params["settings"])
     reading = counts.reading_options(context, model)
     if chosen["values"] is not None:
-        spelling = {name: context.params[name] for name in ("date_order", "decimal", "encoding")}
-        chosen = chosen | {"values": read_table(chosen["values"], **spelling)}
+        chosen = chosen | {"values": read_table(chosen["values"], **counts.spelling(context))}
     fits = fit_groups(model, read_count_groups(context.params["data"], by, **reading), **chosen)
     print(fits.summary().to_string(index=False, float_format="{:.4g}".format))
-    for failure in fits.failures:
-        console.note(f"Failed: {failure}")
-    console.note(f"Results are in {chosen['out']}")
-    if fits.failures:
-        raise typer.Exit(console.FAILED_DIAGNOSTIC)
+    console.conclude(chosen["out"], (), fits.failures)
 
 
 def _numbers(option: str, items: list[str] | None) -> dict[str, float] | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option
 
 from epinfer.cli import counts, options
-from epinfer.cli.console import FAILED_DIAGNOSTIC, note
+from epinfer.cli.console import FAILED_DIAGNOSTIC, conclude
 from epinfer.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,22 +26,19 @@ Scenario = Annotated[
 ]
 
 
+@options.takes(counts.covariate_options)
 def forecast(
     context: Context,
     folder: FitFolder,
     horizon: Annotated[int, Option(help="Reporting intervals ahead.", min=1, show_default=False)],
     out: options.Out,
     overwrite: options.Overwrite = False,
+    no_report: options.NoReport = False,
     scenario: Scenario = None,
     draws: Draws = 2000,
     particles: Particles = None,
-    covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
-    where: options.Where = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Forecast from a fit, as quantiles and as sample paths.
 
@@ -58,13 +55,14 @@ def forecast(
     summary = paths.summary()
     observed = summary[summary.quantity.isin(list(fit.model["definition"]["observe"]))]
     print(observed.iloc[:, :5].to_string(index=False, max_rows=60, float_format="{:.6g}".format))
-    _finish(fit, paths, out, overwrite)
+    _finish(fit, paths, out, overwrite, not no_report)
 
 
 def states(
     folder: FitFolder,
     out: options.Out,
     overwrite: options.Overwrite = False,
+    no_report: options.NoReport = False,
     draws: Draws = 1000,
     particles: Particles = None,
     seed: options.Seed = None,
@@ -78,7 +76,7 @@ def states(
 
     fit = _fit(folder, out, overwrite, "states")
     paths = hidden.states(fit, draws=draws, particles=particles, seed=seed, threads=threads)
-    _finish(fit, paths, out, overwrite)
+    _finish(fit, paths, out, overwrite, not no_report)
 
 
 def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
@@ -90,10 +88,8 @@ def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
     return load(folder)
 
 
-def _finish(fit: Fit, paths: Paths, out: Path, overwrite: bool) -> None:
-    paths.save(out, overwrite)
-    for warning in paths.warnings:
-        note(f"Note: {warning}")
-    note(f"Results are in {out}")
-    if fit.failures:
+def _finish(fit: Fit, paths: Paths, out: Path, overwrite: bool, report: bool) -> None:
+    paths.save(out, overwrite, report)
+    conclude(out, paths.warnings, ())
+    if fit.failures:  # The paths' warnings repeat them.
         raise Exit(FAILED_DIAGNOSTIC)

@@ -25,7 +25,6 @@ def loglik(
         Path | None, Option(help="CSV for each time's log-likelihood, ESS and filtered states.")
     ] = None,
     overwrite: options.Overwrite = False,
-    covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",

@@ -15,6 +15,7 @@ READING = "Reading tables"
 Out = Annotated[Path, Option(help="Folder for the results.", show_default=False)]
 OutFile = Annotated[Path, Option("--out", help="CSV file to write.", show_default=False)]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+NoReport = Annotated[bool, Option("--no-report", help="Do not draw report.html.")]
 Seed = Annotated[int | None, Option(help="Seed, for a repeatable result.", min=0)]
 Threads = Annotated[int | None, Option(help="Cores to use. Default: all.", min=1)]
 Device = Annotated[str, Option(metavar="cpu|gpu", help="Where to compute.")]

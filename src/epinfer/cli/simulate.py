@@ -15,6 +15,7 @@ TIMES_HELP = (
 )
 
 
+@options.takes(counts.covariate_options)
 def simulate(
     context: Context,
     model: counts.ModelFile,
@@ -23,17 +24,12 @@ def simulate(
     overwrite: options.Overwrite = False,
     settings: options.Set = None,
     n: Annotated[int, Option("--n", help="How many outbreaks.", min=1)] = 1,
-    covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
     interval: counts.Interval = None,
     dates: counts.Dates = None,
     gaps: counts.Gaps = None,
-    where: options.Where = None,
-    date_order: options.DateOrder = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Simulate outbreaks. Parameters without a value are drawn from their priors.
 

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from epinfer.checks import Study
 
 INTERRUPTED = 130
-REFITS = "Refits"
 
 Replicates = Annotated[int, Option(help="Data sets to simulate and refit.", min=1)]
 Truth = Annotated[
@@ -26,49 +25,41 @@ Truth = Annotated[
 ]
 Level = Annotated[float, Option(help="The chance that a right method fails.")]
 Plot = Annotated[Path | None, Option(help="Also draw a figure, as .png, .svg or .pdf.")]
-Method = Annotated[
-    str | None,
-    Option(metavar="pmcmc|npe|npe-is", help="How to refit. Default: pmcmc, or npe with --network."),
-]
-Network = Annotated[
-    Path | None, Option(help="A trained network. Default: train one.", rich_help_panel=REFITS)
-]
-Simulations = Annotated[int | None, Option(help="Simulations to train on.", rich_help_panel=REFITS)]
-Estimator = Annotated[
-    str | None, Option(metavar="mdn|flow", help="The network to train.", rich_help_panel=REFITS)
-]
-Particles = Annotated[int | None, Option(help="Particles. Default: tuned.", rich_help_panel=REFITS)]
-TargetEss = Annotated[
-    float | None, Option(help="Effective draws a refit. Default: 400.", rich_help_panel=REFITS)
-]
-MaxSeconds = Annotated[
-    float | None, Option(help="Time budget for each refit. Default: 1800.", rich_help_panel=REFITS)
-]
-_OF_REFITS = ("network", "simulations", "estimator", "particles", "target_ess", "max_seconds")
 
 
-@options.takes(counts.table_options)
+def _refit(kind: Any, text: str, **more: Any) -> Any:
+    return Annotated[kind | None, Option(help=text, rich_help_panel="Refits", **more)]
+
+
+_REFITS = {
+    "method": _refit(str, "Default: pmcmc, or npe with --network.", metavar="pmcmc|npe|npe-is"),
+    "network": _refit(Path, "A trained network. Default: train one."),
+    "simulations": _refit(int, "Simulations to train on."),
+    "estimator": _refit(str, "The network to train.", metavar="mdn|flow"),
+    "particles": _refit(int, "Particles. Default: tuned."),
+    "target_ess": _refit(float, "Effective draws a refit. Default: 400."),
+    "max_seconds": _refit(float, "Time budget for each refit. Default: 1800."),
+}
+study_options = {
+    "overwrite": options.Overwrite,
+    "no_report": options.NoReport,
+    "plot": Plot,
+    "seed": options.Seed,
+    "threads": options.Threads,
+    "scheduler": options.Scheduler,
+}
+"""What `run_study` reads, besides `out` and `replicates`."""
+_OPTIONS = {"settings": options.Set, **study_options, **_REFITS, **counts.table_options}
+
+
+@options.takes(_OPTIONS)
 def sbc(
     context: typer.Context,
     model: counts.ModelFile,
     data: counts.DataFile,
     out: options.Out,
-    overwrite: options.Overwrite = False,
-    method: Method = None,
     replicates: Replicates = 200,
     level: Level = 0.05,
-    plot: Plot = None,
-    settings: options.Set = None,
-    network: Network = None,
-    simulations: Simulations = None,
-    estimator: Estimator = None,
-    particles: Particles = None,
-    target_ess: TargetEss = None,
-    max_seconds: MaxSeconds = None,
-    covariates: counts.Covariates = None,
-    seed: options.Seed = None,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Check that a method's posteriors are right, on data simulated from the prior.
 
@@ -81,28 +72,14 @@ def sbc(
     run_study(context, checks.sbc, *counts.read_inputs(context), level=level, **_refits(context))
 
 
-@options.takes(counts.table_options)
+@options.takes(_OPTIONS)
 def recover(
     context: typer.Context,
     model: counts.ModelFile,
     data: counts.DataFile,
     truth: Truth,
     out: options.Out,
-    overwrite: options.Overwrite = False,
-    method: Method = None,
     replicates: Replicates = 100,
-    plot: Plot = None,
-    settings: options.Set = None,
-    network: Network = None,
-    simulations: Simulations = None,
-    estimator: Estimator = None,
-    particles: Particles = None,
-    target_ess: TargetEss = None,
-    max_seconds: MaxSeconds = None,
-    covariates: counts.Covariates = None,
-    seed: options.Seed = None,
-    threads: options.Threads = None,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Simulate at known values and refit, to see how well such data reveal them.
 
@@ -117,7 +94,7 @@ def recover(
 
 
 def _refits(context: typer.Context) -> dict[str, Any]:
-    return options.given(**{name: context.params[name] for name in ("method", *_OF_REFITS)})
+    return options.given(**{name: context.params[name] for name in _REFITS})
 
 
 def true_values(items: list[str]) -> dict[str, float]:
@@ -138,6 +115,7 @@ def run_study(
     params = context.params
     shared = {name: params[name] for name in ("replicates", "seed", "out", "overwrite", "threads")}
     shared["executor"] = options.cluster(params["scheduler"])
+    shared["report"] = not params.get("no_report")
     draw = figure_to(params["plot"], params["overwrite"])
     try:
         study = check(*inputs, **shared, **settings)
@@ -153,7 +131,7 @@ def run_study(
 
 def figure_to(path: Path | str | None, overwrite: bool) -> Callable[[Any], None]:
     """Check --plot before any work. Returns the function that draws a result there."""
-    from epinfer.tables import check_file_destination
+    from epinfer.tables import check_file_destination, whole_file
 
     if path is None:
         return lambda result: None
@@ -165,7 +143,7 @@ def figure_to(path: Path | str | None, overwrite: bool) -> Callable[[Any], None]
     def draw(result: Any) -> None:
         from epinfer.report import plot
 
-        file.parent.mkdir(parents=True, exist_ok=True)
-        plot(result).savefig(file)
+        with whole_file(file, overwrite) as stream:
+            plot(result).savefig(stream, format=file.suffix[1:].lower())
 
     return draw

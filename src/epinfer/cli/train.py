@@ -35,7 +35,6 @@ def train(
     missing: Annotated[
         float | None, _neural("Allow for up to this share of empty cells.", metavar="SHARE")
     ] = None,
-    covariates: counts.Covariates = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
