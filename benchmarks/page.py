@@ -42,6 +42,7 @@ CONTENTS = {
         "calibration": ("Calibration", "calibration.studies"),
         "bands": ("Coverage of bands", "calibration.bands"),
         "power": ("The checks can fail", "calibration.power"),
+        "fuzz": ("Random models and files", "fuzz.section"),
     },
 }
 SECTIONS = {name: entry for part in CONTENTS.values() for name, entry in part.items()}
