@@ -18,7 +18,7 @@ from scipy import optimize, special, stats
 
 from epinfer.distributions import NUMPY, Uniform
 from epinfer.linelist import LineListModel, coordinates, read_linelist
-from epinfer.linelist.density import evaluate
+from epinfer.linelist.density import log_density
 from epinfer.linelist.problem import prepare
 
 REPEATS, POINTS = 8, 2**11
@@ -90,7 +90,7 @@ SETUPS = {
 
 
 def iso(day):
-    return None if day is None else str(np.datetime64("2024-03-01") + day)
+    return None if day is None else str(np.datetime64("2024-03-01") + np.timedelta64(day, "D"))
 
 
 def table(cases):
@@ -208,7 +208,7 @@ def integrate_density(setup):
     real = np.tile(problem.data["real"] > 0, 2)
     # Wider than the standard normal that the coordinates aim at, to keep the weights bounded.
     proposal, estimates = stats.t(5, scale=1.2), []
-    at = jax.jit(jax.vmap(lambda x, data: evaluate(problem.structure, x, data)[0], (0, None)))
+    at = jax.jit(jax.vmap(partial(log_density, problem.structure), (0, None)))
     points = POINTS // 4 if model.report_delay else POINTS  # A gamma's tails are slow in JAX.
     for seed in range(REPEATS):
         z = np.zeros((points, len(real)))

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import epinfer as ei
 from epinfer import linelist
 from epinfer.cli.app import app
+from epinfer.linelist import fitting
 from epinfer.linelist.cases import day_number
 from epinfer.linelist.density import log_density
 from epinfer.linelist.problem import prepare
@@ -54,6 +55,7 @@ def test_a_live_fit_recovers_the_truth(live):
         assert 0.005 < np.mean(live.posterior[name] < value) < 0.995
     assert live.posterior["mu_inc"].std() < 0.15
     assert any("Reporting is taken as immediate" in text for text in live.warnings)
+    assert live.outputs["rt"].query(f"date > '{AS_OF}'")["prior_driven"].all()
     assert not jax.config.jax_enable_x64
 
 
@@ -181,11 +183,37 @@ def test_too_few_draws_fail_a_diagnostic(tmp_path):
     assert "effective draws" in done.stderr
 
 
-def test_a_fit_that_has_seen_little_of_the_spread_says_so(live):
+def test_a_fit_that_has_seen_little_of_the_spread_says_so_and_so_does_its_forecast(live):
     cases = ei.read_linelist(BUNDLED, as_of=AS_OF)
     slow = ei.LineListModel().with_priors(
         {"mu_inc": ei.Normal(4, 0.01), "sigma_inc": ei.Normal(0.7, 0.01, lower=0)}
     )
     fit = ei.fit(slow, cases, chains=1, warmup=60, draws=20, seed=1)
-    assert "Most of the spread" in fit.warnings[-1]
-    assert "Most of the spread" not in " ".join(live.warnings)
+    assert "too young" in fit.warnings[-1]
+    assert fit.warnings[-1] in linelist.forecast(fit, paths=10, seed=1).warnings
+    assert "too young" not in " ".join(live.warnings)
+
+
+def test_default_chains_run_on_until_they_mix(monkeypatch):
+    monkeypatch.setattr(fitting, "DRAWS", 50)
+    fit = ei.fit(ei.LineListModel(), ei.read_linelist(BUNDLED, as_of=AS_OF), seed=1)
+    assert fit.diagnostics["stride"] == 4
+    assert fit.posterior["mu_inc"].shape == (4, 50)
+    # Each kept time must belong with the parameters of its own draw.
+    states = fit.tables["states"].groupby("draw")["share_seen"].mean()
+    assert np.corrcoef(states, fit.posterior["serial_mean"].ravel()[states.index])[0, 1] < -0.9
+
+
+def test_a_grid_is_used_only_if_it_agrees_with_the_integrals(live, monkeypatch):
+    inputs = ei.LineListModel(), ei.read_linelist(BUNDLED, as_of=AS_OF)
+    short = {"seed": 3, "warmup": 100, "draws": 200, "draws_only": True}
+    exact = linelist.fit(*inputs, **short)
+    monkeypatch.setattr("epinfer.linelist.problem.LONG_LIST", 1)
+    by_grid = linelist.fit(*inputs, **short)
+    assert not by_grid.draws.equals(exact.draws)
+    for name in ("mu_inc", "mu_delta", "log_R_init"):
+        draws, known = by_grid.posterior[name], live.posterior[name]
+        expected = pytest.approx((known.mean(), known.std()), abs=4 * known.std() / np.sqrt(400))
+        assert (draws.mean(), draws.std()) == expected
+    monkeypatch.setattr(fitting, "MOST_GRID_ERROR", 0)
+    assert linelist.fit(*inputs, **short).draws.equals(exact.draws)

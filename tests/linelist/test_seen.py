@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.scipy.special import log_ndtr
 from scipy import integrate, stats
 
 from epinfer.distributions import Gamma
@@ -67,3 +68,20 @@ def test_incubation_plus_reporting(report):
     x = days[:, None] * np.linspace(0, 1, 20_001)
     expected = integrate.simpson(incubation.pdf(x) * report.cdf(days[:, None] - x), x=x)
     assert np.array(below((1.6, 0.45), part[1:])) == pytest.approx(expected, rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "values", [(1.6, 0.45, 0.5, 2.5), (3.0, 0.3, 0.2, 0.6), (2.2, 0.6, 5.0, 4.0)]
+)
+def test_the_grid_gives_each_case_its_own_integral(values):
+    rng = np.random.default_rng(0)
+    left, incubation = rng.exponential(20, 2000), rng.lognormal(*values[:2], 2000)
+    exact, by_grid = both_ways(*values, left, incubation)
+    assert np.array(by_grid) == pytest.approx(np.array(exact), abs=5e-4)
+
+
+@jax.jit
+def both_ways(mu_inc, sigma_inc, mu, sigma, left, incubation):
+    wait = seen.wait_until_seen((delays.LogNormal(), mu_inc, sigma_inc), None)
+    given, log_kept = (wait, left, incubation, mu, sigma), log_ndtr((incubation + mu) / sigma)
+    return seen.offspring_seen(*given, log_kept), seen.offspring_seen_by_grid(*given)

@@ -9,10 +9,7 @@ import numpy as np
 from scipy import special
 
 from epinfer import linelist
-from epinfer.checks.experiment import (
-    Rng,
-    new_seed,
-)
+from epinfer.checks.experiment import Rng, new_seed
 from epinfer.distributions.prior import Columns
 from epinfer.linelist import Cases, LineListModel, Outbreak
 from epinfer.linelist.cases import bounded

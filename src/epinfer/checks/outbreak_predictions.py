@@ -8,7 +8,6 @@ import numpy as np
 
 from epinfer.checks.experiment import Rng, check_options, draw_given
 from epinfer.checks.outbreak_design import Design
-from epinfer.checks.outbreaks import prior_of
 from epinfer.checks.predictive import PredictiveCheck, Series, judge
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
@@ -16,7 +15,8 @@ from epinfer.linelist import Cases, LineListModel, restore
 from epinfer.linelist.bounds import guess, tighten
 from epinfer.linelist.branching import People, Process
 from epinfer.linelist.cases import bounded
-from epinfer.linelist.simulation import Explosion
+from epinfer.linelist.simulation import Explosion, within
+from epinfer.linelist.stored import likeliest_sources
 from epinfer.results import Fit
 
 MOST_CELLS, FEWEST_DRAWS = 1_000_000, 100
@@ -28,12 +28,7 @@ BINS = 15
 
 def check_posterior(fit: Fit, values: Columns, rng: Rng, seed: int) -> PredictiveCheck:
     model, cases = restore(fit)
-    sources = np.array([found[0] if found else -1 for found in cases.sources])
-    if "sources" in fit.outputs:
-        place = {name: i for i, name in enumerate(cases.ids)}
-        for row in fit.outputs["sources"].sort_values("probability").itertuples():
-            sources[place[row.id]] = place[row.source]
-    return _check_list("posterior", model, cases, sources, values, rng, seed)
+    return _check_list("posterior", model, cases, likeliest_sources(cases, fit), values, rng, seed)
 
 
 def check_prior(
@@ -45,13 +40,12 @@ def check_prior(
     check_options("This check", options, known)
     if cases is None:
         return _check_outbreaks(model, Design.of(model, {}, min_cases=1, **options), n, rng, seed)
-    values = draw_given(prior_of(model, cases), {}, n, rng)
+    values = draw_given(model.prior_for(cases), {}, n, rng)
     steps = rng.standard_normal((n, len(model.knot_times(cases))))
     spread = np.reshape(values.get("sigma_rw", model.priors["sigma_rw"]), (-1, 1))
     if model.rt.walks and not model.delays_only:
         values["walk"] = spread * (steps.cumsum(axis=1) - steps[:, :1])
-    sources = np.array([found[0] if found else -1 for found in cases.sources])
-    return _check_list("prior", model, cases, sources, values, rng, seed)
+    return _check_list("prior", model, cases, likeliest_sources(cases, None), values, rng, seed)
 
 
 def _check_list(
@@ -65,7 +59,7 @@ def _check_list(
 ) -> PredictiveCheck:
     """Keep the list's cases, and draw again what each led to, as seen by the cut-off."""
     n = min(len(next(iter(values.values()))), max(MOST_CELLS // len(cases), FEWEST_DRAWS))
-    fixed = {k: np.full(n, p) for k, p in model.parameters(cases).items() if isinstance(p, float)}
+    fixed = {name: np.full(n, x) for name, x in model.fixed(cases).items()}
     chosen = fixed | {name: x[:n] for name, x in values.items()}
     replay = _Replay(Process(model, chosen, model.knot_times(cases), rng), cases, sources, n)
     series, statistics = [], {}
@@ -89,10 +83,8 @@ def _check_list(
         )
     unsure = int((cases.candidates > 1).sum())
     which = "first" if kind == "prior" else "likeliest"
-    notes = [f"Of several candidate sources, the {which} is taken ({unsure:,} cases)."] * bool(
-        unsure
-    )
-    return judge(kind, series, statistics, seed, notes)
+    note = f"Of several candidate sources, the {which} is taken ({unsure:,} cases)."
+    return judge(kind, series, statistics, seed, [note] if unsure else [])
 
 
 class _Replay:
@@ -133,20 +125,16 @@ class _Replay:
             seen = process.infected_by(people.at(parents)).report < cases.cutoff
             share = np.bincount(parents[seen], minlength=len(counts)) / np.maximum(followed, 1)
             counts = np.rint(counts * share)
-        observed = np.where(np.isnan(cases.offspring), linked, cases.offspring)
-        return np.vstack([observed, counts.reshape(self.n, -1)])
+        return np.vstack([cases.counts(linked), counts.reshape(self.n, -1)])
 
     def _people(self, rows: np.ndarray) -> People:
         """These cases under every draw, with their times spread over their windows."""
         draw, rows = np.repeat(np.arange(self.n), len(rows)), np.tile(rows, self.n)
-        onset = self._within(self.cases.onset[rows], self.dated[rows], self.rough[rows])
+        rng = self.process.rng
+        onset = within(rng, self.cases.onset[rows], self.dated[rows], self.rough[rows])
         earlier = onset - self.process.incubation(draw)
-        infection = self._within(self.cases.exposure[rows], self.exposed[rows], earlier)
+        infection = within(rng, self.cases.exposure[rows], self.exposed[rows], earlier)
         return People(draw, np.minimum(infection, onset), onset, onset)
-
-    def _within(self, windows: np.ndarray, usable: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-        low, high = np.where(usable, windows.T, otherwise)
-        return low + (high - low) * self.process.rng.random(len(low))
 
     def _onsets(
         self, rows: np.ndarray, causes: np.ndarray, lead_to: Callable[[People], People]

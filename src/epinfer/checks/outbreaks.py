@@ -102,7 +102,7 @@ class WholeOutbreaks(_ListExperiment):
         return Simulated(cases, outbreak.log_r, self.model.knot_times(cases))
 
     def derive(self, values: Columns) -> Columns:
-        fixed = {n for n, p in self.model.parameters().items() if isinstance(p, float)}
+        fixed = self.model.fixed()
         derived = self.model.derived({name: values[name] for name in self.names})
         return values | {
             name: derived[name] for name in derived if not fixed or name in self._varying
@@ -179,7 +179,7 @@ def for_line_lists(
         raise InputError(f"The list is the design, so {next(iter(given))} has no use.")
     if model.delays_only:
         raise InputError("Only offspring counts are redrawn on a list, and --delays-only has none.")
-    experiment, free = NewCounts(model, cases, method, options), prior_of(model, cases).names
+    experiment, free = NewCounts(model, cases, method, options), model.prior_for(cases).names
     check_names(truth, free)
     others = [name for name in free if name not in experiment.names]
     experiment.others = {name: truth[name] for name in others if name in truth}
@@ -202,4 +202,4 @@ def _optional(model: LineListModel, design: Design, truth: Mapping[str, float]) 
 
 
 def prior_of(model: LineListModel, cases: Cases) -> Prior:
-    return Prior({n: p for n, p in model.parameters(cases).items() if not isinstance(p, float)})
+    return model.prior_for(cases)

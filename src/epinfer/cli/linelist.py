@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from epinfer.cli import linelist_options as shared
 from epinfer.cli import options
-from epinfer.cli.console import FAILED_DIAGNOSTIC, finish, note
+from epinfer.cli.console import conclude, finish, note
 from epinfer.cli.linelist_options import read_cases, read_model, sampler_settings
 from epinfer.errors import InputError
 from epinfer.progress import shown
@@ -48,6 +48,7 @@ def fit(
     out: options.Out,
     seed: options.Seed = None,
     overwrite: options.Overwrite = False,
+    no_report: options.NoReport = False,
 ) -> None:
     """Fit the model to a line list.
 
@@ -57,13 +58,13 @@ def fit(
     from epinfer.results import check_destination
 
     check_destination(out, overwrite)
-    model, cases = shared.read_inputs(context)
+    model, cases = read_model(context), read_cases(context)
     note(cases.overview())
     with shown() as progress:
         result = linelist.fit(
             model, cases, seed=seed, progress=progress, **sampler_settings(context)
         )
-    finish(result, out, overwrite)
+    finish(result, out, overwrite, not no_report)
 
 
 @app.command()
@@ -80,6 +81,7 @@ def forecast(
     seed: options.Seed = None,
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
+    no_report: options.NoReport = False,
     sheet: options.Sheet = None,
     date_order: options.DateOrder = None,
     encoding: options.Encoding = None,
@@ -92,18 +94,12 @@ def forecast(
 
     _check_destination(out, overwrite, folder)
     fitted = results.load(folder)
-    stops = _control(
-        control,
-        linelist.restore(fitted)[1],
-        cases,
-        sheet=sheet,
-        date_order=date_order,
-        encoding=encoding,
-    )
+    reading = {"sheet": sheet, "date_order": date_order, "encoding": encoding}
+    stops = _control(control, linelist.restore(fitted)[1], cases, **reading)
     made = linelist.forecast(
         fitted, scenario=scenario, horizon=horizon, control=stops, paths=paths, seed=seed
     )
-    _finish(made, out, overwrite)
+    _finish(made, out, overwrite, not no_report)
 
 
 @app.command()
@@ -118,6 +114,7 @@ def replay(
     control: Control = None,
     seed: options.Seed = None,
     overwrite: options.Overwrite = False,
+    no_report: options.NoReport = False,
 ) -> None:
     """Refit at a series of dates, and set each forecast beside what then happened.
 
@@ -129,10 +126,8 @@ def replay(
     from epinfer.linelist.replaying import parse_dates
 
     _check_destination(out, overwrite)
-    model, undated = (
-        read_model(context),
-        not (context.params["complete"] or context.params["as_of"]),
-    )
+    model = read_model(context)
+    undated = not (context.params["complete"] or context.params["as_of"])
     cases = read_cases(context, **({"complete": True} if undated else {}))
     if undated:
         cases = cases.until(max(cases.latest_date, parse_dates(dates)[-1]))
@@ -151,7 +146,7 @@ def replay(
             progress=progress,
             **sampler_settings(context),
         )
-    _finish(made, out, overwrite)
+    _finish(made, out, overwrite, not no_report)
 
 
 @app.command()
@@ -206,20 +201,12 @@ def _check_destination(out: Path, overwrite: bool, fit: Path | None = None) -> N
     from epinfer.linelist.forecasting import FILES
     from epinfer.results import check_destination
 
-    if fit is not None and out.resolve() in (
-        fit.resolve(),
-        fit.resolve().parent if fit.is_file() else None,
-    ):
+    if fit is not None and out.resolve() == (fit.parent if fit.is_file() else fit).resolve():
         raise InputError(f"{out} holds the fit. Choose another folder for the forecast.")
     check_destination(out, overwrite, FILES)
 
 
-def _finish(made: Forecast, out: Path, overwrite: bool) -> None:
-    made.save(out, overwrite)
+def _finish(made: Forecast, out: Path, overwrite: bool, report: bool) -> None:
+    made.save(out, overwrite, report)
     print(made)
-    for label, texts in (("Note", made.warnings), ("Failed", made.failures)):
-        for text in texts:
-            note(f"{label}: {text}")
-    note(f"Results are in {out}")
-    if made.failures:
-        raise typer.Exit(FAILED_DIAGNOSTIC)
+    conclude(out, made.warnings, made.failures)

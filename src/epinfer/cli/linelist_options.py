@@ -49,7 +49,12 @@ model_options = {
 sampler_options = {
     "chains": _option(_SAMPLER, Count, "N", "Default: 4."),
     "warmup": _option(_SAMPLER, Count, "N", "Tuning steps in each chain. Default: 200."),
-    "draws": _option(_SAMPLER, Count, "N", "Draws from each chain. Default: 1,000."),
+    "draws": _option(
+        _SAMPLER,
+        Count,
+        "N",
+        "From each chain. Default: 1,000, thinned from a longer run if need be.",
+    ),
     "target_accept": _option(_SAMPLER, float | None, "P", "Higher takes smaller steps."),
     "threads": options.Threads,
 }
@@ -76,11 +81,6 @@ def read_cases(context: typer.Context, **changes: Any) -> "Cases":
     chosen["columns"] = pairs("--column", chosen.pop("column"))
     chosen |= {name: pairs(f"--{name}", chosen[name]) for name in ("imported", "where")}
     return read_linelist(context.params["file"], **given(**chosen | changes))
-
-
-def read_inputs(context: typer.Context) -> tuple["LineListModel", "Cases"]:
-    """The model and the list of a command that has `file`, `list_options` and `model_options`."""
-    return read_model(context), read_cases(context)
 
 
 def sampler_settings(context: typer.Context) -> dict[str, Any]:

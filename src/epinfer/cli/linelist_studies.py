@@ -32,16 +32,12 @@ Complete = Annotated[
 ]
 
 
-@options.takes(_DESIGN, shared.model_options, _SAMPLER)
+@options.takes(_DESIGN, shared.model_options, _SAMPLER, studies.study_options)
 def sbc(
     context: typer.Context,
     out: options.Out,
-    overwrite: options.Overwrite = False,
     replicates: studies.Replicates = 200,
     level: studies.Level = 0.05,
-    plot: studies.Plot = None,
-    seed: options.Seed = None,
-    scheduler: options.Scheduler = None,
     complete: Complete = False,
 ) -> None:
     """Check that the fit is right, on outbreaks simulated from the priors.
@@ -56,17 +52,13 @@ def sbc(
     studies.run_study(context, checks.sbc, model, level=level, complete=complete, **_given(context))
 
 
-@options.takes(_DESIGN, shared.list_options, shared.model_options, _SAMPLER)
+@options.takes(_DESIGN, shared.list_options, shared.model_options, _SAMPLER, studies.study_options)
 def recover(
     context: typer.Context,
     truth: studies.Truth,
     out: options.Out,
     file: Annotated[Path | None, Argument(help="A list whose windows and links are kept.")] = None,
-    overwrite: options.Overwrite = False,
     replicates: studies.Replicates = 100,
-    plot: studies.Plot = None,
-    seed: options.Seed = None,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Simulate at known values and refit, to see how well a list reveals them.
 

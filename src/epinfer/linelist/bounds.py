@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.linelist.cases import Cases, bounded
+from epinfer.linelist.cases import Cases, bounded, middles
 
 INSTANT = 1e-6
 """The width in days given to a time that is known exactly."""
@@ -59,9 +59,7 @@ def unplaced(cases: Cases) -> np.ndarray:
     """The cases in linked groups that have no date to hold them on both sides."""
     from scipy.sparse import coo_array, csgraph
 
-    links = [(case, source) for case, sources in enumerate(cases.sources) for source in sources]
-    ends = np.array(links, int).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(cases),) * 2)
+    graph = coo_array((np.ones(cases.edges.shape[1]), tuple(cases.edges)), shape=(len(cases),) * 2)
     group = csgraph.connected_components(graph, directed=False)[1]
     early = np.isfinite([cases.onset[:, 0], cases.exposure[:, 0], cases.report[:, 0]]).any(axis=0)
     late = np.isfinite([cases.onset[:, 1], cases.exposure[:, 1], cases.report[:, 1]]).any(axis=0)
@@ -81,20 +79,14 @@ class Guess(NamedTuple):
 
 def guess(cases: Cases, bounds: Bounds, usual_incubation: float) -> Guess:
     """Each onset from its window, or else from the nearest dates around it."""
-    with np.errstate(invalid="ignore"):
-        middle = {
-            name: np.where(bounded(window), window.mean(axis=1), np.nan)
-            for name, window in (("s", cases.onset), ("t", cases.exposure), ("r", cases.report))
-        }
-    onset = middle["s"]
-    narrow = np.where(np.diff(cases.exposure)[:, 0] <= 14, onset - middle["t"], np.nan)
+    onset, infection, report = map(middles, (cases.onset, cases.exposure, cases.report))
+    narrow = np.where(np.diff(cases.exposure)[:, 0] <= 14, onset - infection, np.nan)
     incubation = max(_median(narrow, usual_incubation), 0.5)
-    links = [(case, source) for case, sources in enumerate(cases.sources) for source in sources]
-    child, source = np.array(links, int).reshape(-1, 2).T
+    child, source = cases.edges
     serial = _median(onset[child] - onset[source], incubation)
-    lag = _median(middle["r"] - onset, 2.0)
+    lag = _median(report - onset, 2.0)
     ends = [cases.onset, cases.exposure + incubation]
-    for other in (middle["t"] + incubation, middle["r"] - lag):
+    for other in (infection + incubation, report - lag):
         onset = np.where(np.isnan(onset), other, onset)
     for _ in range(len(cases)):
         if not (np.isnan(onset[child]) ^ np.isnan(onset[source])).any():

@@ -43,6 +43,11 @@ def bounded(windows: np.ndarray) -> np.ndarray:
     return np.isfinite(windows).all(axis=1)
 
 
+def middles(windows: np.ndarray) -> np.ndarray:
+    """The middle of each window; NaN where it is open."""
+    return np.where(bounded(windows)[:, None], windows, np.nan).mean(axis=1)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Cases:
     """Made by `read_linelist` or a simulator. Windows are (cases, 2) arrays of [start, end)."""
@@ -69,6 +74,8 @@ class Cases:
     notes: tuple[str, ...] = ()
     unmarked: frozenset[str] = frozenset()
     """Cases with no source that nothing marks as imported or untraced."""
+    orphans: int = 0
+    """How many cases were seen by the cut-off, and left out because their sources were not."""
 
     def __post_init__(self) -> None:
         for name in PER_CASE:
@@ -109,16 +116,25 @@ class Cases:
         return np.array([len(sources) for sources in self.sources], int)
 
     @cached_property
+    def edges(self) -> np.ndarray:
+        """A row of cases over a row of their candidate sources."""
+        pairs = [(case, source) for case, each in enumerate(self.sources) for source in each]
+        return np.array(pairs, int).reshape(-1, 2).T
+
+    @cached_property
     def links(self) -> np.ndarray:
         """How many cases have each case as their only possible source."""
-        sure = [sources[0] for sources in self.sources if len(sources) == 1]
-        return np.bincount(np.array(sure, int), minlength=len(self))
+        case, source = self.edges
+        return np.bincount(source[self.candidates[case] == 1], minlength=len(self))
 
     @cached_property
     def mentions(self) -> np.ndarray:
         """How many cases have each case among their candidates."""
-        named = [source for sources in self.sources for source in sources]
-        return np.bincount(np.array(named, int), minlength=len(self))
+        return np.bincount(self.edges[1], minlength=len(self))
+
+    def counts(self, linked: np.ndarray) -> np.ndarray:
+        """Each case's offspring: as stated, or else as linked."""
+        return np.where(np.isnan(self.offspring), linked, self.offspring)
 
     @cached_property
     def order(self) -> list[int]:
@@ -194,21 +210,23 @@ class Cases:
         reported, has_report = self.report[:, 1] <= cutoff, bounded(self.report)
         ill = np.where(reported, self.onset[:, 0] < cutoff, self.onset[:, 1] <= cutoff)
         undated = ~has_report & np.isinf(self.onset[:, 1]) & ~self.added
-        reason = np.select(
-            [self.added, undated, has_report & ~reported, ~ill], [0, 1, 2, 3], default=0
+        reasons = np.select(
+            [self.added, undated, has_report & ~reported, ~ill],
+            [
+                "",
+                "as there is neither an onset nor a report date",
+                "as not yet reported",
+                "as not known to be ill yet",
+            ],
+            default="",
         )
         cases = replace(self, cutoff=cutoff, offspring=np.full(len(self), np.nan))
-        reasons = {
-            3: "as not known to be ill yet",
-            2: "as not yet reported",
-            1: "as there is neither an onset nor a report date",
-        }
-        by_id = dict(zip(self.ids, reason.tolist(), strict=True))
-        unseen = cases.without(reason > 0, "as not yet seen")
+        seen = cases.without(reasons != "", "as not yet seen")
         # An added source is known only through the cases that name it.
-        cases = unseen.without(unseen.added & (unseen.mentions == 0), "as no case names it yet")
-        left_out = [(case, reasons.get(by_id.get(case, 0), why)) for case, why in cases.left_out]
+        cases = seen.without(seen.added & (seen.mentions == 0), "as no case names it yet")
+        own = dict(zip(self.ids, reasons.tolist(), strict=True))
+        left_out = tuple((case, own.get(case) or why) for case, why in cases.left_out)
         before = dict(zip(self.ids, self.candidates, strict=True))
         fewer = cases.candidates < [before[name] for name in cases.ids]
-        cases = replace(cases, left_out=tuple(left_out))
+        cases = replace(cases, left_out=left_out, orphans=int((reasons == "").sum()) - len(seen))
         return cases.noting(fewer, "Candidate sources not yet seen are set aside for")

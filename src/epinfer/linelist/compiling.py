@@ -11,14 +11,13 @@ import numpy as np
 from epinfer.jax_setup import compile_cache
 from epinfer.linelist.problem import Structure
 
-_SHORT_LIST = 80
-_QUICK_TO_RUN: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-_QUICK_TO_COMPILE: dict[str, Any] = _QUICK_TO_RUN | {
+_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_use_fusion_emitters": False,
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": 2,
 }
-"""These halve the compile time, which is most of a short list's first fit."""
+"""These halve the time and the memory that compiling takes, and cost little in running."""
 
 
 @lru_cache(maxsize=32)
@@ -26,14 +25,13 @@ def _compiled(function: Callable, structure: Structure, tree: Any, shapes: tuple
     arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
     with compile_cache(), jax.enable_x64(True):
         lowered = jax.jit(partial(function, structure)).lower(*arguments)
-        short = len(arguments[-1]["real"]) <= _SHORT_LIST
         with suppress(jax.errors.JaxRuntimeError):  # XLA's options come and go between releases.
-            return lowered.compile(_QUICK_TO_COMPILE if short else _QUICK_TO_RUN)
+            return lowered.compile(_OPTIONS)
         return lowered.compile()
 
 
 def compiled(function: Callable, structure: Structure, *arguments: Any) -> Callable:
-    """`function` with its structure bound, for arguments shaped like these, the data last."""
+    """`function` with its structure bound, for arguments shaped like these."""
     leaves, tree = jax.tree.flatten(arguments)
     code = _compiled(function, structure, tree, tuple((x.shape, x.dtype) for x in leaves))
 

@@ -69,7 +69,7 @@ def walk_geometry(
     where the data are weak and centred where they are strong, at any sigma_rw.
     """
     size = padded_size(len(knots), 16)
-    counts = np.where(np.isnan(cases.offspring), cases.links, cases.offspring)
+    counts = cases.counts(cases.links)
     design = np.column_stack([np.ones(len(cases)), ramps(knots, guess.onset)])
     low, middle, high = quartiles(priors["log_R_init"])
     precision = np.full(len(knots), 1 / (1.5 * quartiles(priors["sigma_rw"])[1]) ** 2)

@@ -1,6 +1,5 @@
 """The log posterior density of the line-list model, in JAX."""
 
-import math
 from typing import Any, NamedTuple
 
 import jax
@@ -22,6 +21,7 @@ Values = dict[str, Any]
 class State(NamedTuple):
     """What one point says about the cases."""
 
+    log_density: Value
     onset: Value
     infection: Value
     share_seen: Value
@@ -30,10 +30,10 @@ class State(NamedTuple):
 
 
 def log_density(structure: Structure, position: Array, data: Arrays) -> Array:
-    return evaluate(structure, position, data)[0]
+    return evaluate(structure, position, data).log_density
 
 
-def evaluate(structure: Structure, position: Array, data: Arrays) -> tuple[Array, State]:
+def evaluate(structure: Structure, position: Array, data: Arrays) -> State:
     """`position` holds the parameters and the walk, then the onsets, then the infections."""
     head = len(position) - 2 * len(data["real"])
     values, total = parameters(XP, structure.priors, position[:head], data)
@@ -47,7 +47,7 @@ def evaluate(structure: Structure, position: Array, data: Arrays) -> tuple[Array
     own = times.log_jacobian + incubation[0].log_density(XP, times.log_incubation, *incubation[1:])
     per_offspring, share = jnp.zeros_like(own), jnp.ones_like(own)
     if "mu_delta" in values:
-        link, per_offspring, share = _timing(values, times, wait, data)
+        link, per_offspring, share = _timing(structure, values, times, wait, data)
         own += link
     own += by_row(data["links"], data) * per_offspring
     rising = jnp.zeros_like(data["exceeding"])
@@ -63,34 +63,24 @@ def evaluate(structure: Structure, position: Array, data: Arrays) -> tuple[Array
     if "choices" in data:
         summed, shares = _sum_over_sources(own, per_offspring, rising, times.infection, data)
         total += summed
-    return total, State(times.onset, times.infection, share, shares)
-
-
-@jax.custom_jvp
-def _log_normal_below(z: Array) -> Array:
-    """log Φ(z), with the asymptotic series where Φ underflows. JAX's own costs three times more."""
-    far = z < -30
-    square = jnp.where(far, z * z, 900.0)
-    series = (1 - (1 - 3 / square) / square) * lax.rsqrt(2 * math.pi * square)
-    near = 0.5 * lax.erfc(-z / math.sqrt(2))
-    return jnp.log(jnp.where(far, series, near)) - jnp.where(far, 0.5 * square, 0)
-
-
-_log_normal_below.defjvps(lambda dz, log, z: dz * jnp.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - log))
+    return State(total, times.onset, times.infection, share, shares)
 
 
 def _timing(
-    values: Values, times: Times, wait: seen.Wait | None, data: Arrays
+    structure: Structure, values: Values, times: Times, wait: seen.Wait | None, data: Arrays
 ) -> tuple[Array, Array, Array]:
     """Each row's link to its source; its factor for each offspring; and the share of them seen."""
     mu, sigma, days = values["mu_delta"], values["sigma_delta"], jnp.exp(times.log_incubation)
     z = (times.infection - take(times.onset, data["source"]) - mu) / sigma
     link = data["linked"] * (-0.5 * z * z - (jnp.log(sigma) + LOG_ROOT_TWO_PI))
-    log_kept = _log_normal_below((days + mu) / sigma)
+    log_kept = seen.log_normal_below((days + mu) / sigma)
     if wait is None:
         return link, -log_kept, jnp.ones_like(link)
     left = data["cutoff"] - by_row(times.onset, data)
-    share = seen.offspring_seen(wait, left, days, mu, sigma, log_kept)
+    if structure.by_grid:
+        share = seen.offspring_seen_by_grid(wait, left, days, mu, sigma)
+    else:
+        share = seen.offspring_seen(wait, left, days, mu, sigma, log_kept)
     return link, -log_kept - jnp.log(share), share
 
 

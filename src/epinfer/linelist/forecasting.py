@@ -13,15 +13,14 @@ from epinfer.errors import InputError
 from epinfer.linelist.branching import People, Process
 from epinfer.linelist.cases import Cases, as_dates, day_number, listed
 from epinfer.linelist.model import LineListModel
-from epinfer.linelist.stored import restore
+from epinfer.linelist.stored import cautions_of, flattened, knots_of, restore
 from epinfer.results import Fit
+from epinfer.results.bands import bands
 from epinfer.results.pages import reported_folder
 from epinfer.runtime import choose_seed, whole_number
 from epinfer.tables import write_csv
 
 SCENARIOS = ("control", "known", "all")
-QUANTILES = {"median": 0.5, "lower_95": 0.025, "upper_95": 0.975}
-QUANTILES |= {"lower_90": 0.05, "upper_90": 0.95, "lower_50": 0.25, "upper_50": 0.75}
 FILES = ("forecast.csv", "totals.csv")
 MOST_DAYS, MOST_PATHS = 730, 20_000
 _PEOPLE_AT_ONCE = 1_000_000
@@ -109,10 +108,7 @@ def forecast(
     states = {
         name: x.to_numpy().reshape(-1, len(cases)) for name, x in fit.tables["states"].items()
     }
-    values = {name: x.reshape(-1, *x.shape[2:]) for name, x in fit.posterior.items()}
-    fixed = {n: p for n, p in model.parameters(cases).items() if isinstance(p, float)}
-    values |= {name: np.full(len(fit.sample_stats["lp"].flat), x) for name, x in fixed.items()}
-    knots = np.array([day_number(knot) for knot in fit.settings["knots"]])
+    values, knots = flattened(fit.posterior, model.fixed(cases)), knots_of(fit)
     first = int(min(states["onset"].min(), cases.cutoff))
     counts = np.zeros((paths, int(cases.cutoff) + horizon - first))
     ended, rng = np.zeros(paths, bool), np.random.default_rng(seed)
@@ -126,14 +122,10 @@ def forecast(
     # Cases can be ill before the cut-off and not yet seen, so the table may start earlier.
     start = min(int(cases.cutoff) - first, *np.flatnonzero(counts.any(axis=0))[:1], counts.shape[1])
     counts, days = counts[:, start:], as_dates(first + np.arange(start, counts.shape[1]))
-    daily = {"onsets": counts, "cumulative": counts.cumsum(axis=1)}
-    table = [
-        pd.DataFrame({"date": days, "quantity": name, **_bands(x)}) for name, x in daily.items()
-    ]
-    total = _bands(counts.sum(axis=1, keepdims=True))
+    total = bands("date", days[-1:], {"total": counts.sum(axis=1, keepdims=True)})
     return Forecast(
-        table=pd.concat(table, ignore_index=True),
-        totals=pd.DataFrame({"date": days[-1:], **total, "no_further_case": ended.mean()}),
+        table=bands("date", days, {"onsets": counts, "cumulative": counts.cumsum(axis=1)}),
+        totals=total.drop(columns="quantity").assign(no_further_case=ended.mean()),
         settings={
             "scenario": scenario,
             "horizon": horizon,
@@ -144,14 +136,9 @@ def forecast(
         seed=seed,
         paths=counts,
         fit=fit,
-        warnings=(*warnings, *(text for text in fit.warnings if text.startswith("Reporting"))),
+        warnings=(*warnings, *cautions_of(fit)),
         failures=tuple(f"The fit behind this forecast failed a check. {x}" for x in fit.failures),
     )
-
-
-def _bands(counts: np.ndarray) -> dict[str, np.ndarray]:
-    levels = np.quantile(counts, list(QUANTILES.values()), axis=0, method="inverted_cdf")
-    return dict(zip(QUANTILES, levels, strict=True)) | {"mean": counts.mean(axis=0)}
 
 
 def _stop_times(cases: Cases, scenario: str, control: Control) -> tuple[np.ndarray, list[str]]:

@@ -58,7 +58,7 @@ def lay_out(
         "hints": {name: pad(x, slots, 0.0) for name, x in _hints(cases, origin).items()},
     }
     counted = np.isnan(cases.offspring) & counts_matter
-    offspring = np.where(np.isnan(cases.offspring), cases.links, cases.offspring).astype(int)
+    offspring = cases.counts(cases.links).astype(int)
     most = max(offspring.max(), cases.mentions.max())
     exceeding = np.bincount(offspring, minlength=padded_size(most, 64, 8) + 1)[::-1].cumsum()[::-1]
     rows, by_case = _rows(cases, slots)
@@ -125,7 +125,7 @@ def _order(cases: Cases, bounds: Bounds, slots: int) -> Arrays:
         if len(sources) == 1 and overlapping and unsure[sources[0]]:
             below.append((sources[0], case))
             needed[case] = True
-    order, block = np.flatnonzero(needed), 8 if slots <= 80 else 32
+    order, block = np.flatnonzero(needed), 8 if slots <= 80 else max(32, slots // 80)
     order = order[np.argsort(level[order], kind="stable")]
     edges = np.flatnonzero(np.diff(level[order], prepend=-1, append=-1))
     starts = [start for a, b in pairwise(edges) for start in range(a, b, block)]

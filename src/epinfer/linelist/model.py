@@ -124,15 +124,21 @@ class LineListModel:
             names += ["mu_rep", "sigma_rep"]
         return {name: self.priors[name] for name in names}
 
+    def fixed(self, cases: Cases | None = None) -> dict[str, float]:
+        return {n: p for n, p in self.parameters(cases).items() if isinstance(p, float)}
+
+    def prior_for(self, cases: Cases | None) -> Prior:
+        """The joint prior of the parameters that are fitted to these cases."""
+        return Prior({n: p for n, p in self.parameters(cases).items() if not isinstance(p, float)})
+
     @property
     def prior(self) -> Prior:
         """The joint prior of the parameters that every list has, less the fixed ones."""
-        return Prior({n: p for n, p in self.parameters().items() if not isinstance(p, float)})
+        return self.prior_for(None)
 
     def derived(self, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """k, and summaries of the delays, for arrays of parameter values."""
-        fixed = {n: p for n, p in self.parameters().items() if isinstance(p, float)}
-        return derived_values(self.incubation, {**fixed, **values})
+        return derived_values(self.incubation, {**self.fixed(), **values})
 
     def reporting(self, values: Mapping[str, Any]) -> tuple[delays.Delay, Any, Any] | None:
         """The family, mu and sigma of the delay from onset to report, if there is one."""

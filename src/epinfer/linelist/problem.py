@@ -13,6 +13,9 @@ from epinfer.linelist.cases import Cases, bounded, listed
 from epinfer.linelist.delays import Delay
 from epinfer.linelist.model import LineListModel
 
+LONG_LIST = 1200
+"""From this many cases, a grid costs less than an integral for each."""
+
 
 class Structure(NamedTuple):
     """All that compiled code depends on, apart from the shapes of the data."""
@@ -22,6 +25,8 @@ class Structure(NamedTuple):
     report: Delay | None
     rt: Any
     """The R(t) process, or None in the delays-only model."""
+    by_grid: bool
+    """Whether the shares of offspring seen are interpolated, which is quicker for a long list."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ def prepare(model: LineListModel, cases: Cases) -> Problem:
     free = tuple((name, p) for name, p in priors.items() if not isinstance(p, float))
     if not free:
         raise InputError("Every parameter is fixed, so there is nothing to fit.")
-    fixed = {name: np.float64(p) for name, p in priors.items() if isinstance(p, float)}
+    fixed = {name: np.float64(x) for name, x in model.fixed(cases).items()}
     report = model.reporting(priors)
     if report and model.report_delay is not None:
         fixed |= {"mu_rep": np.float64(report[1]), "sigma_rep": np.float64(report[2])}
@@ -65,7 +70,8 @@ def prepare(model: LineListModel, cases: Cases) -> Problem:
         "fixed": fixed,
         "scales": np.array([np.ptp(coordinates.quartiles(p)) + 1e-12 for _, p in free]),
         "shear": np.float64(not bounded(cases.exposure)[linked].any()),
-        "traced": np.array([linked.sum(), cases.untraced.sum()], float),
+        # An untraced case is listed whether or not its source is, so linked ones count alike.
+        "traced": np.array([linked.sum() + cases.orphans, cases.untraced.sum()], float),
         "shift_origin": np.float64(model.shift_origin(knots) - origin),
         "tuning": np.False_,
     }
@@ -75,7 +81,8 @@ def prepare(model: LineListModel, cases: Cases) -> Problem:
         head += len(data["walk"]["pull"])
     start = layout.pad(coordinates.starting_point(free, data, rough), head + 2 * slots, 0.0)
     rt = replace(model.rt, date=None) if counts else None
-    structure = Structure(free, model.incubation, report and report[0], rt)
+    by_grid = len(cases) >= LONG_LIST and "mu_delta" in priors and not cases.complete
+    structure = Structure(free, model.incubation, report and report[0], rt, by_grid)
     return Problem(structure, data, origin, knots, start, head, (rough.onset, rough.seen))
 
 

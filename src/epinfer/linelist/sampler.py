@@ -5,9 +5,8 @@ over the parameters and diagonal over the latent times.
 """
 
 import math
-import time
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,15 +17,16 @@ from blackjax.adaptation.step_size import dual_averaging_adaptation
 from blackjax.mcmc import hmc, metrics, nuts
 from jax import Array, lax
 
+from epinfer.linelist import leapfrog
 from epinfer.linelist.compiling import compiled
-from epinfer.linelist.density import State, evaluate, log_density
+from epinfer.linelist.density import log_density
 from epinfer.linelist.metric import Map, estimate
 from epinfer.linelist.problem import Problem, Structure
 from epinfer.progress import Progress
 
 CHUNK = 125
 """The most draws that one call of compiled code makes."""
-MOST_DOUBLINGS, MOST_HALVINGS = 10, 2
+MOST_DOUBLINGS, MOST_SPLITS = 10, 9
 STATS = ("lp", "diverging", "n_steps", "acceptance_rate", "energy")
 _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
 """Shares of the warm-up. The last stage tunes the step size alone."""
@@ -46,8 +46,6 @@ class Draws(NamedTuple):
     """Whole positions, at every `thin`th draw."""
     stats: dict[str, np.ndarray]
     step_size: float
-    halvings: int
-    compile_seconds: float
 
 
 def _advance(
@@ -55,7 +53,7 @@ def _advance(
 ) -> tuple[Array, Array, Array]:
     """`plan["count"]` draws, after one more that finds the gradient at the start."""
     density = jax.jit(lambda x: log_density(structure, linear(x), data))
-    kernel, key = nuts.build_kernel(), jax.random.wrap_key_data(key, impl="threefry2x32")
+    key = jax.random.wrap_key_data(key, impl="threefry2x32")
     unit = metrics.default_metric(jnp.ones_like(x))
     begin, adapt, _ = dual_averaging_adaptation(plan["target"], t0=10, gamma=0.15)
 
@@ -65,14 +63,15 @@ def _advance(
         # The first step has length 0 and cannot be refused, so it fills in the density and its
         # gradient. Evaluating them apart would compile the density twice.
         metric = unit._replace(check_turning=lambda *a, **k: (i == 0) | unit.check_turning(*a, **k))
-        size = jnp.where(i == 0, 0, size)
+        size, splits = jnp.where(i == 0, 0, size), jnp.where(i == 0, 0, plan["splits"])
+        kernel = nuts.build_kernel(leapfrog.splitting(splits), leapfrog.DIVERGENCE)
         state, info = kernel(
             jax.random.fold_in(key, i), state, density, size, metric, MOST_DOUBLINGS
         )
         adapted = adapt(tuner, jnp.nan_to_num(info.acceptance_rate))
         tuner = jax.tree.map(partial(jnp.where, i == 0), tuner, adapted)
-        row = state.logdensity, info.is_divergent, info.num_integration_steps, info.acceptance_rate
-        figures = jnp.array([*row, info.energy], float)
+        row = state.logdensity, leapfrog.diverged(info), info.num_integration_steps
+        figures = jnp.array([*row, info.acceptance_rate, info.energy], float)
         return state, tuner, positions.at[i].set(linear(state.position)), stats.at[i].set(figures)
 
     unknown = hmc.HMCState(x, jnp.float64(-1e300), jnp.zeros_like(x))
@@ -100,11 +99,14 @@ class _Chain:
         return positions[1 : count + 1], stats[1 : count + 1], float(step_size)
 
 
-class _Run:
+class Sampler:
     """Chains that share one step size and one map."""
 
-    def __init__(self, problem: Problem, settings: Settings, seed: int, progress: Progress) -> None:
+    def __init__(
+        self, problem: Problem, settings: Settings, seed: int, threads: int, progress: Progress
+    ) -> None:
         self.problem, self.settings, self.progress = problem, settings, progress
+        self.threads = min(threads, settings.chains)
         self.dense, size = len(problem.structure.priors), len(problem.start)
         spread = np.ones(problem.head)
         spread[: self.dense] = 2 / math.sqrt(problem.data["real"].sum() + 8)
@@ -115,73 +117,52 @@ class _Run:
             "target": np.float64(settings.target_accept),
             "step_size": np.float64(0.2),
             "adapt": np.True_,
+            "splits": np.int32(0),
         }
         example = self.chains[0].arguments(0, self.plan, self.linear, problem.data)
         self.code = compiled(_advance, problem.structure, *example)
         with jax.enable_x64(True):
             self.data = jax.device_put(problem.data, jax.devices("cpu")[0])
 
-    def advance(self, pool: Executor, count: int) -> list[np.ndarray]:
+    def _move(self, count: int) -> list[np.ndarray]:
         rest = self.plan, self.linear, self.data | {"tuning": self.plan["adapt"]}
-        results = pool.map(lambda chain: chain.run(self.code, count, *rest), self.chains)
+        with ThreadPoolExecutor(self.threads) as pool:
+            results = pool.map(lambda chain: chain.run(self.code, count, *rest), self.chains)
         return [np.array(part) for part in zip(*results, strict=True)]
 
-    def warm_up(self, pool: Executor) -> None:
+    def warm_up(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns a few positions from the tuned chains, and their log densities."""
         for number, share in enumerate(_STAGES):
             self.progress("Warming up", sum(_STAGES[:number]))
+            # Until the chains have settled, a bad step calls for tuning and not for splitting.
+            self.plan["splits"] = np.int32(MOST_SPLITS if number >= 2 else 0)
             for count in reversed(_chunks(math.ceil(share * self.settings.warmup))):
-                positions, _, steps = self.advance(pool, count)
+                positions, _, steps = self._move(count)
                 self.plan["step_size"] = np.exp(np.log(steps).mean())
             if number < len(_STAGES) - 1:
                 settled = positions[:, 0 if number else count // 2 :]
                 self.linear = estimate(settled, self.linear, self.dense)
         self.plan["adapt"] = np.False_
-        self.advance(pool, 10)
+        positions, stats, _ = self._move(10)
+        return np.concatenate(positions), stats[..., STATS.index("lp")].ravel()
 
-    def draw(self, pool: Executor, thin: int, must_finish: bool) -> list[np.ndarray] | None:
-        """Heads, thinned positions and statistics; or None at a divergence, if it may stop."""
-        parts = []
-        for number, count in enumerate(_chunks(self.settings.draws)):
-            self.progress("Sampling", number * CHUNK / self.settings.draws)
-            positions, stats, _ = self.advance(pool, count)
-            if stats[..., STATS.index("diverging")].any() and not must_finish:
-                return None
-            thinned = positions[:, -number * CHUNK % thin :: thin]
-            parts.append((positions[..., : self.problem.head].copy(), thinned.copy(), stats))
-        return [np.hstack(part) for part in zip(*parts, strict=True)]
+    def draw(self, thin: int, stride: int) -> Draws:
+        """Draws that are `stride` iterations apart. Steps and divergences count them all."""
+        heads, whole, figures, total = [], [], [], stride * self.settings.draws
+        for number, count in enumerate(_chunks(total)):
+            self.progress("Sampling" if stride == 1 else "Sampling further", number * CHUNK / total)
+            positions, stats, _ = self._move(count)
+            heads.append(positions[..., : self.problem.head].copy())
+            whole.append(positions[:, -number * CHUNK % (thin * stride) :: thin * stride].copy())
+            figures.append(stats)
+        columns = np.hstack(figures).reshape(len(self.chains), -1, stride, len(STATS))
+        every = dict(zip(STATS, np.moveaxis(columns, -1, 0), strict=True))
+        kept = {name: x[..., 0] for name, x in every.items()}
+        kept["diverging"] = every["diverging"].any(axis=-1)
+        kept["n_steps"] = every["n_steps"].sum(axis=-1).astype(int)
+        step_size = float(self.plan["step_size"])
+        return Draws(np.hstack(heads)[:, ::stride], np.hstack(whole), kept, step_size)
 
 
 def _chunks(count: int) -> list[int]:
     return [min(CHUNK, count - done) for done in range(0, count, CHUNK)]
-
-
-def sample(
-    problem: Problem, settings: Settings, seed: int, thin: int, threads: int, progress: Progress
-) -> Draws:
-    """After a divergence, the draws are discarded and made again with half the step."""
-    progress("Compiling", None)
-    began = time.perf_counter()
-    run = _Run(problem, settings, seed, progress)
-    seconds, halvings = time.perf_counter() - began, 0
-    with ThreadPoolExecutor(min(threads, settings.chains)) as pool:
-        run.warm_up(pool)
-        while (drawn := run.draw(pool, thin, halvings == MOST_HALVINGS)) is None:
-            run.plan["step_size"] /= 2
-            halvings += 1
-    stats = dict(zip(STATS, np.moveaxis(drawn[2], -1, 0), strict=True))
-    stats |= {"diverging": stats["diverging"] > 0, "n_steps": stats["n_steps"].astype(int)}
-    return Draws(drawn[0], drawn[1], stats, float(run.plan["step_size"]), halvings, seconds)
-
-
-def _states(structure: Structure, positions: Array, data: dict) -> State:
-    return lax.map(lambda position: evaluate(structure, position, data)[1], positions)
-
-
-def states(problem: Problem, positions: np.ndarray) -> tuple[State, float]:
-    """The latent times at each position, and the seconds spent compiling."""
-    batches = np.resize(positions, (math.ceil(len(positions) / 50), 50, positions.shape[1]))
-    began = time.perf_counter()
-    run = compiled(_states, problem.structure, batches[0], problem.data)
-    seconds = time.perf_counter() - began
-    parts = zip(*(run(batch, problem.data) for batch in batches), strict=True)
-    return State(*(np.concatenate(part)[: len(positions)] for part in parts)), seconds

@@ -9,7 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 from epinfer.linelist.delays import Delay, WithSpecial
+from epinfer.linelist.interpolation import axis, on_grid
 from epinfer.linelist.latent import take
 
 Part = tuple[Delay, Any, Any]
@@ -20,6 +22,8 @@ _NODES, _WEIGHTS = (_NODES[:, None] + 1) / 2, _WEIGHTS[:, None] / 2
 _TABLE_START, _TABLE_STEP, _TABLE_SIZE, _REACH = -9.0, 0.25, 82, 12.0
 SINGLE = jnp.float32
 """Nodes are in single precision, which is faster and errs far less than the rule itself."""
+GRID = 32, 12
+"""For a long list, nodes in the time left and in the source's incubation period."""
 LEAST = 1e-25
 """Added to a probability that divides the density, which errs towards a lower density."""
 
@@ -120,6 +124,19 @@ def _offsets(low: Array, high: Array, centre: Array, scale: Array, kind: Any) ->
     return past, 0.5 * scale * span * _WEIGHTS.astype(kind) * (power + 1 / power)
 
 
+@jax.custom_jvp
+def log_normal_below(z: Array) -> Array:
+    """log Φ(z), with the asymptotic series where Φ underflows. JAX's own costs three times more."""
+    far = z < -30
+    square = jnp.where(far, z * z, 900.0)
+    series = (1 - (1 - 3 / square) / square) * lax.rsqrt(2 * math.pi * square)
+    near = 0.5 * lax.erfc(-z / math.sqrt(2))
+    return jnp.log(jnp.where(far, series, near)) - jnp.where(far, 0.5 * square, 0)
+
+
+log_normal_below.defjvps(lambda dz, log, z: dz * jnp.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - log))
+
+
 def offspring_seen(
     wait: Wait, left: Array, incubation: Array, mu: Array, sigma: Array, log_kept: Array
 ) -> Array:
@@ -145,6 +162,20 @@ def offspring_seen(
     moved = jnp.where(high == most, most - high, 0)
     edge = moved * lax.stop_gradient(integrand((high - low).astype(SINGLE)))
     return _over_nodes(weights * integrand(past)).astype(float) + edge + LEAST
+
+
+def offspring_seen_by_grid(
+    wait: Wait, left: Array, incubation: Array, mu: Array, sigma: Array
+) -> Array:
+    """The same for a long list, with far fewer integrals than cases."""
+
+    def root(left: Array, incubation: Array) -> Array:
+        # The fourth root is smooth where the share fades out, and its power is never negative.
+        log_kept = log_normal_below((incubation + mu) / sigma)
+        return (offspring_seen(wait, left, incubation, mu, sigma, log_kept) + 1e-12) ** 0.25
+
+    times = axis(left, mu + wait.typical / 2, jnp.hypot(wait.spread, sigma), GRID[0])
+    return on_grid(root, times, axis(incubation, -mu, sigma, GRID[1])) ** 4 + LEAST
 
 
 def _over_nodes(values: Array) -> Array:

@@ -194,10 +194,9 @@ def redraw_offspring(
     process = _process(model, dict(values or {}), names, knots, choose_seed(seed))
     bounds, rng, draw = tighten(cases), process.rng, np.zeros(len(cases), int)
     rough = guess(cases, bounds, math.exp(process.values["mu_inc"][0])).onset
-    onset = _within(rng, bounds.onset, np.clip(rough, *bounds.onset.T))
-    infection = _within(
-        rng, np.minimum(bounds.infection, onset[:, None]), onset - process.incubation(draw)
-    )
+    onset = within(rng, bounds.onset, bounded(bounds.onset), np.clip(rough, *bounds.onset.T))
+    windows = np.minimum(bounds.infection, onset[:, None])
+    infection = within(rng, windows, bounded(windows), onset - process.incubation(draw))
     people = People(draw, infection, onset, onset)
     rates = process.rates(people) * process.values.get("q", 1.0)
     if rates.sum() > MOST_INFECTED:
@@ -205,11 +204,13 @@ def redraw_offspring(
     parents = np.repeat(np.arange(len(cases)), rng.poisson(rates))
     seen = process.infected_by(people.at(parents)).report < cases.cutoff
     counts = np.bincount(parents[seen], minlength=len(cases)).astype(float)
-    return replace(cases, offspring=counts, notes=("Offspring counts are simulated.",)), *_truth(
-        process
-    )
+    redrawn = replace(cases, offspring=counts, notes=("Offspring counts are simulated.",))
+    return redrawn, *_truth(process)
 
 
-def _within(rng: np.random.Generator, windows: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    low, high = np.where(bounded(windows), windows.T, otherwise)
+def within(
+    rng: np.random.Generator, windows: np.ndarray, usable: np.ndarray, otherwise: np.ndarray
+) -> np.ndarray:
+    """A uniform time in each usable window."""
+    low, high = np.where(usable, windows.T, otherwise)
     return low + (high - low) * rng.random(len(low))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.linelist.cases import bounded, day_number
+from epinfer.linelist.cases import bounded
 from epinfer.linelist.derived import share_behind
-from epinfer.linelist.stored import restore
+from epinfer.linelist.stored import flattened, knots_of, restore
 from epinfer.results import Fit
 
 MOST_ONSETS = 200
@@ -19,11 +19,8 @@ def shares_behind(fit: Fit, spreads: np.ndarray, draws: int = 1000) -> np.ndarra
     model, cases = restore(fit)
     if model.delays_only:
         raise InputError("A delays-only fit says nothing of how transmission is spread.")
-    values = {name: x.reshape(-1, *x.shape[2:]) for name, x in fit.posterior.items()}
+    values, knots = flattened(fit.posterior, model.fixed(cases)), knots_of(fit)
     total = len(values["log_R"])
-    fixed = model.parameters(cases).items()
-    values |= {name: np.full(total, x) for name, x in fixed if isinstance(x, float)}
-    knots = np.array([day_number(knot) for knot in fit.settings["knots"]])
     onsets = cases.onset[bounded(cases.onset)].mean(axis=1)
     if len(onsets) > MOST_ONSETS:
         onsets = np.quantile(onsets, (np.arange(MOST_ONSETS) + 0.5) / MOST_ONSETS)

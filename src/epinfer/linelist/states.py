@@ -1,13 +1,35 @@
-"""Tables of what the draws say about single cases."""
+"""What the draws say about single cases."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+from jax import Array, lax
 
 from epinfer.linelist.cases import Cases
-from epinfer.linelist.density import State
-from epinfer.linelist.problem import Problem
+from epinfer.linelist.compiling import compiled
+from epinfer.linelist.density import State, evaluate
+from epinfer.linelist.problem import Problem, Structure
+
+BATCH = 20
+
+
+def _evaluate_each(structure: Structure, positions: Array, data: dict) -> State:
+    return lax.map(lambda position: evaluate(structure, position, data), positions)
+
+
+def evaluator(problem: Problem) -> Callable[[np.ndarray], State]:
+    """Compile a function from positions to their states, with nothing interpolated."""
+    structure, shape = problem.structure._replace(by_grid=False), (BATCH, len(problem.start))
+    run = compiled(_evaluate_each, structure, np.empty(shape), problem.data)
+
+    def states(positions: np.ndarray) -> State:
+        batches = np.resize(positions, (math.ceil(len(positions) / BATCH), *shape))
+        parts = zip(*(run(batch, problem.data) for batch in batches), strict=True)
+        return State(*(np.concatenate(part)[: len(positions)] for part in parts))
+
+    return states
 
 
 def _groups(state: State, problem: Problem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -46,7 +68,7 @@ def state_table(
         chosen[each, problem.data["case"][picked]] = picked
     offspring = np.zeros(state.onset.shape, np.int32)
     np.add.at(offspring, (each, problem.data["source"][chosen]), 1)
-    counts = np.where(np.isnan(cases.offspring), offspring[:, :n], cases.offspring)
+    counts = cases.counts(offspring[:, :n])
     columns: dict[str, np.ndarray] = {
         "draw": np.repeat(draws, n).astype(np.int32),
         "onset": state.onset[:, :n] + problem.origin,

@@ -1,7 +1,8 @@
-"""The list as a table inside a `Fit`, and the way back."""
+"""The list as a table inside a `Fit`, and the way back from a fit."""
 
 import json
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,15 @@ def case_table(cases: Cases) -> pd.DataFrame:
     return pd.DataFrame(table | {name: getattr(cases, name) for name in _COLUMNS})
 
 
-def describe(model: LineListModel, cases: Cases) -> dict[str, Any]:
+def describe(model: LineListModel, cases: Cases, cautions: list[str]) -> dict[str, Any]:
     about = {"name": cases.name, "path": cases.path, "as_of": cases.as_of, "columns": cases.columns}
-    return {"kind": KIND, "version": VERSION, "parts": model.description(), "list": about}
+    return {
+        "kind": KIND,
+        "version": VERSION,
+        "parts": model.description(),
+        "list": about | {"orphans": cases.orphans},
+        "cautions": cautions,
+    }
 
 
 def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel, Cases]:
@@ -46,9 +53,38 @@ def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel
         name=about["name"],
         path=about["path"],
         columns=tuple(map(tuple, about["columns"])),
+        orphans=about.get("orphans", 0),
         **arrays,
     )
     try:
         return model or LineListModel(**fit.model["parts"]), cases
     except InputError as error:
         raise InputError(f"{error} If the fit has parts of your own, pass model=.") from None
+
+
+def cautions_of(fit: Fit) -> list[str]:
+    """The warnings that bear on the results. A fit that does not mark them counts them all."""
+    return list(fit.model.get("cautions", fit.warnings))
+
+
+def flattened(
+    posterior: Mapping[str, np.ndarray], fixed: Mapping[str, Any]
+) -> dict[str, np.ndarray]:
+    """The posterior and the fixed values, with one row a draw."""
+    values = {name: x.reshape(-1, *x.shape[2:]) for name, x in posterior.items()}
+    count = len(next(iter(values.values())))
+    return values | {name: np.full(count, x) for name, x in fixed.items()}
+
+
+def knots_of(fit: Fit) -> np.ndarray:
+    return np.array([day_number(knot) for knot in fit.settings["knots"]])
+
+
+def likeliest_sources(cases: Cases, fit: Fit | None) -> np.ndarray:
+    """The position of each case's source, or -1. Without a fit, the first candidate is taken."""
+    chosen = np.array([sources[0] if sources else -1 for sources in cases.sources])
+    if fit is not None and "sources" in fit.outputs:
+        position = {name: i for i, name in enumerate(cases.ids)}
+        for row in fit.outputs["sources"].sort_values("probability").itertuples():
+            chosen[position[row.id]] = position[row.source]
+    return chosen

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from epinfer.linelist.cases import Cases, bounded, day_date
+from epinfer.linelist.cases import Cases, bounded, day_date, middles
 from epinfer.linelist.model import LineListModel
-from epinfer.linelist.stored import restore
+from epinfer.linelist.stored import likeliest_sources, restore
 from epinfer.report import axes, style, wording
 from epinfer.results import Fit
 
@@ -23,7 +23,7 @@ LINK = "#9AA1A9"
 def epidemic_curve(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     """Cases by onset. A case whose onset is a range stands at its middle."""
     cases, new, ax = cases_of(source), ax is None, style.axes(ax)
-    onsets = onset_times(cases)
+    onsets = middles(cases.onset)
     first, last = np.floor(_extent(cases, onsets))
     width = next(days for days in (1, 7, 28, 364, 10**7) if (last - first) / days < MOST_BARS)
     # Bars end with the list, so that the latest is no shorter a stretch than the others.
@@ -44,7 +44,7 @@ def epidemic_curve(source: Fit | Cases, ax: Axes | None = None) -> Axes:
 def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     """A row for each case, in order of onset. A window that is open runs to the edge."""
     cases, new, ax = cases_of(source), ax is None, style.axes(ax)
-    onsets = onset_times(cases)
+    onsets = middles(cases.onset)
     rows = np.argsort(np.argsort(onsets, kind="stable"))
     low, high = _extent(cases, np.concatenate([onsets, cases.exposure.ravel()]))
     low, high = low - 1 - 0.02 * (high - low), high + 1 + 0.02 * (high - low)
@@ -71,7 +71,8 @@ def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
 def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     """Each case at its onset, under its source. A fit picks the likeliest candidate."""
     cases, new, ax = cases_of(source), ax is None, style.axes(ax)
-    parents, x = _parents(source, cases), onset_times(cases)
+    parents = likeliest_sources(cases, source if isinstance(source, Fit) else None)
+    x = middles(cases.onset)
     undated = np.isnan(x)
     x = _placed(cases, x, parents)
     rows, width = _depth_first(parents, x), 0.9 if len(cases) <= 200 else 0.35
@@ -95,11 +96,6 @@ def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
 def cases_of(source: Fit | Cases) -> Cases:
     """Any model serves for this, and the fit's own may have parts that it cannot rebuild."""
     return source if isinstance(source, Cases) else restore(source, LineListModel())[1]
-
-
-def onset_times(cases: Cases) -> np.ndarray:
-    """The middle of each onset window; NaN where it is open."""
-    return np.where(bounded(cases.onset)[:, None], cases.onset, np.nan).mean(axis=1)
 
 
 def mark_cutoff(ax: Axes, cases: Cases) -> None:
@@ -144,16 +140,6 @@ def _markers(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str, of: int, name:
         size = float(np.interp(of, [MOST_NAMED, 200, 1500], [5.5, 2.8, 1.5]))
         look: dict[str, Any] = {"markersize": size, "markeredgewidth": 0, "rasterized": of > 300}
         ax.plot(x, y, "o", color=colour, label=name, **look)
-
-
-def _parents(source: Fit | Cases, cases: Cases) -> np.ndarray:
-    """The position of each case's source, or -1."""
-    parents = np.array([sources[0] if sources else -1 for sources in cases.sources])
-    if isinstance(source, Fit) and "sources" in source.outputs:
-        position = {name: i for i, name in enumerate(cases.ids)}
-        for row in source.outputs["sources"].sort_values("probability").itertuples():
-            parents[position[row.id]] = position[row.source]
-    return parents
 
 
 def _placed(cases: Cases, onsets: np.ndarray, parents: np.ndarray) -> np.ndarray:

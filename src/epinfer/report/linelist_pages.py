@@ -11,7 +11,7 @@ from epinfer.errors import InputError
 from epinfer.linelist.cases import Cases, bounded
 from epinfer.linelist.forecasting import forecast
 from epinfer.linelist.spread import shares_behind
-from epinfer.linelist.stored import restore
+from epinfer.linelist.stored import cautions_of, restore
 from epinfer.report import cases, fit_parts, forecast_pages, posteriors, transmission, wording
 from epinfer.report.blocks import Card, Finding, Level, Outline, Panel, Section, Table
 from epinfer.results import Fit
@@ -105,10 +105,7 @@ def findings(fit: Fit) -> Iterator[Finding]:
     quoted = {"incubation_mean": "incubation", "serial_mean": "the serial interval"}
     quoted |= {"presymptomatic_share": "transmission before onset", "k": "superspreading"}
     for finding in fit_parts.findings(fit, quoted):
-        biasing = finding.text.startswith(
-            ("Reporting is", "With no exposure", "No case is linked", "Most of the spread")
-        )
-        yield finding._replace(level=Level.CAUTION) if biasing else finding
+        yield finding._replace(level=Level.CAUTION) if finding.text in cautions_of(fit) else finding
 
 
 def predictions(fit: Fit) -> tuple[PredictiveCheck | None, list[Finding]]:

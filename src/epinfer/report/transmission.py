@@ -12,7 +12,7 @@ from epinfer.errors import InputError
 from epinfer.linelist.cases import bounded
 from epinfer.linelist.forecasting import Forecast
 from epinfer.linelist.spread import shares_behind
-from epinfer.linelist.stored import restore
+from epinfer.linelist.stored import flattened, restore
 from epinfer.report import axes, cases, style, wording
 from epinfer.results import Fit
 from epinfer.results.bands import bands
@@ -67,11 +67,9 @@ def cases_and_predictions(
 
 def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
     """The share of cases who have fallen ill by each day after their infection."""
-    new, ax, model = ax is None, style.axes(ax), restore(fit)[0]
-    mu, sigma = (
-        np.resize(fit.posterior.get(name, model.priors[name]), fit.sample_stats["lp"].size)[::4]
-        for name in ("mu_inc", "sigma_inc")
-    )
+    new, ax, (model, listed) = ax is None, style.axes(ax), restore(fit)
+    values = flattened(fit.posterior, model.fixed(listed))
+    mu, sigma = values["mu_inc"][::4], values["sigma_inc"][::4]
     shares = np.concatenate([[1e-3, 0.01], np.arange(0.03, 0.98, 0.02), [0.98, 0.99]])
     days = model.incubation.quantile(shares, mu[:, None], sigma[:, None])
     _sideways(ax, shares, days)

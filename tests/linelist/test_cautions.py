@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import epinfer as ei
+from epinfer.linelist.cautions import extrapolation
+from epinfer.linelist.fitting import prior_driven
+from epinfer.linelist.problem import prepare
+
+MODEL = ei.LineListModel()
+
+
+def dates(days):
+    return pd.Timestamp("2020-03-01") + pd.to_timedelta(days, "D")
+
+
+def told(share_seen=0.5, complete=False, **changes):
+    """Of 60 cases, with incubation periods of 2 to 11 days and reporting delays of up to 4."""
+    onset = np.arange(60) % 10 + 2
+    table = {"exposure": dates(0), "onset": dates(onset), "report": dates(onset + onset % 5)}
+    when = {"complete": True} if complete else {"as_of": "2020-03-20"}
+    values = {"mu_inc": 1.6, "sigma_inc": 0.45, "mu_rep": 0.5, "sigma_rep": 0.5} | changes
+    cases = ei.read_linelist(pd.DataFrame(table), **when)
+    return " ".join(extrapolation(MODEL, cases, values, share_seen))
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        (
+            {"mu_inc": 2.4},
+            f"{stats.norm(2.4, 0.45).sf(np.log(12)):.0%} of incubation periods pass 12",
+        ),
+        ({"mu_rep": np.log(5)}, "50% of reporting delays pass 5 days"),
+        ({"share_seen": 0.03}, "only 3% of its offspring"),
+    ],
+)
+def test_a_fit_that_rests_on_unseen_delays_says_which(changes, words):
+    assert words in told(**changes)
+
+
+def test_a_list_that_has_shown_its_delays_gets_no_caution():
+    assert not told()
+    assert not told(complete=True, mu_inc=2.4)
+
+
+def test_the_prior_drives_r_at_the_ends_and_in_long_gaps_only():
+    onsets, days = np.repeat([20.5, 45.5, 120.5], 2), np.arange(150.0)
+    marked = prior_driven(days, onsets, np.ones(6), walks=True)
+    assert days[~marked].tolist() == [*range(14, 53), *range(114, 128)]
+
+
+def test_cases_whose_source_is_not_yet_reported_still_count_as_traced():
+    table = {"id": list("abcde"), "source": ["index", "a", "b", "c", "unknown"]}
+    table |= {"onset": dates([0, 4, 8, 11, 9]), "report": dates([1, 20, 9, 12, 10])}
+    cases = ei.read_linelist(pd.DataFrame(table), as_of="2020-03-15")
+    assert cases.ids == ("a", "e")
+    assert prepare(MODEL, cases).data["traced"].tolist() == [2, 1]
