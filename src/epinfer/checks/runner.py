@@ -1,6 +1,5 @@
 """Running replicates here, on all cores, or on the caller's executor."""
 
-import os
 import signal
 import threading
 import time
@@ -13,12 +12,10 @@ import cloudpickle
 
 from epinfer.checks.replicate import Job, Replicate
 from epinfer.errors import InputError
+from epinfer.processes import WORTH_PROCESSES, worker_processes
 
-WORTH_PROCESSES = 4.0
-"""Seconds of work left, below which starting processes would cost more than it saves."""
 TASK_SECONDS = 0.2
 """Replicates quicker than this travel in batches."""
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 Keep = Callable[[Replicate], None]
 
@@ -49,7 +46,7 @@ def run(
             return
     batch = max(1, int(TASK_SECONDS / each))
     packed = _packed(job)
-    with _processes(min(threads, len(left))) as pool:
+    with worker_processes(min(threads, len(left))) as pool:
         _collect(_submit(pool, packed, left, batch), keep)
 
 
@@ -92,32 +89,6 @@ def _packed(job: Job) -> bytes:
             f"The model or method cannot be sent to other processes ({error}). Create such "
             "objects inside the function, or run the study in this process with threads=1."
         ) from error
-
-
-@contextmanager
-def _processes(count: int) -> Iterator[Executor]:
-    """Loky starts workers without importing the user's script. They are new for each study, as
-    old ones would go on running a module that the user has since edited and reloaded."""
-    from loky import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(count, env=_ONE_THREAD, initializer=_serve, initargs=(os.getpid(),))
-    try:
-        yield pool
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _serve(client: int) -> None:
-    """Leave Ctrl-C to the client, and end with it even if it is killed."""
-
-    def watch() -> None:
-        while os.getppid() == client:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
 
 
 class _Stop(BaseException):

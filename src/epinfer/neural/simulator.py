@@ -1,7 +1,7 @@
 """A user's own simulator, as a black box."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
 from epinfer.model import parse_distribution
+from epinfer.processes import WORTH_PROCESSES, worker_processes
 from epinfer.progress import Progress, silent
 from epinfer.runtime import thread_count
 
@@ -20,8 +21,6 @@ PROBES = (13, 17)
 """Numbers of draws with which a function is tried. Primes seldom match its own sizes."""
 VECTOR_CHUNK, SINGLE_CHUNK = 1000, 25
 SHORTEST_TRIAL = 0.2
-WORTH_PROCESSES = 4.0
-"""Seconds of work that repay starting other processes."""
 
 
 def named_priors(priors: Any) -> Prior:
@@ -75,29 +74,19 @@ class Simulator:
         executor: Executor | None = None,
     ) -> np.ndarray:
         """A data set for each row of values. Streams go by chunk, so cores do not change them."""
-        n, size = (
-            len(values[self.prior.names[0]]),
-            VECTOR_CHUNK if self.vectorised else SINGLE_CHUNK,
-        )
+        size = VECTOR_CHUNK if self.vectorised else SINGLE_CHUNK
         call = _call_once if self.vectorised else _call_each
-        starts = range(0, n, size)
+        starts = range(0, len(values[self.prior.names[0]]), size)
         jobs = [
             (self.function, {name: v[start : start + size] for name, v in values.items()}, stream)
             for start, stream in zip(starts, rng.spawn(len(starts)), strict=True)
         ]
         chunks, workers = list[np.ndarray](), thread_count(threads)
-        began = time.monotonic()
-        while len(chunks) < len(jobs):
-            spent, left = time.monotonic() - began, jobs[len(chunks) :]
-            slow = spent * len(left) > WORTH_PROCESSES * len(chunks)
+        ended = in_order(executor, call, jobs) if executor else _locally(call, jobs, workers)
+        progress("Simulating", 0)
+        for chunk in ended:
+            chunks.append(chunk)
             progress("Simulating", len(chunks) / len(jobs))
-            slow = spent > SHORTEST_TRIAL and slow
-            if executor or (slow and workers > 1):
-                for chunk in _in_processes(call, left, workers, executor):
-                    chunks.append(chunk)
-                    progress("Simulating", len(chunks) / len(jobs))
-            else:
-                chunks.append(call(*left[0]))
         _check_alike([chunk.shape[1:] for chunk in chunks])
         return np.concatenate(chunks)
 
@@ -168,14 +157,17 @@ class _Watched(np.random.Generator):
         return draw
 
 
-def _in_processes(
-    call: Callable[..., np.ndarray], jobs: list[tuple], workers: int, executor: Executor | None
-) -> Any:
-    if executor:
-        return in_order(executor, call, jobs)
-    from joblib import Parallel, delayed  # It can send lambdas and notebooks' functions.
-
-    return Parallel(workers, return_as="generator")(delayed(call)(*job) for job in jobs)
+def _locally(call: Callable[..., np.ndarray], jobs: list[tuple], workers: int) -> Iterator:
+    """Each job's result in turn: from this process, until the rest prove worth sharing out."""
+    began = time.monotonic()
+    for done, job in enumerate(jobs):
+        spent = time.monotonic() - began
+        slow = spent > SHORTEST_TRIAL and spent * (len(jobs) - done) > WORTH_PROCESSES * done
+        if slow and workers > 1:
+            with worker_processes(workers) as pool:
+                yield from in_order(pool, call, jobs[done:])
+            return
+        yield call(*job)
 
 
 def _call_once(function: Callable, values: Columns, rng: np.random.Generator) -> np.ndarray:
