@@ -75,6 +75,7 @@ def fit_groups(
     values: TableSource | Table | None = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
+    report: bool = True,
     seed: int | None = None,
     executor: Any = None,
     progress: bool | Progress = True,
@@ -86,6 +87,7 @@ def fit_groups(
         groups: What `read_count_groups` returns.
         values: Each group's own parameters: its name first, then a column for each parameter.
         out: A folder in which to save each fit as it ends, and then the joint summary.
+        report: Whether each folder gets a `report.html`.
         executor: A Dask `Client` or an `Executor`, to run the fits.
             Default: one after another, each on all cores.
     """
@@ -103,24 +105,24 @@ def fit_groups(
             raise type(error)(f"In the group '{group}': {error}") from None
     jobs = {group: (models[group], groups[group], options | {"seed": seed}) for group in groups}
     ended: dict[str, Fit | str] = {}
-    with reporting(progress) as report:
-        for group, result in _run(jobs, as_executor(executor), report):
+    with reporting(progress) as shown:
+        for group, result in _run(jobs, as_executor(executor), shown):
             ended[group] = result
             if out is not None and isinstance(result, Fit):
-                result.save(Path(out) / folders[group], overwrite)
+                result.save(Path(out) / folders[group], overwrite, report)
     fits = {group: x for group in groups if isinstance(x := ended[group], Fit)}
     errors = {group: x for group in groups if isinstance(x := ended[group], str)}
     results = GroupFits(fits, errors, seed)
     if out is not None:
         record = {"format": FORMAT, "format_version": VERSION, "seed": seed}
         record |= {"folders": {g: folders[g] for g in fits}, "warnings": results.failures}
-        with reported_folder(results, out, record, overwrite) as folder:
+        with reported_folder(results if report else None, out, record, overwrite) as folder:
             write_csv(results.summary(), folder / "summary.csv")
     return results
 
 
 def _run(
-    jobs: dict[str, tuple[Model, Counts, dict]], executor: Executor | None, report: Progress
+    jobs: dict[str, tuple[Model, Counts, dict]], executor: Executor | None, progress: Progress
 ) -> Iterator[tuple[str, Fit | str]]:
     if executor is not None:
         futures = {
@@ -128,13 +130,13 @@ def _run(
             for group, (model, counts, options) in jobs.items()
         }
         for done, future in enumerate(as_completed(futures), start=1):
-            report("Fitting the groups", done / len(jobs))
+            progress("Fitting the groups", done / len(jobs))
             yield futures[future], future.result()
         return
     for done, (group, job) in enumerate(jobs.items()):
 
         def in_group(stage: str, _: float | None, done: int = done, group: str = group) -> None:
-            report(f"{group}: {stage}", done / len(jobs))
+            progress(f"{group}: {stage}", done / len(jobs))
 
         yield group, (result := _fit_one(*job, in_group))
         if isinstance(result, Fit) and result.diagnostics.get("interrupted"):

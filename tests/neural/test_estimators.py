@@ -8,7 +8,7 @@ from scipy import stats
 
 import epinfer as ei
 from epinfer.distributions import Prior
-from epinfer.neural import spline
+from epinfer.neural import mdn, spline
 from epinfer.neural.coordinates import Coordinates
 from epinfer.neural.ensemble import ESTIMATORS, Ensemble, all_shapes
 from epinfer.neural.features import Features
@@ -95,3 +95,13 @@ def test_features_are_finite_for_any_data(values):
     channels = rng.poisson(3, (200, 3)), rng.standard_cauchy((200, 3)), np.full((200, 3), 0.1)
     features = Features.learn(np.stack(channels, axis=2))
     assert np.abs(features(np.reshape(values, (1, 3, 3)))).max() < 32
+
+
+def test_only_a_proposal_draws_from_an_idle_component():
+    plan = Architecture("mdn", 1, 1, 1, width=1, blocks=0, components=2, summaries=0, stride=1)
+    biases = [0, np.log(5e-4) / mdn.LOGIT_GAIN, 0, 100, 0, 0]
+    head = np.column_stack([np.zeros(6), biases])
+    ensemble = Ensemble(plan, ({"entry": np.zeros((1, 2)), "head": head},))
+    x, rng = np.zeros((1, 1, 1)), np.random.default_rng(1)
+    assert np.sum(ensemble.sample(x, 200_000, rng) > 50) == pytest.approx(100, abs=40)
+    assert ensemble.sample(x, 200_000, rng, strays=False).std() == pytest.approx(1, abs=0.01)

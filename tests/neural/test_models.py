@@ -50,6 +50,13 @@ def test_a_network_far_from_the_exact_posterior_fails():
     assert "far from the exact posterior" in fit.failures[0]
 
 
+def test_a_network_that_the_filter_cannot_check_fails(folder, monkeypatch):
+    monkeypatch.setattr("epinfer.particle.importance.ROUGH_WORK", 0)
+    options = {"method": "npe", "network": folder, "seed": 1, "progress": False}
+    assert "could not be checked" in ei.fit(SIR, REPORTS, **options).failures[0]
+    assert ei.fit(SIR, REPORTS, verify=False, **options).ok
+
+
 def test_weighting_makes_it_exact(folder, tmp_path):
     options = "--method=npe-is", "--network", folder, "--seed=1", "--out", tmp_path
     done = command("fit", SIR_FILE, REPORTS_FILE, *options)

@@ -103,6 +103,18 @@ def test_a_scenario_acts_after_the_last_row_through_computed_parameters(steady, 
     assert (median["half"], median["luck"]) == ([621, 651], [3, 3])
 
 
+def test_costly_filters_give_fewer_paths_and_shared_starts(steady, monkeypatch):
+    assert len(ei.states(steady, seed=1).parameters["noise"]) == 1000
+    monkeypatch.setattr("epinfer.particle.hidden.USUAL_WORK", 1)
+    assert len(ei.states(steady, seed=1).parameters["noise"]) == 250
+    assert len(ei.states(steady, draws=400, seed=1).parameters["noise"]) == 400
+    ahead = ei.forecast(steady, 1, seed=1)
+    assert ahead.settings["starts"] == 250
+    scores = (ahead.values["y"][:, 0] - 560) / ahead.parameters["noise"]
+    assert len(np.unique(scores)) == 2000
+    assert (scores.mean(), scores.std()) == pytest.approx((0, 1), abs=0.08)
+
+
 @pytest.mark.parametrize(
     ("scenario", "words"),
     [({"start": 5}, "only at its start"), ({"rat": 1}, "'rate'"), ({"rate": "X"}, "not defined")],

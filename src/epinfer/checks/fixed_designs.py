@@ -24,13 +24,13 @@ from epinfer.distributions.prior import Columns
 from epinfer.engine.filters import Filters
 from epinfer.engine.simulator import Simulations
 from epinfer.errors import InputError, suggest
-from epinfer.neural import Network, Simulator
+from epinfer.neural import Simulator
 from epinfer.neural.building import Recipe
 from epinfer.neural.designs import CountDesign
-from epinfer.neural.methods import _network
-from epinfer.particle.importance import Aims, correct
+from epinfer.neural.methods import network_for
+from epinfer.particle.importance import correct
 from epinfer.particle.pmcmc import pmcmc
-from epinfer.particle.settings import Settings
+from epinfer.particle.settings import Aims, Settings
 from epinfer.progress import Progress
 from epinfer.runtime import whole_number
 
@@ -217,12 +217,12 @@ def _neural(
     aims = Aims(**{"target_ess": EFFECTIVE_DRAWS, **chosen})
     draws = whole_number("draws", chosen.get("draws", NETWORK_DRAWS))
     given = options.pop("network", None)
-    network: Network = _network(source, like, given, options, seed, threads, progress)[0]
+    network = network_for(source, like, given, options, seed, threads, progress)[0]
 
     def sampled(data: Any, rng: Rng) -> Any:
         cells = data.values if isinstance(data, Problem) else data
         # Not `network.fit`: building a whole Fit would take longer than drawing.
-        z = network.posterior(cells).sample(draws, np.random.default_rng(new_seed(rng)))
+        (z,) = network.posterior(cells).draws(draws, np.random.default_rng(new_seed(rng)))
         return Posterior(
             network.design.prior.constrain(z), 1, (*filter(None, network.check(cells)),)
         )

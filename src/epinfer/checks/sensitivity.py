@@ -96,9 +96,8 @@ def _prior_of(fit: Fit) -> Prior:
         case "counts":
             return restore(fit.model, fit.tables).parameters.prior
         case "linelist":
-            from epinfer.checks.outbreaks import prior_of
-
-            return prior_of(*linelist.restore(fit))
+            model, cases = linelist.restore(fit)
+            return model.prior_for(cases)
     raise InputError(
         "This fit does not hold a Model or a LineListModel, so its priors are unknown."
     )

@@ -21,6 +21,7 @@ from epinfer.checks.replicate import Job, Replicate
 from epinfer.checks.study import LINES, Study, read_study
 from epinfer.cluster import as_executor
 from epinfer.errors import InputError
+from epinfer.particle.convergence import in_words
 from epinfer.progress import Progress, reporting
 from epinfer.results import check_destination, installed_versions
 from epinfer.results.frozen import frozen_json
@@ -44,6 +45,7 @@ def sbc(
     seed: int | None = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
+    report: bool = True,
     executor: Any = None,
     threads: int | None = None,
     progress: bool | Progress = True,
@@ -60,13 +62,14 @@ def sbc(
         level: The chance that a right method fails.
         out: A folder for the result. Replicates are kept there as they end, and the same call
             resumes an unfinished study.
+        report: Whether that folder gets a `report.html`.
         executor: A Dask `Client` or an `Executor`. By default, `threads` local processes do.
         options: Settings of the method, and for a line list of the simulated outbreaks.
     """
     if not (isinstance(level, Real) and 1e-12 <= level <= 0.5):
         raise InputError(f"level must be a probability of at most 0.5, not {level!r}.")
     draws = whole_number("ranked_draws", ranked_draws, most=MOST_RANKED_DRAWS)
-    run = _Run(replicates, seed, out, overwrite, as_executor(executor), threads, progress)
+    run = _Run(replicates, seed, out, overwrite, report, as_executor(executor), threads, progress)
     settings = {"ranked_draws": draws, "level": float(level)}
     return run.study(Calibration, Request(model, like, method, options, None, draws), settings)
 
@@ -81,6 +84,7 @@ def recover(
     seed: int | None = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
+    report: bool = True,
     executor: Any = None,
     threads: int | None = None,
     progress: bool | Progress = True,
@@ -101,7 +105,7 @@ def recover(
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"The truth for {name} must be a number, not {value!r}.")
     fixed = {name: float(truth[name]) for name in sorted(truth)}
-    run = _Run(replicates, seed, out, overwrite, as_executor(executor), threads, progress)
+    run = _Run(replicates, seed, out, overwrite, report, as_executor(executor), threads, progress)
     return run.study(Recovery, Request(model, like, method, options, fixed), {"truth": fixed})
 
 
@@ -125,6 +129,7 @@ class _Run:
     seed: int | None
     out: str | os.PathLike | None
     overwrite: bool
+    report: bool
     executor: Executor | None
     threads: int | None
     progress: bool | Progress
@@ -152,7 +157,7 @@ class _Run:
             replicates=found, seed=seed, settings=settings, experiment=described, seconds=seconds
         )
         if journal and self.out is not None:
-            study.save(self.out, self.overwrite)
+            study.save(self.out, self.overwrite, self.report)
             journal.remove()
         return study
 
@@ -187,6 +192,7 @@ class _Run:
     ) -> tuple[Replicate, ...]:
         total, resumed = self.replicates, f" ({len(done):,} from an earlier run)" if done else ""
         errors = sum(one.error is not None for one in done.values())
+        began, numbers = time.monotonic(), [n for n in range(total) if n not in done]
 
         def keep(replicate: Replicate) -> None:
             nonlocal errors
@@ -194,11 +200,13 @@ class _Run:
                 journal.add(replicate)
             done[replicate.number] = replicate
             errors += replicate.error is not None
-            failed = f", {errors:,} failed" if errors else ""
-            progress(f"Refitted {len(done):,} of {total:,}{resumed}{failed}", len(done) / total)
+            left = total - len(done)
+            seconds = (time.monotonic() - began) * left / (len(numbers) - left)
+            notes = f", {errors:,} failed" if errors else ""
+            notes += f", about {in_words(seconds)} left" if seconds > 60 else ""
+            progress(f"Refitted {len(done):,} of {total:,}{resumed}{notes}", len(done) / total)
 
         progress(f"Refitting {total:,} simulations{resumed}", len(done) / total)
-        numbers = [number for number in range(total) if number not in done]
         runner.run(job, numbers, keep, self.executor, thread_count(self.threads))
         return tuple(done[number] for number in range(total))
 

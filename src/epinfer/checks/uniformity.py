@@ -3,7 +3,7 @@
 The test is that of Säilynoja, Bürkner and Vehtari (2022). At each point of a grid the number of
 values below it is binomial. The statistic is the smallest two-sided tail probability among them,
 so unlike Kolmogorov-Smirnov it is as sensitive near 0 and 1 as in the middle. Its distribution
-is computed exactly.
+is computed exactly, where the bands in arviz-stats come without a p-value.
 """
 
 from functools import lru_cache

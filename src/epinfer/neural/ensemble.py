@@ -63,7 +63,9 @@ class Ensemble:
         return found
 
     @one_blas_thread()
-    def sample(self, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    def sample(
+        self, x: np.ndarray, n: int, rng: np.random.Generator, strays: bool = True
+    ) -> np.ndarray:
         """n independent draws for each data set, shaped (data sets, n, parameters)."""
         plan, draws = self.plan, np.empty((len(x) * n, self.plan.parameters))
         chosen = rng.integers(len(self.members), size=len(draws), dtype=np.uint8)
@@ -72,7 +74,7 @@ class Ensemble:
             for part in pieces(len(rows), max(mdn.normal_size(plan.parameters), plan.width)):
                 owners = rows[part] // n
                 given, owners = context[:, owners[0] : owners[-1] + 1], owners - owners[0]
-                drawn = ESTIMATORS[plan.estimator].sample(plan, weights, given, owners, rng)
+                drawn = ESTIMATORS[plan.estimator].sample(plan, weights, given, owners, rng, strays)
                 draws[rows[part]] = drawn.T
         return draws.reshape(len(x), n, -1)
 

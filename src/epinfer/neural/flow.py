@@ -58,8 +58,9 @@ def sample(
     context: np.ndarray,
     owners: np.ndarray,
     rng: np.random.Generator,
+    strays: bool,
 ) -> np.ndarray:
-    """One draw for each of `owners`, which says whose context it is given."""
+    """As `mdn.sample`. A flow has no idle components, so `strays` changes nothing."""
     context = context.take(owners, 1)
     u = rng.standard_normal((plan.parameters, len(owners)))
     for layer in reversed(range(LAYERS)):

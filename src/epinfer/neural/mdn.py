@@ -9,7 +9,9 @@ from epinfer.neural.layers import Architecture, Array, Shapes, Weights, dense, l
 
 LOG_ROOT_TAU = math.log(math.tau) / 2
 LOGIT_GAIN = 3.0
-"""Lets small weights switch an idle component right off, so that it leaves no stray draws."""
+"""Lets small weights switch an idle component right off."""
+IDLE = 1e-3
+"""A component this light beside the heaviest is left over from other data, and may lie anywhere."""
 
 
 class Normals(NamedTuple):
@@ -68,10 +70,15 @@ def sample(
     context: np.ndarray,
     owners: np.ndarray,
     rng: np.random.Generator,
+    strays: bool,
 ) -> np.ndarray:
-    """One draw for each of `owners`, which says whose context it is given."""
+    """One draw for each of `owners`, which says whose context it is given.
+
+    Without `strays`, none comes from an idle component.
+    """
     outputs = _outputs(plan, weights, context)
-    reach = np.exp(LOGIT_GAIN * (outputs[0] - outputs[0].max(0))).cumsum(0)
+    shares = np.exp(LOGIT_GAIN * (outputs[0] - outputs[0].max(0)))
+    reach = np.where(strays | (shares > IDLE), shares, 0).cumsum(0)
     chosen = ((reach[:-1] / reach[-1]).take(owners, 1) <= rng.random(len(owners))).sum(0)
     picked = outputs[1:].reshape(len(outputs) - 1, -1).take(chosen * context.shape[1] + owners, 1)
     white = rng.standard_normal((plan.parameters, len(owners)))

@@ -42,14 +42,13 @@ def fit_npe(
     whole_number("draws", draws)
     source = prepare(model, data, covariates) if isinstance(model, Model) else model
     values = source.values if isinstance(source, Problem) else data
-    ready, spent = _network(source, values, network, recipe, seed, threads, progress, device)
+    ready, spent = network_for(source, values, network, recipe, seed, threads, progress, device)
     fits = ready.fit_each(values, draws, seed=seed)
     if len(fits) > 1:
         raise InputError("fit takes one data set. For several, use a trained network's own fit.")
     fit = replace(fits[0], seconds=_summed(spent, fits[0].seconds))
     if verify and fit.ok and isinstance(source, Problem):
-        progress("Checking the network against the particle filter", None)
-        return verified(fit, source, ready.posterior(values), threads, device)
+        return verified(fit, source, ready.posterior(values), threads, device, progress)
     return fit
 
 
@@ -67,9 +66,10 @@ def fit_npe_is(
 ) -> Fit:
     """The exact posterior, by weighting the network's draws with the particle filter.
 
-    `options` holds settings of `train` and of `epinfer.particle.importance.Aims`.
+    `options` holds settings of `train` and of `epinfer.particle.settings.Aims`.
     """
-    from epinfer.particle.importance import Aims, correct
+    from epinfer.particle.importance import correct
+    from epinfer.particle.settings import Aims
 
     if not isinstance(model, Model):
         raise InputError("npe-is needs a Model, for its likelihood. For a Simulator, use npe.")
@@ -77,7 +77,7 @@ def fit_npe_is(
     _check_names("npe-is", options, ["network", *own])
     aims = Aims(**{name: options.pop(name) for name in own if name in options})
     problem = prepare(model, data, covariates)
-    ready, spent = _network(
+    ready, spent = network_for(
         problem, problem.values, network, options, seed, threads, progress, device
     )
     began = time.monotonic()
@@ -97,7 +97,7 @@ def fit_npe_is(
     )
 
 
-def _network(
+def network_for(
     source: Problem | Simulator,
     values: Any,
     given: Any,

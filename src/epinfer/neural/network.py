@@ -156,7 +156,7 @@ class Network:
     def _draw(self, cells: np.ndarray, n: int, seed: int) -> dict[str, np.ndarray]:
         most = MOST_VALUES // (len(cells) * len(self.names))
         whole_number("the number of draws", n, most=most)
-        z = self._posterior(cells).sample_each(n, np.random.default_rng(seed))
+        z = self._posterior(cells).draws(n, np.random.default_rng(seed))
         return self.design.prior.constrain(z)
 
     def _cells(self, data: Any) -> np.ndarray:

@@ -19,12 +19,13 @@ class Posterior:
     x: np.ndarray
     """The features of one data set, or of several."""
 
-    def sample_each(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """Shaped (data sets, n, parameters)."""
-        return self.coordinates.unscale(self.ensemble.sample(self.x, n, rng), self.x)
+    def draws(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """For a result, so without rare strays. Shaped (data sets, n, parameters)."""
+        return self.coordinates.unscale(self.ensemble.sample(self.x, n, rng, strays=False), self.x)
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        return self.sample_each(n, rng)[0]
+        """For a proposal, so from exactly `log_density`."""
+        return self.coordinates.unscale(self.ensemble.sample(self.x, n, rng), self.x)[0]
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
         u, log_slope = self.coordinates.scale(z, self.x)

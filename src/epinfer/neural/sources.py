@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy  # Loads scipy.stats on first use.
 
 from epinfer.counts import Problem
 from epinfer.distributions import Prior
@@ -169,12 +170,10 @@ def check_size(n: int, prior: Prior, cells_each: int) -> None:
 
 def _check_drawn_from(prior: Prior, z: np.ndarray, rng: np.random.Generator) -> None:
     """A network learns the posterior under the draws' own distribution, whatever is stated."""
-    fresh, shares = np.sort(prior.draw(50_000, rng), axis=0), (np.arange(len(z)) + 0.5) / len(z)
+    fresh = prior.draw(50_000, rng)
     for j, (name, part) in enumerate(prior.parts.items()):
-        given = np.sort(z[:, j])
-        below, to = (np.searchsorted(fresh[:, j], given, side) for side in ("left", "right"))
-        gap = np.maximum(below / len(fresh) - shares, shares - to / len(fresh)).max()
-        if gap > 0.02 + 3 / np.sqrt(len(z)):  # Kolmogorov's distance, far beyond chance.
+        gap = scipy.stats.ks_2samp(z[:, j], fresh[:, j], method="asymp").statistic
+        if gap > 0.02 + 3 / np.sqrt(len(z)):  # Far beyond chance.
             raise InputError(
                 f"The stored values of {name} were not drawn from {part}. Give the prior that "
                 "they came from, and keep the rows of failed runs, with NaN as their data."

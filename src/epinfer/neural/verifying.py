@@ -11,29 +11,41 @@ import numpy as np
 
 from epinfer.counts import Problem
 from epinfer.neural.posterior import Posterior
+from epinfer.progress import Progress
 from epinfer.results import Fit
 from epinfer.runtime import Device
 
 MOST_SHIFT = 0.25
 """Of a median, as a share of the exact 90% interval's width."""
 MOST_STRETCH = 1.75
+STAGE = "Checking the network against the particle filter"
+UNCHECKED = (
+    "The network could not be checked against the particle filter, which gave too few good draws "
+    "in the time allowed. Use --method npe-is. Or check the network with sbc, and then fit with "
+    "--no-verify (verify=False in Python)."
+)
 
 
 def verified(
-    fit: Fit, problem: Problem, posterior: Posterior, threads: int | None, device: Device
+    fit: Fit,
+    problem: Problem,
+    posterior: Posterior,
+    threads: int | None,
+    device: Device,
+    progress: Progress,
 ) -> Fit:
-    """The same fit, with a failure if the two differ greatly, or a note if there is no telling."""
+    """The same fit, with a failure if the two differ greatly or if there is no telling."""
     from epinfer.particle.importance import rough_posterior
 
     began = time.monotonic()
-    exact = rough_posterior(problem, posterior, fit.seed, threads, device)
+    progress(STAGE, None)
+    exact = rough_posterior(
+        problem, posterior, fit.seed, threads, device, lambda *_: progress(STAGE, None)
+    )
     fit = replace(fit, seconds={**fit.seconds, "verify": time.monotonic() - began})
     if exact is None:
-        note = "The network was not checked against the particle filter, which would take long."
-        return replace(
-            fit, warnings=(*fit.warnings, f"{note} The npe-is method does that in full.")
-        )
-    for name, values in exact.posterior.items():
+        return replace(fit, failures=(*fit.failures, UNCHECKED))
+    for name, values in exact.items():
         with np.errstate(invalid="ignore"):
             ours, theirs = (
                 np.quantile(x, [0.05, 0.5, 0.95]) for x in (fit.posterior[name], values)

@@ -18,12 +18,15 @@ from epinfer.model.expressions import Expression, Scope
 from epinfer.model.graph import Graph, Node, evaluate, inputs_of
 from epinfer.model.source import Entry, Source
 from epinfer.model.structure import as_date, check_replacement
-from epinfer.particle.hidden import problem_of, table_times, trace
+from epinfer.particle.hidden import MOST_PATHS, problem_of, table_times, trace
 from epinfer.particle.paths import Paths
+from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
 from epinfer.runtime import choose_seed, whole_number
 
 MOST_HORIZON = 100_000
+FEWEST_STARTS, MOST_SHARING = 250, 8
+"""Where filters are costly, up to so many paths go on from each traced state."""
 
 
 def forecast(
@@ -36,6 +39,7 @@ def forecast(
     covariates: TableSource | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    progress: bool | Progress = True,
 ) -> Paths:
     """Forecast so many reporting intervals on from the state at the last row.
 
@@ -52,9 +56,16 @@ def forecast(
     )
     changes = _changes(past, scenario or {})
     rng = np.random.default_rng(seed)
-    traced = trace(fit, past, draws, particles, rng, threads)
-    thetas = _changed_parameters(past, traced.fitted, changes, rng)
-    resume = len(past.values), {key: x[:, -1] for key, x in traced.values.items()}
+    draws = whole_number("draws", draws, most=MOST_PATHS)
+    limits = max(draws // MOST_SHARING, FEWEST_STARTS), draws
+    with reporting(progress) as shown:
+        traced = trace(fit, past, limits, particles, rng, threads, shown)
+    starts = len(traced.values[LOG_WEIGHT])
+    paths = starts * draws // traced.draws
+    rows = np.arange(paths) * starts // paths
+    fitted = {name: column[rows] for name, column in traced.fitted.items()}
+    thetas = _changed_parameters(past, fitted, changes, rng)
+    resume = len(past.values), {key: x[rows, -1] for key, x in traced.values.items()}
     outputs = [*past.model.dynamics.recordable, LOG_WEIGHT]
     values = Simulations(future, threads).run(thetas, outputs, rng, resume)
     lost = values[..., -1] == -np.inf
@@ -65,12 +76,13 @@ def forecast(
         time_name=counts.times.name,
         times=table_times(future)[-horizon:],
         values=named_columns(past.model, values),
-        parameters=traced.fitted,
+        parameters=fitted,
         seed=seed,
         settings={
             "horizon": horizon,
             "scenario": {name: str(value) for name, value in (scenario or {}).items()},
             "draws": draws,
+            "starts": traced.draws,
             "particles": traced.particles,
         },
         warnings=traced.warnings + ((broke,) if lost.any() else ()),

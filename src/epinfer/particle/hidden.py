@@ -1,23 +1,31 @@
 """`states`: what happened out of sight, drawn jointly with a fit's parameters."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
 
 from epinfer.counts import Problem, restore
 from epinfer.engine.simulation import as_integers, named_columns
+from epinfer.engine.simulator import check_size
 from epinfer.engine.tracing import Tracer
 from epinfer.errors import InputError
 from epinfer.model.graph import Key
+from epinfer.particle.convergence import in_words
 from epinfer.particle.paths import Paths
-from epinfer.particle.target import Target
-from epinfer.particle.tuning import choose_particles
+from epinfer.particle.target import Target, particle_work
+from epinfer.particle.tuning import FEWEST_PARTICLES, choose_particles
+from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
 from epinfer.runtime import choose_seed, whole_number
 
 ISLANDS = 6
 """Filters behind each path. With pMCMC's particles in each, their joint noise is about 0.3."""
 RETRIES = 2
+PATHS, FEWEST_PATHS, MOST_PATHS = 1000, 250, 1_000_000
+USUAL_WORK = 600_000_000
+"""Paths x particles x `particle_work`, past which a default takes fewer paths."""
+BATCHES = 20
 
 
 class Traced(NamedTuple):
@@ -25,6 +33,7 @@ class Traced(NamedTuple):
 
     fitted: dict[str, np.ndarray]
     values: dict[Key, np.ndarray]
+    draws: int
     particles: int
     warnings: tuple[str, ...]
 
@@ -32,15 +41,23 @@ class Traced(NamedTuple):
 def states(
     fit: Fit,
     *,
-    draws: int = 1000,
+    draws: int | None = None,
     particles: int | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    progress: bool | Progress = True,
 ) -> Paths:
     """Paths of every state, flow and [define] value given all the data, one for each of `draws`
-    posterior draws. The observed columns hold fresh data drawn along each path."""
+    posterior draws. The observed columns hold fresh data drawn along each path.
+
+    Args:
+        draws: Default: 1,000, or as few as 250 where filters are costly.
+    """
     problem, seed = problem_of(fit), choose_seed(seed)
-    traced = trace(fit, problem, draws, particles, np.random.default_rng(seed), threads)
+    least, most = (FEWEST_PATHS, PATHS) if draws is None else (draws, draws)
+    with reporting(progress) as shown:
+        rng = np.random.default_rng(seed)
+        traced = trace(fit, problem, (least, most), particles, rng, threads, shown)
     recorded = [traced.values[key] for key in problem.model.dynamics.recordable]
     return Paths(
         kind="states",
@@ -49,7 +66,7 @@ def states(
         values=named_columns(problem.model, np.stack(recorded, axis=2)),
         parameters=traced.fitted,
         seed=seed,
-        settings={"draws": draws, "particles": traced.particles},
+        settings={"draws": traced.draws, "particles": traced.particles},
         warnings=traced.warnings,
         fit=fit,
     )
@@ -69,31 +86,54 @@ def table_times(problem: Problem) -> np.ndarray:
 def trace(
     fit: Fit,
     problem: Problem,
-    draws: int,
+    limits: tuple[int, int],
     particles: int | None,
     rng: np.random.Generator,
     threads: int | None,
+    progress: Progress,
 ) -> Traced:
-    """A path for each of some draws, spread evenly over the chains."""
-    prior, draws = problem.parameters.prior, whole_number("draws", draws, most=1_000_000)
-    total = fit.posterior[prior.names[0]].size
-    rows = ((np.arange(draws) + rng.random()) * total / draws).astype(int)
-    fitted = {name: fit.posterior[name].ravel()[rows] for name in prior.names}
+    """A path for each of some draws, spread evenly over the chains: as many within `limits` as
+    are affordable."""
+    least, most = (whole_number("draws", n, most=MOST_PATHS) for n in limits)
+    prior = problem.parameters.prior
+    pooled = {name: fit.posterior[name].ravel() for name in prior.names}
     if particles is None and fit.method == "pmcmc":
-        particles = max(fit.settings["particles"], 32)
+        particles = max(fit.settings["particles"], FEWEST_PARTICLES)
     elif particles is None:
-        particles = choose_particles(Target(problem, threads), prior.unconstrain(fitted), rng)
+        particles = choose_particles(Target(problem, threads), prior.unconstrain(pooled), rng)
+    work = whole_number("particles", particles) * particle_work(problem)
+    draws = min(max(USUAL_WORK // work, least), most)
+    rows = ((np.arange(draws) + rng.random()) * len(pooled[prior.names[0]]) / draws).astype(int)
+    fitted = {name: column[rows] for name, column in pooled.items()}
     thetas, tracer = problem.parameters.complete(fitted, draws), Tracer(problem, threads)
-    values, logs = tracer.draw(thetas, particles, ISLANDS, rng)
-    for retry in range(1, RETRIES + 1):
-        if len(again := np.flatnonzero(logs == -np.inf)):
-            more, logs[again] = tracer.draw(thetas[again], particles * 4**retry, ISLANDS, rng)
-            for key, column in values.items():
-                column[again] = more[key]
+    values, logs = _paths(tracer, thetas, particles, rng, progress)
     if not (kept := logs > -np.inf).any():
         raise InputError("No posterior draw could produce the data. Fit the model again.")
     warnings = [f"The fit failed a check, so these paths may be wrong: {x}" for x in fit.failures]
     if not kept.all():
         warnings.append(f"{np.sum(~kept):,} draws could not produce the data, and are left out.")
     fitted = {name: column[kept] for name, column in fitted.items()}
-    return Traced(fitted, {key: x[kept] for key, x in values.items()}, particles, (*warnings,))
+    values = {key: column[kept] for key, column in values.items()}
+    return Traced(fitted, values, draws, particles, (*warnings,))
+
+
+def _paths(
+    tracer: Tracer, thetas: np.ndarray, particles: int, rng: np.random.Generator, progress: Progress
+) -> tuple[dict[Key, np.ndarray], np.ndarray]:
+    """`Tracer.draw` in batches, and again with more particles where the filters collapsed."""
+    filters = tracer.filters
+    check_size(len(thetas), len(filters.problem.values) * len(filters.kernel.layout.carried))
+    began, size, ends = time.monotonic(), max(len(thetas) // BATCHES, 16), []
+    for done in range(0, len(thetas), size):
+        left = (time.monotonic() - began) * (len(thetas) - done) / max(done, 1)
+        wait = f", about {in_words(left)} left" if done else ""
+        progress(f"Tracing {len(thetas):,} paths{wait}", done / len(thetas))
+        ends.append(tracer.draw(thetas[done : done + size], particles, ISLANDS, rng))
+    logs = np.concatenate([part for _, part in ends])
+    values = {key: np.concatenate([part[key] for part, _ in ends]) for key in ends[0][0]}
+    for retry in range(1, RETRIES + 1):
+        if len(again := np.flatnonzero(logs == -np.inf)):
+            more, logs[again] = tracer.draw(thetas[again], particles * 4**retry, ISLANDS, rng)
+            for key, column in values.items():
+                column[again] = more[key]
+    return values, logs

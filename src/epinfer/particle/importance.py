@@ -15,16 +15,17 @@ from epinfer.counts import Problem
 from epinfer.particle.pmcmc import pmcmc
 from epinfer.particle.proposals import Proposal
 from epinfer.particle.settings import ON_GPU, Aims
-from epinfer.particle.target import Target, load_target
+from epinfer.particle.target import Target, load_target, particle_work
 from epinfer.particle.tuning import FEWEST_PARTICLES
-from epinfer.particle.weighting import PILOT, Weighting
+from epinfer.particle.weighting import Weighting
 from epinfer.particle.weights import WORST_K, resample
 from epinfer.progress import Progress, silent
 from epinfer.results import Fit
 from epinfer.runtime import Device, on_gpu
 
-ROUGH_WORK = 1_000_000_000
-"""In particle-steps."""
+ROUGH_PILOT, ROUGH_ESS = 400, 200
+ROUGH_WORK = 30_000_000_000
+"""In the units of `particle_work`: about as long as training a network."""
 
 
 def correct(
@@ -47,14 +48,25 @@ def correct(
 
 
 def rough_posterior(
-    problem: Problem, proposal: Proposal, seed: int, threads: int | None, device: Device
-) -> Fit | None:
-    """A small exact sample, or None if it cannot be had for a few seconds' work."""
-    if PILOT * FEWEST_PARTICLES * len(problem.clock) > ROUGH_WORK / 5:
+    problem: Problem,
+    proposal: Proposal,
+    seed: int,
+    threads: int | None,
+    device: Device,
+    progress: Progress,
+) -> dict[str, np.ndarray] | None:
+    """A small exact sample, or None if it cannot be had for `ROUGH_WORK`."""
+    most = ROUGH_WORK / particle_work(problem)
+    if most < 5 * ROUGH_PILOT * FEWEST_PARTICLES:
         return None
     target, rng = Target(problem, threads, device), np.random.default_rng(seed)
-    weighting = Weighting(target, proposal, Aims(target_ess=200), rng, silent, ROUGH_WORK)
-    return _result(weighting, seed) if weighting.run() and weighting.succeeded else None
+    weighting = Weighting(
+        target, proposal, Aims(target_ess=ROUGH_ESS), rng, progress, ROUGH_PILOT, most
+    )
+    weighting.run()
+    if weighting.interrupted:
+        raise KeyboardInterrupt
+    return weighting.equally_weighted()[0] if weighting.ess >= ROUGH_ESS else None
 
 
 def _result(weighting: Weighting, seed: int) -> Fit:

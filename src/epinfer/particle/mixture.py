@@ -1,4 +1,7 @@
-"""Mixtures of Student's t, fitted to weighted points, from which to propose."""
+"""Mixtures of Student's t, fitted to weighted points, from which to propose.
+
+The mixtures in scikit-learn take no weights, and it is slow to import.
+"""
 
 import math
 from dataclasses import dataclass

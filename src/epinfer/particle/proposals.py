@@ -15,6 +15,8 @@ from epinfer.particle.scales import Bend, LogScale
 
 WIDE_SHARE = 0.2
 REFUGE_SHARE = 0.03
+MOST_ROUNDS = 8
+"""Of importance sampling, in search of `points_wanted`."""
 
 
 class Proposal(Protocol):
@@ -101,6 +103,11 @@ class Outline(NamedTuple):
         parts = self.plain.widened(WIDE_SHARE), straight, refuge or FromPrior(prior)
         half = (1 - REFUGE_SHARE) / 2
         return Blend(parts, (half, half, REFUGE_SHARE))
+
+
+def points_wanted(parameters: int) -> int:
+    """The effective points that fix an `Outline` well, tails included."""
+    return 15 * parameters**2
 
 
 def with_tails(core: Proposal, prior: Prior, rng: np.random.Generator) -> Blend:

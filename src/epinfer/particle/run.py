@@ -17,7 +17,6 @@ FEWEST_STEPS = 16
 FRESH_START = 10
 """Proposals for each effective draw that it costs to tune again and start over, at first."""
 MOST_RETUNINGS = 6
-WORK_PER_CYCLE = 200_000_000
 GOOD_LEAP_RATE = 0.1
 USUAL_YIELD = 0.5
 """Effective draws for each accepted move, as a first guess at how long a run will take."""
@@ -83,8 +82,7 @@ class Run:
             mover = replace(mover, outline=mover.outline._replace(plain=shape), stride=1.0)
             leaps, walks = 0, 8
         # A costly model takes shorter cycles, so that it still reports and stops on time.
-        work = (leaps + walks) * count * mover.particles * self.target.filters.ticks
-        cut = np.clip(work / (WORK_PER_CYCLE * self.target.pace), 1, 4)
+        cut = np.clip((leaps + walks) * count / self.target.filters_at_once(mover.particles), 1, 4)
         leaps, walks = int(np.ceil(leaps / cut)), int(np.ceil(walks / cut))
         chosen = self.rng.choice(len(warm.points.z), count, replace=count > len(warm.points.z))
         self.chains = Chains(mover, warm.points.take(chosen), leaps, walks)

@@ -14,6 +14,14 @@ from epinfer.results import Fit
 from epinfer.runtime import Device, device_name, on_gpu
 
 GPU_PACE = 100
+WORK_AT_ONCE = 1_000_000_000
+"""In the units of `particle_work`: a few seconds of one core."""
+
+
+def particle_work(problem: Problem) -> int:
+    """What one particle costs a filter: steps times moving parts, each a few nanoseconds."""
+    structure = problem.model.structure
+    return len(problem.clock) * max(len(structure.flows) + len(structure.update), 2)
 
 
 class Target:
@@ -28,8 +36,7 @@ class Target:
                 "There is nothing to fit: every parameter is fixed. Give at least one a prior, "
                 'as in beta = "Uniform(0.5, 5)".'
             )
-        self.device, self.pace = device, GPU_PACE if on_gpu(device) else 1
-        """`pace` multiplies the work that is taken on between one report and the next."""
+        self.device = device
         self.filters = filters_on(device, problem, threads)
         self.filters.load(self.filters.threads, 1)
         self.evaluations = 0
@@ -55,6 +62,11 @@ class Target:
             self.seconds_per_particle = min(self.seconds_per_particle, each)
         self.evaluations += len(thetas)
         return log_prior, log_likelihood
+
+    def filters_at_once(self, particles: int) -> float:
+        """How many to take on between one report of progress and the next."""
+        pace = GPU_PACE if on_gpu(self.device) else 1
+        return WORK_AT_ONCE * pace / (particles * particle_work(self.problem))
 
     def reported(self, z: np.ndarray) -> dict[str, np.ndarray]:
         """The fitted and derived values at z."""

@@ -15,7 +15,7 @@ from epinfer.particle import tuning
 from epinfer.particle.convergence import too_noisy, too_slow
 from epinfer.particle.mixture import distinct
 from epinfer.particle.moves import Mover, Points
-from epinfer.particle.proposals import Outline
+from epinfer.particle.proposals import MOST_ROUNDS, Outline, points_wanted
 from epinfer.particle.starting import first_points
 from epinfer.particle.target import Target
 from epinfer.particle.weights import Weighted, effective_size, resample, truncated
@@ -29,8 +29,6 @@ MOST_STAGES = 300
 FLOOR_DEPTH = 50.0
 FEWEST_PASSES = 3
 """Filters for each point that warm-up takes, at the least, with its last count of particles."""
-WEIGHTS_PER_ENTRY, MOST_ROUNDS = 15, 8
-"""Effective points to fit the last proposal to, for each entry of a covariance matrix."""
 
 
 class WarmUp:
@@ -134,7 +132,7 @@ class WarmUp:
         A population thins out at the ends of a curved ridge, and a proposal fitted to it alone
         would keep it so. The weights put that right, and each round reaches further.
         """
-        wanted = WEIGHTS_PER_ENTRY * seen.z.shape[1] ** 2
+        wanted = points_wanted(seen.z.shape[1])
         for done in range(MOST_ROUNDS + 1):
             weights = truncated(offered.weights())
             if effective_size(weights) < len(weights) / 50:

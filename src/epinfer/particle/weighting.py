@@ -5,11 +5,11 @@ import time
 
 import numpy as np
 
-from epinfer.particle.proposals import Outline, Proposal, with_tails
+from epinfer.particle.proposals import MOST_ROUNDS, Outline, Proposal, points_wanted, with_tails
 from epinfer.particle.settings import Aims
 from epinfer.particle.target import Target
 from epinfer.particle.tuning import FEWEST_PARTICLES, NOISE, measure_noise, scaled_particles
-from epinfer.particle.weights import WORST_K, Weighted, least_ess, pareto_k, resample
+from epinfer.particle.weights import WORST_K, Weighted, least_ess, pareto_k, resample, truncated
 from epinfer.progress import Progress
 
 PILOT = 1000
@@ -19,12 +19,10 @@ MOST_ADAPTATIONS = 15
 MOST_RUNS = 3
 MARGIN = 1.12
 """Resampling costs a little of the weights' effective size."""
-WORK_AT_ONCE = 200_000_000
-"""In particle-steps."""
 
 
 class Weighting:
-    """Holds the proposal and its weighted draws. `most_work` is a budget in particle-steps."""
+    """Holds the proposal and its weighted draws. `most_particles` limits the sum over filters."""
 
     def __init__(
         self,
@@ -33,12 +31,13 @@ class Weighting:
         aims: Aims,
         rng: np.random.Generator,
         progress: Progress,
-        most_work: float = math.inf,
+        pilot: int = PILOT,
+        most_particles: float = math.inf,
     ) -> None:
         self.target, self.aims, self.rng, self.progress = target, aims, rng, progress
-        self.deadline, self.work_left = time.monotonic() + aims.max_seconds, most_work
+        self.deadline, self.particles_left = time.monotonic() + aims.max_seconds, most_particles
         self.particles = aims.particles or FEWEST_PARTICLES
-        self.pilot = PILOT + 100 * max(len(target.prior.names) - 3, 0)
+        self.pilot = pilot + 100 * max(len(target.prior.names) - 3, 0)
         self.adaptations, self.interrupted = 0, False
         self.ess, self.k = 0.0, np.inf
         self.first = self.proposal = with_tails(first, target.prior, rng)
@@ -52,6 +51,7 @@ class Weighting:
         """Whether importance sampling has the last word: it succeeded, or the budget ran out."""
         for attempt in range(MOST_RUNS):
             self._tune(insist=attempt > 0)
+            self._refine()
             self.ess, usable = 0.0, self.weighted.efficiency >= USABLE
             try:
                 self._extend()
@@ -72,7 +72,7 @@ class Weighting:
 
     def _draw(self, n: int) -> Weighted:
         z = self.proposal.sample(n, self.rng)
-        self.work_left -= n * self.particles * self.target.filters.ticks
+        self.particles_left -= n * self.particles
         log_prior, log_likelihood = self.target.evaluate(z, self.particles, self.rng)
         log_weight = log_prior + log_likelihood
         possible = log_weight > -np.inf
@@ -94,10 +94,23 @@ class Weighting:
                 return
             self.weighted, insist = self._draw(self.pilot), False
 
+    def _refine(self) -> None:
+        """With many parameters a pilot is too small to show the tails, so pool some larger ones."""
+        pool, wanted = self.weighted, points_wanted(len(self.target.prior.names))
+        if not self.adaptations or pool.efficiency < USABLE or pool.ess > wanted / 2:
+            return
+        for _ in range(MOST_ROUNDS):
+            self.progress("Fitting the proposal to the tails", None)
+            pool = pool.join(self._draw(2 * wanted))
+            self._fit(pool.z, truncated(pool.weights()))
+            if pool.ess >= wanted or self._spent():
+                break
+        self.weighted = self._draw(self.pilot)
+
     def _adapt(self, noise: float) -> bool:
         """Move the proposal part of the way to the posterior. False if there is no lead to it."""
-        prior, weights = self.target.prior, self.weighted.tempered(self.pilot / 8)
-        z, d = self.weighted.z, len(prior.names)
+        z, d = self.weighted.z, len(self.target.prior.names)
+        weights = self.weighted.tempered(self.pilot / 8)
         if np.count_nonzero(weights) < 2 * d + 2:
             if self.aims.particles or self.particles >= 16 * FEWEST_PARTICLES:
                 return False
@@ -110,16 +123,18 @@ class Weighting:
             arrived = self.weighted.ess > 5 or self.adaptations % 3 == 2
             if arrived and measured > noise:
                 self.particles = scaled_particles(self.particles, measured, noise)
-        z, weights = z[weights > 0], weights[weights > 0]
-        outline = Outline.fit(prior, z, weights, self.rng, np.atleast_2d(np.cov(z.T)))
-        self.proposal = outline.proposal(prior, self.first)
+        self._fit(z, weights)
         self.adaptations += 1
         return True
 
+    def _fit(self, z: np.ndarray, weights: np.ndarray) -> None:
+        prior, z, weights = self.target.prior, z[weights > 0], weights[weights > 0]
+        outline = Outline.fit(prior, z, weights, self.rng, np.atleast_2d(np.cov(z.T)))
+        self.proposal = outline.proposal(prior, self.first)
+
     def _extend(self) -> None:
         """Draw from the frozen proposal until the effective size is reached, or is out of reach."""
-        work = WORK_AT_ONCE * self.target.pace
-        most = min(max(work // (self.particles * self.target.filters.ticks), 64), 100_000)
+        most = np.clip(self.target.filters_at_once(self.particles), 64, 100_000)
         while self.weighted.efficiency >= USABLE and not self._spent():
             done = self.weighted.ess / (MARGIN * self.aims.target_ess)
             if done > 0.95:
@@ -142,4 +157,4 @@ class Weighting:
         self.ess = least_ess(columns, self.rows)
 
     def _spent(self) -> bool:
-        return self.interrupted or self.work_left < 0 or time.monotonic() > self.deadline
+        return self.interrupted or self.particles_left < 0 or time.monotonic() > self.deadline
