@@ -45,6 +45,14 @@ def test_a_simulated_outbreak_can_be_fitted_as_it_stands(run):
     assert ei.Model(**ei.load("fit").model["definition"]).fitted == ("beta",)
 
 
+def test_the_report_can_be_skipped(run):
+    quick = "--no-report", "--seed", 1, "--out"
+    assert run("fit", SIR_FILE, REPORTS_FILE, "--set", "gamma=1", *quick, "fit")[0] == 0
+    assert run("forecast", "fit", "--horizon", 1, "--draws", 20, *quick, "ahead")[0] == 0
+    assert [path.parent.name for path in sorted(Path().glob("*/run.json"))] == ["ahead", "fit"]
+    assert not list(Path().glob("*/report.html"))
+
+
 def test_loglik_prints_json_and_writes_each_time(run):
     status, out, _ = run(
         "loglik", SIR_FILE, REPORTS_FILE, *AT_TRUTH, "--json", "--seed", 1, "--out", "t.csv"

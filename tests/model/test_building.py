@@ -158,3 +158,20 @@ def test_a_model_survives_json_and_another_process():
         pickle.loads(pickle.dumps(model)),
     ):
         assert ei.simulate(copy, [1, 2], seed=1).equals(ei.simulate(model, [1, 2], seed=1))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('dt = 1\nparameters = { a = "b" }', "line 2: 'b' is not defined"),
+        ("[initial]\nx = 1\ny.z = 2", "line 3: y must be a number"),
+        ("[initial]\nx = \u201c1\u201d", "word processor"),
+        ("[initial]\nx =\u00a01", r"x =\\xa01"),
+        ("dt = " + "9" * 5000, "line 1: this number has over 1,000 digits"),
+    ],
+    ids=["inline table", "dotted key", "curly quotes", "hard space", "endless number"],
+)
+def test_slips_in_a_file_are_placed_and_shown(tmp_path, text, words):
+    (tmp_path / "model.toml").write_text(text, "utf-8")
+    with pytest.raises(ei.InputError, match=words):
+        ei.Model.from_file(tmp_path / "model.toml")

@@ -1,5 +1,7 @@
 """The `epinfer` command."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -43,6 +45,10 @@ app.add_typer(linelist.app, name="linelist")
 
 def main() -> None:
     """Run a command, turning the user's mistakes into a message and exit status 2."""
+    # Imports and compiling make many objects that live to the end. Searching them for garbage,
+    # again and again and then at exit, would take a quarter of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="epinfer")
     except (InputError, OSError) as error:

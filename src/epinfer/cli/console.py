@@ -22,9 +22,10 @@ def note(text: str) -> None:
 
 def finish(fit: Fit, out: Path, overwrite: bool, report: bool = True) -> None:
     """Save a fit, print its summary, and exit with status 3 if a diagnostic failed."""
+    from epinfer.results.diagnostics import LAYOUT
+
     fit.save(out, overwrite, report)
-    formats = {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format}
-    print(fit.summary().to_string(index=False, float_format="{:.4g}".format, formatters=formats))
+    print(fit.summary().to_string(**LAYOUT))
     conclude(out, fit.warnings, fit.failures)
 
 

@@ -51,6 +51,12 @@ def fit(
         Path | None,
         Option(metavar="DIR", help="Reuse this trained network.", rich_help_panel=train.NEURAL),
     ] = None,
+    no_verify: Annotated[
+        bool,
+        Option(
+            "--no-verify", help="Do not check npe against the filter.", rich_help_panel=train.NEURAL
+        ),
+    ] = False,
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
@@ -78,6 +84,7 @@ def fit(
         members=members,
         effort=effort,
         network=network,
+        verify=False if no_verify else None,
     )
     chosen |= {"method": method, "seed": seed, "threads": threads, "device": device}
     chosen["executor"] = options.cluster(scheduler)
@@ -120,6 +127,7 @@ def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwri
 def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None:
     from epinfer.counts import read_count_groups
     from epinfer.groups import fit_groups
+    from epinfer.results.diagnostics import LAYOUT
     from epinfer.tables import read_table
 
     model = counts.read_model(context.params["model"], context.params["settings"])
@@ -127,7 +135,7 @@ def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None
     if chosen["values"] is not None:
         chosen = chosen | {"values": read_table(chosen["values"], **counts.spelling(context))}
     fits = fit_groups(model, read_count_groups(context.params["data"], by, **reading), **chosen)
-    print(fits.summary().to_string(index=False, float_format="{:.4g}".format))
+    print(fits.summary().to_string(**LAYOUT))
     console.conclude(chosen["out"], (), fits.failures)
 
 

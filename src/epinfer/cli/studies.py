@@ -99,13 +99,10 @@ def _refits(context: typer.Context) -> dict[str, Any]:
 
 def true_values(items: list[str]) -> dict[str, float]:
     """--truth as numbers. Arithmetic such as log(1.4) is read as in a model file."""
-    from epinfer.model.expressions import Expression, Scope
-    from epinfer.model.graph import Graph
-    from epinfer.model.source import Entry, Source
+    from epinfer.model import parse_number
 
-    scope = Scope(Graph(), no_draws="A truth is a number.")
-    entries = (Entry(Source(), (k,), text) for k, text in options.pairs("--truth", items).items())
-    return {entry.name: Expression(entry, scope).value().payload for entry in entries}
+    texts = options.pairs("--truth", items)
+    return {name: parse_number(text, name, "truth") for name, text in texts.items()}
 
 
 def run_study(

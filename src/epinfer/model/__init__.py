@@ -1,6 +1,6 @@
 """Models of counts: their text, checked and turned into graphs. Nothing here runs one."""
 
 from epinfer.model.model import Model
-from epinfer.model.parameters import Parameters, parse_distribution
+from epinfer.model.parameters import Parameters, parse_distribution, parse_number
 
-__all__ = ["Model", "Parameters", "parse_distribution"]
+__all__ = ["Model", "Parameters", "parse_distribution", "parse_number"]

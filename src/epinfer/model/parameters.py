@@ -95,6 +95,12 @@ def parse_distribution(text: str, name: str = "distribution") -> Distribution:
     return prior
 
 
+def parse_number(text: str, name: str, role: str) -> float:
+    """Read a number, or arithmetic such as "log(1.4)", as in a model file."""
+    scope = Scope(Graph(), no_draws=f"A {role} is a number.")
+    return _finite(Expression(Entry(Source(), (name,), text), scope)).payload
+
+
 def _values(nodes: list[Node], fitted: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     return evaluate(nodes, {("parameter", name): column for name, column in fitted.items()})
 

@@ -1,11 +1,17 @@
 """Summaries of draws, and whether the chains behind them have converged."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+LAYOUT: dict[str, Any] = {
+    "index": False,
+    "float_format": "{:.4g}".format,
+    "formatters": {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format},
+}
+"""How pandas is to print a summary."""
 _FEWEST_DRAWS = 8  # Splitting a chain twice must leave two draws for a variance.
 _HUGE = 1e300  # Stands in for infinity: it keeps its rank and can be subtracted.
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.results.diagnostics import summarise
+from epinfer.results.diagnostics import LAYOUT, summarise
 from epinfer.results.folders import RECORD, read_record
 from epinfer.results.frozen import Frames, frozen_arrays, frozen_json
 from epinfer.results.pages import reported_folder
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _JSON_FIELDS = ("seed", "settings", "versions", "seconds", "log_evidence", "diagnostics", "model")
-_FORMATS = {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -140,15 +139,12 @@ class Fit:
             f"Warning: {text}" for text in self.warnings
         ]
 
-    def _laid_out(self, render: Any) -> str:
-        return render(self._summary, index=False, float_format="{:.4g}".format, formatters=_FORMATS)
-
     def __repr__(self) -> str:
-        return "\n".join([self._heading(), self._laid_out(pd.DataFrame.to_string), *self._notes()])
+        return "\n".join([self._heading(), self._summary.to_string(**LAYOUT), *self._notes()])
 
     def _repr_html_(self) -> str:
         heading, *notes = (f"<p>{html.escape(x)}</p>" for x in (self._heading(), *self._notes()))
-        return "\n".join([heading, *notes, self._laid_out(pd.DataFrame.to_html)])
+        return "\n".join([heading, *notes, self._summary.to_html(**LAYOUT)])
 
     def __reduce__(self) -> tuple:
         # Through the constructor, so that a copy sent to another process is read-only too.

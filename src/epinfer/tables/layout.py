@@ -13,7 +13,7 @@ from epinfer.tables.table import Table
 
 _SEARCHED_ROWS = 50
 _PROSE = re.compile(r"^(```|\*|# )|:( |$)|[a-z] [a-z]+ [a-z]")
-_NOTE = re.compile(r"\* |# |(notes?|(data )?sources?):", re.I)
+_NOTE = re.compile(r"[*#] [a-z]{3}|(notes?|(data )?sources?):", re.I)
 _CUT_NUMBER = re.compile(r"(?:^|,) *([1-9]\d{0,2},\d{3})(?:,|\.\d)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
