@@ -1,7 +1,9 @@
 """A model lined up with a table of counts: everything that the engine needs to run it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -142,7 +144,13 @@ def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) 
             frame.isetitem(0, frame.iloc[:, 0].dt.strftime(spellings[period]))
     reading = description["reading"]
     counts = read_counts(frames["data"], covariates=frames.get("covariates"), **reading)
-    return prepare(Model(**description["definition"]), counts)
+    return prepare(_model_from(json.dumps(description["definition"])), counts)
+
+
+@lru_cache(maxsize=4)
+def _model_from(definition: str) -> Model:
+    """A report restores its fit several times, and a new model would generate its kernels again."""
+    return Model(**json.loads(definition))
 
 
 def _prepared_with(model: Model, counts: Counts, values: np.ndarray) -> Problem:

@@ -134,8 +134,7 @@ def band(ax: Axes, x: Any, table: pd.DataFrame, colour: str = style.BLUE) -> Non
     """A median with its central intervals. Many times are drawn as their envelope."""
     x, table = np.asarray(x), table.replace([np.inf, -np.inf], np.nan)
     starts = np.arange(0, len(x), -(-len(x) // MOST_POINTS))
-    if len(x) > MOST_POINTS:
-        middles = x[(starts + np.append(starts[1:], len(x)) - 1) // 2]
+    middles = x[(starts + np.append(starts[1:], len(x)) - 1) // 2]
     for level, opacity in OPACITIES.items():
         if f"lower_{level}" not in table:
             continue
@@ -145,8 +144,7 @@ def band(ax: Axes, x: Any, table: pd.DataFrame, colour: str = style.BLUE) -> Non
         if len(x) == 1:
             ax.vlines(x, low, high, linewidth=9, **look)
         else:
-            at = middles if len(x) > MOST_POINTS else x
-            ax.fill_between(at, low, high, linewidth=0, **look)
+            ax.fill_between(middles, low, high, linewidth=0, **look)
     marker = "_" if len(x) == 1 else ""
     ax.plot(x, table["median"], color=colour, linewidth=1.4, marker=marker, label="Median")
 

@@ -40,12 +40,10 @@ def of_calibration(study: Calibration) -> Outline:
     ]
     found = list(_findings(study))
     if study.passed:
-        enough = len(study.replicates) >= FEW_REPLICATES
         text = f"A right method would fail this test {study.level:.0%} of the time."
         found += [Finding(Level.PASSED, text)]
-        found += [Finding(Level.CAUTION, "More replicates would make it a sharper test.")] * (
-            not enough
-        )
+        if len(study.replicates) < FEW_REPLICATES:
+            found += [Finding(Level.CAUTION, "More replicates would make it a sharper test.")]
     return Outline(
         kind="Simulation-based calibration",
         title=f"Are the intervals from {method} honest?",

@@ -7,8 +7,7 @@ from scipy import ndimage
 
 from epinfer.checks.comparison import Comparison
 from epinfer.checks.predictive import PredictiveCheck
-from epinfer.errors import InputError, suggest
-from epinfer.report import style
+from epinfer.report import axes, style
 
 CELLS = 80
 
@@ -42,7 +41,8 @@ def overlay_pair(comparison: Comparison, x: str, y: str, ax: Axes | None = None)
 
 def predictive_statistic(check: PredictiveCheck, statistic: str, ax: Axes | None = None) -> Axes:
     """One statistic of the data against its values in simulations."""
-    ax, row = style.axes(ax), _rows(check.summary(), "statistic", statistic).iloc[0]
+    ax, table = style.axes(ax), check.summary().set_index("statistic")
+    row = table.loc[axes.chosen(statistic, table.index, "statistic")]
     values = check.simulated[statistic].dropna().to_numpy()
     edges = style.histogram_edges(ax, values, marks=(row["observed"],))
     style.shares(ax, values, edges, style.BLUE, "Simulations")
@@ -52,14 +52,8 @@ def predictive_statistic(check: PredictiveCheck, statistic: str, ax: Axes | None
 
 
 def _columns(comparison: Comparison, parameter: str) -> list[np.ndarray]:
-    _rows(comparison.summary(), "parameter", parameter)
+    axes.chosen(parameter, list(comparison.summary()["parameter"]), "parameter")
     return [comparison.tables[side][parameter].to_numpy(float) for side in "ab"]
-
-
-def _rows(table: pd.DataFrame, column: str, name: str) -> pd.DataFrame:
-    if (rows := table[table[column] == name]).empty:
-        raise InputError(f"There is no {column} '{name}'. {suggest(name, table[column].unique())}")
-    return rows
 
 
 def _grid(draws: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from epinfer.report import courses, effort, fit_parts, wording
 from epinfer.report.blocks import Card, Finding, Level, Outline, Panel, Section, Table
 from epinfer.results import Fit
 
-MOST_SERIES, MOST_HIDDEN, MOST_ROWS = 6, 12, 60
+MOST_SERIES, MOST_HIDDEN, MOST_ROWS = 12, 12, 60
 
 
 def of_fit(fit: Fit) -> Outline:

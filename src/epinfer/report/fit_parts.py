@@ -140,15 +140,10 @@ def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> 
     for row in fit.summary().itertuples():
         middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
         mixing = wording.number(np.round(row.ess_bulk), 1), f"{row.r_hat:.3f}".replace("nan", "n/a")
+        meaning = wording.setting(meanings.get(row.parameter, ""))
         rows.append(
-            [
-                row.parameter,
-                wording.setting(meanings.get(row.parameter, "")),
-                middle,
-                f"{low} to {high}",
-            ]
+            [row.parameter, meaning, middle, f"{low} to {high}", *mixing * _has_chains(fit)]
         )
-        rows[-1] += mixing if _has_chains(fit) else ()
     return Section("Estimates", tables=[Table(header[: len(rows[0])], rows, words=2)])
 
 
@@ -168,9 +163,8 @@ def parameter_sections(
     )
     if tied := posteriors.closest_pairs(fit, list(fitted), pairs):
         text = "A slanted or curved cloud means that the data cannot pull the two apart."
-        text += f" These are the {pairs} most closely tied pairs." * (
-            math.comb(len(fitted), 2) > pairs
-        )
+        if math.comb(len(fitted), 2) > pairs:
+            text += f" These are the {pairs} most closely tied pairs."
         panels = [Panel(partial(posteriors.pair, fit, x, y), height=210) for x, y in tied]
         yield Section("Pairs", text, panels)
     if _has_chains(fit):

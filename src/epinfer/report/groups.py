@@ -47,9 +47,7 @@ def of_groups(fits: GroupFits) -> Outline:
     height = 50 + 18 * len(fits) if len(fits) <= MOST_NAMED else 420
     panels = [Panel(partial(group_intervals, fits, x), 3, height) for x in names[:MOST_PANELS]]
     findings = [Finding(Level.FAILED, text) for text in fits.failures[:MOST_FAILURES]]
-    findings += [Finding(Level.PASSED, "Every group's fit passed its diagnostics.")] * (
-        not findings
-    )
+    findings = findings or [Finding(Level.PASSED, "Every group's fit passed its diagnostics.")]
     own = "Whether the model fits a group's data is in the report in that group's folder."
     return Outline(
         kind="Fits by group",

@@ -94,14 +94,13 @@ def prior_draws(fit: Fit) -> dict[str, np.ndarray]:
 
 
 def _outbreak_prior(fit: Fit, n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    from epinfer.checks.outbreaks import prior_of
     from epinfer.linelist import restore
 
     try:
         model, cases = restore(fit)
     except InputError:  # It has parts of the user's own.
         return {}
-    prior = prior_of(model, cases)
+    prior = model.prior_for(cases)
     values = prior.constrain(prior.draw(n, rng))
     with np.errstate(all="ignore"):
         derived = model.derived(values)

@@ -10,8 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from epinfer.checks.calibration import Calibration
 from epinfer.checks.recovery import Recovery
 from epinfer.checks.uniformity import binomial_range
-from epinfer.errors import InputError, suggest
-from epinfer.report import style
+from epinfer.report import axes, style
 
 
 def rank_histogram(study: Calibration, quantity: str, ax: Axes | None = None) -> Axes:
@@ -56,7 +55,7 @@ def coverage_curves(
     known = list(table["parameter"].unique())
     looks = list(product(("-", "--", ":"), style.SERIES))
     for i, name in enumerate(quantities or known):
-        _check(name, known)
+        axes.chosen(name, known, "quantity")
         dashes, colour = looks[i % len(looks)]
         curve = table.loc[table["parameter"] == name, "coverage"]
         ax.plot(levels, curve, dashes, color=colour, linewidth=1.3, label=name)
@@ -72,7 +71,7 @@ def posterior_against_truth(
     study: Recovery, quantity: str, ax: Axes | None = None, replicate: int | None = None
 ) -> Axes:
     """One replicate's posterior and 95% interval. Default: the first that has draws."""
-    _check(quantity, study.quantities)
+    axes.chosen(quantity, study.quantities, "quantity")
     if replicate is None:
         replicate = next((one.number for one in study.replicates if one.draws), 0)
     ax, draws = style.axes(ax), study.draws(replicate)[quantity].to_numpy()
@@ -88,7 +87,7 @@ def posterior_against_truth(
 
 def intervals_against_truth(study: Recovery, quantity: str, ax: Axes | None = None) -> Axes:
     """Every replicate's 95% interval, in order of its median. Those that miss are red."""
-    _check(quantity, study.quantities)
+    axes.chosen(quantity, study.quantities, "quantity")
     ax, table = style.axes(ax), study.coverage.dropna(subset="covered")
     table = table[table["parameter"] == quantity].sort_values("median")
     x, covered = np.arange(1, len(table) + 1), table["covered"].to_numpy(bool)
@@ -114,8 +113,3 @@ def _finding(study: Calibration, quantity: str) -> tuple[str, bool]:
 def _weakness(study: Recovery, quantity: str) -> str:
     weak = study.summary().set_index("parameter")["barely_informed"][quantity]
     return f"{quantity}\nbarely informed" if weak else quantity
-
-
-def _check(quantity: str, known: Sequence[str]) -> None:
-    if quantity not in known:
-        raise InputError(f"The study has no '{quantity}' to draw. {suggest(quantity, known)}")
