@@ -45,6 +45,13 @@ def test_covariates_may_be_dated_likewise_and_a_fit_keeps_both():
         ]
 
 
+def test_covariates_that_lead_with_the_models_time_keep_to_it():
+    model = ei.Model(time_unit="week", covariates=["u"], observe={"y": "Poisson(u)"})
+    covariates = pd.DataFrame({"t": [0, 9], "year": 1999, "week": [1, 10], "u": 4})
+    problem = prepare(model, pd.DataFrame(WEEKS).assign(y=1), covariates)
+    assert problem.tables()["covariates"].t.tolist() == [0, 9]
+
+
 @pytest.mark.parametrize(
     ("columns", "words"),
     [

@@ -64,10 +64,12 @@ def covariate_times(model: Model, counts: Counts) -> tuple[Table, Times]:
     used = {table.find(name) for name in model.structure.covariates}
     varied = [name for name in table.columns if name not in used and len(set(table.text(name))) > 1]
     alike = [name for name in varied if name == table.find(counts.times.name)]
-    dates = (name for name in (*alike, *varied) if table.holds_dates(name))
-    years = (name for name in table.columns if calendar_parts(table, name))
-    dated = chain(dates, years) if counts.times.dated else ()
-    return table, read_times(table, next(chain(dated, alike, varied, table.columns)))
+    column = next(chain(alike, varied, table.columns))
+    if counts.times.dated:
+        dates = (name for name in (*alike, *varied) if table.holds_dates(name))
+        years = (name for name in table.columns if column in calendar_parts(table, name))
+        column = next(chain(dates, years), column)
+    return table, read_times(table, column)
 
 
 def _covariate(

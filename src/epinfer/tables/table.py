@@ -127,10 +127,11 @@ class Table:
 
     def combined(self, column: str, form: Callable[..., str], *parts: str) -> Self:
         """The table with a column's cells made by `form` from the texts of `parts`."""
-        cells = list(self._cells)
-        texts = (map(as_text, self._whole(part)) for part in parts)
-        cells[self.columns.index(self.column(column))] = list(map(form, *texts))
-        return replace(self, _cells=cells, _learnt={})
+        if (key := (form, column, parts)) not in self._learnt:
+            cells, texts = list(self._cells), (map(as_text, self._whole(part)) for part in parts)
+            cells[self.columns.index(self.column(column))] = list(map(form, *texts))
+            self._learnt[key] = {"_cells": cells, "_learnt": {}}
+        return replace(self, **self._learnt[key])
 
     def take(self, rows: Iterable[int]) -> Self:
         return replace(self, _rows=[self._rows[row] for row in rows])

@@ -3,12 +3,10 @@
 import io
 import re
 import zipfile
-import zlib
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 from python_calamine import (
-    CalamineError,
     CalamineSheet,
     CalamineWorkbook,
     CellError,
@@ -24,10 +22,6 @@ MAX_UNPACKED_BYTES = 500_000_000
 
 _FILLED_CELL = re.compile(
     rb"""<(?:\w+:)?c [^<>]*?\br=["']([A-Z]{1,3})(\d{1,7})["'][^<>]*+(?<!/)>"""
-)
-_DAMAGE = (
-    *(CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError),
-    *(EOFError, LookupError, OSError, OverflowError, RuntimeError, ValueError),
 )
 
 
@@ -48,9 +42,9 @@ def read_workbook(name: str, data: bytes, choice: str | int | None) -> Grid:
             check_size(name, sheet.height, sheet.width, sheet.height * sheet.width)
             first_row = sheet.start[0] + 1 if sheet.start else 1
             return make_grid(name, enumerate(_sheet_rows(sheet, merges), first_row), None)
-    except InputError:
+    except (InputError, KeyboardInterrupt, SystemExit):
         raise
-    except _DAMAGE as error:
+    except BaseException as error:  # Damage raises many kinds, and a Rust panic is no Exception.
         raise InputError(f"Cannot read {name} as a workbook: {str(error)[:200]!r}.") from error
 
 
@@ -86,15 +80,17 @@ def _column_number(letters: str) -> int:
 def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
     """Where an .xlsx file keeps each sheet."""
     index = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
-    if not set(index) <= set(archive.namelist()):
+    if not (members := set(archive.namelist())).issuperset(index):
         return {}
     book, links = (ElementTree.fromstring(archive.read(member)) for member in index)
-    targets = {link.get("Id"): PurePosixPath("/xl", link.attrib["Target"]) for link in links}
+    paths = {
+        link.get("Id"): str(PurePosixPath("/xl", link.get("Target", "")))[1:] for link in links
+    }
     return {
-        sheet.attrib["name"]: str(targets[link])[1:]
+        sheet.attrib["name"]: paths[link]
         for sheet in book.iterfind(".//{*}sheet")
         for key, link in sheet.items()
-        if key.endswith("}id") and link in targets
+        if key.endswith("}id") and paths.get(link) in members
     }
 
 
