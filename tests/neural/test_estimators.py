@@ -105,3 +105,16 @@ def test_only_a_proposal_draws_from_an_idle_component():
     x, rng = np.zeros((1, 1, 1)), np.random.default_rng(1)
     assert np.sum(ensemble.sample(x, 200_000, rng) > 50) == pytest.approx(100, abs=40)
     assert ensemble.sample(x, 200_000, rng, strays=False).std() == pytest.approx(1, abs=0.01)
+
+
+def test_a_long_series_keeps_its_autocorrelation_when_pooled():
+    rng, slopes = np.random.default_rng(1), np.linspace(0, 0.9, 200)
+    cells = rng.standard_normal((200, 1001, 1))
+    for row in range(1, 1001):
+        cells[:, row, 0] = slopes * cells[:, row - 1, 0] + np.sqrt(1 - slopes**2) * cells[:, row, 0]
+    cells[:, 100:130] = np.nan
+    inputs = Features.learn(cells)(cells)
+    assert inputs.shape[1] == 126
+    assert np.isfinite(inputs).all()
+    roughness = inputs[..., -4].mean(axis=1)
+    assert np.corrcoef(roughness, np.log(1 - slopes))[0, 1] > 0.99

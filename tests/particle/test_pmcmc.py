@@ -49,7 +49,7 @@ def test_a_linear_gaussian_posterior_equals_the_grid_of_kalman_likelihoods(optio
 )
 def test_with_every_observation_missing_the_prior_comes_back(prior, theirs):
     model = ei.Model(parameters={"x": prior}, observe={"y": "Normal(x, 1)"})
-    result = fit(model, table([1, 2], y=np.nan), target_ess=4000, seed=2)
+    result = fit(model, table([1, 2], y=np.nan), target_ess=4000)
     cuts = theirs.ppf([0.05, 0.25, 0.5, 0.75, 0.95])
     shares = (result.draws.x.to_numpy()[:, None] <= cuts).mean(axis=0)
     np.testing.assert_allclose(shares, theirs.cdf(cuts), atol=4 * 0.5 / np.sqrt(4000))

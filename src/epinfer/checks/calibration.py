@@ -87,9 +87,9 @@ class Calibration(Study):
 
     def coverage(self, levels: Iterable[float] = COVERAGES) -> pd.DataFrame:
         """How often central intervals held the truth, with a 95% interval for that share."""
+        levels = list(levels)
         found = [
             (name, level, np.sum(np.abs(shares - 0.5) <= level / 2), len(shares))
-            for levels in [list(levels)]
             for name in self.quantities
             if len(shares := self._column(name, "share_below"))
             for level in levels

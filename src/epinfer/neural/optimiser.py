@@ -1,7 +1,7 @@
 """SOAP (Vyas et al. 2024): Adam in the eigenbasis of each layer's gradient covariance.
 
-On networks this small it reaches a better fit than Adam, in fewer steps. The eigenvectors change
-slowly, so NumPy finds them between compiled runs of steps.
+Optax has no SOAP, and on networks this small Adam takes about twice as long to fit as well. The
+eigenvectors change slowly, so NumPy finds them between compiled runs of steps.
 """
 
 from functools import cache, partial

@@ -18,7 +18,7 @@ from epinfer.neural.novelty import Novelty
 from epinfer.results import read_record, results_folder
 from epinfer.results.frozen import frozen_json
 
-FORMAT, VERSION, ARRAYS = "epinfer-network", 1, "network.npz"
+FORMAT, VERSION, ARRAYS = "epinfer-network", 2, "network.npz"
 """The version fixes the formulas too: changing a feature or a layer needs a new one."""
 MOST_BYTES = 1_000_000_000
 _PARTS: dict[str, Any] = {"features": Features, "coordinates": Coordinates, "novelty": Novelty}
@@ -68,6 +68,7 @@ def _read_arrays(file: Path) -> Any:
 
 
 def _rebuild(record: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
+    arrays = {"features.pooling": np.array(1)} | arrays  # Version 1 pools nothing.
     plan = Architecture(**record["architecture"])
     if plan.blocks > len(arrays):
         raise ValueError("it lacks layers")

@@ -12,12 +12,12 @@ import numpy as np
 from epinfer.neural.coordinates import Coordinates
 from epinfer.neural.descent import Descent, tame_mean
 from epinfer.neural.ensemble import Ensemble, one_blas_thread
+from epinfer.neural.features import MOST_POSITIONS
 from epinfer.neural.layers import Architecture, Weights
 from epinfer.neural.mdn import LOG_ROOT_TAU, normal_size
 from epinfer.progress import Progress
 
 LARGE_BUDGET = 50_000
-MOST_POSITIONS = 128
 MOST_MEMBERS, MOST_LARGE_MEMBERS = 8, 4
 
 # Differences in the mean held-out log density.

@@ -13,7 +13,7 @@ from epinfer.errors import InputError
 from epinfer.model.graph import Key
 from epinfer.particle.convergence import in_words
 from epinfer.particle.paths import Paths
-from epinfer.particle.target import Target, particle_work
+from epinfer.particle.target import WORK_AT_ONCE, Target, particle_work
 from epinfer.particle.tuning import FEWEST_PARTICLES, choose_particles
 from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
@@ -25,7 +25,6 @@ RETRIES = 2
 PATHS, FEWEST_PATHS, MOST_PATHS = 1000, 250, 1_000_000
 USUAL_WORK = 600_000_000
 """Paths x particles x `particle_work`, past which a default takes fewer paths."""
-BATCHES = 20
 
 
 class Traced(NamedTuple):
@@ -123,7 +122,8 @@ def _paths(
     """`Tracer.draw` in batches, and again with more particles where the filters collapsed."""
     filters = tracer.filters
     check_size(len(thetas), len(filters.problem.values) * len(filters.kernel.layout.carried))
-    began, size, ends = time.monotonic(), max(len(thetas) // BATCHES, 16), []
+    size = max(WORK_AT_ONCE // (ISLANDS * particles * particle_work(filters.problem)), 16)
+    began, ends = time.monotonic(), []
     for done in range(0, len(thetas), size):
         left = (time.monotonic() - began) * (len(thetas) - done) / max(done, 1)
         wait = f", about {in_words(left)} left" if done else ""

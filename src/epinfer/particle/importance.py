@@ -66,7 +66,7 @@ def rough_posterior(
     weighting.run()
     if weighting.interrupted:
         raise KeyboardInterrupt
-    return weighting.equally_weighted()[0] if weighting.ess >= ROUGH_ESS else None
+    return weighting.equally_weighted()[0] if weighting.weighted.ess >= ROUGH_ESS / 4 else None
 
 
 def _result(weighting: Weighting, seed: int) -> Fit:

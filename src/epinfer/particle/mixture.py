@@ -84,20 +84,15 @@ class Mixture:
 
 
 def fit_mixture(
-    z: np.ndarray,
-    weights: np.ndarray | None,
-    rng: np.random.Generator,
-    fallback: np.ndarray | None = None,
+    z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, fallback: np.ndarray
 ) -> Mixture:
-    """Fit by expectation-maximisation, adding components for as long as they earn their place.
-
-    `fallback` is a covariance to lean on when the points are too few to give one.
+    """Fit what `distinct` gives by expectation-maximisation, adding components for as long as
+    they earn their place. `fallback` is a covariance to lean on when the points are too few.
     """
-    z, weights = distinct(z, weights, rng)
     size, d = 1 / np.sum(weights**2), z.shape[1]
     mean = weights @ z
     covariance = (weights * (z - mean).T) @ (z - mean)
-    covariance += (np.eye(d) * 1e-6 if fallback is None else fallback) * min(1, (d / size) ** 3)
+    covariance += fallback * min(1, (d / size) ** 3)
     covariance += np.diag(1e-12 * np.diag(covariance) + (1e-14 * mean) ** 2)
     best = Mixture(np.ones(1), mean[None], np.linalg.cholesky(covariance)[None])
     best_score = _score(best, z, weights, size)
@@ -107,20 +102,11 @@ def fit_mixture(
         mixture = _refine(_seeded(best, components, z, weights, rng), z, weights, size, covariance)
         if (score := _score(mixture, z, weights, size)) > best_score:
             best, best_score = mixture, score
-    return best
+    return best if len(best.weights) == 1 else _reaching_out(best, z, weights)
 
 
-def fit_proposal(
-    z: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator, fallback: np.ndarray
-) -> Mixture:
-    """`fit_mixture`, fitted once more with outlying points counted up.
-
-    A plain fit spends its components on the bulk, and misses the ends of a curved ridge.
-    """
-    mixture = fit_mixture(z, weights, rng, fallback)
-    if len(mixture.weights) == 1:
-        return mixture
-    z, weights = distinct(z, weights, rng)
+def _reaching_out(mixture: Mixture, z: np.ndarray, weights: np.ndarray) -> Mixture:
+    """Fit again with outlying points counted up, or the components all go to the bulk."""
     logs = mixture.log_density(z)
     logs = np.maximum(logs, np.quantile(logs, 0.01, weights=weights, method="inverted_cdf"))
     weights = weights * np.exp(-min(0.5, 1.5 / mixture.dimension) * (logs - logs.max()))
@@ -131,7 +117,10 @@ def fit_proposal(
 def distinct(
     z: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Merge repeated points, which would otherwise pass for more evidence than they are."""
+    """Merge repeated points, which would otherwise pass for more evidence than they are.
+
+    Their weights then sum to 1.
+    """
     weights = np.ones(len(z)) if weights is None else weights
     if len(z) > MOST_POINTS:
         z, weights = z[resample(weights, MOST_POINTS, rng)], np.ones(MOST_POINTS)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from epinfer.distributions import Prior
-from epinfer.particle.mixture import Mixture, distinct, fit_proposal
+from epinfer.particle.mixture import Mixture, distinct, fit_mixture
 from epinfer.particle.scales import Bend, LogScale
 
 WIDE_SHARE = 0.2
@@ -91,11 +91,11 @@ class Outline(NamedTuple):
     ) -> "Outline":
         """`fallback` is a covariance to lean on when the points are too few to give one."""
         z, weights = distinct(z, weights, rng)
-        plain, scale = fit_proposal(z, weights, rng, fallback), LogScale(prior)
+        plain, scale = fit_mixture(z, weights, rng, fallback), LogScale(prior)
         logs = scale.from_z(z)[0]
         bend = Bend.fit(logs, weights)
         spread = np.cov(scale.from_z(plain.sample(200, rng))[0].T)
-        return cls(plain, fit_proposal(bend.straighten(logs), weights, rng, spread), bend)
+        return cls(plain, fit_mixture(bend.straighten(logs), weights, rng, spread), bend)
 
     def proposal(self, prior: Prior, refuge: Proposal | None = None) -> Blend:
         """Half from each mixture, and a little of `refuge`, or the prior, for anywhere else."""
