@@ -1,14 +1,9 @@
-"""Count models of other shapes than those the engine was tuned on, each with a known truth.
+"""Count models of other shapes than those the engine was tuned on, each with a known truth."""
 
-Run this to time the first and a later filter of 1,024 particles on each, on one core.
-"""
-
-import time
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from common import print_row
 
 import epinfer as ei
 
@@ -151,19 +146,3 @@ SHAPES = {
     "linear_5": lambda: linear(5),
     "linear_5000": lambda: linear(5000),
 }
-
-
-def main():
-    print_row("Model", "First call, s", "A filter, ms", "sd of the log-likelihood")
-    for name, build in SHAPES.items():
-        shape = build()
-        job, began = (shape.model, shape.data(), shape.truth), time.perf_counter()
-        ei.pfilter(*job, particles=1024, threads=1)
-        first = time.perf_counter() - began
-        result = ei.pfilter(*job, particles=1024, replicates=8, threads=1, seed=1)
-        noise = np.std(result.replicates)
-        print_row(name, f"{first:.1f}", f"{result.seconds * 125:.1f}", f"{noise:.2f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -3,15 +3,18 @@
 #   Rscript pomp_models.R filter MODEL DATA_DIR PARTICLES REPLICATES CORES
 #   Rscript pomp_models.R pmcmc sir DATA_DIR PARTICLES ITERATIONS CORES OUT.csv
 #
-# MODEL is sir, sir_large or london_measles, and DATA_DIR holds the folders sir/ and london/.
+# DATA_DIR holds the folders sir/, london/ and consett/, or MODEL.csv for a model of shapes.py.
 # Each command prints one line of JSON. Its `seconds` leave out compiling and loading.
 
 suppressPackageStartupMessages(library(pomp))
+script <- sub("--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+source(file.path(dirname(gsub("~+~", " ", script, fixed = TRUE)), "pomp_shapes.R"))
 
 # Nothing reads the recovered, so no model here spends time on counting them.
 sir_model <- function(file, population, infectives, density) {
+  counts <- read.csv(file)
   pomp(
-    read.csv(file), times = "week", t0 = 0,
+    counts, times = names(counts)[1], t0 = 0,
     rinit = Csnippet("S = N - I0; I = I0; infected = 0;"),
     rprocess = euler(Csnippet("
       double infection = rbinom(S, -expm1(-Beta * I / N * dt));
@@ -28,6 +31,24 @@ sir_model <- function(file, population, infectives, density) {
     statenames = c("S", "I", "infected"), accumvars = "infected",
     paramnames = c("Beta", "Gamma", "rho", "N", "I0"),
     params = c(Beta = 2, Gamma = 1, rho = 0.5, N = population, I0 = infectives)
+  )
+}
+
+consett_model <- function(file) {
+  pomp(
+    read.csv(file), times = "week", t0 = 0,
+    rinit = Csnippet("S = nearbyint(eta * N); I = 1; recovered = 0;"),
+    rprocess = euler(Csnippet("
+      double infection = rbinom(S, -expm1(-Beta * I / N * dt));
+      double recovery = rbinom(I, -expm1(-2 * dt));
+      S -= infection;
+      I += infection - recovery;
+      recovered += recovery;
+    "), delta.t = 1 / 7),
+    dmeasure = Csnippet("lik = dnbinom_mu(cases, 10, rho * recovered, give_log);"),
+    statenames = c("S", "I", "recovered"), accumvars = "recovered",
+    paramnames = c("Beta", "eta", "rho", "N"),
+    params = c(Beta = 3.629251, eta = 0.6125641, rho = 0.0556942, N = 38000)
   )
 }
 
@@ -89,6 +110,7 @@ london_model <- function(folder) {
 }
 
 build <- function(name, data_dir) {
+  file <- file.path(data_dir, paste0(name, ".csv"))
   switch(name,
     sir = sir_model(
       file.path(data_dir, "sir", "reports.csv"), 1000, 10,
@@ -99,7 +121,15 @@ build <- function(name, data_dir) {
       "lik = dnbinom_mu(reports, 20, rho * infected + 1e-6, give_log);"
     ),
     london_measles = london_model(file.path(data_dir, "london")),
-    stop("MODEL must be sir, sir_large or london_measles")
+    consett = consett_model(file.path(data_dir, "consett", "cases.csv")),
+    erlang = erlang_model(file),
+    ages = ages_model(file),
+    nation = sir_model(
+      file, 3e8, 1000, "lik = dnbinom_mu(cases, 20, rho * infected + 0.1, give_log);"
+    ),
+    ricker = ricker_model(file),
+    linear_5000 = linear_model(file),
+    stop("there is no model ", name)
   )
 }
 
@@ -117,11 +147,12 @@ timed_jobs <- function(count, cores, job) {
 }
 
 run_filters <- function(model, particles, replicates, cores) {
-  run <- timed_jobs(replicates, cores, function() logLik(pfilter(model, Np = particles)))
-  cat(sprintf(
-    '{"seconds": %.3f, "log_likelihood": %.4f, "version": "%s"}\n',
-    run$seconds, logmeanexp(unlist(run$results)), packageVersion("pomp")
-  ))
+  times <- c()
+  while (length(times) < 7 && sum(times) < 2) {
+    run <- timed_jobs(replicates, cores, function() logLik(pfilter(model, Np = particles)))
+    times <- c(times, run$seconds)
+  }
+  cat(sprintf('{"seconds": %.3f, "replicates": [%s]}\n', median(times), toString(run$results)))
 }
 
 # pomp is given what epinfer has to find for itself: a start at the posterior mean, and the
@@ -142,7 +173,7 @@ run_chains <- function(model, data_dir, particles, iterations, cores, out) {
     ),
     out, row.names = FALSE, quote = FALSE
   )
-  cat(sprintf('{"seconds": %.3f, "version": "%s"}\n', run$seconds, packageVersion("pomp")))
+  cat(sprintf('{"seconds": %.3f}\n', run$seconds))
 }
 
 main <- function(args) {

@@ -3,13 +3,14 @@
     python pypomp_models.py filter MODEL DATA_DIR PARTICLES REPLICATES CORES
 
 DATA_DIR holds the folders sir/ and london/. It prints one line of JSON, whose `seconds` are
-those of a second call, so that compiling is left out.
+the median of up to seven calls after the first, so that compiling is left out.
 """
 
 import argparse
 import json
 import math
 import os
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -184,10 +185,10 @@ def use_cores(cores, devices):
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | settings)
 
 
-def main():
+def main(models):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=["filter"])
-    parser.add_argument("model", choices=MODELS)
+    parser.add_argument("model", choices=models)
     parser.add_argument("data", type=Path)
     for name in ("particles", "replicates", "cores"):
         parser.add_argument(name, type=int)
@@ -199,18 +200,19 @@ def main():
         use_cores(args.cores, devices)
     elif jax.default_backend() != "gpu":
         sys.exit("This interpreter's JAX finds no GPU. It needs jax[cuda12].")
-    values, parts = MODELS[args.model](args.data)
+    values, parts = models[args.model](args.data)
     model = pypomp.Pomp(theta=pypomp.PompParameters([values] * devices), **parts)
 
-    for seed in (0, 1):
-        start = time.perf_counter()
-        model.pfilter(args.particles, reps=args.replicates // devices, key=jax.random.key(seed))
-        seconds = time.perf_counter() - start
+    times = []
+    while len(times) < 8 and sum(times[1:]) < 2:
+        key, start = jax.random.key(len(times)), time.perf_counter()
+        model.pfilter(args.particles, reps=args.replicates // devices, key=key)
+        times.append(time.perf_counter() - start)
+    seconds = statistics.median(times[1:])
     estimate = float(pypomp.maths.logmeanexp(model.theta.logLik))
-    print(
-        json.dumps({"seconds": seconds, "log_likelihood": estimate, "version": pypomp.__version__})
-    )
+    each = model.results_history[-1].logLiks.values.ravel().tolist()
+    print(json.dumps({"seconds": seconds, "log_likelihood": estimate, "replicates": each}))
 
 
 if __name__ == "__main__":
-    main()
+    main(MODELS)

@@ -12,7 +12,6 @@ import tempfile
 import time
 
 import numpy as np
-import sbi
 import torch
 from sbi.inference import NPE
 from sbi.utils import BoxUniform
@@ -45,7 +44,7 @@ def main(job_path, result_path):
         posterior = inference.build_posterior()
         draws = [posterior.sample((10_000,), x=row, show_progress_bars=False) for row in seen]
         seconds = time.perf_counter() - start
-    np.savez(result_path, draws=np.stack(draws), seconds=seconds, version=sbi.__version__)
+    np.savez(result_path, draws=np.stack(draws), seconds=seconds)
 
 
 if __name__ == "__main__":

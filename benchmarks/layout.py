@@ -1,41 +1,16 @@
-"""Reports: the time that they add, and their layout in a browser.
+"""Open reports in Chromium at four widths, and fail on a fault of layout or on any request.
 
-python benchmarks/reports.py time FOLDER ...      # saved fits or studies
-python benchmarks/reports.py layout PAGE ... [--shots DIR]    # needs Playwright and Chromium
+It needs Playwright.
 """
 
 import argparse
-import os
 import shutil
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
-
-from common import print_row
 
 WIDTHS = {"laptop": 1280, "tablet": 820, "phone": 375, "small-phone": 320}
 SMALLEST_TEXT = 10
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
-
-# A fit has loaded its filter or simulator before it is saved. The report pays for the rest.
-SAVE = """
-import sys, time, epinfer as ei
-result = ei.load(sys.argv[1])
-if getattr(result, "model", {}).get("kind") == "counts":
-    from epinfer.engine.filters import Filters
-    from epinfer.particle.hidden import problem_of
-    if result.method == "npe":
-        ei.posterior_predictive(result, n=10)
-    else:
-        Filters(problem_of(result), None).load(8, 32)
-result.save(sys.argv[2], overwrite=True, report=False)
-began = time.perf_counter()
-result.save(sys.argv[2], overwrite=True, report=False)
-bare = time.perf_counter()
-result.save(sys.argv[2], overwrite=True)
-print(time.perf_counter() - bare - (bare - began))
-"""
 
 FAULTS = """smallest => {
   document.querySelectorAll("details").forEach(details => details.open = true);
@@ -88,33 +63,17 @@ def layout(pages, shots):
                     tab.screenshot(path=shots / f"{number}-{name}.png", full_page=True)
                 faults = tab.evaluate(FAULTS, SMALLEST_TEXT)
                 faults += [f"request: {url}" for url in requests if url != address]
-                print_row(page, name, "; ".join(faults[:8]) or "clean")
+                print(f"{page}, {name}:", "; ".join(faults[:8]) or "clean")
                 clean &= not faults
     return clean
 
 
-def times(folders):
-    """The first folder meets an empty cache, and each later one only a new model."""
-    print_row("Result", "First time, s", "Again, s", "kB")
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
-        for folder in folders:
-            command = [sys.executable, "-c", SAVE, folder, out]
-            env = os.environ | {"EPINFER_CACHE": cache}
-            seconds = [float(subprocess.check_output(command, env=env)) for _ in range(2)]
-            size = Path(out, "report.html").stat().st_size // 1000
-            print_row(folder.name, *(f"{x:.1f}" for x in seconds), size)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["time", "layout"])
-    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("pages", type=Path, nargs="+")
     parser.add_argument("--shots", type=Path, help="a folder for screenshots")
     options = parser.parse_args()
-    if options.task == "time":
-        times(options.paths)
-    elif not layout(options.paths, options.shots):
-        sys.exit(1)
+    sys.exit(not layout(options.pages, options.shots))
 
 
 if __name__ == "__main__":
