@@ -104,8 +104,8 @@ def sir(bench):
     return markdown(
         f"""The SIR outbreak among 1,000, beside sbi's default estimator, a masked autoregressive
         flow. epinfer's seconds cover simulating, compiling the network with an empty cache,
-        training, and {DRAWS:,} draws. sbi's cover training and drawing only. Imports and the
-        compiling of the model itself are left out.""",
+        training, and {DRAWS:,} draws. sbi's cover training and drawing only, on one thread,
+        which is its fastest. Imports and the compiling of the model itself are left out.""",
         f"""C2ST is the accuracy of sbibm's classifier between those draws and {DRAWS:,} exact ones,
         so 0.5 is perfect. It is tested on one of sbibm's five folds, which estimates the same
         figure for a fifth of the work, with a standard error of about

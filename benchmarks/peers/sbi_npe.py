@@ -30,6 +30,7 @@ def build_prior(priors):
 
 def main(job_path, result_path):
     job = np.load(job_path)
+    torch.set_num_threads(1)  # Its batches are too small to share, and more threads slow it.
     torch.manual_seed(int(job["seed"]))
     theta, x, seen = (torch.tensor(job[name]).float() for name in ("theta", "x", "observations"))
     with tempfile.TemporaryDirectory() as logs:
