@@ -19,7 +19,8 @@ from epinfer.linelist.simulation import Explosion, within
 from epinfer.linelist.stored import likeliest_sources
 from epinfer.results import Fit
 
-MOST_CELLS, FEWEST_DRAWS = 1_000_000, 100
+MOST_CELLS, MOST_CHECKED = 1_000_000, 2500
+"""A longer list is checked on a sample, which leaves enough simulations to judge by."""
 WIDEST_WINDOW = 7
 """A wider exposure window says too little of one incubation period to plot it."""
 MOST_TRIES, MOST_FOLLOWED = 200, 100
@@ -58,7 +59,7 @@ def _check_list(
     seed: int,
 ) -> PredictiveCheck:
     """Keep the list's cases, and draw again what each led to, as seen by the cut-off."""
-    n = min(len(next(iter(values.values()))), max(MOST_CELLS // len(cases), FEWEST_DRAWS))
+    n = min(len(next(iter(values.values()))), MOST_CELLS // min(len(cases), MOST_CHECKED))
     fixed = {name: np.full(n, x) for name, x in model.fixed(cases).items()}
     chosen = fixed | {name: x[:n] for name, x in values.items()}
     replay = _Replay(Process(model, chosen, model.knot_times(cases), rng), cases, sources, n)
@@ -83,8 +84,11 @@ def _check_list(
         )
     unsure = int((cases.candidates > 1).sum())
     which = "first" if kind == "prior" else "likeliest"
-    note = f"Of several candidate sources, the {which} is taken ({unsure:,} cases)."
-    return judge(kind, series, statistics, seed, [note] if unsure else [])
+    notes = {
+        f"Of several candidate sources, the {which} is taken ({unsure:,} cases).": unsure,
+        f"A random {MOST_CHECKED:,} of the cases are used.": len(cases) > MOST_CHECKED,
+    }
+    return judge(kind, series, statistics, seed, [text for text, holds in notes.items() if holds])
 
 
 class _Replay:
@@ -92,6 +96,9 @@ class _Replay:
 
     def __init__(self, process: Process, cases: Cases, sources: np.ndarray, n: int) -> None:
         self.process, self.cases, self.sources, self.n = process, cases, sources, n
+        self.checked = np.full(len(cases), len(cases) <= MOST_CHECKED)
+        if not self.checked.any():
+            self.checked[process.rng.choice(len(cases), MOST_CHECKED, replace=False)] = True
         self.dated = bounded(cases.onset) & (np.diff(cases.onset)[:, 0] <= WIDEST_WINDOW)
         self.exposed = self.dated & (np.diff(cases.exposure)[:, 0] <= WIDEST_WINDOW)
         self.exposed &= cases.exposure[:, 1] <= cases.onset[:, 1]
@@ -99,24 +106,27 @@ class _Replay:
         self.rough = guess(cases, tighten(cases), usual).onset.clip(max=cases.cutoff)
 
     def incubation(self) -> np.ndarray:
-        rows, process = np.flatnonzero(self.exposed), self.process
+        rows, process = np.flatnonzero(self.exposed & self.checked), self.process
 
         def fall_ill(people: People) -> People:
             onset = people.infection + process.incubation(people.draw)
             return people._replace(onset=onset, report=onset + process.lag(people.draw))
 
-        return self._onsets(rows, rows, fall_ill) - self.cases.exposure[rows].mean(axis=1)
+        # Cases ill before their window's last day are not in `exposed`, so none is simulated.
+        windows = self.cases.exposure[rows]
+        return self._onsets(rows, rows, fall_ill, np.ceil(windows[:, 1]) - 1) - windows.mean(axis=1)
 
     def serial(self) -> np.ndarray:
-        rows = np.flatnonzero((self.sources >= 0) & self.dated & self.dated[self.sources])
+        linked = (self.sources >= 0) & self.dated & self.dated[self.sources]
+        rows = np.flatnonzero(linked & self.checked)
         sources = self.sources[rows]
-        onsets = self._onsets(rows, sources, self.process.infected_by)
+        onsets = self._onsets(rows, sources, self.process.infected_by, np.full(len(rows), -np.inf))
         return onsets - self.cases.onset[sources].mean(axis=1)
 
     def offspring(self) -> np.ndarray:
         cases, process = self.cases, self.process
         linked = np.bincount(self.sources[self.sources >= 0], minlength=len(cases))
-        people = self._people(np.arange(len(cases)))
+        people = self._people(np.flatnonzero(self.checked))
         traced = process.values["q"][people.draw] if "q" in process.values else 1
         counts = process.rng.poisson(np.minimum(process.rates(people) * traced, 1e9)).astype(float)
         if not cases.complete:
@@ -125,7 +135,7 @@ class _Replay:
             seen = process.infected_by(people.at(parents)).report < cases.cutoff
             share = np.bincount(parents[seen], minlength=len(counts)) / np.maximum(followed, 1)
             counts = np.rint(counts * share)
-        return np.vstack([cases.counts(linked), counts.reshape(self.n, -1)])
+        return np.vstack([cases.counts(linked)[self.checked], counts.reshape(self.n, -1)])
 
     def _people(self, rows: np.ndarray) -> People:
         """These cases under every draw, with their times spread over their windows."""
@@ -137,7 +147,11 @@ class _Replay:
         return People(draw, np.minimum(infection, onset), onset, onset)
 
     def _onsets(
-        self, rows: np.ndarray, causes: np.ndarray, lead_to: Callable[[People], People]
+        self,
+        rows: np.ndarray,
+        causes: np.ndarray,
+        lead_to: Callable[[People], People],
+        earliest: np.ndarray,
     ) -> np.ndarray:
         """The middle of each onset's day, drawn until it is one that the list would hold."""
         people = self._people(causes)
@@ -146,7 +160,7 @@ class _Replay:
             if not len(waiting):
                 break
             new = lead_to(people.at(waiting))
-            seen = new.report < self.cases.cutoff
+            seen = (new.report < self.cases.cutoff) & (new.onset >= earliest[waiting % len(rows)])
             onsets[waiting[seen]], waiting = np.floor(new.onset[seen]) + 0.5, waiting[~seen]
         return np.vstack([self.cases.onset[rows].mean(axis=1), onsets.reshape(self.n, len(rows))])
 

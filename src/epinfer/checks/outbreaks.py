@@ -199,7 +199,3 @@ def _optional(model: LineListModel, design: Design, truth: Mapping[str, float]) 
     reports = {"mu_rep", "sigma_rep"} & truth.keys() and not design.complete
     tracing = "q" in truth and not model.delays_only
     return ["q"] * tracing + ["mu_rep", "sigma_rep"] * bool(reports and model.report_delay is None)
-
-
-def prior_of(model: LineListModel, cases: Cases) -> Prior:
-    return model.prior_for(cases)

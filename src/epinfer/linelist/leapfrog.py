@@ -14,7 +14,10 @@ import jax.numpy as jnp
 from blackjax.mcmc.integrators import IntegratorState, velocity_verlet
 from jax import Array, lax
 
-MOST_ERROR, MOST_JOLT = 2.0, 0.5
+MOST_ERROR = 2.0
+"""In the energy, for a step that needs no splitting."""
+MOST_JUMP, MOST_JOLT = 30.0, 0.5
+"""A larger error with little jolt is a jump in the density, which no splitting would remove."""
 DIVERGENCE = 1000
 """The error in energy that counts as a divergence."""
 ONE_WAY = -1e250
@@ -45,9 +48,7 @@ def splitting(most_splits: Array) -> Callable:
                 splits, backward, end, end_splits, _ = search
                 origin, signed = _where(backward, (end, -size), (start, size))
                 reached, error, jolt = travel(origin, signed, 1 << splits)
-                # An error with no jolt is a jump in the density, which no splitting removes.
-                finite = error < DIVERGENCE
-                accurate = (error <= MOST_ERROR) | (finite & (jolt <= MOST_JOLT))
+                accurate = (error <= MOST_ERROR) | ((error <= MOST_JUMP) & (jolt <= MOST_JOLT))
                 arrived = ~backward & (accurate | (splits == most_splits))
                 end, end_splits = _where(arrived, (reached, splits), (end, end_splits))
                 one_way, splits = backward & accurate, jnp.where(arrived, 0, splits + 1)
@@ -66,7 +67,10 @@ def splitting(most_splits: Array) -> Callable:
 def _travel(
     leapfrog: Callable, kinetic_energy: Callable, start: IntegratorState, size: Array, parts: Array
 ) -> tuple[IntegratorState, Array, Array]:
-    """A step in equal parts; the range of the energy; the most that one part changes a force."""
+    """A step in equal parts; the range of its energy; and its jolt.
+
+    The jolt is the most that a change of gradient within one part alters a momentum.
+    """
 
     def energy(state: IntegratorState) -> Array:
         return kinetic_energy(state.momentum) - state.logdensity

@@ -26,7 +26,7 @@ from epinfer.progress import Progress
 
 CHUNK = 125
 """The most draws that one call of compiled code makes."""
-MOST_DOUBLINGS, MOST_SPLITS = 10, 9
+MOST_DOUBLINGS, MOST_SPLITS = 10, 11
 STATS = ("lp", "diverging", "n_steps", "acceptance_rate", "energy")
 _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
 """Shares of the warm-up. The last stage tunes the step size alone."""
