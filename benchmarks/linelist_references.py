@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from common import parser, print_row
+from harness import markdown, table
 
 import epinfer as ei
 from epinfer.results import convergence
@@ -16,19 +16,19 @@ HEADLINES = (
 AS_OF = {"incubation_mean": "21.9", "sigma_delta": "0.79", "k": "0.39", "last R": "2.2"}
 """Medians from a separate implementation in NumPyro, with about 2,000 effective draws."""
 TRAVELLERS = {"mu_inc": "1.621 (1.504 to 1.755)", "sigma_inc": "0.418 (0.271 to 0.542)"}
+MERS = {
+    "Complete": ({"complete": True}, {}),
+    "As of 2015-06-08": ({"as_of": "2015-06-08"}, {}),
+    "The same, with a Weibull incubation period and the final reporting delay": (
+        {"as_of": "2015-06-08"},
+        {"incubation": "weibull", "report_delay": "LogNormal(1.6, 0.7)"},
+    ),
+}
 
 
-def fit(file, model, **reading):
-    result = ei.fit(
-        ei.LineListModel(**model), ei.read_linelist(file, **reading), seed=1, progress=False
-    )
-    found = result.diagnostics
-    print(
-        f"\n{file.parent.name}, {reading}: {len(result.tables['cases'])} cases, "
-        f"{found['divergences']} divergences, R-hat {found['r_hat']:.3f}, "
-        f"{found['ess_bulk']:.0f} effective draws, {result.seconds['inference']:.1f} s"
-    )
-    return result
+def fit(bench, file, model, draws=1000, **reading):
+    model, cases = ei.LineListModel(**model), ei.read_linelist(file, **reading)
+    return ei.fit(model, cases, seed=1, draws=bench.size(draws, 50), progress=False)
 
 
 def errors_apart(draws, level, published, their_size, rounding=0.0):
@@ -41,64 +41,76 @@ def errors_apart(draws, level, published, their_size, rounding=0.0):
 
 
 def interval(values):
-    return "{:.4g} ({:.4g} to {:.4g})".format(*values)
+    return "{:.3g} ({:.3g} to {:.3g})".format(*values)
 
 
 def summary(draws):
     return interval(np.quantile(draws, list(LEVELS.values())))
 
 
-def epuyen(data):
+def epuyen(bench):
     model = {"priors": "andes", "knots": "2018-11-12:2019-02-04"}
-    posterior = fit(data / "epuyen/linelist.csv", model, complete=True, sources="first").posterior
-    published = pd.read_csv(data / "epuyen/published_summary.csv")
+    file = bench.input("data/epuyen/linelist.csv")
+    posterior = fit(bench, file, model, complete=True, sources="first").posterior
+    published = pd.read_csv(bench.input("data/epuyen/published_summary.csv"))
     size = published.set_index("quantity").loc["ess_min", "median"]
-    ours = {name: posterior[name] for name in HEADLINES}
+    ours = {f"`{name}`": posterior[name] for name in HEADLINES}
     ours |= {f"R at knot {b + 1}": np.exp(posterior["log_R"][..., b]) for b in range(13)}
-    rows = published.loc[published.section != "diagnostics", list(LEVELS)].to_numpy()
-    print_row("Quantity", "epinfer", "Published", "Largest gap, in errors")
-    for (name, draws), row in zip(ours.items(), rows, strict=True):
+    theirs, rows = published.loc[published.section != "diagnostics", list(LEVELS)].to_numpy(), []
+    for (name, draws), row in zip(ours.items(), theirs, strict=True):
         gaps = [errors_apart(draws, *pair, size) for pair in zip(LEVELS.values(), row, strict=True)]
-        print_row(name, summary(draws), interval(row), f"{max(gaps):.1f}")
+        rows.append((name, summary(draws), interval(row), max(gaps)))
+    yield f"""**Epuyén** (Martínez et al. 2020, encoded by Funk and Abbott), with `--complete
+        --priors andes --sources first --knots {model["knots"]}`. All {theirs.size} medians and
+        interval ends published with TransmissionLinelist.jl are matched within {
+        max(x[3] for x in rows):.1f} combined Monte Carlo errors. Among them:"""
+    yield table(("Quantity", "epinfer", "Published"), [rows[i][:3] for i in (0, 3, 4, 7, 8, -1)])
 
 
-def epuyen_as_of(data):
+def epuyen_as_of(bench):
     model = {"priors": "andes", "knots": "2018-11-12:2019-01-01"}
-    posterior = fit(
-        data / "epuyen/linelist.csv", model, as_of="2018-12-31", sources="first"
-    ).posterior
-    ours = {**posterior, "last R": np.exp(posterior["log_R"][..., -1])}
-    print_row("Median of", "epinfer", "Reference", "Gap beyond rounding, in errors")
+    file = bench.input("data/epuyen/linelist.csv")
+    posterior = fit(bench, file, model, as_of="2018-12-31", sources="first").posterior
+    ours, rows = {**posterior, "last R": np.exp(posterior["log_R"][..., -1])}, []
     for name, text in AS_OF.items():
         rounding = 0.5 * 10 ** -len(text.partition(".")[2])
         gap = errors_apart(ours[name], 0.5, float(text), 2000, rounding)
-        print_row(name, f"{np.median(ours[name]):.3f}", text, f"{gap:.1f}")
+        rows.append((name, np.median(ours[name]), text, f"{gap:.1f}"))
+    yield "As of 2018-12-31 it has 18 cases. The reference is a separate implementation in NumPyro."
+    yield table(("Median of", "epinfer", "Reference", "Gap beyond rounding, in errors"), rows)
 
 
-def travellers(data):
-    result = fit(data / "covid_travellers/linelist.csv", {"delays_only": True}, complete=True)
-    for name, published in TRAVELLERS.items():
-        print_row(name, summary(result.posterior[name]), published)
+def travellers(bench):
+    file = bench.input("data/covid_travellers/linelist.csv")
+    posterior = fit(bench, file, {"delays_only": True}, complete=True).posterior
+    rows = [(f"`{name}`", summary(posterior[name]), text) for name, text in TRAVELLERS.items()]
+    yield "**COVID-19 travellers** (Lauer et al. 2020), 181 cases, with `--complete --delays-only`:"
+    yield table(("Parameter", "epinfer", "Published, by maximum likelihood"), rows)
 
 
-def mers(data):
-    file, reading = data / "mers/linelist.csv", {"contacts": data / "mers/contacts.csv"}
-    for when in ({"complete": True}, {"as_of": "2015-06-08"}):
-        result = fit(file, {"rt": "constant"}, unlinked="imported", **reading, **when)
-        print_row("R", summary(np.exp(result.posterior["log_R_init"])))
-        for name in ("k", "incubation_mean", "serial_mean"):
-            print_row(name, summary(result.posterior[name]))
-        print(result.outputs["sources"].to_string(index=False))
+def mers(bench):
+    file, rows = bench.input("data/mers/linelist.csv"), []
+    reading = {"contacts": bench.input("data/mers/contacts.csv"), "unlinked": "imported"}
+    for name, (when, parts) in MERS.items():
+        made = fit(bench, file, {"rt": "constant", **parts}, draws=400, **reading, **when)
+        draws = made.posterior
+        reporting = summary(np.exp(draws["mu_rep"])) if "mu_rep" in draws else "Given"
+        found = map(summary, (np.exp(draws["log_R_init"]), draws["k"], draws["incubation_mean"]))
+        cautioned = any("too young" in text for text in made.warnings)
+        rows.append((name, len(made.tables["cases"]), *found, reporting, "yes" * cautioned))
+    yield """**MERS in South Korea** (ECDC), with a contacts table, missing onsets and shared
+        sources, with `--rt constant --unlinked imported --draws 400`:"""
+    days = "Mean incubation, days", "Median reporting delay, days"
+    yield table(("Fit", "Cases", "R", "k", *days, "Called too young"), rows)
+    yield """The as-of fit is **a loss**: its intervals miss the final values. Most of its cases
+        were infected within two weeks of the cut-off, so the list does not show where either delay
+        ends, and the fit [follows their assumed tails](linelist-model.md#a-young-list). R also
+        fell, and the complete fit's R is an average over the whole list."""
 
 
-def main():
-    studies = {study.__name__: study for study in (epuyen, epuyen_as_of, travellers, mers)}
-    options = parser(__doc__)
-    options.add_argument("--only", nargs="+", choices=studies, default=list(studies))
-    args = options.parse_args()
-    for name in args.only:
-        studies[name](args.inputs / "data")
-
-
-if __name__ == "__main__":
-    main()
+def published(bench):
+    parts = epuyen, epuyen_as_of, travellers, mers
+    return markdown(
+        "Medians, with central 95% intervals. The lists are other people's, and are not shipped.",
+        *(block for part in parts for block in part(bench)),
+    )

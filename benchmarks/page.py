@@ -28,9 +28,16 @@ CONTENTS = {
         "neural": ("A neural posterior for an SIR outbreak", "neural.sir"),
         "sbibm": ("Black boxes", "neural.black_boxes"),
     },
-    "How fast and how right are line-list fits?": {},
+    "How fast and how right are line-list fits?": {
+        "linelist-peers": ("Beside Stan and NumPyro", "linelist_peers.peers"),
+        "linelist-sizes": ("Short and long lists", "linelist_sizes.sizes"),
+        "linelist-published": ("Published results", "linelist_references.published"),
+        "linelist-convergence": ("Convergence", "linelist_studies.convergence"),
+        "linelist-recovery": ("Recovery on simulated outbreaks", "linelist_studies.recovery"),
+    },
     "How long will I wait?": {
         "commands": ("Whole commands", "commands.commands"),
+        "entry-points": ("Every entry point, on other models", "entry_points.counts"),
         "reports": ("Reports", "commands.reports"),
         "studies": ("Calibration and recovery studies", "commands.studies"),
     },
