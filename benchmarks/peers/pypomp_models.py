@@ -195,7 +195,8 @@ def main(models):
     parser.add_argument("--gpu", action="store_true", help="use one GPU in place of the cores")
     args = parser.parse_args()
 
-    devices = 1 if args.gpu else math.gcd(args.cores, args.replicates)
+    # pypomp runs parameter sets together, and the replicates of each in turn.
+    devices = args.replicates if args.gpu else math.gcd(args.cores, args.replicates)
     if not args.gpu:
         use_cores(args.cores, devices)
     elif jax.default_backend() != "gpu":

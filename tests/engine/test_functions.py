@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from epinfer.engine import functions, lanes
+from epinfer.engine import functions, streams
 
 rng = np.random.default_rng(0)
 EDGES = [0.0, -0.0, 1.0, -1.0, 2.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e308, 709.7, -744.0]
@@ -47,18 +47,16 @@ def test_powers_match_numpy_and_whole_ones_are_exact():
 
 
 def test_streams_are_the_published_generators():
-    splitmix = numba.njit(lambda key, position: lanes.splitmix(key, position))
+    splitmix = numba.njit(lambda key, position: streams.splitmix(key, position))
     first = [6457827717110365317, 3203168211198807973, 9817491932198370423]
     assert [splitmix(np.uint64(1234567), k) for k in (1, 2, 3)] == first
 
-    next_bits = numba.njit(lambda w: lanes.next_bits(w, 0))
-    w = np.zeros(4 * lanes.STRIDE)
-    w.view(np.uint64)[:: lanes.STRIDE] = [1, 2, 3, 4]
-    first = [41943041, 58720359, 3588806011781223, 3591011842654386, 9228616714210784205]
-    assert [next_bits(w) for _ in first] == first
+    next_word = numba.njit(lambda stream: streams.next_word(stream))
+    stream, first = np.array([1, 2, 3, 4], np.uint32), [641, 1573767, 3222811527, 3517856514]
+    assert [next_word(stream) for _ in first] == first
 
 
 def test_uniforms_never_touch_their_ends():
-    to_uniform = numba.njit(lambda bits: lanes.to_uniform(bits))
+    to_uniform = numba.njit(lambda bits: streams.to_uniform(bits))
     assert to_uniform(np.uint64(0)) == 2.0**-53
     assert to_uniform(np.uint64(2**64 - 1)) == 1 - 2.0**-53

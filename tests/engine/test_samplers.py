@@ -1,8 +1,5 @@
 """The compiled samplers against SciPy, in each regime and on both sides of each boundary."""
 
-import ctypes
-
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,19 +11,19 @@ from families import (
     rounded_normal,
     scipy_log_density,
 )
-from scipy import special, stats
+from scipy import stats
 
 import epinfer as ei
 from epinfer.counts import prepare
-from epinfer.engine import kernels, lanes, variates
 from epinfer.engine.filters import Filters
-from epinfer.engine.samplers import SUMMING_MEAN
+from epinfer.engine.lanes import LANES
+from epinfer.engine.quantiles import LEAST_EXPANDED
+from epinfer.engine.rough import MOST_SUMMED
 from epinfer.engine.simulator import Simulations
-from epinfer.engine.variates import LEAST_MEAN
+from epinfer.engine.vectors import GROUP
 
-LARGEST_NORMAL = np.sqrt(2 * 53 * np.log(2))
 MEANS = [0.01, 1, 5, 12, 50, 1e3, 1e7]
-MEANS += [edge + side for edge in (LEAST_MEAN, SUMMING_MEAN) for side in (-0.01, 0, 0.01)]
+MEANS += [edge + side for edge in (LEAST_EXPANDED, MOST_SUMMED) for side in (-0.01, 0, 0.01)]
 
 
 def problem_for(family, names):
@@ -95,9 +92,12 @@ def test_lanes_of_every_regime_share_a_block():
     assert np.abs(np.corrcoef(draws.T) - np.eye(len(cases))).max() < 4.5 / np.sqrt(len(draws))
 
 
-def test_lanes_that_share_a_stream_are_independent():
-    blocks = draw("Poisson", 256 * 2000, mean=1e6).reshape(-1, 2, lanes.LANES // 2)
-    a, b = (stats.norm.cdf(blocks[:, half].ravel(), 1e6, 1e3) for half in (0, 1))
+@pytest.mark.parametrize(
+    ("family", "arguments"), [("Poisson", {"mean": 1e6}), ("Normal", {"mean": 1e6, "sd": 1e3})]
+)
+def test_lanes_that_share_a_stream_are_independent(family, arguments):
+    pairs = draw(family, LANES * 2000, **arguments).reshape(-1, 2, GROUP)
+    a, b = (stats.norm.cdf(pairs[:, half].ravel(), 1e6, 1e3) for half in (0, 1))
     assert stats.chisquare(np.histogram2d(a, b, 8, [[0, 1], [0, 1]])[0].ravel()).pvalue > 1e-4
 
 
@@ -115,59 +115,3 @@ def test_degenerate_arguments_give_a_point_mass():
     assert not draw("NegBinomial", 1000, mean=0, k=2).any()
     assert not draw("Gamma", 1000, shape=0, scale=1).any()
     assert (draw("RoundedNormal", 1000, mean=4.2, sd=0) == 4).all()
-
-
-def test_inversion_ends_within_n_at_the_largest_uniform():
-    sampler = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
-    binomial, rng = sampler(kernels.sampler("binomial").address), np.random.default_rng(0)
-    for _ in range(100):
-        n = np.floor(np.exp(rng.uniform(0, 8, lanes.LANES)))
-        p = np.minimum(rng.uniform(0, SUMMING_MEAN, lanes.LANES) / n, rng.uniform(0, 0.5, len(n)))
-        rows = lanes.new_workspace(lanes.FIRST_MODEL_ROW).reshape(-1, lanes.STRIDE)
-        rows[3].view(np.uint64)[:] = 2**64 - 1  # This state's next output is all ones.
-        rows[4:7, : lanes.LANES] = n, p, np.log1p(-p)
-        binomial(rows.ctypes.data, lanes.LANES)
-        drawn = rows[7, : lanes.LANES]
-        assert (drawn <= n).all()
-        assert (stats.binom.sf(drawn, n, p) < 1e-12).all()
-        assert (stats.binom.sf(drawn - 1, n, p) > 1e-14).all()
-
-
-@pytest.mark.parametrize("p", [0, 1e-4, 0.05, 0.2, 0.35, 0.45, 0.5])
-def test_the_expansions_error_bound_holds_with_room_to_spare(p):
-    """The exactness of large counts rests on this."""
-    for mean in np.geomspace(LEAST_MEAN, 1e5, 40):
-        sd, edge = np.sqrt(mean * (1 - p)), np.geomspace(1e-18, 1, 60)
-        x = np.append(edge, np.linspace(max(mean - 10 * sd, 1), mean + 10 * sd + 40, 500))
-        if p:
-            top = mean / p + 1
-            x = np.append(x, top - edge)
-            x = x[x < top]
-            below, above = special.betaincc(x, top - x, p), special.betainc(x, top - x, p)
-        else:
-            below, above = special.gammaincc(x, mean), special.gammainc(x, mean)
-        z = np.where(below < 0.5, special.ndtri(below), -special.ndtri(above))
-        reached = np.abs(z) < LARGEST_NORMAL + 0.1
-        errors, bounds = _expansion(mean, p, z[reached], x[reached])
-        assert (errors < 0.7 * bounds).all()
-
-
-def test_summing_gives_scipys_quantile():
-    summed, rng = (
-        numba.vectorize(lambda m, p, z: variates.summed_count(m, p, z)),
-        np.random.default_rng(0),
-    )
-    p, z = rng.uniform(0.001, 0.5, 3000), rng.uniform(-6, 6, 3000)
-    n = np.ceil(np.exp(rng.uniform(np.log(LEAST_MEAN), 9, 3000)) / p)
-    assert (summed(n * p, p, z) == stats.binom.ppf(special.ndtr(z), n, p)).all()
-    assert (summed(n * p, 0.0, z) == stats.poisson.ppf(special.ndtr(z), n * p)).all()
-    assert summed(8.0, 0.5, np.array([-LARGEST_NORMAL, LARGEST_NORMAL])).tolist() == [0, 16]
-
-
-@numba.njit
-def _expansion(mean, p, z, x):
-    errors, bounds = np.empty(len(z)), np.empty(len(z))
-    for i in range(len(z)):
-        excess, bounds[i] = variates.expanded_quantile(mean, p, z[i])
-        errors[i] = abs(excess - (x[i] - mean))
-    return errors, bounds

@@ -33,6 +33,12 @@ swapcontext = ctypes.CFUNCTYPE(ctypes.c_int, _address, _address)(("swapcontext",
 LIBDEVICE = {
     "double_as_longlong": "%r = bitcast double %0 to i64",
     "longlong_as_double": "%r = bitcast i64 %0 to double",
+    "float_as_int": "%r = bitcast float %0 to i32",
+    "int_as_float": "%r = bitcast i32 %0 to float",
+    "fast_fdividef": "%r = fdiv float %0, %1",
+    "fast_log2f": "%r = call float @llvm.log2.f32(float %0)",
+    "rsqrtf": "%root = call float @llvm.sqrt.f32(float %0)\n%r = fdiv float 1.0, %root",
+    "umin": "%r = call i32 @llvm.umin.i32(i32 %0, i32 %1)",
     "dmul_rn": "%r = fmul double %0, %1",
 }
 
@@ -142,7 +148,7 @@ def _for_this_cpu(nvvm):
     text = re.sub(
         r"addrspacecast \((\[\d+ x double\]) addrspace\(3\)\* (@\w+) to .*?\*\)", r"\2", text
     )
-    text = text.replace("private addrspace(3) ", "").replace(" addrspace(3)", "")
+    text = re.sub(r" addrspace\([34]\)", "", text.replace("private addrspace(3) ", ""))
     text = text.replace("addrspacecast", "bitcast")
     # A GPU fuses a product into a sum wherever it may.
     text = re.sub(r"= (fmul|fadd|fsub) ", r"= \1 contract ", text)

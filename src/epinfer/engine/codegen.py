@@ -1,29 +1,29 @@
 """Expression graphs to the source of a kernel.
 
-A program becomes a few branch-free loops over the lanes, with a sampler's call between each and
-the next. What is the same in every lane is computed once, before the loops. The source holds
+A program becomes a few loops over a block's groups of lanes, with a sampler's call between each
+and the next. What is the same in every lane is computed once, before the loops. The source holds
 only numbers and names of our own: nothing that a user wrote is copied into it.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
+from typing import NamedTuple
 
-from epinfer.engine.lanes import ARGUMENT, DRAWN, STRIDE
-from epinfer.engine.layout import Layout
+from epinfer.engine.lanes import ARGUMENT, STRIDE
+from epinfer.engine.layout import CULPRIT_ROW, STATUS_ROW, Layout
+from epinfer.engine.vectors import GROUP
 from epinfer.model.dynamics import CULPRIT, STATUS, Dynamics, Program
 from epinfer.model.graph import DRAWS, Key, Node, ancestry
 
-SAMPLERS = ("binomial", "poisson", "gamma")
-
 _HEADER = """\
-from math import cos, inf, nan, sin
+from math import inf, nan
 
 from epinfer.engine.functions import exp, expm1, gammaln, log, log1p, log_ndtr
 from epinfer.engine.functions import maximum, minimum, power
-from epinfer.engine.intrinsics import absolute, floor, rint, sqrt, where
-from epinfer.engine.kernels import binomial, gamma, poisson
-from epinfer.engine.lanes import normal, padded, uniform
+from epinfer.engine.intrinsics import absolute, cos, floor, marks, rint, sin, sqrt, where
+from epinfer.engine.kernels import binomial, gamma, normal, poisson, uniform
+from epinfer.engine.lanes import groups, padded
 
 
 def advance(w, n, theta, row, clock, first, steps):
@@ -41,10 +41,8 @@ _FORMS = {
     "not_equal": "{} != {}",
     "logical_and": "{} & {}",
     "logical_or": "{} | {}",
-    "logical_not": "not {}",
+    "logical_not": "~{}",
     "abs": "absolute({})",
-    "uniform": "uniform(w, {lane})",
-    "normal": "normal(w, {lane})",
 }
 
 
@@ -62,25 +60,25 @@ class KernelWriter:
         self.rows = self.first_spare
         """How many rows the workspace needs."""
         self.samplers: set[str] = set()
-        self.places = _shared_places(dynamics)
+        self.places = shared_places(dynamics)
         self.clock_width = len(dynamics.clock)
         self.serial = count()
         start, roll, step, observe = (_ProgramWriter(self, p) for p in layout.programs)
         body = [
-            "lanes = padded(n)",
+            f"x, size = groups(w, 0), padded(n) // {GROUP}",
             "if first == 1:",
-            *_indented(start.fixed + start.lines("0")),
+            *indented(start.fixed + start.lines("0")),
             *(roll.fixed + roll.lines("(first - 1)")),
             *step.fixed,
             "for tick in range(first, first + steps):",
-            *_indented(step.lines("tick")),
+            *indented(step.lines("tick")),
             *(observe.fixed + observe.lines("(first + steps)")),
             "return -1",
         ]
-        self.source = _HEADER + "\n".join(_indented(body)) + "\n"
+        self.source = _HEADER + "\n".join(indented(body)) + "\n"
 
 
-def _shared_places(dynamics: Dynamics) -> dict[Key, str]:
+def shared_places(dynamics: Dynamics) -> dict[Key, str]:
     """How to read each input that all lanes share; `{now}` is where this tick's clock starts."""
     places: dict[Key, str] = {("follows",): "row[0]"}
     for j, name in enumerate(dynamics.structure.parameters):
@@ -94,6 +92,12 @@ def _shared_places(dynamics: Dynamics) -> dict[Key, str]:
     return places
 
 
+class _Stage(NamedTuple):
+    computed: list[Node]
+    read: list[Node]
+    """From rows."""
+
+
 class _ProgramWriter:
     """Writes one program. Every variable is assigned once, which Numba compiles quickest."""
 
@@ -105,34 +109,37 @@ class _ProgramWriter:
         self.timed: list[str] = []
         nodes = ancestry(program.values())
         self._write_shared(nodes)
-        self.draws = [node for node in nodes if node.op in SAMPLERS]
+        self.draws = [node for node in nodes if node.op in DRAWS]
         kernel.samplers.update(node.op for node in self.draws)
-        self.loops = self._plan_loops()
-        self.spare_rows = self._allot_rows()
+        self.stages = self._plan_stages()
+        self.rows = self._allot_rows()
 
     def lines(self, tick: str) -> list[str]:
-        now = f"{tick} * {self.kernel.clock_width}"
-        lines = [line.format(now=now) for line in self.timed]
-        for number, draw in enumerate(self.draws):
-            stores = {ARGUMENT + j * STRIDE: arg for j, arg in enumerate(draw.args)}
-            lines += [*self._loop(number, stores), f"{draw.op}(w, n)"]
+        lines = [line.format(now=f"{tick} * {self.kernel.clock_width}") for line in self.timed]
+        for draw, stage in zip(self.draws, self.stages[::2], strict=False):
+            places = [self.rows.get(arg, ARGUMENT + j * STRIDE) for j, arg in enumerate(draw.args)]
+            shared = {
+                p: arg for p, arg in zip(places, draw.args, strict=True) if arg in self.shared
+            }
+            offsets = ", ".join(map(str, [self.rows[draw], *places, 0, 0][:3]))
+            lines += [*self._loop(stage, shared), f"{draw.op}(w, size, {offsets})"]
         stores = {self.kernel.offsets[key]: node for key, node in self.program.items()}
         if CULPRIT not in self.program:
-            return lines + self._loop(len(self.draws), stores)
+            return lines + self._loop(self.stages[-1], stores)
         faults = self._name()
-        loop = self._loop(len(self.draws), stores, faults)
+        loop = self._loop(self.stages[-1], stores, faults)
         return [*lines, f"{faults} = 0", *loop, f"if {faults}:", f"    return {tick}"]
 
     def _write_shared(self, nodes: list[Node]) -> None:
         timed: set[Node] = set()
         for node in nodes:
             if node.constant:
-                self.shared[node] = _literal(node.payload)
+                self.shared[node] = literal(node.payload)
                 continue
             if node.op == "input" and node.payload not in self.kernel.offsets:
                 text = self.kernel.places[node.payload]
             elif node.op not in {*DRAWS, "input"} and all(a in self.shared for a in node.args):
-                text = _expression(node, self.shared, "")
+                text = expression(node, self.shared)
             else:
                 continue
             if "{now}" in text or timed.intersection(node.args):
@@ -140,73 +147,78 @@ class _ProgramWriter:
             self.shared[node] = self._name()
             (self.timed if node in timed else self.fixed).append(f"{self.shared[node]} = {text}")
 
-    def _plan_loops(self) -> list[tuple[list[Node], list[Node]]]:
-        """For each loop, the nodes that it computes and those that it reads from rows."""
+    def _plan_stages(self) -> list[_Stage]:
+        """A loop and a draw in turn, and a last loop for the program's results."""
         done: set[Node] = set()
-        loops = []
-        needs = [*(draw.args for draw in self.draws), self.program.values()]
-        for previous, needed in zip([None, *self.draws], needs, strict=True):
-            computed, read = set(), set()
-            pending = [*needed, *filter(None, [previous])]
-            while pending:
-                node = pending.pop()
-                if node in self.shared or node in computed:
-                    continue
-                if node in done or node.op == "input":
-                    read.add(node)
-                else:
-                    computed.add(node)
-                    pending.extend(() if node is previous else node.args)
-            done |= computed
-            loops.append((_in_order(computed), _in_order(read)))
-        return loops
+        stages = []
+        for draw in self.draws:
+            own = [arg for arg in draw.args if arg not in self.shared]
+            fresh = [arg for arg in own if arg not in done and arg.op != "input"]
+            stages += [self._plan_loop(fresh, done), _Stage([draw], own)]
+            done |= {*stages[-2].computed, draw}
+        return [*stages, self._plan_loop(self.program.values(), done)]
+
+    def _plan_loop(self, needed: Iterable[Node], done: set[Node]) -> _Stage:
+        computed, read, pending = set(), set(), list(needed)
+        while pending:
+            node = pending.pop()
+            if node in self.shared or node in computed:
+                continue
+            if node in done or node.op == "input":
+                read.add(node)
+            else:
+                computed.add(node)
+                pending.extend(node.args)
+        return _Stage(_in_order(computed), _in_order(read))
 
     def _allot_rows(self) -> dict[Node, int]:
-        """Rows for the values that later loops need, reused so that the block stays in cache."""
-        last_read = {node: number for number, (_, read) in enumerate(self.loops) for node in read}
-        unused = count(self.kernel.first_spare)
-        rows: dict[Node, int] = {}
+        """The offset of each value that is kept in a row. Rows are reused, to stay in cache."""
+        last_read = {
+            node: number for number, stage in enumerate(self.stages) for node in stage.read
+        }
+        unused = count(self.kernel.first_spare * STRIDE, STRIDE)
+        spare: dict[Node, int] = {}
         free: list[int] = []
-        for number, (computed, read) in enumerate(self.loops):
-            free += [rows[node] for node in read if node in rows and last_read[node] == number]
-            rows |= {n: free.pop() if free else next(unused) for n in computed if n in last_read}
-        self.kernel.rows = max(self.kernel.rows, next(unused))
-        return {node: row * STRIDE for node, row in rows.items()}
+        for number, (computed, read) in enumerate(self.stages):
+            spare |= {n: free.pop() if free else next(unused) for n in computed if n in last_read}
+            free += [spare[n] for n in dict.fromkeys(read) if n in spare and last_read[n] == number]
+        self.kernel.rows = max(self.kernel.rows, next(unused) // STRIDE)
+        return spare | {n: self.kernel.offsets[n.payload] for n in last_read if n.op == "input"}
 
-    def _loop(self, number: int, stores: dict[int, Node], faults: str = "") -> list[str]:
-        computed, read = self.loops[number]
-        lane = f"i{next(self.kernel.serial)}"
-        names = self.shared | {node: self._name() for node in (*read, *computed)}
-        body = [f"{names[node]} = {self._load(node, lane)}" for node in read]
-        body += [f"{names[node]} = {_expression(node, names, lane)}" for node in computed]
-        for node in computed:
-            if node in self.spare_rows:
-                value = f"where({names[node]}, 1.0, 0.0)" if node.is_test else names[node]
-                body.append(f"w[{self.spare_rows[node]} + {lane}] = {value}")
-        body += [f"w[{offset} + {lane}] = {names[node]}" for offset, node in stores.items()]
-        if faults:
-            body.append(f"{faults} += {names[self.program[STATUS]]} > 0")
-        return [f"for {lane} in range(lanes):", *_indented(body)]
-
-    def _load(self, node: Node, lane: str) -> str:
-        if node.op == "input":
-            return f"w[{self.kernel.offsets[node.payload]} + {lane}]"
-        return f"w[{self.spare_rows[node]} + {lane}]" + (" != 0" if node.is_test else "")
+    def _loop(self, stage: _Stage, stores: dict[int, Node], faults: str = "") -> list[str]:
+        group = f"g{next(self.kernel.serial)}"
+        names = self.shared | {node: self._name() for node in (*stage.read, *stage.computed)}
+        body = [
+            f"{names[node]} = {_cell(self.rows[node], group)}" + (" != 0" if node.is_test else "")
+            for node in stage.read
+        ]
+        body += [f"{names[node]} = {expression(node, names)}" for node in stage.computed]
+        for node in filter(self.rows.__contains__, stage.computed):
+            value = f"where({names[node]}, 1.0, 0.0)" if node.is_test else names[node]
+            body.append(f"{_cell(self.rows[node], group)} = {value}")
+        lines = {row: f"{_cell(row, group)} = {names[node]}" for row, node in stores.items()}
+        if faults:  # A status rarely changes, and stores are what such a loop waits for.
+            status = names[self.program[STATUS]]
+            body.append(f"if marks({status} != {_cell(STATUS_ROW, group)}):")
+            rare = lines.pop(STATUS_ROW), lines.pop(CULPRIT_ROW), f"{faults} |= marks({status} > 0)"
+            body += indented(rare)
+        body += lines.values()
+        return [f"for {group} in range(size):", *indented(body)] if body else []
 
     def _name(self) -> str:
         return f"v{next(self.kernel.serial)}"
 
 
-def _expression(node: Node, names: dict[Node, str], lane: str) -> str:
-    if node.op in SAMPLERS:
-        return f"w[{DRAWN} + {lane}]"
+def _cell(offset: int, group: str) -> str:
+    return f"x[{offset // GROUP} + {group}]"
+
+
+def expression(node: Node, names: dict[Node, str]) -> str:
     args = [names[arg] for arg in node.args]
-    if node.op in _FORMS:
-        return _FORMS[node.op].format(*args, lane=lane)
-    return f"{node.op}({', '.join(args)})"
+    return _FORMS[node.op].format(*args) if node.op in _FORMS else f"{node.op}({', '.join(args)})"
 
 
-def _literal(value: float | bool) -> str:
+def literal(value: float | bool) -> str:
     return f"({value!r})" if math.copysign(1, value) < 0 else repr(value)
 
 
@@ -214,5 +226,5 @@ def _in_order(nodes: set[Node]) -> list[Node]:
     return sorted(nodes, key=lambda node: node.index)
 
 
-def _indented(lines: list[str]) -> Iterator[str]:
+def indented(lines: Iterable[str]) -> Iterator[str]:
     return (f"    {line}" for line in lines)

@@ -11,8 +11,9 @@ from epinfer.engine.compiling import OPTIONS, routine
 from epinfer.engine.functions import exp
 from epinfer.engine.intrinsics import pointer, where
 from epinfer.engine.kernels import call_kernel
-from epinfer.engine.lanes import LANES, STRIDE, Floats, padded, seed_streams, splitmix, to_uniform
+from epinfer.engine.lanes import LANES, STRIDE, Floats, padded, seed_streams
 from epinfer.engine.layout import FIRST_STATE, WEIGHT_ROW
+from epinfer.engine.streams import splitmix, to_uniform
 from epinfer.model.dynamics import LOST
 
 LOG_LIKELIHOOD, ESS, SHARE_LOST, MOMENTS = range(4)
@@ -61,7 +62,7 @@ def move(
         old = pointer(cloud.tables, ((row + 1) % 2 * carried + j) * width)
         for i in range(n):
             lanes[i] = old[cloud.ancestors[uint64(start + i)]] if row else 0.0
-    seed_streams(w, n, key, row * (width // LANES + 1) + block)
+    seed_streams(w, key, row * (width // LANES + 1) + block)
     cells, clock = pointer(plan.rows, row * plan.rows.shape[1]), pointer(plan.clock, 0)
     arguments = w, n, pointer(theta, 0), cells, clock, plan.first_ticks[row], plan.steps[row]
     tick = call_kernel(plan.kernel, arguments)

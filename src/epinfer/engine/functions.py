@@ -13,6 +13,7 @@ from epinfer.engine.intrinsics import (
     absolute,
     floor,
     from_bits,
+    marks,
     polynomial,
     rint,
     to_bits,
@@ -80,6 +81,8 @@ def exp(x: float) -> float:
 
 @inline
 def expm1(x: float) -> float:
+    if not marks(absolute(x) > 0.34):  # As for most rates over one step. It changes no digit.
+        return x + x * x * _expm1_series(x)
     k, p = _split_exp(where(x < -50, -50.0, where(x > 710, 710.0, x)))
     half_scale = _two_to(k - 1)
     return 2 * (half_scale * p + (half_scale - 0.5))
@@ -147,7 +150,9 @@ def gammaln(x: float) -> float:
     z = where(small, x + 8, x)
     pair = x * (x + 7)  # x (x + 1) … (x + 7), multiplied from both ends.
     rising = where(small, pair * (pair + 6) * (pair + 10) * (pair + 12), 1.0)
-    value = (z - 0.5) * log_positive(z) - z + LOG_ROOT_TWO_PI + stirling_tail(z) - log(rising)
+    value = (z - 0.5) * log_positive(z) - z + LOG_ROOT_TWO_PI + stirling_tail(z)
+    if marks(small):
+        value = value - log(rising)
     return where((x == 1) | (x == 2), 0.0, value)
 
 

@@ -13,7 +13,7 @@ from numba import types
 
 from epinfer.counts import Problem
 from epinfer.engine import samplers
-from epinfer.engine.codegen import SAMPLERS, KernelWriter
+from epinfer.engine.codegen import KernelWriter
 from epinfer.engine.compiling import c_function, import_source
 from epinfer.engine.intrinsics import POINTER, caller
 from epinfer.engine.lanes import LANES
@@ -21,12 +21,15 @@ from epinfer.engine.layout import CULPRIT_ROW, STATUS_ROW, Layout
 from epinfer.errors import ModelError
 from epinfer.model.dynamics import Dynamics
 
-SAMPLER = types.void(POINTER, types.int64)
+SAMPLER = types.void(POINTER, *[types.int64] * 4)
 ADVANCE = types.int64(POINTER, types.int64, POINTER, POINTER, POINTER, types.int64, types.int64)
 
 # Kernels reach the samplers by symbol and the drivers reach a kernel by address, so that each is
 # compiled once and a new model pays only for its own expressions.
-binomial, poisson, gamma = (types.ExternalFunction(f"epinfer_{s}", SAMPLER) for s in SAMPLERS)
+binomial, poisson, gamma, uniform, normal = (
+    types.ExternalFunction(f"epinfer_{name}", SAMPLER)
+    for name in ("binomial", "poisson", "gamma", "uniform", "normal")
+)
 call_kernel = caller(ADVANCE)
 
 _kernels: WeakKeyDictionary[Dynamics, dict[Any, "Kernel"]] = WeakKeyDictionary()

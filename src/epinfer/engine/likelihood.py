@@ -144,14 +144,15 @@ def _tables(problem: Problem, records: np.ndarray) -> tuple[pd.DataFrame, pd.Dat
     """Replicates count by their likelihood so far, as if they were one larger filter."""
     rows = problem.grid.data_rows
     reached = ~np.isnan(records[..., LOG_LIKELIHOOD])
-    so_far = np.where(reached, records[..., LOG_LIKELIHOOD], -np.inf).cumsum(axis=1)[:, rows]
-    combined = log_mean_exp(so_far)
-    with np.errstate(invalid="ignore"):
-        weights = (np.exp(so_far - combined) / len(records))[..., None]
-        means, variances = (np.nan_to_num(records[:, rows, MOMENTS + k :: 2]) for k in (0, 1))
-        mean = (weights * means).sum(axis=0)
-        sd = np.sqrt((weights * (variances + (means - mean) ** 2)).sum(axis=0))
-        ess, lost = (np.nansum(records[..., k], 0) / reached.sum(0) for k in (ESS, SHARE_LOST))
+    so_far = np.where(reached, records[..., LOG_LIKELIHOOD], -np.inf).cumsum(axis=1)
+    records[np.isnan(records)] = 0.0
+    with np.errstate(invalid="ignore", divide="ignore"):
+        peak = so_far.max(axis=0)
+        weights = np.exp(so_far - peak)
+        total = weights.sum(axis=0)
+        combined = np.where(peak > -np.inf, peak + np.log(total / len(records)), peak)[rows]
+        mean, sd = (x[rows] for x in _pooled(records[..., MOMENTS:], weights / total))
+        ess, lost = (records[..., k].sum(axis=0) / reached.sum(axis=0) for k in (ESS, SHARE_LOST))
         kept = np.multiply.reduceat(1 - lost, np.append(0, rows[:-1] + 1))
         by_time = {"log_likelihood": np.diff(combined, prepend=0), "ess": ess[rows]}
     by_time["lost"] = 1 - kept
@@ -161,6 +162,16 @@ def _tables(problem: Problem, records: np.ndarray) -> tuple[pd.DataFrame, pd.Dat
     times = problem.counts.times
     time_column = {free_name(times.name, by_time | states): times.labels}
     return pd.DataFrame(time_column | by_time), pd.DataFrame(time_column | states)
+
+
+def _pooled(moments: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and sd over replicates, from columns that hold means and variances in turn."""
+    means, sds = np.empty((2, moments.shape[1], moments.shape[2] // 2))
+    for j in range(means.shape[1]):
+        mean, variance = moments[..., 2 * j], moments[..., 2 * j + 1]
+        means[:, j] = np.einsum("fr,fr->r", weights, mean)
+        sds[:, j] = np.einsum("fr,fr->r", weights, variance + (mean - means[:, j]) ** 2) ** 0.5
+    return means, sds
 
 
 def _notes(problem: Problem, by_time: pd.DataFrame) -> list[str]:

@@ -1,156 +1,161 @@
-"""Exact binomial, Poisson and gamma draws for a whole block.
+"""Exact draws for a whole block.
 
-Each sampler reads its arguments from the `ARGUMENT` rows and leaves its draws in `DRAWN`. Counts
-are drawn by inversion: small means term by term, all lanes in step, and the rest by an expansion.
-The few lanes that a vector loop leaves undecided are finished one at a time.
+Each sampler takes the workspace, the number of groups, the offset of a row for its draws, and
+those of its arguments. The work goes in short passes over the groups, which a processor overlaps
+far better than one long one. The few lanes that they leave as NaN are finished afterwards.
 """
 
-import math
+from typing import Any
 
+from numba.cpython.unsafe import numbers
+from numpy import int64
+
+from epinfer.engine import rough, streams
 from epinfer.engine.compiling import inline, routine
-from epinfer.engine.functions import exp, log1p
-from epinfer.engine.intrinsics import where
+from epinfer.engine.intrinsics import floor, marks, narrow, where, widen, zeros_like
 from epinfer.engine.lanes import (
-    ARGUMENT,
-    DRAWN,
-    NOISE,
+    LANES,
     SCRATCH,
     STRIDE,
     Floats,
-    fill_normals,
-    normal,
+    groups,
     padded,
-    uniform,
+    single_groups,
+    word_groups,
+    words,
 )
-from epinfer.engine.variates import (
-    LEAST_MEAN,
-    UNDECIDED,
-    gamma_attempt,
-    mass_ratio,
-    quick_count,
-    summed_count,
+from epinfer.engine.quantiles import LEAST_EXPANDED, exact_count
+from epinfer.engine.rough import MOST_SUMMED
+from epinfer.engine.vectors import GROUP
+
+trailing_zeros: Any = numbers.trailing_zeros
+
+SPARE, MEAN = SCRATCH, SCRATCH + STRIDE
+OPEN, BITS, SIZE, CHANCE, LEFT, MASS, RATE, ODDS = (
+    MEAN + STRIDE + row * LANES // 2 for row in range(8)
 )
-
-MEAN, P, LOG_ZERO = (ARGUMENT + row * STRIDE for row in range(3))
-LEFT, MASS, RATE, ODDS, MIRRORED = (SCRATCH + row * STRIDE for row in range(5))
-
-SUMMING_MEAN = 20.0
-"""While every lane's mean is below this, going term by term is the quicker way."""
-LARGEST = 2.0**53
-MOST_TERMS = 150
-SHRINK = 1 - 2.0**-44
-"""Keeps the largest uniform below the rounded sum of the probabilities."""
+"""Half rows, of 32 bits a lane."""
 
 
-@inline
-def _within(x: float, least: float, most: float) -> float:
-    """An argument, made harmless if it is impossible; the model's checks deal with that lane."""
-    return where((x >= least) & (x <= most), x, least)
+def binomial(w: Floats, size: int, out: int, trials_row: int, p_row: int) -> None:
+    trials, p, drawn = groups(w, trials_row), groups(w, p_row), groups(w, out)
+    most = zeros_like(p[0])
+    for g in range(size):
+        groups(w, MEAN)[g], most = trials[g] * p[g], where(p[g] > most, p[g], most)
+    if not marks(most > 0.5):
+        _counts(w, size, out, MEAN, p_row)
+        return
+    for g in range(size):  # Where p is above ½, count the failures.
+        groups(w, SPARE)[g] = lesser = where(p[g] > 0.5, 1 - p[g], p[g])
+        groups(w, MEAN)[g] = trials[g] * lesser
+    _counts(w, size, out, MEAN, SPARE)
+    for g in range(size):
+        drawn[g] = where(p[g] > 0.5, trials[g] - drawn[g], drawn[g])
 
 
-@inline
-def _add_terms(w: Floats, i: int, k: float) -> bool:
-    """Take the probabilities of k and k + 1 off lane i's uniform. True if it outlasts them."""
-    first = w[MASS + i] * mass_ratio(w[RATE + i], w[ODDS + i], k)
-    second = first * mass_ratio(w[RATE + i], w[ODDS + i], k + 1)
-    before = w[LEFT + i]
-    w[DRAWN + i] = where(before > first, k + 1, where(before > 0, k, w[DRAWN + i]))
-    w[LEFT + i], w[MASS + i] = before - first - second, second
-    return w[LEFT + i] > 0
+def poisson(w: Floats, size: int, out: int, mean_row: int, _: int) -> None:
+    for g in range(size):
+        groups(w, SPARE)[g] = 0.0
+    _counts(w, size, out, mean_row, SPARE)
 
 
 @routine
-def _sum_terms(w: Floats, n: int, limit: float) -> None:
-    """Draw for the lanes whose mean is below `limit`."""
-    live = 0
-    for i in range(padded(n)):
-        mean, p, at_zero = w[MEAN + i], w[P + i], exp(w[LOG_ZERO + i])
-        u, over_q = where(mean < limit, uniform(w, i), 0.0), 1 / (1 - p)
-        w[LEFT + i], w[MASS + i], w[DRAWN + i] = u * SHRINK - at_zero, at_zero, 0.0
-        w[RATE + i], w[ODDS + i] = (mean + p) * over_q, p * over_q
-        live += _add_terms(w, i, 1.0)
-    k = 3.0
-    while live and k < MOST_TERMS:
-        live = 0
-        for i in range(padded(n)):
-            _add_terms(w, i, k)
-            _add_terms(w, i, k + 2)
-            live += _add_terms(w, i, k + 4)
-        k += 6
-
-
-@routine
-def _expand(w: Floats, n: int) -> None:
-    """Draw for the lanes whose mean is at least `LEAST_MEAN`."""
-    fill_normals(w, n)
-    undecided = 0
-    for i in range(padded(n)):
-        count = quick_count(w[MEAN + i], w[P + i], w[NOISE + i])
-        w[DRAWN + i] = count = where(w[MEAN + i] >= LEAST_MEAN, count, w[DRAWN + i])
-        undecided += count == UNDECIDED
-    i = 0
-    while undecided:
-        if w[DRAWN + i] == UNDECIDED:
-            w[DRAWN + i] = summed_count(w[MEAN + i], w[P + i], w[NOISE + i])
-            undecided -= 1
-        i += 1
-
-
-@routine
-def _draw_counts(w: Floats, n: int, small: int, large: int) -> None:
-    if small or not large:
-        _sum_terms(w, n, LEAST_MEAN if large else math.inf)
+def _counts(w: Floats, size: int, out: int, mean_row: int, p_row: int) -> None:
+    most = zeros_like(single_groups(w, SIZE)[0])
+    least = most + MOST_SUMMED
+    for g in range(size):
+        single_groups(w, SIZE)[g] = mean = rough.single(groups(w, mean_row)[g])
+        single_groups(w, CHANCE)[g] = rough.single(groups(w, p_row)[g])
+        word_groups(w, BITS)[g] = streams.next_word(word_groups(w, 0))
+        least, most = where(least < mean, least, mean), where(most > mean, most, mean)
+    large, doubts = marks(most >= MOST_SUMMED), False
+    if marks(least < LEAST_EXPANDED) or not large:
+        doubts = _sum_terms(w, size, out, LEAST_EXPANDED if large else MOST_SUMMED)
     if large:
-        _expand(w, n)
+        doubts = _expand(w, size, out, mean_row) or doubts
+    for j in range(_list_open(w, size, out) if doubts else 0):
+        i = words(w, OPEN)[j]
+        level = streams.fine_level(words(w, 0), i, words(w, BITS)[i])
+        w[out + i] = exact_count(w[mean_row + i], w[p_row + i], level)
+
+
+@inline
+def _sum_terms(w: Floats, size: int, out: int, limit: float) -> bool:
+    """Draw for the lanes whose mean is below `limit`. True if any is left in doubt."""
+    means, p, bits = single_groups(w, SIZE), single_groups(w, CHANCE), word_groups(w, BITS)
+    left, mass = single_groups(w, LEFT), single_groups(w, MASS)
+    rate, odds = single_groups(w, RATE), single_groups(w, ODDS)
+    for g in range(size):
+        mean = where(means[g] < limit, means[g], 0.0)
+        left[g], mass[g], rate[g], odds[g] = rough.start_sum(mean, p[g], rough.level_of(bits[g]))
+    total = zeros_like(means[0])
+    for g in range(size):
+        mean = where(means[g] < limit, means[g], 0.0)
+        count = rough.finish_sum(mean, left[g], mass[g], rate[g], odds[g])
+        groups(w, out)[g], total = widen(count), total + count
+    return marks(total != total) != 0
+
+
+@inline
+def _expand(w: Floats, size: int, out: int, mean_row: int) -> bool:
+    """Likewise for the lanes whose mean is at least `LEAST_EXPANDED`."""
+    means, p, z = single_groups(w, SIZE), single_groups(w, CHANCE), single_groups(w, LEFT)
+    precise, drawn, total = groups(w, mean_row), groups(w, out), zeros_like(means[0])
+    for g in range(size):
+        z[g] = rough.normal_at(rough.level_of(word_groups(w, BITS)[g]))
+    for g in range(size):
+        base, large = floor(precise[g]), means[g] >= LEAST_EXPANDED
+        steps = rough.expanded_steps(means[g], p[g], narrow(precise[g] - base), z[g])
+        drawn[g] = where(large, base + widen(steps), drawn[g])
+        total = where(large, total + steps, total)
+    return marks(total != total) != 0
+
+
+@inline
+def _list_open(w: Floats, size: int, out: int) -> int:
+    """List in `OPEN` the lanes that have no draw yet, and count them."""
+    drawn, found = groups(w, out), 0
+    for g in range(size):
+        lanes = int64(marks(drawn[g] != drawn[g]))
+        while lanes:
+            words(w, OPEN)[found] = g * GROUP + trailing_zeros(lanes)
+            lanes, found = lanes & (lanes - 1), found + 1
+    return found
+
+
+def gamma(w: Floats, size: int, out: int, shape_row: int, _: int) -> None:
+    """For a shape of at least 1. Rejected lanes are packed together to try again."""
+    _try_gamma(w, size, out, shape_row)
+    rejected = _list_open(w, size, out)
+    while rejected:
+        for j in range(rejected):
+            w[MEAN + j] = w[shape_row + words(w, OPEN)[j]]
+        _try_gamma(w, padded(rejected) // GROUP, SPARE, MEAN)
+        for j in range(rejected):
+            w[out + words(w, OPEN)[j]] = w[SPARE + j]
+        rejected = _list_open(w, size, out)
 
 
 @routine
-def _mirror(w: Floats, n: int) -> None:
-    """Count failures in place of successes wherever p is above ½."""
-    for i in range(padded(n)):
-        trials, p = w[MIRRORED + i], w[P + i]
-        w[MIRRORED + i] = where(p > 0.5, trials, -1.0)
-        w[P + i] = where(p > 0.5, 1 - p, p)
-        w[LOG_ZERO + i] = where(p > 0.5, trials * log1p(p - 1), w[LOG_ZERO + i])
+def _try_gamma(w: Floats, size: int, out: int, shape_row: int) -> None:
+    drawn, shapes = groups(w, out), groups(w, shape_row)
+    _fill_normals(w, size, out)
+    for g in range(size):
+        drawn[g] = streams.gamma_attempt(word_groups(w, 0), shapes[g], drawn[g])
 
 
-def binomial(w: Floats, n: int) -> None:
-    """Arguments: the trials, p, and log(1 - p), which the caller often has for nothing."""
-    mirrored = small = large = 0
-    for i in range(padded(n)):
-        trials, p = _within(w[MEAN + i], 0.0, LARGEST), _within(w[P + i], 0.0, 1.0)
-        mean = trials * where(p > 0.5, 1 - p, p)
-        w[MIRRORED + i], w[MEAN + i], w[P + i] = trials, mean, p
-        w[LOG_ZERO + i] = where(mean > 0, trials * w[LOG_ZERO + i], 0.0)
-        mirrored += p > 0.5
-        small += mean < LEAST_MEAN
-        large += mean >= SUMMING_MEAN
-    if mirrored:
-        _mirror(w, n)
-    _draw_counts(w, n, small, large)
-    if mirrored:
-        for i in range(padded(n)):
-            trials, drawn = w[MIRRORED + i], w[DRAWN + i]
-            w[DRAWN + i] = where(trials >= 0, trials - drawn, drawn)
+def normal(w: Floats, size: int, out: int, _: int, __: int) -> None:
+    _fill_normals(w, size, out)
 
 
-def poisson(w: Floats, n: int) -> None:
-    """Argument: the mean."""
-    small = large = 0
-    for i in range(padded(n)):
-        mean = _within(w[MEAN + i], 0.0, LARGEST)
-        w[MEAN + i], w[P + i], w[LOG_ZERO + i] = mean, 0.0, -mean
-        small += mean < LEAST_MEAN
-        large += mean >= SUMMING_MEAN
-    _draw_counts(w, n, small, large)
+@inline
+def _fill_normals(w: Floats, size: int, out: int) -> None:
+    """With an odd number of groups, the last pair fills one that no lane uses."""
+    drawn = groups(w, out)
+    for g in range(0, size, 2):
+        drawn[g], drawn[g + 1] = streams.normal_pair(word_groups(w, 0))
 
 
-def gamma(w: Floats, n: int) -> None:
-    """Argument: the shape, at least 1."""
-    fill_normals(w, n)
-    for i in range(padded(n)):
-        w[MEAN + i] = shape = _within(w[MEAN + i], 1.0, 1e308)
-        w[DRAWN + i] = gamma_attempt(shape, w[NOISE + i], uniform(w, i))
-    for i in range(padded(n)):
-        while w[DRAWN + i] == UNDECIDED:
-            w[DRAWN + i] = gamma_attempt(w[MEAN + i], normal(w, i), uniform(w, i))
+def uniform(w: Floats, size: int, out: int, _: int, __: int) -> None:
+    for g in range(size):
+        groups(w, out)[g] = streams.uniform(word_groups(w, 0))

@@ -105,7 +105,7 @@ def simulate_blocks(
         n = min(LANES, len(parameters) - first)
         _load(w, WEIGHT_ROW, starts, first, n)
         _load(w, WEIGHT_ROW + starts.shape[1] * STRIDE, parameters, first, n)
-        seed_streams(w, n, key, block)
+        seed_streams(w, key, block)
         kept = 0
         for row in range(first_row, len(plan.steps)):
             cells = pointer(plan.rows, row * plan.rows.shape[1])

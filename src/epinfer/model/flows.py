@@ -63,8 +63,7 @@ def _compete(scope: Scope, size: Node, exits: list[Flow]) -> dict[str, Node]:
     """An Euler-multinomial draw: how many leave at all, then which way each goes."""
     graph = scope.graph
     rates = [_rate(scope, flow) for flow in exits]
-    log_stay = -reduce(add, rates) * scope.values["dt"]
-    leaving = graph.binomial(size, -graph.expm1(log_stay), log_stay)
+    leaving = graph.binomial(size, -graph.expm1(-reduce(add, rates) * scope.values["dt"]))
     counts = {}
     # Minor exits tend to be listed last, and a small share is the quickest to draw.
     for k in range(len(exits) - 1, 0, -1):

@@ -110,9 +110,8 @@ class Graph:
         # A negative binomial's mean is random, and may pass what a float can count.
         return self.where(mean <= LARGEST_COUNT, self._draw("poisson", mean), math.nan)
 
-    def binomial(self, n: Value, p: Value, log_q: Value | None = None) -> Node:
-        """`log_q` is log(1 - p), for callers who know it already."""
-        return self._draw("binomial", n, p, self.log1p(-p) if log_q is None else log_q)
+    def binomial(self, n: Value, p: Value) -> Node:
+        return self._draw("binomial", n, p)
 
     def _draw(self, op: str, *args: Value) -> Node:
         """Never shared: two draws with the same arguments are independent."""
@@ -170,5 +169,5 @@ def evaluate(roots: list[Node], inputs: Mapping[Key, Value], xp: Maths = NUMPY) 
             elif node.op == "input":
                 values[node] = inputs[node.payload]
             else:
-                values[node] = getattr(xp, node.op)(*args[: 2 if node.op == "binomial" else None])
+                values[node] = getattr(xp, node.op)(*args)
     return [values[root] for root in roots]

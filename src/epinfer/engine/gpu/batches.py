@@ -42,7 +42,8 @@ class _Batches:
         body: Callable[..., None],
     ) -> None:
         self.machine, self.problem, self.layout = machine, problem, layout
-        self.source = write_source(problem.model.dynamics, layout, body)
+        longest = int(problem.grid.steps.max()) if body is filter_block else None
+        self.source = write_source(problem.model.dynamics, layout, body, longest)
         self._launch = machine.kernel(self.source)
         ticks = np.column_stack([problem.grid.first_ticks, problem.grid.steps])[:rows]
         self.rows = len(ticks)

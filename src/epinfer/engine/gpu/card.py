@@ -21,31 +21,38 @@ RESIDENT_BLOCKS = 4
 """On each multiprocessor. It holds a thread to 128 registers."""
 
 
-def _where(condition: bool, a: float, b: float) -> float:
-    return a if condition else b
-
-
-def _to_bits(x: float) -> Any:
-    return np.uint64(libdevice.double_as_longlong(x))
-
-
-def _from_bits(bits: Any) -> float:
-    return libdevice.longlong_as_double(np.int64(bits))
-
-
 _MEANINGS = {
     "cuda": cuda,
     "float64": np.float64,
     "int64": np.int64,
     "barrier": cuda.syncthreads,
+    "product": libdevice.dmul_rn,
     "absolute": libdevice.fabs,
     "floor": libdevice.floor,
     "rint": libdevice.rint,
     "sqrt": libdevice.sqrt,
-    "product": libdevice.dmul_rn,
-    "where": _where,
-    "to_bits": _to_bits,
-    "from_bits": _from_bits,
+    "where": lambda condition, a, b: a if condition else b,
+    "marks": lambda test: test,
+    "to_bits": lambda x: np.uint64(libdevice.double_as_longlong(x)),
+    "from_bits": lambda bits: libdevice.longlong_as_double(np.int64(bits)),
+    "narrow": np.float32,
+    "widen": np.float64,
+    "word": np.uint32,
+    "signed64": lambda bits: np.float64(np.int32(bits)),
+}
+# The card's own approximations are good to two units in the last place, within `rough`'s margins.
+_SINGLE_MEANINGS = {
+    "absolute": libdevice.fabsf,
+    "floor": libdevice.floorf,
+    "exp2": libdevice.exp2f,
+    "log2": libdevice.fast_log2f,
+    "inverse": lambda x: libdevice.fast_fdividef(1.0, x),
+    "inverse_root": libdevice.rsqrtf,
+    "to_bits": lambda x: np.uint32(libdevice.float_as_int(x)),
+    "from_bits": lambda bits: libdevice.int_as_float(np.int32(bits)),
+    "signed32": lambda bits: np.float32(np.int32(bits)),
+    "lesser_word": lambda a, b: np.uint32(libdevice.umin(np.int32(a), np.int32(b))),
+    "zeros_like": lambda x: 0.0,
 }
 
 
@@ -55,7 +62,7 @@ def dispatcher(source: str) -> Any:
     module = load(source)
     # Inlining is left to MLIR, which does it far sooner than the Python front end.
     device_function = cuda.jit(device=True, inline="never", annotations_as_signatures=False)
-    entry = Port(module, device_function, _MEANINGS).copy(module.on_card)
+    entry = Port(module, device_function, _MEANINGS, _SINGLE_MEANINGS).copy(module.on_card)
     return cuda.jit(cache=True, launch_bounds=(THREADS, RESIDENT_BLOCKS))(entry)
 
 

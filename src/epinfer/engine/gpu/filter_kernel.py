@@ -13,20 +13,12 @@ from typing import Any
 
 from epinfer.engine.functions import exp
 from epinfer.engine.gpu.draws import seed_stream
-from epinfer.engine.gpu.particle import (
-    CARRIED,
-    WEIGHT_SLOT,
-    advance,
-    note_fault,
-)
+from epinfer.engine.gpu.particle import CARRIED, WEIGHT_SLOT, advance, note_fault, share
 from epinfer.engine.gpu.summaries import PEAK, conclude, summarise
-from epinfer.engine.gpu.together import (
-    THREADS,
-    first_above,
-    greatest,
-)
+from epinfer.engine.gpu.together import THREADS, barrier, first_above, greatest
 from epinfer.engine.intrinsics import where
-from epinfer.engine.lanes import Floats, splitmix, to_uniform
+from epinfer.engine.lanes import Floats
+from epinfer.engine.streams import splitmix, to_uniform
 
 MOST_PARTS = 512
 
@@ -38,6 +30,7 @@ def filter_block(
     v: Floats,
     board: Floats,
     reach: Floats,
+    common: Floats,
     cells: Floats,
     clock: Floats,
     ticks: Any,
@@ -55,8 +48,8 @@ def filter_block(
 ) -> None:
     """One thread's work. The row after the last only records the last.
 
-    `w` and `v` are the thread's own stream and particle; `board` and `reach` are the block's.
-    The arrays are described in `batches.FilterBatches`.
+    `w` and `v` are the thread's own stream and particle; `board`, `reach` and `common` are the
+    block's. The other arrays are described in `batches.FilterBatches`.
     """
     n, parts = tables.shape[3], summaries.shape[2]
     job, part = block // parts, block % parts
@@ -72,6 +65,10 @@ def filter_block(
             )
         if row == ticks.shape[0] or not -math.inf < peak < math.inf:
             return
+        first, steps = ticks[row, 0], ticks[row, 1]
+        for step in range(thread, steps + 1, THREADS):
+            share(common, thetas[job], cells[row], clock, first, steps, first + step)
+        barrier()
         resampling = (row > 0) & (ess < resample_below * n)
         offset = to_uniform(splitmix(keys[job], -row))
         best, tick, failed = -math.inf, -1, stop
@@ -83,7 +80,7 @@ def filter_block(
             _load(v, tables[job, old], parent, row)
             v[WEIGHT_SLOT] = where(resampling, 0.0, v[WEIGHT_SLOT] - log_mean)
             seed_stream(w, keys[job], row * n + i)
-            tick = advance(w, v, thetas[job], cells[row], clock, ticks[row, 0], ticks[row, 1])
+            tick = advance(w, v, common, thetas[job], cells[row], clock, first, steps)
             if tick >= 0:
                 best, failed = math.inf, i
                 break

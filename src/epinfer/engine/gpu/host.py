@@ -11,10 +11,11 @@ import numba
 import numpy as np
 
 from epinfer.engine.compiling import OPTIONS, entry_point
-from epinfer.engine.gpu.draws import STREAM_WORDS
 from epinfer.engine.gpu.filter_kernel import MOST_PARTS
 from epinfer.engine.gpu.machine import Launch
+from epinfer.engine.gpu.particle import MOST_COMMON
 from epinfer.engine.gpu.porting import Port, load
+from epinfer.engine.streams import STREAM_WORDS
 
 
 class Host:
@@ -40,10 +41,10 @@ def _compiled(source: str) -> Launch:
     module = load(source)
     options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     function = numba.njit(**OPTIONS, **options)
-    entry = entry_point(Port(module, function, {"THREADS": 1}).copy(module.on_host))
+    entry = entry_point(Port(module, function, {"THREADS": 1, "TEAMS": 1}, {}).copy(module.on_host))
 
     def launch(blocks: int, *arguments: Any) -> None:
-        sizes = STREAM_WORDS, module.CARRIED + 1, 1, MOST_PARTS
-        entry(blocks, *map(np.zeros, sizes), *arguments)
+        sizes = module.CARRIED + 1, 2, MOST_PARTS, MOST_COMMON
+        entry(blocks, np.zeros(STREAM_WORDS, np.uint32), *map(np.zeros, sizes), *arguments)
 
     return launch

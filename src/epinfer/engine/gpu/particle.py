@@ -4,20 +4,28 @@ The particle is the array `v`: the layout's carried values in order, and then th
 only ever indexed by constants, so the compiler keeps it in registers.
 """
 
+from typing import Any
+
 from epinfer.engine.lanes import Floats
 
 WEIGHT_SLOT, STATUS_SLOT = 0, 1
 TICK, CHECK, VALUE = range(3)
 """A fault: when it happened, the status (0 for no fault) and the value at fault."""
 
+MOST_COMMON = 1024
+"""The size of a block's table of values that its particles have in common."""
+
 CARRIED = 0
 """How many values the model carries."""
 
 
-def advance(
-    w: Floats, v: Floats, theta: Floats, row: Floats, clock: Floats, first: int, steps: int
-) -> int:
-    """Take a particle through one row, as `source` writes it for each model."""
+def share(*arguments: Any) -> None:
+    """Work out what a filter's particles have in common, as `source` writes it for each model."""
+    raise NotImplementedError
+
+
+def advance(*arguments: Any) -> int:
+    """Take a particle through one row, likewise. Returns -1, or the tick of a failed check."""
     raise NotImplementedError
 
 

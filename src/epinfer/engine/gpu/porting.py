@@ -7,6 +7,9 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
+from epinfer.engine import rough
 from epinfer.engine.compiling import import_source
 
 
@@ -15,33 +18,42 @@ class Port:
 
     `module` is a model's generated module, and the copies belong to it. Compiled symbols are named
     after their module, so in any shared one, two models' cached kernels could take each other's.
+
+    In `rough` and what it calls, numbers become float32, as they do when they meet a vector of
+    those. `single_meanings` apply there.
     """
 
     def __init__(
-        self, module: ModuleType, jit: Callable[[Any], Any], meanings: Mapping[str, Any]
+        self,
+        module: ModuleType,
+        jit: Callable[[Any], Any],
+        meanings: Mapping[str, Any],
+        single_meanings: Mapping[str, Any],
     ) -> None:
         self.module, self.jit = module, jit
-        self.meanings = {"advance": module.advance, "CARRIED": module.CARRIED, "STRIDE": 1}
-        self.meanings |= meanings
+        own = {name: getattr(module, name) for name in ("advance", "share", "CARRIED")}
+        self.meanings = {False: {**own, **meanings}, True: {**meanings, **single_meanings}}
         self._compiled: dict[Any, Any] = {}
 
-    def copy(self, function: Any) -> FunctionType:
+    def copy(self, function: Any, single: bool = False) -> FunctionType:
         """The function itself is left for the caller to compile."""
-        known = function.__globals__ | self.meanings
-        used = {
-            name: self._port(known[name]) for name in function.__code__.co_names if name in known
-        }
+        code, known = function.__code__, function.__globals__ | self.meanings[single]
+        used = {name: self._port(known[name], single) for name in code.co_names if name in known}
         used["__name__"] = self.module.__name__
-        return FunctionType(function.__code__, used, closure=function.__closure__)
+        if single:
+            numbers = tuple(self._port(constant, single) for constant in code.co_consts)
+            code = code.replace(co_consts=numbers, co_qualname=f"{code.co_qualname}_single")
+        return FunctionType(code, used, closure=function.__closure__)
 
-    def _port(self, value: Any) -> Any:
+    def _port(self, value: Any, single: bool) -> Any:
         polynomial = hasattr(value, "coefficients")
         if not polynomial and not _is_ours(value):
-            return value
-        if value not in self._compiled:
-            plain = self.copy(_horner(value.coefficients) if polynomial else value)
-            self._compiled[value] = self.jit(plain)
-        return self._compiled[value]
+            return np.float32(value) if single and isinstance(value, float) else value
+        single |= not polynomial and value.__module__ == rough.__name__
+        if (value, single) not in self._compiled:
+            plain = self.copy(_horner(value.coefficients) if polynomial else value, single)
+            self._compiled[value, single] = self.jit(plain)
+        return self._compiled[value, single]
 
 
 def _is_ours(value: Any) -> bool:

@@ -15,6 +15,7 @@ def simulation_block(
     v: Floats,
     board: Floats,
     reach: Floats,
+    common: Floats,
     cells: Floats,
     clock: Floats,
     ticks: Any,
@@ -34,7 +35,7 @@ def simulation_block(
         v[j] = 0.0
     seed_stream(w, keys[0], first_run + run)
     for row in range(ticks.shape[0]):
-        tick = advance(w, v, thetas[run], cells[row], clock, ticks[row, 0], ticks[row, 1])
+        tick = advance(w, v, common, thetas[run], cells[row], clock, ticks[row, 0], ticks[row, 1])
         if tick >= 0:
             note_fault(faults[run], tick, v)
             return

@@ -7,8 +7,8 @@ import inspect
 from collections.abc import Callable, Iterable
 from itertools import count
 
-from epinfer.engine.codegen import SAMPLERS, _expression, _indented, _literal, _shared_places
-from epinfer.engine.gpu.particle import STATUS_SLOT
+from epinfer.engine.codegen import expression, indented, literal, shared_places
+from epinfer.engine.gpu.particle import MOST_COMMON, STATUS_SLOT
 from epinfer.engine.layout import Layout
 from epinfer.model.dynamics import CULPRIT, Dynamics, Program
 from epinfer.model.graph import DRAWS, Node, ancestry
@@ -16,96 +16,146 @@ from epinfer.model.graph import DRAWS, Node, ancestry
 _TEMPLATE = """\
 from math import cos, inf, nan, sin
 
+from numpy import uint32
+
 from epinfer.engine.functions import exp, expm1, gammaln, log, log1p, log_ndtr
 from epinfer.engine.functions import maximum, minimum, power
-from epinfer.engine.gpu.draws import STREAM_WORDS, binomial, gamma, poisson
+from epinfer.engine.gpu.draws import binomial, gamma, poisson
 from epinfer.engine.gpu.filter_kernel import MOST_PARTS
-from epinfer.engine.gpu.particle import product
-from epinfer.engine.gpu.together import THREADS
+from epinfer.engine.gpu.particle import MOST_COMMON, product
+from epinfer.engine.gpu.together import BOARD
 from epinfer.engine.intrinsics import absolute, floor, rint, sqrt, where
-from epinfer.engine.lanes import normal, uniform
+from epinfer.engine.streams import STREAM_WORDS, normal, uniform
 from {module} import {body}
 
 CARRIED = {carried}
 
 
-def advance(w, v, theta, row, clock, first, steps):
+def share(common, theta, row, clock, first, steps, tick):
+    {line}
+    if tick < first + steps:
+{each_step}
+    else:
+{each_row}
+
+
+def advance(w, v, common, theta, row, clock, first, steps):
 {lines}
 
 
 def on_card({arguments}):
-    w, v = cuda.local.array(STREAM_WORDS, float64), cuda.local.array({slots}, float64)
-    board, reach = cuda.shared.array(THREADS, float64), cuda.shared.array(MOST_PARTS, float64)
-    {body}(int64(cuda.blockIdx.x), int64(cuda.threadIdx.x), w, v, board, reach, {arguments})
+    w, v = cuda.local.array(STREAM_WORDS, uint32), cuda.local.array({slots}, float64)
+    board, reach = cuda.shared.array(BOARD, float64), cuda.shared.array(MOST_PARTS, float64)
+    common = cuda.shared.array(MOST_COMMON, float64)
+    block, thread = int64(cuda.blockIdx.x), int64(cuda.threadIdx.x)
+    {body}(block, thread, w, v, board, reach, common, {arguments})
 
 
-def on_host(blocks, w, v, board, reach, {arguments}):
+def on_host(blocks, w, v, board, reach, common, {arguments}):
     for block in range(blocks):
-        {body}(block, 0, w, v, board, reach, {arguments})
+        {body}(block, 0, w, v, board, reach, common, {arguments})
 """
 
 
-def write_source(dynamics: Dynamics, layout: Layout, body: Callable[..., None]) -> str:
-    """A module with the model's `advance`, and two ways into the kernel `body` that calls it."""
-    writer = _Writer(dynamics, layout)
-    start, roll, step, observe = layout.programs
-    lines = ["if first == 1:", *_indented(writer.write(start, "0"))]
-    lines += writer.write(roll, "(first - 1)")
-    fixed: list[str] = []
-    stepping = writer.write(step, "tick", fixed)
-    lines += [*fixed, "for tick in range(first, first + steps):", *_indented(stepping)]
-    lines += [*writer.write(observe, "(first + steps)"), "return -1"]
+def write_source(
+    dynamics: Dynamics, layout: Layout, body: Callable[..., None], longest: int | None
+) -> str:
+    """A module with the model's `advance`, and two ways into the kernel `body` that calls it.
+
+    For a filter, `longest` is the most steps in a row. What is the same for all its particles is
+    then left to `share`, if that fits in the table `common`: first the row's own values, and then
+    a line for each step.
+    """
+    writer = _Writer(dynamics, layout, sharing=longest is not None)
+    if writer.each_row.width + (longest or 0) * writer.each_step.width > MOST_COMMON:
+        writer = _Writer(dynamics, layout, sharing=False)
     names = list(inspect.signature(body).parameters)
     return _TEMPLATE.format(
         module=body.__module__,
         body=body.__name__,
         carried=len(layout.carried),
         slots=len(writer.slots),
-        lines="\n".join(_indented(lines)),
+        line=writer.line,
+        each_step="\n".join(indented(indented(writer.each_step.code))),
+        each_row="\n".join(indented(indented(writer.each_row.code))),
+        lines="\n".join(indented(writer.lines)),
         arguments=", ".join(names[names.index("cells") :]),
     )
 
 
 class _Writer:
-    def __init__(self, dynamics: Dynamics, layout: Layout) -> None:
+    def __init__(self, dynamics: Dynamics, layout: Layout, sharing: bool) -> None:
         self.slots = {key: slot for slot, key in enumerate((*layout.carried, CULPRIT))}
-        self.places = _shared_places(dynamics) | {k: f"v[{j}]" for k, j in self.slots.items()}
-        self.clock_width = len(dynamics.clock)
-        self.serial = count()
+        self.places = shared_places(dynamics) | {k: f"v[{j}]" for k, j in self.slots.items()}
+        self.sharing, self.clock_width, self.serial = sharing, len(dynamics.clock), count()
+        self.each_step, self.each_row = _Line("line"), _Line("0")
+        start, roll, step, observe = layout.programs
+        starting = self._program(start, "0", self.each_row)
+        rolling = self._program(roll, "(first - 1)", self.each_row)
+        observing = self._program(observe, "(first + steps)", self.each_row)
+        stepping = self._program(step, "tick", self.each_step)
+        # The mask changes nothing, but shows the compiler that the index is not negative.
+        place = f"{self.each_row.width} + (tick - first) * {self.each_step.width}"
+        self.line = f"line = ({place}) & {2 * MOST_COMMON - 1}"
+        self.lines = ["if first == 1:", *indented(starting), *rolling]
+        self.lines += [
+            "for tick in range(first, first + steps):",
+            *indented([self.line, *stepping]),
+        ]
+        self.lines += [*observing, "return -1"]
 
-    def write(self, program: Program, tick: str, fixed: list[str] | None = None) -> list[str]:
-        """A program's lines. Those that are the same at every step go to `fixed`, if given."""
-        names: dict[Node, str] = {}
-        lines: list[str] = []
-        changing: set[Node] = set()
-        for node in ancestry(program.values()):
-            if node.constant:
-                names[node] = _literal(node.payload)
-                continue
-            text = self._text(node, names)
-            if self._changes(node, text, changing):
-                changing.add(node)
-            names[node] = f"v{next(self.serial)}"
-            line = f"{names[node]} = {text.format(now=f'{tick} * {self.clock_width}')}"
-            (lines if fixed is None or node in changing else fixed).append(line)
+    def _program(self, program: Program, tick: str, line: "_Line") -> list[str]:
+        nodes = ancestry(program.values())
+        names = {node: literal(node.payload) for node in nodes if node.constant}
+        differing: set[Node] = set()
+        for node in nodes:
+            if node not in names and not self._is_shared(node, differing):
+                differing.add(node)
+        shared = [node for node in nodes if node not in names and node not in differing]
+        own = [node for node in nodes if node in differing]
+        line.code += self._computed(shared, in_share := dict(names), tick)
+        wanted = {*program.values(), *(arg for node in own for arg in node.args)}
+        names |= {node: line.keep(node, in_share[node]) for node in shared if node in wanted}
+        lines = self._computed(own, names, tick)
         lines += [f"v[{self.slots[key]}] = {names[node]}" for key, node in program.items()]
         if CULPRIT in program:
             lines += [f"if v[{STATUS_SLOT}] > 0:", f"    return {tick}"]
         return lines
 
-    def _changes(self, node: Node, text: str, changing: set[Node]) -> bool:
+    def _is_shared(self, node: Node, differing: set[Node]) -> bool:
+        if not self.sharing or node.op in DRAWS:
+            return False
         if node.op == "input":
-            return node.payload in self.slots or "{now}" in text
-        return node.op in DRAWS or not changing.isdisjoint(node.args)
+            return node.payload not in self.slots
+        return differing.isdisjoint(node.args)
+
+    def _computed(self, nodes: Iterable[Node], names: dict[Node, str], tick: str) -> list[str]:
+        """The lines for these nodes, whose new names join `names`."""
+        lines = []
+        for node in nodes:
+            text = self._text(node, names).format(now=f"{tick} * {self.clock_width}")
+            names[node] = f"v{next(self.serial)}"
+            lines.append(f"{names[node]} = {text}")
+        return lines
 
     def _text(self, node: Node, names: dict[Node, str]) -> str:
         if node.op == "input":
             return self.places[node.payload]
         args = [names[arg] for arg in node.args]
-        if node.op in SAMPLERS:
-            return _call(node.op, ["w", *args])
-        return _call("product", args) if node.op == "multiply" else _expression(node, names, "0")
+        if node.op in DRAWS:
+            return f"{node.op}({', '.join(['w', *args])})"
+        return f"product({', '.join(args)})" if node.op == "multiply" else expression(node, names)
 
 
-def _call(function: str, args: Iterable[str]) -> str:
-    return f"{function}({', '.join(args)})"
+class _Line:
+    """One line of `common`, and the code that fills it."""
+
+    def __init__(self, start: str) -> None:
+        self.start, self.width, self.code = start, 0, ["pass"]
+
+    def keep(self, node: Node, name: str) -> str:
+        """Store a value in the line, and give the expression that reads it back."""
+        cell = f"common[{self.start} + {self.width}]"
+        self.code.append(f"{cell} = " + (f"where({name}, 1.0, 0.0)" if node.is_test else name))
+        self.width += 1
+        return f"({cell} != 0.0)" if node.is_test else cell

@@ -4,17 +4,8 @@ import math
 
 from epinfer.engine.filter_loops import ESS, LOG_LIKELIHOOD, MOMENTS, SHARE_LOST
 from epinfer.engine.functions import exp, log
-from epinfer.engine.gpu.particle import (
-    STATUS_SLOT,
-    WEIGHT_SLOT,
-)
-from epinfer.engine.gpu.together import (
-    THREADS,
-    accumulate,
-    barrier,
-    greatest,
-    total,
-)
+from epinfer.engine.gpu.particle import STATUS_SLOT, WEIGHT_SLOT
+from epinfer.engine.gpu.together import THREADS, accumulate, barrier, greatest, total
 from epinfer.engine.intrinsics import where
 from epinfer.engine.lanes import Floats
 from epinfer.engine.layout import FIRST_STATE

@@ -11,6 +11,9 @@ from epinfer.engine.lanes import Floats
 
 THREADS = 128
 """In a block."""
+TEAMS = 8
+"""Threads' values are combined within teams, and then across them."""
+BOARD = THREADS + TEAMS
 
 
 def barrier() -> None:
@@ -20,27 +23,34 @@ def barrier() -> None:
 def greatest(board: Floats, thread: int, value: float) -> float:
     board[thread] = value
     barrier()
-    peak = -math.inf
-    for other in range(THREADS):
-        peak = where(board[other] > peak, board[other], peak)
+    if thread < TEAMS:
+        board[THREADS + thread] = _greatest(board, thread * (THREADS // TEAMS), THREADS // TEAMS)
     barrier()
+    return _greatest(board, THREADS, TEAMS)
+
+
+def _greatest(board: Floats, start: int, n: int) -> float:
+    peak = -math.inf
+    for i in range(n):
+        peak = where(board[start + i] > peak, board[start + i], peak)
     return peak
 
 
-def sums(board: Floats, thread: int, value: float) -> tuple[float, float]:
-    """The sum over the threads before this one, and over all."""
+def total(board: Floats, thread: int, value: float) -> float:
+    """It leaves on the board each team's running sum, and then each team's total."""
     board[thread] = value
     barrier()
-    before = reached = 0.0
-    for other in range(THREADS):
-        before = where(other == thread, reached, before)
-        reached += board[other]
+    if thread < TEAMS:
+        reached = 0.0
+        for member in range(THREADS // TEAMS):
+            i = thread * (THREADS // TEAMS) + member
+            board[i], reached = reached, reached + board[i]
+        board[THREADS + thread] = reached
     barrier()
-    return before, reached
-
-
-def total(board: Floats, thread: int, value: float) -> float:
-    return sums(board, thread, value)[1]
+    whole = 0.0
+    for team in range(TEAMS):
+        whole += board[THREADS + team]
+    return whole
 
 
 def accumulate(board: Floats, thread: int, x: Floats, start: int, stop: int) -> float:
@@ -53,9 +63,11 @@ def accumulate(board: Floats, thread: int, x: Floats, start: int, stop: int) -> 
     for i in range(first, last):
         reached += x[i]
         x[i] = reached
-    before, whole = sums(board, thread, reached)
+    whole, earlier_teams = total(board, thread, reached), 0.0
+    for team in range(thread // (THREADS // TEAMS)):
+        earlier_teams += board[THREADS + team]
     for i in range(first, last):
-        x[i] += before
+        x[i] = earlier_teams + (board[thread] + x[i])
     barrier()
     return whole
 
