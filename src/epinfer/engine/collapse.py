@@ -12,11 +12,11 @@ from epinfer.model.graph import Key, evaluate
 def explain_collapse(filters: Filters, theta: np.ndarray, particles: int, key: np.uint64) -> str:
     """Run a filter that gave -inf again, and describe the row at which it ended."""
     problem, record = filters.problem, filters.blank_records(1)[0]
-    cloud = filters.row_by_row(theta, particles, key, record)[1]
+    tables = filters.row_by_row(theta, particles, key, record)[1]
     row = int(np.argmax(record[:, LOG_LIKELIHOOD] == -np.inf))
     data_row = int(np.searchsorted(problem.grid.data_rows, row))
     when = problem.describe_row(data_row)
-    carried = dict(zip(filters.kernel.layout.carried, cloud.tables[row % 2], strict=True))
+    carried = dict(zip(filters.kernel.layout.carried, tables[row % 2], strict=True))
     alive = np.flatnonzero(carried[STATUS][:particles] == ALIVE)
     if not len(alive):
         return f"The likelihood is zero: by {when}, every particle had broken a require condition."

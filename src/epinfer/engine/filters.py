@@ -99,8 +99,8 @@ class Filters:
 
     def row_by_row(
         self, theta: np.ndarray, particles: int, key: np.uint64, record: np.ndarray
-    ) -> tuple[float, Cloud]:
-        """One filter, with each row's blocks shared among the threads."""
+    ) -> tuple[float, np.ndarray]:
+        """One filter, with each row's blocks shared among the threads, and its `Cloud.tables`."""
         move, reweigh = entry_point(filter_loops.move_blocks), entry_point(filter_loops.reweigh)
         cloud, blocks = self._cloud(particles), -(-particles // LANES)
         workers = min(self.threads, blocks)
@@ -119,7 +119,7 @@ class Filters:
             total += reweigh(self.plan, cloud, record, key, row)
             if total == -np.inf:
                 break
-        return total, cloud
+        return total, cloud.tables
 
     def _side_by_side(
         self,

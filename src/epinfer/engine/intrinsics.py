@@ -125,6 +125,12 @@ def word(context: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def to_word(context: Any, x: Any) -> Any:
+    """The whole part of a float from 0 to 2³¹."""
+    return _conversion(x, types.uint32, "fptosi")
+
+
+@intrinsic
 def signed32(context: Any, bits: Any) -> Any:
     """A word, read as a signed number, in float32."""
     return _conversion(bits, types.float32, "sitofp")
@@ -140,6 +146,40 @@ def signed64(context: Any, bits: Any) -> Any:
 def lesser_word(context: Any, a: Any, b: Any) -> Any:
     kind = like(among(a, b), types.uint32)
     return _operation(kind(kind, kind), lambda builder, *args: _call(builder, "umin", *args))
+
+
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    if isinstance(a.type.element, ir.IntType):
+        return _call(builder, "umax", a, b)
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@intrinsic
+def greater(context: Any, a: Any, b: Any) -> Any:
+    """Of a vector of words or floats, and anything."""
+    return _operation(a(a, a), _greater)
+
+
+def _running(combine: Callable[..., Any], neutral: Callable[[Any], Any]) -> Any:
+    """A function that combines each lane with all before it, by doubling the reach."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        for reach in (2**k for k in range(GROUP.bit_length() - 1)):
+            order = [i - reach if i >= reach else GROUP + i for i in range(GROUP)]
+            earlier = ir.VectorType(ir.IntType(32), GROUP)(order)
+            x = combine(builder, x, builder.shuffle_vector(x, neutral(x), earlier))
+        return x
+
+    return _on_floats(emit)
+
+
+running_sum = _running(lambda builder, a, b: builder.fadd(a, b), lambda x: x.type(None))
+running_max = _running(_greater, lambda x: x)
+
+
+@intrinsic
+def last_lane(context: Any, x: Any) -> Any:
+    return _operation(x.dtype(x), lambda b, x: b.extract_element(x, ir.IntType(32)(GROUP - 1)))
 
 
 @intrinsic

@@ -32,10 +32,14 @@ word_groups = viewer(Vector(types.uint32))
 words = viewer(types.uint32)
 
 
+def aligned_zeros(size: int) -> np.ndarray:
+    """Floats that can be read as groups."""
+    spare = np.zeros(size + GROUP)
+    return spare[-spare.ctypes.data // 8 % GROUP :][:size]
+
+
 def new_workspace(rows: int) -> np.ndarray:
-    """A workspace that is aligned as a vector is."""
-    spare = np.zeros(rows * STRIDE + GROUP)
-    return spare[-spare.ctypes.data // 8 % GROUP :][: rows * STRIDE]
+    return aligned_zeros(rows * STRIDE)
 
 
 @inline

@@ -8,7 +8,8 @@ from epinfer.counts import Problem
 from epinfer.engine.compiling import entry_point, routine
 from epinfer.engine.filter_loops import Cloud, Plan, move, new_cloud, reweigh
 from epinfer.engine.filters import BETWEEN_INTERRUPTS, Filters, new_keys
-from epinfer.engine.lanes import LANES, new_workspace
+from epinfer.engine.intrinsics import pointer
+from epinfer.engine.lanes import LANES, new_workspace, words
 from epinfer.engine.layout import path_layout
 from epinfer.engine.simulator import check_size
 from epinfer.engine.threads import in_parallel
@@ -86,7 +87,7 @@ def trace_paths(
         row = 0
         while row < rows and _filter_row(plan, cloud, space, record, thetas[job], keys[job], row):
             for i in range(particles):
-                lineage[row, i] = cloud.ancestors[i]
+                lineage[row, i] = words(pointer(cloud.ancestors, 0), 0)[i]
             row += 1
         if row < rows:
             continue
@@ -114,6 +115,6 @@ def _filter_row(
     key: int,
     row: int,
 ) -> bool:
-    for block in range((len(cloud.weights) + LANES - 1) // LANES):
+    for block in range((cloud.particles + LANES - 1) // LANES):
         move(plan, cloud, space, theta, key, row, block)
     return reweigh(plan, cloud, record, key, row) > -math.inf

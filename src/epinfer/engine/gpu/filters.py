@@ -3,7 +3,6 @@
 import numpy as np
 
 from epinfer.counts import Problem
-from epinfer.engine.filter_loops import Cloud
 from epinfer.engine.filters import RESAMPLE_BELOW, Filters
 from epinfer.engine.gpu import checking
 from epinfer.engine.gpu.batches import FilterBatches, Filtered, raise_first
@@ -49,11 +48,9 @@ class GpuFilters(Filters):
 
     def row_by_row(
         self, theta: np.ndarray, particles: int, key: np.uint64, record: np.ndarray
-    ) -> tuple[float, Cloud]:
-        """One filter, and its last particles without their weights or ancestors."""
+    ) -> tuple[float, np.ndarray]:
         done = self._batch(theta[None], particles, np.array([key]), record[None])
-        tables = self.batches.machine.fetch(done.tables)[0]
-        return float(done.totals[0]), Cloud(tables, np.empty(0), np.empty(0, np.uint32))
+        return float(done.totals[0]), self.batches.machine.fetch(done.tables)[0]
 
     def _batch(
         self, thetas: np.ndarray, particles: int, keys: np.ndarray, records: np.ndarray | None
