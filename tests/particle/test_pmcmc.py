@@ -7,7 +7,9 @@ from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, kalman, table
 from scipy import stats
 
 import epinfer as ei
+from epinfer.counts import prepare
 from epinfer.particle.target import Target
+from epinfer.particle.tuning import foreseen_particles
 
 
 def fit(model, data, **options):
@@ -118,6 +120,14 @@ def test_a_fit_that_cannot_finish_in_its_budget_stops_at_once(monkeypatch):
     result = fit(SIR, REPORTS_FILE, max_seconds=600)
     assert "a filter takes 1 s, and a fit would take over 2 hours" in result.failures[0]
     assert result.diagnostics["filters"] < 500
+
+
+def test_the_particles_for_a_long_series_are_foreseen_from_few():
+    model, rng = LINEAR.with_parameters({"a": "Uniform(-1, 1)"}), np.random.default_rng(1)
+    target = Target(prepare(model, ei.simulate(LINEAR, range(1, 1001), seed=1)[["time", "y"]]))
+    z = target.prior.unconstrain({"a": [0.8]})
+    foreseen = foreseen_particles(target, z[0], 64, rng)
+    assert 1 < target.log_likelihood(z.repeat(40, axis=0), foreseen, rng).std() < 2.5
 
 
 def test_a_filter_that_no_particles_can_steady_is_named(monkeypatch):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.particle.chains import Chains
+from epinfer.particle.durations import in_words
 from epinfer.particle.settings import Settings
 from epinfer.results import convergence
 
@@ -51,12 +52,6 @@ def too_noisy(particles: int) -> str:
         f"Even {particles:,} particles cannot estimate the likelihood, as the observations are far "
         f"more precise than the model's own noise. Use {MORE_SPREAD}."
     )
-
-
-def in_words(seconds: float) -> str:
-    if seconds < 100:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.0f} hours"
 
 
 def failures(

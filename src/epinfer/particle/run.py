@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from epinfer.particle.chains import Chains
-from epinfer.particle.convergence import Standing, in_words, standing_of
+from epinfer.particle.convergence import Standing, standing_of
+from epinfer.particle.durations import in_words
 from epinfer.particle.mixture import Mixture
 from epinfer.particle.settings import Settings
 from epinfer.particle.target import Target

@@ -6,15 +6,17 @@ from statistics import NormalDist
 
 import numpy as np
 
+from epinfer.engine.vectors import GROUP
 from epinfer.particle.moves import Points
 from epinfer.particle.target import Target
 
 NOISE = 0.8
 """The sd of the log-likelihood estimate to aim for. Theory puts the best near 1, and efficiency
 is flat around it; a little less keeps chains from sticking in the tails, where noise is higher."""
-FEWEST_PARTICLES = 32
+FEWEST_PARTICLES = GROUP
 MOST_PARTICLES = 50_000
 POINTS, REPEATS = 40, 4
+ROW_VARIANCE = 0.05
 LUCKY = 2.0
 """A log-likelihood estimate this far above the truth is a fluke that holds a chain."""
 
@@ -39,7 +41,20 @@ def choose_particles(
 def scaled_particles(particles: int, measured: float, wanted: float) -> int:
     """Variance falls as 1 / particles. Trust that only a little way, as it fails when large."""
     factor = min(max((measured / wanted) ** 2, 0.25), 4.0)
-    return min(max(16 * math.ceil(particles * factor / 16), FEWEST_PARTICLES), MOST_PARTICLES)
+    return min(GROUP * math.ceil(particles * factor / GROUP), MOST_PARTICLES)  # The rest are free.
+
+
+def foreseen_particles(
+    target: Target, point: np.ndarray, particles: int, rng: np.random.Generator
+) -> int:
+    """Well under the count that a long series will need near a point; 0 if there is no telling.
+
+    Where each row adds little noise, the variance falls as 1 / particles however large it is.
+    """
+    with np.errstate(invalid="ignore"):
+        variance = target.log_likelihood(np.tile(point, (24, 1)), particles, rng).var()
+    steady = variance < ROW_VARIANCE * len(target.problem.values)
+    return int(particles * variance / (2 * NOISE) ** 2) if steady else 0
 
 
 def measure_noise(

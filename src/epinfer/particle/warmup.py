@@ -24,6 +24,8 @@ from epinfer.progress import Progress
 KEPT_SHARE = 0.4
 """The effective share of the population that survives each rise in power."""
 TOLERATED_NOISE, HOPELESS_NOISE = 1.3, 2.5
+NEAR_POWER = 0.02
+"""By this power, the best point is near enough to the posterior to show its noise."""
 MOST_SWEEPS = 12
 MOST_STAGES = 300
 FLOOR_DEPTH = 50.0
@@ -104,6 +106,8 @@ class WarmUp:
         self._regroup(np.exp(rise * (log_likelihood - log_likelihood.max())))
         if not self.given_particles and self.leap_rate < 0.3:
             self._keep_noise_tolerable()
+        if not self.given_particles and power < NEAR_POWER <= self.mover.power:
+            self._look_ahead()
         if not self.obstacle:
             seen = self._sweep()[0]
             if self.mover.power == 1:
@@ -159,6 +163,12 @@ class WarmUp:
             better = tuning.scaled_particles(particles, noise, 0.7 * TOLERATED_NOISE)
             if self._affordable(better):
                 self._use_particles(better)
+
+    def _look_ahead(self) -> None:
+        """A long series that is out of reach shows it well before the particles are needed."""
+        best, particles = self.points.z[self.points.log_likelihood.argmax()], self.mover.particles
+        if self.target.filters_at_once(particles) < 10 * self.size:
+            self._affordable(tuning.foreseen_particles(self.target, best, particles, self.rng))
 
     def _affordable(self, particles: int) -> bool:
         """Whether warm-up might finish in time with so many. If not, that is its obstacle."""
