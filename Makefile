@@ -23,7 +23,9 @@ bench: .venv/installed-dev
 
 gpu-checks: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[dev,gpu]'
-	$(BIN)/python benchmarks/gpu_checks.py $(if $(PYPOMP),--pypomp $(PYPOMP))
+	$(BIN)/python -c 'from epinfer.engine.gpu.machine import find_gpu; print(find_gpu().name)'
+	$(BIN)/pytest -q tests/gpu
+	$(MAKE) bench ONLY=gpu
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

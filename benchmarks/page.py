@@ -42,7 +42,7 @@ CONTENTS = {
         "studies": ("Calibration and recovery studies", "commands.studies"),
     },
     "What does more hardware buy?": {
-        "gpu": ("On a GPU", "gpu.section"),
+        "gpu": ("On a GPU", "on_gpu.section"),
         "cluster": ("On a cluster", "filters.cluster"),
     },
     "Can I trust the intervals?": {

@@ -19,6 +19,7 @@ import jax
 import jax.numpy as jnp
 import pandas as pd
 import pypomp
+import pypomp.functional
 from jax.scipy import special, stats
 from pypomp.random import binominv, fast_gamma, poissoninv
 
@@ -185,6 +186,27 @@ def use_cores(cores, devices):
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | settings)
 
 
+def timed(call):
+    times = []
+    while len(times) < 8 and sum(times[1:]) < 2:
+        key, start = jax.random.key(len(times)), time.perf_counter()
+        call(key)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def bare_seconds(model, values, particles, filters):
+    """Through the functional interface, which keeps no results."""
+    struct = model.to_struct()
+    thetas = jnp.array([[values[name] for name in struct.param_names]] * filters)
+
+    def call(key):
+        keys = jax.random.split(key, (filters, 1))
+        jax.block_until_ready(pypomp.functional.pfilter(struct, thetas, particles, keys))
+
+    return timed(call)
+
+
 def main(models):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=["filter"])
@@ -204,15 +226,13 @@ def main(models):
     values, parts = models[args.model](args.data)
     model = pypomp.Pomp(theta=pypomp.PompParameters([values] * devices), **parts)
 
-    times = []
-    while len(times) < 8 and sum(times[1:]) < 2:
-        key, start = jax.random.key(len(times)), time.perf_counter()
-        model.pfilter(args.particles, reps=args.replicates // devices, key=key)
-        times.append(time.perf_counter() - start)
-    seconds = statistics.median(times[1:])
-    estimate = float(pypomp.maths.logmeanexp(model.theta.logLik))
-    each = model.results_history[-1].logLiks.values.ravel().tolist()
-    print(json.dumps({"seconds": seconds, "log_likelihood": estimate, "replicates": each}))
+    each = args.replicates // devices
+    seconds = timed(lambda key: model.pfilter(args.particles, reps=each, key=key))
+    logs = model.results_history[-1].logLiks.values.ravel().tolist()
+    bare = (
+        {"bare_seconds": bare_seconds(model, values, args.particles, devices)} if args.gpu else {}
+    )
+    print(json.dumps({"seconds": seconds, "replicates": logs, **bare}))
 
 
 if __name__ == "__main__":

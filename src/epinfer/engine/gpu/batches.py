@@ -93,8 +93,9 @@ class FilterBatches(_Batches):
         at_once = self.rows + 1 if parts == 1 else 1
         for row in range(0, self.rows + 1, at_once):
             self._launch(n * parts, *arrays, float(resample_below), row, row + at_once)
-        filled = None if records is None else machine.fetch(kept)
-        return Filtered(machine.fetch(totals), filled, machine.fetch(faults), tables)
+        if records is not None:
+            machine.fetch(kept, records)
+        return Filtered(machine.fetch(totals), records, machine.fetch(faults), tables)
 
 
 class SimulationBatches(_Batches):

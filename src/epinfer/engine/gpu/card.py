@@ -100,8 +100,8 @@ class Card:
         with self._allocating():
             return cuda.device_array(shape)
 
-    def fetch(self, array: Any) -> np.ndarray:
-        return array.copy_to_host()
+    def fetch(self, array: Any, into: np.ndarray | None = None) -> np.ndarray:
+        return array.copy_to_host(into)
 
     @contextmanager
     def _allocating(self) -> Iterator[None]:

@@ -59,8 +59,6 @@ class GpuFilters(Filters):
         if not checking.trusted(self.batches):
             checking.check_filters(self.batches, thetas[np.argsort(-done.totals)])
         raise_first(self.problem, done.faults, thetas)
-        if records is not None:
-            records[:] = done.records
         return done
 
     def _checked(self, particles: int) -> int:

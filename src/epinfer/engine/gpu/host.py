@@ -32,8 +32,8 @@ class Host:
     def empty(self, shape: tuple[int, ...]) -> np.ndarray:
         return np.full(shape, np.nan)
 
-    def fetch(self, array: np.ndarray) -> np.ndarray:
-        return array.copy()
+    def fetch(self, array: np.ndarray, into: np.ndarray | None = None) -> np.ndarray:
+        return np.positive(array, out=into)
 
 
 @cache

@@ -28,7 +28,7 @@ class Machine(Protocol):
 
     def empty(self, shape: tuple[int, ...]) -> Any: ...
 
-    def fetch(self, array: Any) -> np.ndarray:
+    def fetch(self, array: Any, into: np.ndarray | None = None) -> np.ndarray:
         """A copy of an array, once every launch so far has finished."""
 
 
