@@ -20,7 +20,7 @@ def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def finish(fit: Fit, out: Path, overwrite: bool, report: bool = True) -> None:
+def finish(fit: Fit, out: Path, overwrite: bool, report: bool) -> None:
     """Save a fit, print its summary, and exit with status 3 if a diagnostic failed."""
     from epinfer.results.diagnostics import LAYOUT
 

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from epinfer.results import Fit
 
 FitFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of a count model's fit.")]
-Draws = Annotated[int, Option(help="Paths to draw.", min=1)]
 Particles = Annotated[int | None, Option(help="Particles. Default: as the fit tuned them.", min=1)]
 Scenario = Annotated[
     list[str] | None,
@@ -35,7 +34,7 @@ def forecast(
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
     scenario: Scenario = None,
-    draws: Draws = 2000,
+    draws: Annotated[int, Option(help="Paths to draw.", min=1)] = 2000,
     particles: Particles = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
@@ -63,7 +62,9 @@ def states(
     out: options.Out,
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
-    draws: Draws = 1000,
+    draws: Annotated[
+        int | None, Option(help="Paths. Default: 1,000; fewer if costly.", min=1)
+    ] = None,
     particles: Particles = None,
     seed: options.Seed = None,
     threads: options.Threads = None,

@@ -112,7 +112,7 @@ def run_study(
     params = context.params
     shared = {name: params[name] for name in ("replicates", "seed", "out", "overwrite", "threads")}
     shared["executor"] = options.cluster(params["scheduler"])
-    shared["report"] = not params.get("no_report")
+    shared["report"] = not params["no_report"]
     draw = figure_to(params["plot"], params["overwrite"])
     try:
         study = check(*inputs, **shared, **settings)

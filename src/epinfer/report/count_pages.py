@@ -108,7 +108,9 @@ def _states(fit: Fit, problem: Problem) -> list[Section]:
         advice = "Too slow to draw for a report. The command epinfer states draws them."
         return [Section("Hidden states", advice)]
     try:
-        paths = hidden.states(fit, draws=size[0], particles=size[1], seed=fit.seed, threads=1)
+        paths = hidden.states(
+            fit, draws=size[0], particles=size[1], seed=fit.seed, threads=1, progress=False
+        )
     except InputError as error:
         return [Section("Hidden states", f"They could not be drawn. {error}")]
     notes = "".join(f" {text}" for text in paths.warnings if not text.endswith(fit.failures))
