@@ -21,8 +21,8 @@ from math import inf, nan
 
 from epinfer.engine.functions import exp, expm1, gammaln, log, log1p, log_ndtr
 from epinfer.engine.functions import maximum, minimum, power
-from epinfer.engine.intrinsics import absolute, cos, floor, marks, rint, sin, sqrt, where
-from epinfer.engine.kernels import binomial, gamma, normal, poisson, uniform
+from epinfer.engine.intrinsics import absolute, cos, floor, marks, rint, sin, sqrt, to_bits, where
+from epinfer.engine.kernels import binomial, fill, gamma, normal, poisson, uniform
 from epinfer.engine.lanes import groups, padded
 
 
@@ -118,11 +118,13 @@ class _ProgramWriter:
         lines = [line.format(now=f"{tick} * {self.kernel.clock_width}") for line in self.timed]
         for draw, stage in zip(self.draws, self.stages[::2], strict=False):
             places = [self.rows.get(arg, ARGUMENT + j * STRIDE) for j, arg in enumerate(draw.args)]
-            shared = {
-                p: arg for p, arg in zip(places, draw.args, strict=True) if arg in self.shared
-            }
+            lines += self._loop(stage, {})
+            for place, arg in zip(places, draw.args, strict=True):
+                if arg in self.shared:  # A call compiles far sooner than a loop.
+                    self.kernel.samplers.add("fill")
+                    lines.append(f"fill(w, size, {place}, to_bits({self.shared[arg]}), 0)")
             offsets = ", ".join(map(str, [self.rows[draw], *places, 0, 0][:3]))
-            lines += [*self._loop(stage, shared), f"{draw.op}(w, size, {offsets})"]
+            lines.append(f"{draw.op}(w, size, {offsets})")
         stores = {self.kernel.offsets[key]: node for key, node in self.program.items()}
         if CULPRIT not in self.program:
             return lines + self._loop(self.stages[-1], stores)

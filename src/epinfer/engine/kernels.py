@@ -26,9 +26,9 @@ ADVANCE = types.int64(POINTER, types.int64, POINTER, POINTER, POINTER, types.int
 
 # Kernels reach the samplers by symbol and the drivers reach a kernel by address, so that each is
 # compiled once and a new model pays only for its own expressions.
-binomial, poisson, gamma, uniform, normal = (
+binomial, poisson, gamma, uniform, normal, fill = (
     types.ExternalFunction(f"epinfer_{name}", SAMPLER)
-    for name in ("binomial", "poisson", "gamma", "uniform", "normal")
+    for name in ("binomial", "poisson", "gamma", "uniform", "normal", "fill")
 )
 call_kernel = caller(ADVANCE)
 

@@ -8,11 +8,11 @@ far better than one long one. The few lanes that they leave as NaN are finished 
 from typing import Any
 
 from numba.cpython.unsafe import numbers
-from numpy import int64
+from numpy import int64, uint64
 
 from epinfer.engine import rough, streams
 from epinfer.engine.compiling import inline, routine
-from epinfer.engine.intrinsics import floor, marks, narrow, where, widen, zeros_like
+from epinfer.engine.intrinsics import floor, from_bits, marks, narrow, where, widen, zeros_like
 from epinfer.engine.lanes import (
     LANES,
     SCRATCH,
@@ -159,3 +159,9 @@ def _fill_normals(w: Floats, size: int, out: int) -> None:
 def uniform(w: Floats, size: int, out: int, _: int, __: int) -> None:
     for g in range(size):
         groups(w, out)[g] = streams.uniform(word_groups(w, 0))
+
+
+def fill(w: Floats, size: int, out: int, bits: int, _: int) -> None:
+    """The float with these bits, in every lane."""
+    for g in range(size):
+        groups(w, out)[g] = from_bits(uint64(bits))
