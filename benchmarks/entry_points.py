@@ -102,7 +102,7 @@ PLAN = {
     "ten_parameters": "loglik fit states forecast posterior_predictive train npe npe-is",
     "ages": "simulate:x loglik:cx fit forecast posterior_predictive",
     "erlang": "simulate loglik:x fit states",
-    "linear_5000": "simulate loglik:x fit states prior_predictive",
+    "linear_5000": "simulate loglik:x fit prior_predictive",
 }
 QUICK_PLAN = {"linear_5": "simulate:p loglik:x fit states forecast prior_predictive fit_groups"}
 
@@ -126,7 +126,8 @@ def counts(bench):
         bold was refused by epinfer's own diagnostics.""",
         table(head, rows),
         """To keep this to ten minutes, the costly models have no cold, Python or tenfold fit, and
-        no network or study. A study by pMCMC costs most of a fit for each replicate.""",
+        no network or study, and the longest has no paths.
+        A study by pMCMC costs most of a fit for each replicate.""",
     )
 
 

@@ -115,8 +115,7 @@ def test_a_spent_budget_is_a_failure_with_advice():
 
 
 def test_a_fit_that_cannot_finish_in_its_budget_stops_at_once(monkeypatch):
-    a_second_a_filter = property(lambda _: 1 / 64, lambda *_: None)
-    monkeypatch.setattr(Target, "seconds_per_particle", a_second_a_filter, raising=False)
+    monkeypatch.setattr(Target, "seconds_per_particle", 1 / 64)
     result = fit(SIR, REPORTS_FILE, max_seconds=600)
     assert "a filter takes 1 s, and a fit would take over 2 hours" in result.failures[0]
     assert result.diagnostics["filters"] < 500

@@ -56,7 +56,8 @@ class Features:
         units = np.array([_unit(channel) for channel in channels])
         stretch = -(-cells.shape[1] // MOST_POSITIONS)
         pooling = np.array(stretch if stretch >= SHORTEST_POOL else 1)
-        unscaled = cls(counts, gappy, quantiles, units, *np.zeros((3, 0)), pooling=pooling)
+        unset = np.zeros(0)
+        unscaled = cls(counts, gappy, quantiles, units, unset, unset, unset, pooling)
         raw = [_filled(feature) for feature in unscaled._raw(some).T]
         centre, sd, low, high = np.array([(x.mean(), x.std(), x.min(), x.max()) for x in raw]).T
         # A feature that is nearly always the same must not be blown up on the rare occasion.
@@ -98,7 +99,7 @@ class Features:
 
     def _pooled(self, values: np.ndarray) -> np.ndarray:
         """The mean of each stretch's filled cells; NaN if it has none."""
-        starts, filled = np.arange(0, values.shape[1], self.pooling), ~np.isnan(values)
+        starts, filled = np.arange(0, values.shape[1], int(self.pooling)), ~np.isnan(values)
         sums = np.add.reduceat(np.where(filled, values, 0), starts, axis=1)
         with np.errstate(invalid="ignore"):
             return sums / np.add.reduceat(filled, starts, axis=1)

@@ -1,6 +1,7 @@
 """The posterior that samplers aim at, in unconstrained coordinates."""
 
 import time
+from collections import deque
 from importlib import import_module
 from typing import Any
 
@@ -40,8 +41,12 @@ class Target:
         self.filters = filters_on(device, problem, threads)
         self.filters.load(self.filters.threads, 1)
         self.evaluations = 0
-        self.seconds_per_particle = np.inf
-        """The least that a whole filter has taken, among others."""
+        self._timings = deque[float](maxlen=4)
+
+    @property
+    def seconds_per_particle(self) -> float:
+        """In the quickest of the latest batches, so that a pause does not count."""
+        return min(self._timings, default=0.0)
 
     def log_likelihood(self, z: np.ndarray, particles: int, rng: np.random.Generator) -> np.ndarray:
         """The log of an unbiased estimate for each row of z; -inf outside the prior."""
@@ -57,9 +62,7 @@ class Target:
         log_likelihood = np.full(len(z), -np.inf)
         began = time.monotonic()
         log_likelihood[inside] = self.filters.log_likelihoods(thetas, particles, rng)
-        if whole := np.count_nonzero(log_likelihood > -np.inf):
-            each = (time.monotonic() - began) / (whole * particles)
-            self.seconds_per_particle = min(self.seconds_per_particle, each)
+        self._timings.append((time.monotonic() - began) / (max(len(thetas), 1) * particles))
         self.evaluations += len(thetas)
         return log_prior, log_likelihood
 
