@@ -36,8 +36,8 @@ def on_grid(function: Callable[[Array, Array], Array], x: Axis, y: Axis) -> Arra
     """`function` at each pair of the axes' values."""
     table = function(jnp.repeat(x.nodes, len(y.nodes)), jnp.tile(y.nodes, len(x.nodes)))
     corner = x.first * len(y.nodes) + y.first
-    return sum(
-        x.weights[i]
-        * sum(y.weights[j] * take(table, corner + (i * len(y.nodes) + j)) for j in range(4))
-        for i in range(4)
-    )
+    total = jnp.zeros(len(corner))
+    for i in range(4):
+        row = sum(y.weights[j] * take(table, corner + (i * len(y.nodes) + j)) for j in range(4))
+        total += x.weights[i] * row
+    return total

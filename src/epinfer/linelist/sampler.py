@@ -157,7 +157,7 @@ class Sampler:
             figures.append(stats)
         columns = np.hstack(figures).reshape(len(self.chains), -1, stride, len(STATS))
         every = dict(zip(STATS, np.moveaxis(columns, -1, 0), strict=True))
-        kept = {name: x[..., 0] for name, x in every.items()}
+        kept: dict[str, Any] = {name: x[..., 0] for name, x in every.items()}
         kept["diverging"] = every["diverging"].any(axis=-1)
         kept["n_steps"] = every["n_steps"].sum(axis=-1).astype(int)
         step_size = float(self.plan["step_size"])
