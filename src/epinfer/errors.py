@@ -14,7 +14,7 @@ class ModelError(InputError):
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a mistaken one, or lists the choices."""
-    choices = list(known)
+    choices = [choice if choice.isprintable() else repr(choice)[1:-1] for choice in known]
     folded = {choice.casefold(): choice for choice in choices}
     if close := get_close_matches(name.casefold(), folded, n=1):
         return f"Did you mean '{folded[close[0]]}'?"
