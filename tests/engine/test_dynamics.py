@@ -181,3 +181,21 @@ def test_runs_that_break_require_are_blanked_and_counted():
     runs = ei.simulate(model, [1, 2], n=20_000, seed=1)
     assert runs.attrs["share_lost"] == pytest.approx(1 - 0.8**2, abs=0.015)
     assert runs.x.isna().equals(runs.lost)
+
+
+def test_only_the_runs_asked_for_can_fail_a_check():
+    model = ei.Model(t0=0, initial={"x": "Normal(2, 1)"}, observe={"y": "Poisson(x)"})
+    failures = 0
+    for seed in range(100):
+        try:
+            ei.simulate(model, [1], seed=seed)
+        except ei.ModelError:
+            failures += 1
+    assert failures < 10  # A run's x is negative 2.3% of the time.
+
+
+def test_powers_of_a_state_are_exact_where_pythons_are():
+    states = {"n": "25 + floor(Uniform(0, 1))", "h": "n / 50", "k": "n - 22"}
+    powers = {"a": "n ** h", "b": "h ** -k", "c": "(n - 15) ** (5 * k)", "d": "(-2) ** k"}
+    run = ei.simulate(ei.Model(t0=0, initial=states | powers), [1])
+    assert run[list(powers)].iloc[0].tolist() == [5, 8, 10**15, -8]

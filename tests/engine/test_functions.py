@@ -1,4 +1,4 @@
-"""The branch-free functions that kernels use, against the C library and SciPy."""
+"""The functions that kernels use, against the C library and SciPy."""
 
 import numba
 import numpy as np
@@ -43,7 +43,10 @@ def test_powers_match_numpy_and_whole_ones_are_exact():
     x, y = np.meshgrid([0, 1, -1, 10, -3, 0.3, 1e6, np.nan], [0, 1, 3, -2, 0.976, -0.5, np.nan])
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(power(x, y), np.power(x, y), rtol=1e-14)
-    assert power(10.0, np.arange(13.0)).tolist() == [10**k for k in range(13)]
+    assert power(10.0, np.arange(23.0)).tolist() == [10**k for k in range(23)]
+    assert power(0.5, np.arange(-80.0, 80)).tolist() == [0.5**k for k in range(-80, 80)]
+    roots = np.floor(np.geomspace(1, 9e7, 3000))
+    assert (power(roots**2, 0.5) == roots).all()
 
 
 def test_streams_are_the_published_generators():

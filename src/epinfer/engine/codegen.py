@@ -116,7 +116,8 @@ class _ProgramWriter:
 
     def lines(self, tick: str) -> list[str]:
         lines = [line.format(now=f"{tick} * {self.kernel.clock_width}") for line in self.timed]
-        for draw, stage in zip(self.draws, self.stages[::2], strict=False):
+        loops = self.stages[::2]  # The one before each draw, and the last.
+        for draw, stage in zip(self.draws, loops, strict=False):
             places = [self.rows.get(arg, ARGUMENT + j * STRIDE) for j, arg in enumerate(draw.args)]
             lines += self._loop(stage, {})
             for place, arg in zip(places, draw.args, strict=True):
@@ -127,9 +128,9 @@ class _ProgramWriter:
             lines.append(f"{draw.op}(w, size, {offsets})")
         stores = {self.kernel.offsets[key]: node for key, node in self.program.items()}
         if CULPRIT not in self.program:
-            return lines + self._loop(self.stages[-1], stores)
+            return lines + self._loop(loops[-1], stores)
         faults = self._name()
-        loop = self._loop(self.stages[-1], stores, faults)
+        loop = self._loop(loops[-1], stores, faults)
         return [*lines, f"{faults} = 0", *loop, f"if {faults}:", f"    return {tick}"]
 
     def _write_shared(self, nodes: list[Node]) -> None:

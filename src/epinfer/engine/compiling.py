@@ -14,14 +14,15 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
+from epinfer.model.dynamics import DEAD, LOST
 from epinfer.runtime import cache_folder
 
 # NumPy's error model drops the test for division by zero, and without reference counts a loop
-# holds nothing but arithmetic. Both are needed for LLVM to vectorise it.
+# holds nothing but arithmetic.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 inline = register_jitable(forceinline=True, fastmath={"contract"}, **OPTIONS)
-"""Marks a scalar function that is compiled into the loops that call it."""
+"""Marks a function that is compiled into those that call it."""
 
 routine = register_jitable(fastmath={"contract"}, **OPTIONS)
 """Marks a function that compiled code may call."""
@@ -34,9 +35,9 @@ def folder() -> Path:
     """The cache folder for this engine.
 
     Numba notices a change to a function's own file but not to the files it calls into, so the
-    folder is named after all of them.
+    folder is named after all of them, and the constants that they take from elsewhere.
     """
-    digest = hashlib.sha256(numba.__version__.encode())
+    digest = hashlib.sha256(repr((numba.__version__, DEAD, LOST)).encode())
     for path in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(path.read_bytes())
     return cache_folder(f"kernels-{digest.hexdigest()[:16]}")

@@ -7,13 +7,13 @@ import numpy as np
 
 from epinfer.engine.compiling import routine
 from epinfer.engine.intrinsics import pointer
-from epinfer.engine.kernels import call_kernel
+from epinfer.engine.kernels import call_kernel, retire_padding
 from epinfer.engine.lanes import LANES, STRIDE, aligned_zeros, groups, padded, seed_streams, words
 from epinfer.engine.layout import FIRST_STATE, WEIGHT_ROW
 from epinfer.engine.resampling import count, greatest, moments, resample, weigh
 from epinfer.engine.streams import splitmix, to_uniform
 from epinfer.engine.vectors import GROUP
-from epinfer.model.dynamics import DEAD, LOST
+from epinfer.model.dynamics import LOST
 
 LOG_LIKELIHOOD, ESS, SHARE_LOST, MOMENTS = range(4)
 """The columns of a filter's record. From `MOMENTS` on come each state's mean and variance."""
@@ -70,6 +70,7 @@ def move(
             for g in range(0, n, 8):
                 for i in range(8):
                     w[lanes + g + i] = old[ancestors[g + i]]
+    retire_padding(w, min(LANES, cloud.particles - start))
     seed_streams(w, key, row * (width // LANES + 1) + block)
     cells, clock = pointer(plan.rows, row * plan.rows.shape[1]), pointer(plan.clock, 0)
     arguments = w, n, pointer(theta, 0), cells, clock, plan.first_ticks[row], plan.steps[row]
@@ -88,8 +89,6 @@ def reweigh(plan: Plan, cloud: Cloud, record: np.ndarray, key: int, row: int) ->
     n, size, table = cloud.particles, width // GROUP, row % 2 * carried * width
     log_weights, statuses = pointer(cloud.tables, table), pointer(cloud.tables, table + width)
     weights, ancestors = pointer(cloud.weights, 0), pointer(cloud.ancestors, 0)
-    for i in range(n, width):
-        log_weights[i], statuses[i] = -math.inf, DEAD
     record[row, SHARE_LOST] = count(statuses, size, LOST) / n
     peak = greatest(log_weights, size)
     if peak == -math.inf:

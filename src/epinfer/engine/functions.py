@@ -1,7 +1,7 @@
-"""Elementary and special functions in float64, without branches or library calls.
+"""Elementary and special functions in float64, for a number or a vector.
 
-A call to the C library stops a loop from being vectorised. These stay within a few units in the
-last place of it, and treat 0, infinity and NaN alike.
+The C library takes one number at a time. These stay within a few units in the last place of it,
+and treat 0, infinity and NaN alike.
 """
 
 import math
@@ -14,10 +14,13 @@ from epinfer.engine.intrinsics import (
     floor,
     from_bits,
     marks,
+    narrow,
     polynomial,
     rint,
     to_bits,
     where,
+    widen,
+    zeros_like,
 )
 
 INF, NAN = math.inf, math.nan
@@ -122,10 +125,30 @@ def log1p(x: float) -> float:
 
 
 @inline
+def _whole_power(x: float, y: float) -> float:
+    """By repeated squaring, for a whole y of size below 64."""
+    product, square, rest = zeros_like(x * y) + 1, x, absolute(y)
+    for _ in range(6):
+        half = floor(0.5 * rest)
+        product, square, rest = (
+            where(rest > 2 * half, product * square, product),
+            square * square,
+            half,
+        )
+    return where(y < 0, 1 / product, product)
+
+
+@inline
 def power(x: float, y: float) -> float:
-    size = exp(y * log(absolute(x)))
-    whole = y == floor(y)
-    size = where(whole & (y > 0) & (x == floor(x)), rint(size), size)
+    """A result that is a whole number or a short binary fraction comes out exact."""
+    logarithm = y * log(absolute(x))
+    size = exp(logarithm)
+    error, short = (2 + absolute(logarithm)) * 2.0**-52 * size, widen(narrow(size))
+    rounded = where(absolute(size - rint(size)) < error, rint(size), size)
+    size, whole = where(absolute(size - short) < error, short, rounded), y == floor(y)
+    if marks(whole):
+        moderate = (absolute(y) < 64) & (absolute(logarithm) < 700)
+        size = where(whole & moderate, _whole_power(absolute(x), y), size)
     negative = where(whole, where(0.5 * y == floor(0.5 * y), size, -size), NAN)
     return where((y == 0) | (x == 1), 1.0, where(x < 0, negative, size))
 

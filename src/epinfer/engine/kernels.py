@@ -1,5 +1,6 @@
 """Compiled kernels: one for each model and purpose, kept in memory and on disk."""
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,12 +15,12 @@ from numba import types
 from epinfer.counts import Problem
 from epinfer.engine import samplers
 from epinfer.engine.codegen import KernelWriter
-from epinfer.engine.compiling import c_function, import_source
+from epinfer.engine.compiling import c_function, import_source, inline
 from epinfer.engine.intrinsics import POINTER, caller
-from epinfer.engine.lanes import LANES
-from epinfer.engine.layout import CULPRIT_ROW, STATUS_ROW, Layout
+from epinfer.engine.lanes import LANES, Floats, padded
+from epinfer.engine.layout import CULPRIT_ROW, STATUS_ROW, WEIGHT_ROW, Layout
 from epinfer.errors import ModelError
-from epinfer.model.dynamics import Dynamics
+from epinfer.model.dynamics import DEAD, Dynamics
 
 SAMPLER = types.void(POINTER, *[types.int64] * 4)
 ADVANCE = types.int64(POINTER, types.int64, POINTER, POINTER, POINTER, types.int64, types.int64)
@@ -67,6 +68,13 @@ def sampler(name: str) -> Any:
 @cache
 def _compiled(source: str) -> Any:
     return c_function(import_source(source).advance, ADVANCE)
+
+
+@inline
+def retire_padding(w: Floats, n: int) -> None:
+    """Lanes past the n wanted still run, but must not fail a check."""
+    for i in range(n, padded(n)):
+        w[WEIGHT_ROW + i], w[STATUS_ROW + i] = -math.inf, DEAD
 
 
 def failed_lane(workspace: np.ndarray) -> int:

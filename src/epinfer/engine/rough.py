@@ -35,7 +35,9 @@ SUM_ERROR = 1e-6
 Z_ERROR = 1e-6
 """Times 1 + |z|, the margin of a normal quantile and the arithmetic that follows it."""
 
-MOST_TERMS, NUMBER = 60, 63
+MOST_TERMS = 60
+TERM_BITS = 63
+"""The bits of a remainder that give way to its term's number."""
 ABOVE_SUBNORMAL = 1e-30
 """Keeps a fading probability from the tiniest floats, which many processors take slowly."""
 _INVERSES = 1 / np.arange(1, MOST_TERMS + 1, dtype=np.float32)
@@ -67,7 +69,7 @@ def inverse(x: float) -> float:
 
 
 @inline
-def single(x: float) -> float:
+def as_argument(x: float) -> float:
     """An argument in float32. A negative one or NaN becomes 0; a check deals with that lane."""
     return where(narrow(x) > 0.0, narrow(x), 0.0)
 
@@ -93,16 +95,16 @@ def finish_sum(mean: float, left: float, mass: float, rate: float, odds: float) 
     Each remainder takes its term's number in its lowest bits. Negative floats are large as words,
     so the least word ends up holding the last positive remainder and the number that goes with it.
     """
-    least, k = word(to_bits(zeros_like(mean) + 2.0) | NUMBER), word(0)
+    least, k = word(to_bits(zeros_like(mean) + 2.0) | TERM_BITS), word(0)
     while k < MOST_TERMS and marks(left > 0.0):
-        lately = word(to_bits(left) & ~NUMBER)
+        lately = word(to_bits(left) & ~TERM_BITS)
         for term in range(4):
-            lately = lesser_word(lately, to_bits(left) & ~NUMBER | term)
+            lately = lesser_word(lately, to_bits(left) & ~TERM_BITS | term)
             mass = mass * (rate * _INVERSES[k + term] - odds) + ABOVE_SUBNORMAL
             left = left - mass
         least, k = lesser_word(least, lately | k), word(k + 4)
     sure = from_bits(least) > 2.0 * SUM_ERROR + 2.0 * SUM_ERROR * mean
-    return where(sure, signed32(word((least + 1) & NUMBER)), NAN)
+    return where(sure, signed32(word((least + 1) & TERM_BITS)), NAN)
 
 
 @inline

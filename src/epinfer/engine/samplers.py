@@ -35,6 +35,7 @@ OPEN, BITS, SIZE, CHANCE, LEFT, MASS, RATE, ODDS = (
     MEAN + STRIDE + row * LANES // 2 for row in range(8)
 )
 """Half rows, of 32 bits a lane."""
+NORMAL, RETRIED_SHAPE = LEFT, MEAN
 
 
 def binomial(w: Floats, size: int, out: int, trials_row: int, p_row: int) -> None:
@@ -64,8 +65,8 @@ def _counts(w: Floats, size: int, out: int, mean_row: int, p_row: int) -> None:
     most = zeros_like(single_groups(w, SIZE)[0])
     least = most + MOST_SUMMED
     for g in range(size):
-        single_groups(w, SIZE)[g] = mean = rough.single(groups(w, mean_row)[g])
-        single_groups(w, CHANCE)[g] = rough.single(groups(w, p_row)[g])
+        single_groups(w, SIZE)[g] = mean = rough.as_argument(groups(w, mean_row)[g])
+        single_groups(w, CHANCE)[g] = rough.as_argument(groups(w, p_row)[g])
         word_groups(w, BITS)[g] = streams.next_word(word_groups(w, 0))
         least, most = where(least < mean, least, mean), where(most > mean, most, mean)
     large, doubts = marks(most >= MOST_SUMMED), False
@@ -99,7 +100,7 @@ def _sum_terms(w: Floats, size: int, out: int, limit: float) -> bool:
 @inline
 def _expand(w: Floats, size: int, out: int, mean_row: int) -> bool:
     """Likewise for the lanes whose mean is at least `LEAST_EXPANDED`."""
-    means, p, z = single_groups(w, SIZE), single_groups(w, CHANCE), single_groups(w, LEFT)
+    means, p, z = single_groups(w, SIZE), single_groups(w, CHANCE), single_groups(w, NORMAL)
     precise, drawn, total = groups(w, mean_row), groups(w, out), zeros_like(means[0])
     for g in range(size):
         z[g] = rough.normal_at(rough.level_of(word_groups(w, BITS)[g]))
@@ -129,8 +130,8 @@ def gamma(w: Floats, size: int, out: int, shape_row: int, _: int) -> None:
     rejected = _list_open(w, size, out)
     while rejected:
         for j in range(rejected):
-            w[MEAN + j] = w[shape_row + words(w, OPEN)[j]]
-        _try_gamma(w, padded(rejected) // GROUP, SPARE, MEAN)
+            w[RETRIED_SHAPE + j] = w[shape_row + words(w, OPEN)[j]]
+        _try_gamma(w, padded(rejected) // GROUP, SPARE, RETRIED_SHAPE)
         for j in range(rejected):
             w[out + words(w, OPEN)[j]] = w[SPARE + j]
         rejected = _list_open(w, size, out)

@@ -9,7 +9,7 @@ from epinfer.engine.compiling import entry_point, routine
 from epinfer.engine.filter_loops import Plan
 from epinfer.engine.filters import BETWEEN_INTERRUPTS, MOST_BYTES, new_keys
 from epinfer.engine.intrinsics import pointer
-from epinfer.engine.kernels import call_kernel, failed_lane, fault, kernel_for
+from epinfer.engine.kernels import call_kernel, failed_lane, fault, kernel_for, retire_padding
 from epinfer.engine.lanes import LANES, STRIDE, Floats, new_workspace, padded, seed_streams
 from epinfer.engine.layout import WEIGHT_ROW, simulation_layout
 from epinfer.engine.threads import in_parallel
@@ -71,7 +71,7 @@ class Simulations:
 
             if faults := [end for end in in_parallel(task, workers, self.threads) if end[0] >= 0]:
                 block, tick, space = min(faults, key=lambda end: end[0])
-                run_number = min(block * LANES + failed_lane(space), n - 1)
+                run_number = block * LANES + failed_lane(space)
                 raise fault(self.problem, space, tick, parameters[run_number])
         return out
 
@@ -105,6 +105,7 @@ def simulate_blocks(
         n = min(LANES, len(parameters) - first)
         _load(w, WEIGHT_ROW, starts, first, n)
         _load(w, WEIGHT_ROW + starts.shape[1] * STRIDE, parameters, first, n)
+        retire_padding(w, n)
         seed_streams(w, key, block)
         kept = 0
         for row in range(first_row, len(plan.steps)):

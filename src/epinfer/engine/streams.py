@@ -44,8 +44,8 @@ def next_word(stream: Stream) -> Any:
 def fine_level(state: Any, lane: int, bits: Any) -> float:
     """A word's level (see `quantiles`) with further digits, for the rare draw that needs them.
 
-    They are seeded by words of the streams' state, which stays as it is: rounding decides which
-    draws need them, and must not decide later draws.
+    They are seeded by any two words of `state`, one stream's or a group's, which stays as it is:
+    rounding decides which draws need them, and must not decide later draws.
     """
     key = uint64(state[1]) << uint64(32) | uint64(state[2])
     return (signed64(bits) + to_uniform(splitmix(key, lane))) * 2.0**-32
@@ -81,7 +81,7 @@ def gamma_attempt(stream: Stream, shape: float, z: float) -> float:
     """
     d = where((shape >= 1) & (shape < 1e308), shape, 1.0) - 1 / 3
     step = z / sqrt(9 * d)
-    # Their 1 - cube + log(cube), arranged so that nothing cancels at a huge shape.
+    # Their 1 - cube + log(cube), arranged to keep its digits at a huge shape.
     drop = 3 * (log_near(1 + step, step) - step) - step * step * (3 + step)
     kept = (step > -1) & (log_positive(uniform(stream)) <= 0.5 * z * z + d * drop)
     return where(kept, d * (1 + step) * (1 + step) * (1 + step), NAN)

@@ -32,6 +32,7 @@ _MEANINGS = {
     "rint": libdevice.rint,
     "sqrt": libdevice.sqrt,
     "where": lambda condition, a, b: a if condition else b,
+    "zeros_like": lambda x: 0.0,
     "marks": lambda test: test,
     "to_bits": lambda x: np.uint64(libdevice.double_as_longlong(x)),
     "from_bits": lambda bits: libdevice.longlong_as_double(np.int64(bits)),
@@ -52,7 +53,6 @@ _SINGLE_MEANINGS = {
     "from_bits": lambda bits: libdevice.int_as_float(np.int32(bits)),
     "signed32": lambda bits: np.float32(np.int32(bits)),
     "lesser_word": lambda a, b: np.uint32(libdevice.umin(np.int32(a), np.int32(b))),
-    "zeros_like": lambda x: 0.0,
 }
 
 

@@ -9,11 +9,11 @@ from epinfer.engine.intrinsics import floor, narrow, where, widen, word
 from epinfer.engine.quantiles import exact_count
 from epinfer.engine.rough import (
     MOST_SUMMED,
+    as_argument,
     expanded_steps,
     finish_sum,
     level_of,
     normal_at,
-    single,
     start_sum,
 )
 from epinfer.engine.streams import Stream, fine_level, gamma_attempt, next_word, normal, splitmix
@@ -44,7 +44,7 @@ def gamma(stream: Stream, shape: float) -> float:
 
 
 def _count(stream: Stream, mean: float, p: float) -> float:
-    bits, size, chance = next_word(stream), single(mean), single(p)
+    bits, size, chance = next_word(stream), as_argument(mean), as_argument(p)
     if size < narrow(MOST_SUMMED):
         left, mass, rate, odds = start_sum(size, chance, level_of(bits))
         count = widen(finish_sum(size, left, mass, rate, odds))

@@ -26,7 +26,7 @@ MOST_PARTS = 512
 def filter_block(
     block: int,
     thread: int,
-    w: Floats,
+    stream: Any,
     v: Floats,
     board: Floats,
     reach: Floats,
@@ -48,7 +48,7 @@ def filter_block(
 ) -> None:
     """One thread's work. The row after the last only records the last.
 
-    `w` and `v` are the thread's own stream and particle; `board`, `reach` and `common` are the
+    `stream` and the particle `v` are the thread's own; `board`, `reach` and `common` are the
     block's. The other arrays are described in `batches.FilterBatches`.
     """
     n, parts = tables.shape[3], summaries.shape[2]
@@ -79,8 +79,8 @@ def filter_block(
                 parent = _parent(reach, running[job, old], summaries[job, old], peak, size, point)
             _load(v, tables[job, old], parent, row)
             v[WEIGHT_SLOT] = where(resampling, 0.0, v[WEIGHT_SLOT] - log_mean)
-            seed_stream(w, keys[job], row * n + i)
-            tick = advance(w, v, common, thetas[job], cells[row], clock, first, steps)
+            seed_stream(stream, keys[job], row * n + i)
+            tick = advance(stream, v, common, thetas[job], cells[row], clock, first, steps)
             if tick >= 0:
                 best, failed = math.inf, i
                 break

@@ -11,7 +11,7 @@ from epinfer.engine.lanes import Floats
 def simulation_block(
     block: int,
     thread: int,
-    w: Floats,
+    stream: Any,
     v: Floats,
     board: Floats,
     reach: Floats,
@@ -33,9 +33,11 @@ def simulation_block(
         return
     for j in range(CARRIED):
         v[j] = 0.0
-    seed_stream(w, keys[0], first_run + run)
+    seed_stream(stream, keys[0], first_run + run)
     for row in range(ticks.shape[0]):
-        tick = advance(w, v, common, thetas[run], cells[row], clock, ticks[row, 0], ticks[row, 1])
+        tick = advance(
+            stream, v, common, thetas[run], cells[row], clock, ticks[row, 0], ticks[row, 1]
+        )
         if tick >= 0:
             note_fault(faults[run], tick, v)
             return

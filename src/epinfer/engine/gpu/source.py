@@ -39,21 +39,21 @@ def share(common, theta, row, clock, first, steps, tick):
 {each_row}
 
 
-def advance(w, v, common, theta, row, clock, first, steps):
+def advance(stream, v, common, theta, row, clock, first, steps):
 {lines}
 
 
 def on_card({arguments}):
-    w, v = cuda.local.array(STREAM_WORDS, uint32), cuda.local.array({slots}, float64)
+    stream, v = cuda.local.array(STREAM_WORDS, uint32), cuda.local.array({slots}, float64)
     board, reach = cuda.shared.array(BOARD, float64), cuda.shared.array(MOST_PARTS, float64)
     common = cuda.shared.array(MOST_COMMON, float64)
     block, thread = int64(cuda.blockIdx.x), int64(cuda.threadIdx.x)
-    {body}(block, thread, w, v, board, reach, common, {arguments})
+    {body}(block, thread, stream, v, board, reach, common, {arguments})
 
 
-def on_host(blocks, w, v, board, reach, common, {arguments}):
+def on_host(blocks, stream, v, board, reach, common, {arguments}):
     for block in range(blocks):
-        {body}(block, 0, w, v, board, reach, common, {arguments})
+        {body}(block, 0, stream, v, board, reach, common, {arguments})
 """
 
 
@@ -143,7 +143,7 @@ class _Writer:
             return self.places[node.payload]
         args = [names[arg] for arg in node.args]
         if node.op in DRAWS:
-            return f"{node.op}({', '.join(['w', *args])})"
+            return f"{node.op}({', '.join(['stream', *args])})"
         return f"product({', '.join(args)})" if node.op == "multiply" else expression(node, names)
 
 
