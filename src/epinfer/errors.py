@@ -1,6 +1,6 @@
 """Errors that a user can put right."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -20,3 +20,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean '{folded[close[0]]}'?"
     more = ", ..." if len(choices) > 12 else ""
     return f"Choose from: {', '.join(choices[:12])}{more}." if choices else ""
+
+
+def check_options(owner: str, given: Iterable[str], known: Sequence[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(f"{owner} has no setting '{name}'. {suggest(name, known)}")

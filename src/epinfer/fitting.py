@@ -8,7 +8,7 @@ from typing import Any
 from epinfer import checks, linelist, neural, results
 from epinfer.counts import prepare
 from epinfer.counts.reading import TableSource
-from epinfer.errors import InputError, suggest
+from epinfer.errors import InputError, check_options, suggest
 from epinfer.model import Model
 from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
@@ -97,10 +97,7 @@ def _fit_pmcmc(
     from epinfer.particle.settings import ON_GPU, Settings, starting_points
 
     known = [field.name for field in fields(Settings)]
-    for name in options.keys() - known:
-        raise InputError(
-            f"pmcmc has no setting '{name}'. {suggest(name, [*known, 'start', 'checkpoint'])}"
-        )
+    check_options("pmcmc", options, [*known, "start", "checkpoint"])
     options = ON_GPU | options if on_gpu(device) else options
     settings, problem = Settings(**options), prepare(model, data, covariates)
     points = None if start is None else starting_points(start, problem.parameters.prior)

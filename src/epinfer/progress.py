@@ -41,6 +41,13 @@ def reporting(progress: bool | Progress) -> AbstractContextManager[Progress]:
     return shown() if progress else nullcontext(silent)
 
 
+def in_words(seconds: float) -> str:
+    """A wait, as a person would say it."""
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.0f} hours"
+
+
 class _Lines:
     """Lines come further apart as a run goes on, so that a log stays short."""
 

@@ -121,11 +121,6 @@ def check_names(truth: Mapping[str, float], fitted: Sequence[str]) -> None:
             )
 
 
-def check_options(owner: str, options: Mapping[str, Any], known: Sequence[str]) -> None:
-    for name in options.keys() - known:
-        raise InputError(f"{owner} has no setting '{name}'. {suggest(name, known)}")
-
-
 def rows(values: Columns) -> list[dict[str, Any]]:
     return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
 

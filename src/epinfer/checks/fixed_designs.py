@@ -13,7 +13,6 @@ from epinfer.checks.experiment import (
     Posterior,
     PriorExperiment,
     Rng,
-    check_options,
     closeness,
     draw_given,
     new_seed,
@@ -23,7 +22,7 @@ from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.engine.filters import Filters
 from epinfer.engine.simulator import Simulations
-from epinfer.errors import InputError, suggest
+from epinfer.errors import InputError, check_options, suggest
 from epinfer.neural import Simulator
 from epinfer.neural.building import Recipe
 from epinfer.neural.designs import CountDesign

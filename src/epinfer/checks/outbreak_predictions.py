@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from epinfer.checks.experiment import Rng, check_options, draw_given
+from epinfer.checks.experiment import Rng, draw_given
 from epinfer.checks.outbreak_design import Design
 from epinfer.checks.predictive import PredictiveCheck, Series, judge
 from epinfer.distributions.prior import Columns
-from epinfer.errors import InputError
+from epinfer.errors import InputError, check_options
 from epinfer.linelist import Cases, LineListModel, restore
 from epinfer.linelist.bounds import guess, tighten
 from epinfer.linelist.branching import People, Process

@@ -15,13 +15,12 @@ from epinfer.checks.experiment import (
     PriorExperiment,
     Rng,
     check_names,
-    check_options,
     new_seed,
 )
 from epinfer.checks.outbreak_design import Design, Simulated, rough_log_likelihood
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
-from epinfer.errors import InputError
+from epinfer.errors import InputError, check_options
 from epinfer.linelist import Cases, LineListModel
 from epinfer.linelist.fitting import sampler_settings
 from epinfer.linelist.simulation import Explosion

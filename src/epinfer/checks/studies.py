@@ -21,8 +21,7 @@ from epinfer.checks.replicate import Job, Replicate
 from epinfer.checks.study import LINES, Study, read_study
 from epinfer.cluster import as_executor
 from epinfer.errors import InputError
-from epinfer.particle.durations import in_words
-from epinfer.progress import Progress, reporting
+from epinfer.progress import Progress, in_words, reporting
 from epinfer.results import check_destination, installed_versions
 from epinfer.results.frozen import frozen_json
 from epinfer.runtime import choose_seed, thread_count, whole_number

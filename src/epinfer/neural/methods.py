@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from epinfer.counts import Problem, prepare
-from epinfer.errors import InputError, suggest
+from epinfer.errors import InputError, check_options
 from epinfer.model import Model
 from epinfer.neural.building import Recipe, build
 from epinfer.neural.network import DRAWS, Network
@@ -38,7 +38,7 @@ def fit_npe(
 
     `verify` holds it against a rough exact posterior, where there is a model to give one.
     """
-    _check_names("npe", recipe, ["network", "draws", "verify"])
+    check_options("npe", recipe, [*_RECIPE, "network", "draws", "verify"])
     whole_number("draws", draws)
     source = prepare(model, data, covariates) if isinstance(model, Model) else model
     values = source.values if isinstance(source, Problem) else data
@@ -74,7 +74,7 @@ def fit_npe_is(
     if not isinstance(model, Model):
         raise InputError("npe-is needs a Model, for its likelihood. For a Simulator, use npe.")
     own = [field.name for field in fields(Aims)]
-    _check_names("npe-is", options, ["network", *own])
+    check_options("npe-is", options, [*_RECIPE, "network", *own])
     aims = Aims(**{name: options.pop(name) for name in own if name in options})
     problem = prepare(model, data, covariates)
     ready, spent = network_for(
@@ -123,12 +123,6 @@ def network_for(
     if repr(source.prior.parts) != repr(network.design.prior.parts):
         raise InputError(f"The network was trained with other priors than those of {source}.")
     return network, {}
-
-
-def _check_names(method: str, given: dict[str, Any], own: list[str]) -> None:
-    known = [*_RECIPE, *own]
-    for name in given.keys() - known:
-        raise InputError(f"{method} has no setting '{name}'. {suggest(name, known)}")
 
 
 def _summed(first: Any, second: Any) -> dict[str, float]:

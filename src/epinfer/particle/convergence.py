@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.particle.chains import Chains
-from epinfer.particle.durations import in_words
 from epinfer.particle.settings import Settings
+from epinfer.progress import in_words
 from epinfer.results import convergence
 
 USUAL_FILTERS = 8000

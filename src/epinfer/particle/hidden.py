@@ -11,11 +11,10 @@ from epinfer.engine.simulator import check_size
 from epinfer.engine.tracing import Tracer
 from epinfer.errors import InputError
 from epinfer.model.graph import Key
-from epinfer.particle.durations import in_words
 from epinfer.particle.paths import Paths
 from epinfer.particle.target import WORK_AT_ONCE, Target, particle_work
 from epinfer.particle.tuning import FEWEST_PARTICLES, choose_particles
-from epinfer.progress import Progress, reporting
+from epinfer.progress import Progress, in_words, reporting
 from epinfer.results import Fit
 from epinfer.runtime import choose_seed, whole_number
 

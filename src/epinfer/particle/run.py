@@ -7,12 +7,11 @@ import numpy as np
 
 from epinfer.particle.chains import Chains
 from epinfer.particle.convergence import Standing, standing_of
-from epinfer.particle.durations import in_words
 from epinfer.particle.mixture import Mixture
 from epinfer.particle.settings import Settings
 from epinfer.particle.target import Target
 from epinfer.particle.warmup import WarmUp
-from epinfer.progress import Progress
+from epinfer.progress import Progress, in_words
 
 FEWEST_STEPS = 16
 FRESH_START = 10
