@@ -46,13 +46,13 @@ def reference(bench, name):
 
 
 def timed_filters(job, particles, replicates, threads, **options):
-    """Timed as the peers time themselves: the median of up to seven calls, or 2 s of them."""
-    options |= {"threads": threads}
-    ei.pfilter(*job, particles=min(particles, 512), replicates=threads, **options)
+    """As the peers time themselves: after a first call, the median of seven, or of 2 s of them."""
+    options |= {"particles": particles, "replicates": replicates, "threads": threads}
+    ei.pfilter(*job, seed=0, **options)
     seconds = []
     while len(seconds) < 7 and sum(seconds) < 2:
         began = time.perf_counter()
-        result = ei.pfilter(*job, particles=particles, replicates=replicates, seed=1, **options)
+        result = ei.pfilter(*job, seed=1, **options)
         seconds.append(time.perf_counter() - began)
     return {"seconds": np.median(seconds), "replicates": result.replicates}
 
@@ -162,7 +162,7 @@ def cluster(bench):
     from distributed import Client, LocalCluster
 
     job, cores = reference(bench, "london_measles"), bench.cores
-    sizes = bench.size(15_000, 100), 4 * cores, cores
+    sizes = bench.size(12_000, 100), 4 * cores, cores
     shape = {"n_workers": cores, "threads_per_worker": 1}
     with (
         LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **shape) as workers,
