@@ -38,10 +38,10 @@ show("A neural posterior", by_npe)
 show("The two, compared", ei.compare(by_pmcmc, by_npe), "overlay")
 
 show("Calibration of particle MCMC", ei.sbc(model, like=data, replicates=replicates, seed=1))
-show("Calibration of the network", ei.sbc(network, replicates=5 * replicates, seed=1), "sbc")
+show("Calibration of the network", ei.sbc(network, replicates=5 * replicates, seed=2), "sbc")
 
 starved = ei.train(model, like=data, simulations=300, seed=1)
-show("A starved network", ei.sbc(starved, replicates=5 * replicates, seed=1), "sbc-starved")
+show("A starved network", ei.sbc(starved, replicates=5 * replicates, seed=2), "sbc-starved")
 show("Its posterior", ei.compare(by_pmcmc, starved.fit(data, seed=1)), "overlay-starved")
 
 corrected = ei.fit(model, data, method="npe-is", network=starved, seed=1)
