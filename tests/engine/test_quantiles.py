@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from epinfer.engine import kernels, quantiles
+from epinfer.engine import kernels, quantiles, samplers
 from epinfer.engine.intrinsics import caller, pointer
 from epinfer.engine.lanes import ARGUMENT, FIRST_MODEL_ROW, STRIDE, new_workspace
 from epinfer.engine.quantiles import LEAST_EXPANDED
@@ -13,7 +13,7 @@ from epinfer.engine.vectors import GROUP
 
 LARGEST_NORMAL = -special.ndtri(2.0**-85)  # A word and its 53 further digits.
 OUT = FIRST_MODEL_ROW * STRIDE
-call_sampler = caller(kernels.SAMPLER)
+call_sampler = caller(samplers.SAMPLER)
 exact_count = numba.vectorize(lambda mean, p, level: quantiles.exact_count(mean, p, level))
 
 

@@ -22,14 +22,12 @@ from epinfer.engine.layout import CULPRIT_ROW, STATUS_ROW, WEIGHT_ROW, Layout
 from epinfer.errors import ModelError
 from epinfer.model.dynamics import DEAD, Dynamics
 
-SAMPLER = types.void(POINTER, *[types.int64] * 4)
 ADVANCE = types.int64(POINTER, types.int64, POINTER, POINTER, POINTER, types.int64, types.int64)
 
 # Kernels reach the samplers by symbol and the drivers reach a kernel by address, so that each is
 # compiled once and a new model pays only for its own expressions.
-binomial, poisson, gamma, uniform, normal, fill = (
-    types.ExternalFunction(f"epinfer_{name}", SAMPLER)
-    for name in ("binomial", "poisson", "gamma", "uniform", "normal", "fill")
+binomial, poisson, gamma, uniform, normal, fill = map(
+    samplers.by_name, ("binomial", "poisson", "gamma", "uniform", "normal", "fill")
 )
 call_kernel = caller(ADVANCE)
 
@@ -60,7 +58,9 @@ def kernel_for(dynamics: Dynamics, lay_out: Callable[[Dynamics], Layout]) -> Ker
 @cache
 def sampler(name: str) -> Any:
     """Compile or load a sampler, and let kernels find it."""
-    compiled = c_function(getattr(samplers, name), SAMPLER, fastmath={"contract"})
+    if name in samplers.HELPERS:
+        sampler(samplers.HELPERS[name])
+    compiled = c_function(getattr(samplers, name), samplers.SAMPLER, fastmath={"contract"})
     binding.add_symbol(f"epinfer_{name}", compiled.address)
     return compiled
 

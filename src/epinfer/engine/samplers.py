@@ -7,12 +7,22 @@ far better than one long one. The few lanes that they leave as NaN are finished 
 
 from typing import Any
 
+from numba import types
 from numba.cpython.unsafe import numbers
 from numpy import int64, uint64
 
 from epinfer.engine import rough, streams
-from epinfer.engine.compiling import inline, routine
-from epinfer.engine.intrinsics import floor, from_bits, marks, narrow, where, widen, zeros_like
+from epinfer.engine.compiling import inline
+from epinfer.engine.intrinsics import (
+    POINTER,
+    floor,
+    from_bits,
+    marks,
+    narrow,
+    where,
+    widen,
+    zeros_like,
+)
 from epinfer.engine.lanes import (
     LANES,
     SCRATCH,
@@ -29,6 +39,18 @@ from epinfer.engine.rough import MOST_SUMMED
 from epinfer.engine.vectors import GROUP
 
 trailing_zeros: Any = numbers.trailing_zeros
+
+SAMPLER = types.void(POINTER, *[types.int64] * 4)
+HELPERS = {"binomial": "counts", "poisson": "counts", "gamma": "try_gamma"}
+"""What each sampler calls by name. Called directly, it would be optimised again for each."""
+
+
+def by_name(name: str) -> Any:
+    """One of these functions, for compiled code to call once `kernels.sampler` has loaded it."""
+    return types.ExternalFunction(f"epinfer_{name}", SAMPLER)
+
+
+_counts, _try_gamma = by_name("counts"), by_name("try_gamma")
 
 SPARE, MEAN = SCRATCH, SCRATCH + STRIDE
 OPEN, BITS, SIZE, CHANCE, LEFT, MASS, RATE, ODDS = (
@@ -60,8 +82,7 @@ def poisson(w: Floats, size: int, out: int, mean_row: int, _: int) -> None:
     _counts(w, size, out, mean_row, SPARE)
 
 
-@routine
-def _counts(w: Floats, size: int, out: int, mean_row: int, p_row: int) -> None:
+def counts(w: Floats, size: int, out: int, mean_row: int, p_row: int) -> None:
     most = zeros_like(single_groups(w, SIZE)[0])
     least = most + MOST_SUMMED
     for g in range(size):
@@ -126,19 +147,18 @@ def _list_open(w: Floats, size: int, out: int) -> int:
 
 def gamma(w: Floats, size: int, out: int, shape_row: int, _: int) -> None:
     """For a shape of at least 1. Rejected lanes are packed together to try again."""
-    _try_gamma(w, size, out, shape_row)
+    _try_gamma(w, size, out, shape_row, 0)
     rejected = _list_open(w, size, out)
     while rejected:
         for j in range(rejected):
             w[RETRIED_SHAPE + j] = w[shape_row + words(w, OPEN)[j]]
-        _try_gamma(w, padded(rejected) // GROUP, SPARE, RETRIED_SHAPE)
+        _try_gamma(w, padded(rejected) // GROUP, SPARE, RETRIED_SHAPE, 0)
         for j in range(rejected):
             w[out + words(w, OPEN)[j]] = w[SPARE + j]
         rejected = _list_open(w, size, out)
 
 
-@routine
-def _try_gamma(w: Floats, size: int, out: int, shape_row: int) -> None:
+def try_gamma(w: Floats, size: int, out: int, shape_row: int, _: int) -> None:
     drawn, shapes = groups(w, out), groups(w, shape_row)
     _fill_normals(w, size, out)
     for g in range(size):

@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from epinfer.counts import Problem
-from epinfer.engine.compiling import entry_point, routine
+from epinfer.engine.compiling import entry_point
 from epinfer.engine.filter_loops import Cloud, Plan, move, new_cloud, reweigh
 from epinfer.engine.filters import BETWEEN_INTERRUPTS, Filters, new_keys
 from epinfer.engine.intrinsics import pointer
@@ -105,7 +106,7 @@ def trace_paths(
                 kept += 1
 
 
-@routine
+@register_jitable(inline="always")  # As a routine, all that it calls would be optimised again.
 def _filter_row(
     plan: Plan,
     cloud: Cloud,
