@@ -119,7 +119,8 @@ def counts(bench):
         f"""Each cell is a new process on {bench.cores} cores, with default settings, on data
         simulated from a model in `benchmarks/shapes.py`. Times are of the whole command with its
         report, except under Python, which times the call and its imports. Compiling is the cold
-        time less the warm, or for `train` what the network records.""",
+        time less the warm, or for `train` what the network records. A warm run uses the usual
+        cache, so the first to need a model's kernel may still compile it.""",
         """Linear models are checked against Kalman's filter on a grid, exact fits of the others
         against the truth, neural fits against particle MCMC, and bands against the simulated
         states. A shift is that of a mean in posterior sds, for the worst parameter. An answer in
