@@ -70,7 +70,7 @@ def section(bench):
     try:
         bench.used["GPU"] = machine.find_gpu().name
     except ei.InputError as error:
-        raise Skip(str(error)) from None
+        raise Skip(f"it needs a GPU ({error})") from None
     rows = [row for name in RACES for row in race(bench, name)]
     head = "Model", "Filters x particles", "Timed", "epinfer, s", "pypomp, s", "Target"
     return markdown(
