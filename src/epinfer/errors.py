@@ -12,9 +12,14 @@ class ModelError(InputError):
     """A model is wrong as written, or reached an impossible value while running."""
 
 
+def spelt_out(text: str) -> str:
+    """Text for a message, with what is invisible or would steer a terminal written as escapes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a mistaken one, or lists the choices."""
-    choices = [choice if choice.isprintable() else repr(choice)[1:-1] for choice in known]
+    choices = list(map(spelt_out, known))
     folded = {choice.casefold(): choice for choice in choices}
     if close := get_close_matches(name.casefold(), folded, n=1):
         return f"Did you mean '{folded[close[0]]}'?"

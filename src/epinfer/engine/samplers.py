@@ -17,6 +17,7 @@ from epinfer.engine.intrinsics import (
     POINTER,
     floor,
     from_bits,
+    greater,
     marks,
     narrow,
     where,
@@ -64,7 +65,7 @@ def binomial(w: Floats, size: int, out: int, trials_row: int, p_row: int) -> Non
     trials, p, drawn = groups(w, trials_row), groups(w, p_row), groups(w, out)
     most = zeros_like(p[0])
     for g in range(size):
-        groups(w, MEAN)[g], most = trials[g] * p[g], where(p[g] > most, p[g], most)
+        groups(w, MEAN)[g], most = trials[g] * p[g], greater(p[g], most)
     if not marks(most > 0.5):
         _counts(w, size, out, MEAN, p_row)
         return
@@ -89,7 +90,7 @@ def counts(w: Floats, size: int, out: int, mean_row: int, p_row: int) -> None:
         single_groups(w, SIZE)[g] = mean = rough.as_argument(groups(w, mean_row)[g])
         single_groups(w, CHANCE)[g] = rough.as_argument(groups(w, p_row)[g])
         word_groups(w, BITS)[g] = streams.next_word(word_groups(w, 0))
-        least, most = where(least < mean, least, mean), where(most > mean, most, mean)
+        least, most = where(least < mean, least, mean), greater(most, mean)
     large, doubts = marks(most >= MOST_SUMMED), False
     if marks(least < LEAST_EXPANDED) or not large:
         doubts = _sum_terms(w, size, out, LEAST_EXPANDED if large else MOST_SUMMED)

@@ -128,7 +128,7 @@ class Graph:
 def _simplified(op: str, args: tuple[Node, ...]) -> Node | None:
     """A plainer node that equals this operation whatever the inputs, NaN included."""
     if op == "power" and args[1].constant and args[1].payload in (2, 0.5):
-        base = args[0]  # These are exact where a general power is not: floor(25**0.5) is 5.
+        base = args[0]  # These cost far less than a general power.
         return base * base if args[1].payload == 2 else base.graph.sqrt(base)
     if op == "where":
         condition, a, b = args

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from epinfer.errors import ModelError
+from epinfer.errors import ModelError, spelt_out
 
 MOST_BYTES = 2_000_000
 QUOTED_WIDTH = 200
@@ -75,9 +75,9 @@ def quoting_error(place: str, text: str, problem: str, hint: str = "") -> ModelE
 
 
 def _shown(text: str, width: int) -> str:
-    """Text that fits a message, with what is invisible or would steer a terminal spelt out."""
+    """Text that fits a message."""
     kept = (text if len(text) <= width else text[:width] + " ...").replace("\t", " ")
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in kept)
+    return spelt_out(kept)
 
 
 def read_toml(path: str | Path) -> tuple[dict[str, Any], Source]:
