@@ -11,23 +11,9 @@ import pytest
 from models import REPORTS_FILE, SIR_FILE
 
 import epinfer as ei
-from epinfer.cli.app import main
 from epinfer.cli.simulate import parse_times
 
 AT_TRUTH = "--set", "beta=2", "--set", "gamma=1"
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def command(*words):
-        monkeypatch.setattr(sys, "argv", ["epinfer", *map(str, words)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return command
 
 
 def test_a_simulated_outbreak_can_be_fitted_as_it_stands(run):

@@ -12,6 +12,7 @@ from epinfer.cli.console import note
 from epinfer.cli.demo import demo
 from epinfer.cli.fit import fit
 from epinfer.cli.forecast import forecast, states
+from epinfer.cli.guarding import guard_inputs
 from epinfer.cli.loglik import loglik
 from epinfer.cli.new import new
 from epinfer.cli.simulate import simulate
@@ -49,6 +50,7 @@ def main() -> None:
     # again and again and then at exit, would take a quarter of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    guard_inputs(app)
     try:
         app(prog_name="epinfer")
     except (InputError, OSError) as error:

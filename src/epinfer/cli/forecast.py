@@ -9,7 +9,6 @@ from typer import Argument, Context, Exit, Option
 
 from epinfer.cli import counts, options
 from epinfer.cli.console import FAILED_DIAGNOSTIC, conclude
-from epinfer.errors import InputError
 
 if TYPE_CHECKING:
     from epinfer.particle.paths import Paths
@@ -83,8 +82,6 @@ def states(
 def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
     from epinfer.results import check_destination, load
 
-    if out.resolve() in (folder.resolve(), folder.resolve().parent if folder.is_file() else None):
-        raise InputError(f"{out} holds the fit itself. Choose another folder for --out.")
     check_destination(out, overwrite, (f"{kind}.csv", "paths.csv"))
     return load(folder)
 

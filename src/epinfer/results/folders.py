@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from epinfer.errors import InputError
+from epinfer.inputs import spare_inputs
 from epinfer.results.frozen import frozen_json
 
 RECORD = "run.json"
@@ -32,6 +33,7 @@ def check_destination(
             raise InputError(f"Cannot write results to {folder}: {nearest} is not a folder.")
         tempfile.TemporaryFile(dir=nearest).close()
         ours = earlier_files(folder)
+    spare_inputs(folder, (folder / name for name in ours))
     for name in (RECORD, *names):
         if name not in ours and os.path.lexists(folder / name):
             raise InputError(

@@ -12,12 +12,14 @@ from typing import BinaryIO
 import pandas as pd
 
 from epinfer.errors import InputError
+from epinfer.inputs import spare_inputs
 from epinfer.tables.cells import Cell, escape_formula
 
 
 def check_file_destination(path: str | os.PathLike, overwrite: bool = False) -> None:
     """Raise the error that writing a file would, and write nothing."""
     file = Path(path).expanduser()
+    spare_inputs(file)
     try:
         if file.exists() and not file.is_file():
             raise InputError(f"Cannot write {file}: it is a folder or a device. Name a file.")

@@ -1,0 +1,54 @@
+"""Keeping every command from writing over what it reads."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from epinfer.inputs import STANDARD_INPUT, command_reading
+
+OUTPUTS = ("out", "plot")
+"""The parameters that name what a command writes. Any other path is an input."""
+
+
+def guard_inputs(app: typer.Typer) -> None:
+    """Make each of an app's commands declare its inputs as it starts."""
+    for command in app.registered_commands:
+        if command.callback and not hasattr(command.callback, "guarded"):
+            command.callback = _guarded(command.callback)
+    for group in app.registered_groups:
+        if group.typer_instance:
+            guard_inputs(group.typer_instance)
+
+
+def _guarded(command: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(command)
+    def run(**values: Any) -> Any:
+        with command_reading(_paths(values)):
+            return command(**values)
+
+    run.__dict__["guarded"] = True
+    return run
+
+
+def _paths(values: Mapping[str, Any]) -> Iterator[Path]:
+    given = (value for name, value in values.items() if name not in OUTPUTS)
+    for item in (x for value in given for x in (value if isinstance(value, list) else [value])):
+        if isinstance(item, Path):
+            yield item
+            yield from _saved_in(item.expanduser())
+        # Text may name a file too, as --priors does.
+        elif isinstance(item, str) and (os.path.isfile(item) or Path(item) == STANDARD_INPUT):  # noqa: PTH113
+            yield Path(item)
+
+
+def _saved_in(folder: Path) -> list[Path]:
+    """The files of a saved fit or network. Others in its folder, such as a plot, are no input."""
+    if not folder.is_dir():
+        return []
+    from epinfer.results.folders import earlier_files
+
+    return [folder / name for name in earlier_files(folder)]
