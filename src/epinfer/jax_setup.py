@@ -2,14 +2,16 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import jax
-from jax.experimental.compilation_cache.compilation_cache import reset_cache
+from jax._src import compilation_cache
+from llvmlite import binding
 
+from epinfer.cache import cache_folder, keep, recall
 from epinfer.errors import InputError
-from epinfer.runtime import cache_folder
 
 _LOCK = threading.RLock()
 
@@ -36,15 +38,16 @@ def compile_cache(device: str = "cpu") -> Iterator[None]:
         jax.default_device(jax_device(device)),
         jax.default_matmul_precision("highest" if device == "gpu" else None),
     ):
-        if jax.config.values["jax_compilation_cache_dir"]:
+        if jax.config.values["jax_compilation_cache_dir"] or not (folder := cache_folder("jax")):
             yield
             return
         ours = {
-            "jax_compilation_cache_dir": str(cache_folder("jax")),
+            "jax_compilation_cache_dir": str(folder),
             "jax_persistent_cache_min_compile_time_secs": 0.1,
         }
         theirs = {name: jax.config.values[name] for name in ours}
         _apply(ours)
+        compilation_cache._cache = _Entries(folder)  # type: ignore[assignment]
         try:
             yield
         finally:
@@ -54,4 +57,20 @@ def compile_cache(device: str = "cpu") -> Iterator[None]:
 def _apply(settings: dict[str, Any]) -> None:
     for name, value in settings.items():
         jax.config.update(name, value)
-    reset_cache()  # JAX reads these settings once, when it opens the cache.
+    compilation_cache.reset_cache()  # JAX reads these settings once, when it opens the cache.
+
+
+class _Entries:
+    """In place of JAX's own files, which it writes in place and never replaces once damaged."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder  # JAX logs it.
+        self.cpu = binding.get_host_cpu_name()
+        with suppress(RuntimeError):  # LLVM cannot list them on every platform.
+            self.cpu += binding.get_host_cpu_features().flatten()
+
+    def get(self, key: str) -> bytes | None:
+        return recall("jax", f"{self.cpu} {key}")
+
+    def put(self, key: str, value: bytes) -> None:
+        keep("jax", f"{self.cpu} {key}", value)

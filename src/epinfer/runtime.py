@@ -1,13 +1,9 @@
-"""What every computation needs from its surroundings: cores, a seed and a cache folder."""
+"""What every computation needs from its surroundings: cores, a device and a seed."""
 
-import os
 import secrets
 from concurrent.futures import Executor
 from numbers import Integral
-from pathlib import Path
 from typing import Any
-
-import platformdirs
 
 from epinfer.cluster import as_executor
 from epinfer.errors import InputError, suggest
@@ -18,12 +14,12 @@ Device = str | Executor
 
 
 def thread_count(threads: int | None) -> int:
-    """The number asked for, or else every core that this process may use."""
+    """The number asked for, or else every core that this process may use, within any CPU quota."""
     if threads is not None:
         return whole_number("threads", threads)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 def placed(device: str, executor: Any) -> Device:
@@ -58,11 +54,3 @@ def whole_number(name: str, value: int, least: int = 1, most: int | None = None)
     if most is not None and value > most:
         raise InputError(f"{name} is limited to {most:,}, and {value:,} was asked for.")
     return int(value)
-
-
-def cache_folder(purpose: str) -> Path:
-    """Where compiled code is kept between runs. It is safe to delete."""
-    root = os.environ.get("EPINFER_CACHE") or platformdirs.user_cache_dir("epinfer")
-    folder = Path(root) / purpose
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder

@@ -1,21 +1,19 @@
-"""Numba settings, and the on-disk cache of compiled code."""
+"""Numba's settings, and compiling through the cache."""
 
 import hashlib
-import importlib.util
+import linecache
 import sys
-import tempfile
-import threading
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
-from epinfer.model.dynamics import DEAD, LOST
-from epinfer.runtime import cache_folder
+from epinfer.engine.caching import cache_for
 
 # NumPy's error model drops the test for division by zero, and without reference counts a loop
 # holds nothing but arithmetic.
@@ -27,55 +25,29 @@ inline = register_jitable(forceinline=True, fastmath={"contract"}, **OPTIONS)
 routine = register_jitable(fastmath={"contract"}, **OPTIONS)
 """Marks a function that compiled code may call."""
 
-_lock = threading.Lock()
-
-
-@cache
-def folder() -> Path:
-    """The cache folder for this engine.
-
-    Numba notices a change to a function's own file but not to the files it calls into, so the
-    folder is named after all of them, and the constants that they take from elsewhere.
-    """
-    digest = hashlib.sha256(repr((numba.__version__, DEAD, LOST)).encode())
-    for path in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(path.read_bytes())
-    return cache_folder(f"kernels-{digest.hexdigest()[:16]}")
-
-
-def compile_cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
-    """Apply a caching Numba decorator so that it stores into our folder, not the package's."""
-    with _lock:
-        numba.config.reload_config()
-        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder())  # type: ignore[attr-defined]
-        try:
-            return decorator(function)
-        finally:
-            numba.config.CACHE_DIR = before  # type: ignore[attr-defined]
-
 
 @cache
 def entry_point(function: Callable[..., Any]) -> Any:
     """A routine made callable from Python. It releases the GIL, so threads run it in parallel."""
-    return compile_cached(numba.njit(cache=True, nogil=True, **OPTIONS), function)
+    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher._cache = cache_for(FunctionCache, function)
+    return dispatcher
 
 
 def c_function(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
     """A function compiled on its own, which other compiled code calls by address."""
-    return compile_cached(numba.cfunc(signature, cache=True, **OPTIONS, **options), function)
+    # Not numba.cfunc, which would compile before it could be given the cache.
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, OPTIONS | options)
+    compiled._cache = cache_for(FunctionCache, function)
+    compiled.compile()
+    return compiled
 
 
 def import_source(source: str) -> ModuleType:
-    """Import generated source from a file, since Numba caches only functions that have one."""
+    """Generated source as a module. It stays in memory, where nothing else can alter it."""
     name = "epinfer_kernel_" + hashlib.sha256(source.encode()).hexdigest()[:24]
-    path = folder() / f"{name}.py"
-    if not path.exists() or path.read_text() != source:
-        with tempfile.NamedTemporaryFile("w", dir=folder(), delete=False) as draft:
-            draft.write(source)
-        Path(draft.name).replace(path)
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    file = f"{name}.py"
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    module = sys.modules[name] = ModuleType(name)
+    exec(compile(source, file, "exec"), vars(module))
     return module

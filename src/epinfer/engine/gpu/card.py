@@ -7,12 +7,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba_cuda_mlir import cuda
+from numba_cuda_mlir import __version__, cuda
+from numba_cuda_mlir.caching import MLIRCache
 from numba_cuda_mlir.cuda import libdevice
 from numba_cuda_mlir.numba_cuda.cudadrv import nvvm
 
+from epinfer.engine.caching import cache_for
+from epinfer.engine.compiling import import_source
 from epinfer.engine.gpu.machine import Launch
-from epinfer.engine.gpu.porting import Port, load
+from epinfer.engine.gpu.porting import Port
 from epinfer.engine.gpu.together import THREADS
 from epinfer.errors import InputError
 
@@ -59,11 +62,13 @@ _SINGLE_MEANINGS = {
 @cache
 def dispatcher(source: str) -> Any:
     """A model's kernel, which compiles or loads from the cache at its first launch."""
-    module = load(source)
+    module = import_source(source)
     # Inlining is left to MLIR, which does it far sooner than the Python front end.
     device_function = cuda.jit(device=True, inline="never", annotations_as_signatures=False)
     entry = Port(module, device_function, _MEANINGS, _SINGLE_MEANINGS).copy(module.on_card)
-    return cuda.jit(cache=True, launch_bounds=(THREADS, RESIDENT_BLOCKS))(entry)
+    kernel = cuda.jit(launch_bounds=(THREADS, RESIDENT_BLOCKS))(entry)
+    kernel._cache = cache_for(MLIRCache, entry, kernel.targetoptions, compiler=__version__)
+    return kernel
 
 
 class Card:

@@ -10,11 +10,11 @@ from typing import Any
 import numba
 import numpy as np
 
-from epinfer.engine.compiling import OPTIONS, entry_point
+from epinfer.engine.compiling import OPTIONS, entry_point, import_source
 from epinfer.engine.gpu.filter_kernel import MOST_PARTS
 from epinfer.engine.gpu.machine import Launch
 from epinfer.engine.gpu.particle import MOST_COMMON
-from epinfer.engine.gpu.porting import Port, load
+from epinfer.engine.gpu.porting import Port
 from epinfer.engine.streams import STREAM_WORDS
 
 
@@ -38,7 +38,7 @@ class Host:
 
 @cache
 def _compiled(source: str) -> Launch:
-    module = load(source)
+    module = import_source(source)
     options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     function = numba.njit(**OPTIONS, **options)
     entry = entry_point(Port(module, function, {"THREADS": 1, "TEAMS": 1}, {}).copy(module.on_host))

@@ -1,16 +1,12 @@
 """Compiling the engine's functions again for another target, so that each is written once."""
 
-import hashlib
 from collections.abc import Callable, Mapping
-from functools import cache
-from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from epinfer.engine import rough
-from epinfer.engine.compiling import import_source
 
 
 class Port:
@@ -66,14 +62,3 @@ def _horner(coefficients: tuple[float, ...]) -> Callable[[float], float]:
     for coefficient in coefficients[-2::-1]:
         text = f"({text}) * x + {coefficient!r}"
     return eval(f"lambda x: {text}", {})
-
-
-def load(source: str) -> ModuleType:
-    return import_source(f"{source}\n# {_edition()}\n")
-
-
-@cache
-def _edition() -> str:
-    """Compiled code is cached by source, which must therefore change when this package does."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
