@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from epinfer.cli.options import READING, DateOrder, Decimal, Encoding, Sheet, Where, given, pairs
+from epinfer.cli.options import READING, Sheet, Where, given, pairs, spelling_options
 from epinfer.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from epinfer.model import Model
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model's TOML file.")]
-DataFile = Annotated[Path, Argument(metavar="DATA", help="Counts: CSV, TSV or Excel, time first.")]
+DataFile = Annotated[
+    Path, Argument(metavar="DATA", help="Counts: CSV, Excel or Parquet; - for standard input.")
+]
 Covariates = Annotated[
     Path | None,
     Option(help="Table of covariates, time first.", rich_help_panel=READING),
@@ -48,13 +50,7 @@ Round = Annotated[
     bool, Option("--round", help="Round counts to whole numbers.", rich_help_panel=READING)
 ]
 
-covariate_options = {
-    "covariates": Covariates,
-    "where": Where,
-    "date_order": DateOrder,
-    "decimal": Decimal,
-    "encoding": Encoding,
-}
+covariate_options = {"covariates": Covariates, "where": Where, **spelling_options}
 table_options = {
     "time": Time,
     "column": Column,
@@ -65,7 +61,7 @@ table_options = {
     "sheet": Sheet,
     **covariate_options,
 }
-_PASSED_ON = ("time", "interval", "dates", "round", "sheet", "date_order", "decimal", "encoding")
+_PASSED_ON = ("time", "interval", "dates", "round", "sheet", *spelling_options)
 
 
 def read_model(path: Path, settings: list[str] | None) -> Model:
@@ -102,7 +98,7 @@ def read_covariates(context: typer.Context) -> Any:
 
 def spelling(context: typer.Context) -> dict[str, Any]:
     """The options that say how every table of a command is written."""
-    return {name: context.params[name] for name in ("date_order", "decimal", "encoding")}
+    return {name: context.params[name] for name in spelling_options}
 
 
 def gap_meanings(items: list[str] | None, model: Model) -> dict[str, Any]:

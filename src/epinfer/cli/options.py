@@ -41,6 +41,13 @@ Decimal = Annotated[
 Encoding = Annotated[
     str | None, Option(help="Text encoding, such as cp1252.", rich_help_panel=READING)
 ]
+Na = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="Another word for a missing cell.", rich_help_panel=READING),
+]
+
+spelling_options = {"na": Na, "date_order": DateOrder, "decimal": Decimal, "encoding": Encoding}
+"""How every table of a command is written. `read_table` takes them under these names."""
 
 
 def takes(*groups: dict[str, Any]) -> Callable[[Callable], Callable]:

@@ -18,7 +18,7 @@ _FRACTION = (
     "is not a whole number. Use --round or a continuous distribution; or, if points group "
     "thousands, --decimal comma"
 )
-_FILE_OPTIONS = ("date_order", "decimal", "encoding")
+_FILE_OPTIONS = ("na", "date_order", "decimal", "encoding")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +112,7 @@ def read_counts(
         covariates: The table of the model's covariates, time first.
         where: Keep only the rows with these values, in both tables.
         sheet: The sheet of a workbook.
-        reading: `date_order`, `decimal` and `encoding`, for files that are ambiguous.
+        reading: `na`, `date_order`, `decimal` and `encoding`, for files that are ambiguous.
     """
     _check_options(interval, dates, gaps)
     table, beside = _tables(source, covariates, where or {}, sheet, reading)
@@ -150,8 +150,6 @@ def _tables(
     source: Any, covariates: Any, where: Mapping[str, Any], sheet: str | None, reading: dict
 ) -> tuple[Table, Table | None]:
     """The counts and covariates, each cut down to the rows that `where` asks for."""
-    if isinstance(source, Table):
-        return source, covariates
     beside = None if covariates is None else read_table(covariates, **reading)
     for column, value in where.items():
         if beside is not None and beside.find(column):

@@ -19,6 +19,8 @@ MISSING = frozenset(
     | {"missing", "unknown"}
 )
 
+UNKNOWN = "unknown"
+
 _BLANKS = re.compile(r"[\x00\u200b\ufeff]")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 

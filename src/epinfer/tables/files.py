@@ -2,9 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from epinfer.errors import InputError
@@ -18,6 +18,10 @@ MAX_CELLS = 10_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _ENCODING_ADVICE = "Save it as CSV UTF-8, or name its encoding, as in --encoding shift_jis."
 _SAMPLE = 16_000
+_OTHER_FORMATS = {
+    "JSON": re.compile(r"""\s*(\[\s*)?(\{\s*"[^"]*"\s*:|\[\s*(\[|"[^"]*"\s*,|-?[\d.]+\s*,))"""),
+    "a web page or XML": re.compile(r"\s*<(!doctype|html|table|\?xml)", re.I),
+}
 
 
 class Grid(NamedTuple):
@@ -45,17 +49,6 @@ def check_size(name: str, rows: int, columns: int, cells: int) -> None:
             )
 
 
-def read_bytes(path: Path) -> bytes:
-    try:
-        with path.expanduser().open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, which is the limit.")
-    return data
-
-
 def _decode(name: str, data: bytes, encoding: str | None) -> str:
     import chardet
 
@@ -75,6 +68,11 @@ def _decode(name: str, data: bytes, encoding: str | None) -> str:
 
 def read_text(name: str, data: bytes, encoding: str | None) -> Grid:
     text = _decode(name, data, encoding).removeprefix("\ufeff").replace("\0", "")
+    for kind, opening in _OTHER_FORMATS.items():
+        if opening.match(text[:1000]):
+            raise InputError(
+                f"{name} is {kind}, not a table. Export it as CSV, or in Python pass a DataFrame."
+            )
     delimiter = _delimiter(text if len(text) <= _SAMPLE else text[:_SAMPLE].rsplit("\n", 1)[0])
     lines = text.count("\n")
     check_size(name, lines, 0, lines + text.count(delimiter))

@@ -1,25 +1,43 @@
-"""DataFrames as tables."""
+"""DataFrames and Parquet files as tables."""
 
+import io
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
+from epinfer.errors import InputError
 from epinfer.tables.cells import Cell, as_text
 from epinfer.tables.files import check_size
 from epinfer.tables.layout import assemble
 from epinfer.tables.table import Table
 
-_NAME = "the DataFrame"
+
+def parquet_table(name: str, data: bytes) -> Table:
+    """A Parquet file's cells. Its size is checked before it is unpacked."""
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(io.BytesIO(data))
+        rows, columns = file.metadata.num_rows, len(file.schema_arrow)
+        check_size(name, rows, columns, rows * columns)
+        frame = file.read().to_pandas()
+    except InputError:
+        raise
+    except Exception as error:  # Damage raises many kinds.
+        raise InputError(f"Cannot read {name} as Parquet: {str(error)[:200]!r}.") from error
+    table = frame_table(frame, name)
+    return replace(table, _labels=range(1, len(table) + 1), _row_word="row")
 
 
-def frame_table(frame: pd.DataFrame) -> Table:
+def frame_table(frame: pd.DataFrame, name: str = "the DataFrame") -> Table:
     """A frame's cells, led by its index where that is data and not just row numbers."""
-    check_size(_NAME, len(frame), len(frame.columns), frame.size)
+    check_size(name, len(frame), len(frame.columns), frame.size)
     named = [*_index_columns(frame), *frame.items()]
     filled = frame.notna().any(axis="columns").to_numpy() | (len(named) > frame.shape[1])
-    header = [_heading(name) for name, _ in named]
+    header = [_heading(heading) for heading, _ in named]
     columns = [_cells(pd.Series(column)[filled]) for _, column in named]
-    return assemble(_NAME, header, columns, frame.index[filled].tolist(), "index", english=False)
+    return assemble(name, header, columns, frame.index[filled].tolist(), "index", english=False)
 
 
 def _heading(name: object) -> str:

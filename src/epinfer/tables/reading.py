@@ -1,57 +1,79 @@
 """The one entry point for every table that a user brings."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from epinfer.errors import InputError
+from epinfer.tables.cells import as_text
 from epinfer.tables.dates import ORDERS
-from epinfer.tables.files import Grid, read_bytes, read_text
-from epinfer.tables.frames import frame_table
+from epinfer.tables.files import read_text
+from epinfer.tables.frames import frame_table, parquet_table
 from epinfer.tables.layout import table_in
-from epinfer.tables.table import Table
+from epinfer.tables.sources import read_bytes, source_name
+from epinfer.tables.table import Table, group_key
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_SIGNATURE = b"PAR1\x15"
 _DECIMALS = {None: None, ".": ".", "point": ".", ",": ",", "comma": ","}
 
 
 def read_table(
-    source: str | os.PathLike | pd.DataFrame | pd.Series,
+    source: str | os.PathLike | pd.DataFrame | pd.Series | Table,
     *,
     where: Mapping[str, object] | None = None,
     sheet: str | int | None = None,
+    na: str | float | Iterable[str | float] | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """Read delimited text, a workbook or a DataFrame.
+    """Read delimited text, a workbook, Parquet or a DataFrame.
 
-    `where` keeps the rows that have each column's value. The other options are needed only when
-    a file leaves them open: `sheet` is a name or a position from 1, `date_order` is "dmy" or
-    "mdy", and `decimal` is "point" or "comma", or the mark itself.
+    Args:
+        source: A path, which may be gzipped; "-" for standard input; a DataFrame; or a `Table`.
+        where: Keep the rows that have each column's value, or one of a list of values.
+        sheet: A workbook's sheet, by name or by position from 1.
+        na: One or more further words, or codes such as -99, for a cell that is not known.
+        date_order: "dmy" or "mdy", where the dates leave it open.
+        decimal: "point" or "comma", or the mark itself, where the numbers leave it open.
+        encoding: The encoding of text that is in neither Unicode nor Windows-1252.
     """
     if date_order is not None and date_order not in ORDERS:
         raise InputError(f"--date-order must be dmy or mdy, not {date_order!r}.")
     if decimal not in _DECIMALS:
         raise InputError(f"--decimal must be point or comma, not {decimal!r}.")
-    if isinstance(source, pd.DataFrame | pd.Series):
-        table = frame_table(pd.DataFrame(source))
-    elif isinstance(source, str | os.PathLike):
-        table = table_in(_read_file(Path(source), sheet, encoding))
-    else:
-        raise InputError(f"A table must be a path or a DataFrame, not a {type(source).__name__}.")
+    table = _table(source, sheet, encoding)
     for column, wanted in (where or {}).items():
         table = table.where(column, wanted)
-    return replace(table, _decimal=_DECIMALS[decimal], _date_order=date_order)
+    words = [na] if isinstance(na, str | int | float) else na or ()
+    return replace(
+        table.with_missing({group_key(as_text(word)) for word in words}),
+        _decimal=_DECIMALS[decimal] or table._decimal,
+        _date_order=date_order or table._date_order,
+    )
 
 
-def _read_file(path: Path, sheet: str | int | None, encoding: str | None) -> Grid:
+def _table(source: object, sheet: str | int | None, encoding: str | None) -> Table:
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return frame_table(pd.DataFrame(source))
+    if isinstance(source, str | os.PathLike):
+        return _read_file(Path(source), sheet, encoding)
+    raise InputError(f"A table must be a path or a DataFrame, not a {type(source).__name__}.")
+
+
+def _read_file(path: Path, sheet: str | int | None, encoding: str | None) -> Table:
     """Read a file by what it holds, whatever its extension."""
-    if not (data := read_bytes(path)).startswith(_WORKBOOK_SIGNATURES):
-        return read_text(str(path), data, encoding)
+    name, data = source_name(path), read_bytes(path)
+    if data.startswith(_PARQUET_SIGNATURE):
+        return parquet_table(name, data)
+    if not data.startswith(_WORKBOOK_SIGNATURES):
+        return table_in(read_text(name, data, encoding))
     from epinfer.tables.workbooks import read_workbook
 
-    return read_workbook(str(path), data, sheet)
+    return table_in(read_workbook(name, data, sheet))

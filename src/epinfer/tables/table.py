@@ -1,5 +1,6 @@
 """A table whose columns are interpreted only when asked for."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from epinfer.errors import InputError, suggest
-from epinfer.tables.cells import Cell, as_text, folded, is_missing, quoted
+from epinfer.tables.cells import UNKNOWN, Cell, as_text, folded, is_missing, quoted
 from epinfer.tables.dates import Dates, read_dates, spellings
 from epinfer.tables.numbers import choose_decimal, looks_like_number, read_numbers, shown_mark
 
@@ -33,6 +34,8 @@ class Table:
     """Whether commas separate the fields, which makes a decimal point likely."""
     _decimal: str | None = None
     _date_order: str | None = None
+    _missing: frozenset[str] = frozenset()
+    """The user's own words for a cell that is not known, as `group_key` gives them."""
     _learnt: dict[Any, Any] = field(default_factory=dict)
     """Facts about whole columns, which all selections of rows share."""
 
@@ -43,10 +46,13 @@ class Table:
         return f"Table({self.name}: {len(self):,} rows of {', '.join(self.columns)})"
 
     def find(self, *aliases: str) -> str | None:
-        """The column under the first of these names that it has, ignoring case and spacing."""
+        """The column under the first of these names that it has, ignoring case and spacing.
+
+        Spaces, points and hyphens between words match underscores.
+        """
         for alias in aliases:
-            exact = [name for name in self.columns if name == alias]
-            matches = exact or [name for name in self.columns if _loose(name) == _loose(alias)]
+            alike = ([n for n in self.columns if key(n) == key(alias)] for key in _LIKENESSES)
+            matches = next(filter(None, alike), [])
             if len(matches) > 1:
                 raise InputError(
                     f"{self.name} has {len(matches)} columns named '{alias}'. Rename all but one."
@@ -136,13 +142,24 @@ class Table:
     def take(self, rows: Iterable[int]) -> Self:
         return replace(self, _rows=[self._rows[row] for row in rows])
 
+    def with_missing(self, words: Iterable[str]) -> Self:
+        """The table with more words, each a `group_key`, for a cell that is not known."""
+        missing = self._missing.union(words)
+        return self if missing == self._missing else replace(self, _missing=missing, _learnt={})
+
     def _of_whole(self, fact: Callable[[Sequence[Cell]], Any], column: str) -> Any:
         if (fact, column) not in self._learnt:
             self._learnt[fact, column] = fact(self._whole(column))
         return self._learnt[fact, column]
 
     def _whole(self, column: str) -> Sequence[Cell]:
-        return self._cells[self.columns.index(self.column(column))]
+        cells = self._cells[at := self.columns.index(self.column(column))]
+        if self._missing and at not in self._learnt:
+            key_of = cache(group_key)
+            self._learnt[at] = [
+                UNKNOWN if key_of(as_text(c)) in self._missing else c for c in cells
+            ]
+        return self._learnt.get(at, cells)
 
     def _selected(self, column: str) -> Sequence[Cell]:
         cells = self._whole(column)
@@ -155,6 +172,14 @@ def _distinct(cells: Sequence[Cell]) -> list[Cell]:
 
 def _loose(name: str) -> str:
     return folded(name).replace(" ", "_")
+
+
+def _looser(name: str) -> str:
+    """R writes a point for each space or bracket of a heading."""
+    return re.sub(r"[ ._()-]+", "_", folded(name)).strip("_") or name
+
+
+_LIKENESSES: tuple[Callable[[str], str], ...] = (str, _loose, _looser)
 
 
 def group_key(text: str) -> str:
