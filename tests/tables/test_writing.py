@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from epinfer import InputError
@@ -27,6 +27,28 @@ def test_a_carriage_return_cannot_start_a_formula_on_a_new_row(tmp_path):
 
 
 words = st.text("ab1é=+-@'\",;|#\t\n .", min_size=1, max_size=8).map(str.strip)
+pieces = st.lists(st.sampled_from(["a", "=1+1", "@x", *';\t\n", ']), min_size=1, max_size=5)
+
+
+@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@given(st.lists(pieces.map("".join), min_size=6, max_size=6, unique=True))
+@example(["a;=1+1", "b;=1+1;", "c\t@x", 'd;"=1+1', "e", "f\n=1+1"])
+def test_no_formula_starts_where_a_spreadsheet_splits_otherwise(tmp_path, texts):
+    frame = pd.DataFrame([texts[2:4], texts[4:]], columns=texts[:2])
+    write_csv(frame, tmp_path / "a.csv", overwrite=True)
+    for delimiter in ",;\t":
+        with (tmp_path / "a.csv").open(newline="", encoding="utf-8") as stream:
+            cells = [cell for row in csv.reader(stream, delimiter=delimiter) for cell in row]
+        assert not [cell for cell in cells if cell.startswith(("=", "@"))]
+
+
+def test_text_that_could_be_split_reads_back(tmp_path):
+    frame = pd.DataFrame({"group": ["a;=1+1", "b"], "note": ["c;-1", None], "x": [0.1, np.nan]})
+    write_csv(frame, tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv")[["group", "x"]].equals(frame[["group", "x"]])
+    assert read_table(tmp_path / "a.csv").text("note") == ["c;-1", None]
+
+
 rows = st.tuples(words.filter(lambda text: not is_missing(text)), st.floats(allow_infinity=False))
 
 

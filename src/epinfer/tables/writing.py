@@ -1,11 +1,12 @@
 """Files that are never left half written, and CSV that is safe to open in a spreadsheet."""
 
+import csv
 import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +15,9 @@ import pandas as pd
 from epinfer.errors import InputError
 from epinfer.inputs import spare_inputs
 from epinfer.tables.cells import Cell, escape_formula
+
+_SPLIT = r"[;\t\n]"
+_SPLIT_FORMULA = re.compile(_SPLIT + r'[ "\x00\xa0\ufeff]*[=+\-@]')
 
 
 def check_file_destination(path: str | os.PathLike, overwrite: bool = False) -> None:
@@ -50,23 +54,50 @@ def whole_file(path: str | os.PathLike, overwrite: bool = False) -> Iterator[Bin
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike, overwrite: bool = False) -> None:
     """Write a table's columns as UTF-8 CSV, with numbers in full and missing cells empty."""
+    safe, quoting = _with_text(frame, _safe), csv.QUOTE_MINIMAL
+    if any(map(_SPLIT_FORMULA.search, _texts(safe))):
+        safe, quoting = _safe_to_split(safe), csv.QUOTE_ALL
     with whole_file(path, overwrite) as stream:
-        _as_text(frame).to_csv(stream, index=False, lineterminator="\n")
+        safe.to_csv(stream, index=False, lineterminator="\n", quoting=quoting)
 
 
-def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    safe = frame.rename(columns=_safe)
-    for position, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind not in "biufmM":
-            safe.isetitem(position, column.astype(object).map(_safe))
-    return safe
-
-
-def _safe(cell: Cell) -> Cell:
+def _safe(text: str) -> str:
     # Before Python 3.13, `csv` leaves a lone carriage return unquoted, where it ends the row.
-    return escape_formula(re.sub(r"\r\n?", "\n", cell)) if isinstance(cell, str) else cell
+    return escape_formula(re.sub(r"\r\n?", "\n", text))
+
+
+def _safe_to_split(frame: pd.DataFrame) -> pd.DataFrame:
+    """A table in which no formula follows a mark at which a spreadsheet may split cells.
+
+    One that does not split at commas heeds quotation marks only at the start of a line. So in
+    the later columns a zero-width space follows each mark. `read_table` takes it out.
+    """
+    later = _with_text(frame.iloc[:, 1:], lambda text: re.sub(_SPLIT, "\\g<0>\u200b", text))
+    return pd.concat([frame.iloc[:, :1], later], axis="columns")
+
+
+def _with_text(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
+    """A table with each heading or cell that is text changed."""
+
+    def changed(cell: Cell) -> Cell:
+        return change(cell) if isinstance(cell, str) else cell
+
+    made = frame.rename(columns=changed)
+    for position, column in _text_columns(frame):
+        made.isetitem(position, column.astype(object).map(changed))
+    return made
+
+
+def _texts(frame: pd.DataFrame) -> Iterator[str]:
+    for cells in (frame.columns, *(column for _, column in _text_columns(frame))):
+        yield from (cell for cell in cells.tolist() if isinstance(cell, str))
+
+
+def _text_columns(frame: pd.DataFrame) -> list[tuple[int, pd.Series]]:
+    return [(i, x) for i, (_, x) in enumerate(frame.items()) if x.dtype.kind not in "biufmM"]
