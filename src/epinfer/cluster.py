@@ -1,7 +1,8 @@
 """Dask clusters, which the rest of the package sees only as a `concurrent.futures` executor."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from epinfer.errors import InputError
@@ -39,11 +40,35 @@ def _of_client(client: Any) -> Executor:
 
 
 def in_order(executor: Executor, function: Callable[..., T], jobs: Iterable[tuple]) -> Iterator[T]:
-    """Each job's result in turn. An error or Ctrl-C cancels the jobs that are left."""
-    futures = [executor.submit(function, *job) for job in jobs]
-    try:
+    """Each job's result in turn. An error, Ctrl-C or closing cancels the jobs that are left."""
+    with submitted(executor, function, jobs) as futures:
         for future in futures:
             yield future.result()
+
+
+@contextmanager
+def submitted(
+    executor: Executor, function: Callable[..., T], jobs: Iterable[tuple]
+) -> Iterator[list[Future[T]]]:
+    """A future for each job. However the block ends, those that are left are cancelled."""
+    futures: list[Future[T]] = []
+    try:
+        for job in jobs:
+            futures.append(executor.submit(function, *job))
+        yield futures
+    except Exception as error:
+        if not _is_loss(error):
+            raise
+        raise InputError(
+            "The scheduler or its workers were lost, or the jobs were cancelled there "
+            f"({error!r}). See that they are running and have enough memory, and run this again."
+        ) from error
     finally:
-        for future in futures:
+        for future in reversed(futures):  # From the end, so that a freed worker starts no other.
             future.cancel()
+
+
+def _is_loss(error: Exception) -> bool:
+    """Whether an error is the executor's and not a job's. Dask's are known without importing it."""
+    dask = type(error).__name__ in ("ClosedClientError", "CommClosedError", "KilledWorker")
+    return dask or isinstance(error, CancelledError | BrokenExecutor)

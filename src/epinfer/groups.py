@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from epinfer.cluster import as_executor
+from epinfer.cluster import as_executor, submitted
 from epinfer.counts import Counts, prepare
 from epinfer.counts.problem import free_name
 from epinfer.counts.reading import TableSource
@@ -21,13 +22,17 @@ from epinfer.model import Model
 from epinfer.model.source import Entry
 from epinfer.model.structure import as_date
 from epinfer.progress import Progress, reporting
-from epinfer.results import Fit, check_destination
-from epinfer.results.pages import reported_folder
+from epinfer.results import Fit
+from epinfer.results.display import as_html, as_text
+from epinfer.results.fit import interrupted
+from epinfer.results.group_folders import GroupFolder
 from epinfer.runtime import choose_seed, placed
-from epinfer.tables import Table, read_table, write_csv
+from epinfer.tables import Table, read_table
 from epinfer.tables.table import group_key
 
-FORMAT, VERSION = "epinfer-groups", 1
+_DEVICES = {"con", "prn", "aux", "nul"} | {x + n for x in ("com", "lpt") for n in "0123456789¹²³"}
+"""Names that Windows gives no folder."""
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +54,20 @@ class GroupFits(Mapping[str, Fit]):
         return len(self._fits)
 
     @property
+    def ok(self) -> bool:
+        """Whether every group has a fit that passed its diagnostics."""
+        return not self.failures
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Each of the fits' warnings once, after the groups that have it."""
+        groups: dict[str, list[str]] = {}
+        for group, fitted in self.items():
+            for text in fitted.warnings:
+                groups.setdefault(text, []).append(group)
+        return tuple(f"{_listed(names)}: {text}" for text, names in groups.items())
+
+    @property
     def failures(self) -> tuple[str, ...]:
         failed = [(group, text) for group, fit in self.items() for text in fit.failures]
         return tuple(f"{group}: {text}" for group, text in (*self.errors.items(), *failed))
@@ -60,12 +79,19 @@ class GroupFits(Mapping[str, Fit]):
             return pd.DataFrame(columns=["group", "parameter"])
         return pd.concat(parts, names=["group"]).reset_index(0).reset_index(drop=True)
 
+    def _heading(self) -> str:
+        return f"Fits of {len(self):,} of {len(self) + len(self.errors):,} groups, seed {self.seed}"
+
     def __repr__(self) -> str:
-        table = self.summary().to_string(index=False, float_format="{:.4g}".format)
-        return "\n".join([table, *self.failures])
+        return as_text(self._heading(), self, self.summary())
 
     def _repr_html_(self) -> str:
-        return self.summary().to_html(index=False, float_format="{:.4g}".format)
+        return as_html(self._heading(), self, self.summary())
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def fit_groups(
@@ -87,60 +113,63 @@ def fit_groups(
         groups: What `read_count_groups` returns.
         values: Each group's own parameters: its name first, then a column for each parameter.
         out: A folder in which to save each fit as it ends, and then the joint summary.
+        overwrite: Whether to replace earlier results, which stay until every group has ended.
         report: Whether each folder gets a `report.html`.
         executor: A Dask `Client` or an `Executor`, to run the fits.
             Default: one after another, each on all cores.
     """
     check_device(placed(options.get("device", "cpu"), executor))
     seed, models = choose_seed(seed), _models(model, list(groups), values)
-    folders = _folders(list(groups))
+    folder = None
     if out is not None:
-        check_destination(out, overwrite, ["summary.csv"])
+        folder = GroupFolder(Path(out).expanduser(), _folders(list(groups)), overwrite, report)
     for group, counts in groups.items():  # Any mistake should show before the first long fit.
-        if out is not None:
-            check_destination(Path(out) / folders[group], overwrite)
         try:
             prepare(models[group], counts)
         except InputError as error:
             raise type(error)(f"In the group '{group}': {error}") from None
     jobs = {group: (models[group], groups[group], options | {"seed": seed}) for group in groups}
     ended: dict[str, Fit | str] = {}
-    with reporting(progress) as shown:
-        for group, result in _run(jobs, as_executor(executor), shown):
-            ended[group] = result
-            if out is not None and isinstance(result, Fit):
-                result.save(Path(out) / folders[group], overwrite, report)
+
+    def keep(group: str, result: Fit | str) -> None:
+        ended[group] = result
+        if isinstance(result, Fit):
+            if folder:
+                folder.add(group, result)
+            if interrupted(result.diagnostics, result.failures):
+                raise KeyboardInterrupt
+
+    with folder.gathering() if folder else nullcontext(), reporting(progress) as shown:
+        _run(jobs, as_executor(executor), keep, shown)
     fits = {group: x for group in groups if isinstance(x := ended[group], Fit)}
     errors = {group: x for group in groups if isinstance(x := ended[group], str)}
     results = GroupFits(fits, errors, seed)
-    if out is not None:
-        record = {"format": FORMAT, "format_version": VERSION, "seed": seed}
-        record |= {"folders": {g: folders[g] for g in fits}, "warnings": results.failures}
-        with reported_folder(results if report else None, out, record, overwrite) as folder:
-            write_csv(results.summary(), folder / "summary.csv")
+    if folder:
+        folder.finish(results)
     return results
 
 
 def _run(
-    jobs: dict[str, tuple[Model, Counts, dict]], executor: Executor | None, progress: Progress
-) -> Iterator[tuple[str, Fit | str]]:
+    jobs: dict[str, tuple[Model, Counts, dict]],
+    executor: Executor | None,
+    keep: Callable[[str, Fit | str], None],
+    progress: Progress,
+) -> None:
+    """Pass each group's result to `keep` as it ends."""
     if executor is not None:
-        futures = {
-            executor.submit(_fit_one, model, counts, options | {"threads": 1}, False): group
-            for group, (model, counts, options) in jobs.items()
-        }
-        for done, future in enumerate(as_completed(futures), start=1):
-            progress("Fitting the groups", done / len(jobs))
-            yield futures[future], future.result()
+        tasks = ((model, data, more | {"threads": 1}, False) for model, data, more in jobs.values())
+        with submitted(executor, _fit_one, tasks) as futures:
+            groups = dict(zip(futures, jobs, strict=True))
+            for done, future in enumerate(as_completed(futures), start=1):
+                keep(groups[future], future.result())
+                progress("Fitting the groups", done / len(jobs))
         return
     for done, (group, job) in enumerate(jobs.items()):
 
         def in_group(stage: str, _: float | None, done: int = done, group: str = group) -> None:
             progress(f"{group}: {stage}", done / len(jobs))
 
-        yield group, (result := _fit_one(*job, in_group))
-        if isinstance(result, Fit) and result.diagnostics.get("interrupted"):
-            raise KeyboardInterrupt
+        keep(group, _fit_one(*job, in_group))
 
 
 def _fit_one(model: Model, counts: Counts, options: dict, progress: bool | Progress) -> Fit | str:
@@ -191,7 +220,7 @@ def _cells(table: Table, column: str, own: Entry) -> list[Any]:
 def _folders(groups: list[str]) -> dict[str, str]:
     """Names that are safe, and differ, on any file system."""
     folders: dict[str, str] = {}
-    taken = {"con", "prn", "aux", "nul"}
+    taken = set(_DEVICES)
     for group in groups:
         plain = re.sub(r"[^\w-]+", "_", group).strip("_-")[:60] or "group"
         unique = free_name(plain.casefold(), taken)

@@ -23,6 +23,11 @@ def command_reading(paths: Iterable[Path]) -> Iterator[None]:
         _inputs.reset(token)
 
 
+def in_command() -> bool:
+    """Whether a command is running, whose results end with it unless they are saved."""
+    return _inputs.get(None) is not None
+
+
 def spare_inputs(destination: Path, replaced: Iterable[Path] = ()) -> None:
     """Refuse a destination that is an input, or in which an input would be `replaced`."""
     inputs = _inputs.get({})

@@ -54,6 +54,9 @@ def test_one_hopeless_group_does_not_cost_the_others_their_fits():
     fits = fit(SIZES.assign(n=10))
     assert list(fits) == ["North"]
     assert "could not produce the data" in fits.errors["../south"]
+    assert not fits.ok
+    for shown in (repr(fits), fits._repr_html_()):
+        assert shown.index("Failed: ../south") < shown.index("median")
 
 
 @pytest.mark.parametrize(

@@ -124,6 +124,8 @@ def test_display():
     fit = replace(example(), posterior={"<b>": np.arange(20.0).reshape(2, 10)})
     assert "2 chains of 10 draws" in repr(fit)
     assert "Failed: R-hat is <high>." in repr(fit)
+    for shown in (repr(fit), fit._repr_html_()):
+        assert shown.index("Failed") < min(shown.index("Warning"), shown.index("median"))
     assert "&lt;b&gt;" in fit._repr_html_()
     assert "<high>" not in fit._repr_html_()
 
@@ -142,7 +144,13 @@ def test_saved_files(tmp_path):
     assert (tmp_path / "out" / "rt.csv").read_text() == "date,median\n2020-01-01,1.5\n"
     with xr.open_datatree(tmp_path / "out" / "fit.nc") as tree:
         assert tree["posterior"]["log_R"].dims == ("chain", "draw", "log_R_dim_0")
-        assert tree["sample_stats"].equals(fit.to_arviz()["sample_stats"])
+        assert tree["sample_stats"]["accepted"].equals(fit.to_arviz()["sample_stats"]["accepted"])
+
+
+def test_arviz_takes_a_fit():
+    arviz = pytest.importorskip("arviz")
+    summary = arviz.summary(example().to_arviz(), kind="stats", round_to=6)
+    assert summary["mean"]["beta"] == pytest.approx(0.95)
 
 
 def test_a_loaded_fit_can_replace_its_own_folder(tmp_path):

@@ -1,14 +1,17 @@
 """The file in which an unfinished study keeps its replicates, so that a kill loses none."""
 
 import json
+import logging
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from epinfer.checks.replicate import Replicate
 from epinfer.errors import InputError
-from epinfer.results.folders import check_format
+from epinfer.results.records import check_format, reading
+from epinfer.tables import whole_file
 
 UNFINISHED = "unfinished.jsonl"
 FORMAT, VERSION = "epinfer-unfinished-study", 1
@@ -32,6 +35,8 @@ class Journal:
         self._size = 0
         """Up to the end of the last whole line."""
         self._left = self._on_disk()
+        self._waiting: list[Replicate] = []
+        """Those that could not be written yet."""
         if self.file.exists():
             self._read()
 
@@ -39,19 +44,13 @@ class Journal:
         return self.file.stat().st_size if self.file.exists() else None
 
     def _read(self) -> None:
-        # A kill may cut the last line short. That replicate is run again.
-        lines = self.file.read_bytes().split(b"\n")[:-1]
-        try:
+        with reading(self.file, f"{self.file} is damaged. Delete it to start again") as content:
+            # A kill may cut the last line short. That replicate is run again.
+            lines = content.split(b"\n")[:-1]
             header = json.loads(lines[0])
             check_format(header, self.file, FORMAT, VERSION)
             self.plan = header["plan"]
             self.replicates = {found.number: found for found in map(from_line, lines[1:])}
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise InputError(
-                f"{self.file} is damaged ({error}). Delete it to start again."
-            ) from None
         self._size = sum(len(line) + 1 for line in lines)
 
     def difference(self, plan: Mapping[str, Any]) -> str | None:
@@ -70,21 +69,28 @@ class Journal:
             raise InputError(
                 f"Another run is writing to {self.file.parent}. Choose another folder."
             )
+        self._waiting.append(replicate)
+        try:
+            self._write_waiting()
+        except (OSError, InputError) as error:
+            if len(self._waiting) == 1:
+                note = "Note: the study goes on, but %s cannot be written for now (%s)"
+                logging.getLogger("epinfer").warning(note, self.file, error)
+        self._left = self._on_disk()
+
+    def _write_waiting(self) -> None:
         if not self._size:
-            self._write_header()
-        line = to_line(replicate).encode()
+            header = json.dumps({"format": FORMAT, "format_version": VERSION, "plan": self.plan})
+            with whole_file(self.file, overwrite=True) as draft:
+                size = draft.write(header.encode() + b"\n")
+            self._size = size
+        lines = "".join(map(to_line, self._waiting)).encode()
         with self.file.open("r+b") as stream:
             stream.seek(self._size)
-            stream.write(line)
+            stream.write(lines)
             stream.truncate()
-        self._left = self._size = self._size + len(line)
-
-    def _write_header(self) -> None:
-        header = json.dumps({"format": FORMAT, "format_version": VERSION, "plan": self.plan})
-        self.file.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.file.with_name(f".epinfer-writing-{UNFINISHED}")
-        self._size = draft.write_bytes(header.encode() + b"\n")
-        draft.replace(self.file)
+        self._size, self._waiting = self._size + len(lines), []
 
     def remove(self) -> None:
-        self.file.unlink(missing_ok=True)
+        with suppress(OSError):  # The study is saved, and `load` prefers it.
+            self.file.unlink()

@@ -4,13 +4,14 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, as_completed
+from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 from functools import lru_cache
 
 import cloudpickle
 
 from epinfer.checks.replicate import Job, Replicate
+from epinfer.cluster import submitted
 from epinfer.errors import InputError
 from epinfer.processes import WORTH_PROCESSES, worker_processes
 
@@ -25,12 +26,7 @@ def run(
 ) -> None:
     """Pass each replicate to `keep` as it ends, in any order and always in this thread."""
     if executor is not None:
-        futures = _submit(executor, _packed(job), numbers, 1)
-        try:
-            _collect(futures, keep)
-        finally:
-            for future in futures:
-                future.cancel()
+        _share(executor, _packed(job), numbers, 1, keep)
         return
     # The first replicates run here. They show what one costs, and fill the compile caches.
     times: list[float] = []
@@ -47,7 +43,7 @@ def run(
     batch = max(1, int(TASK_SECONDS / each))
     packed = _packed(job)
     with worker_processes(min(threads, len(left))) as pool:
-        _collect(_submit(pool, packed, left, batch), keep)
+        _share(pool, packed, left, batch, keep)
 
 
 def _cost_if_dear(times: list[float], left: int) -> float | None:
@@ -59,15 +55,14 @@ def _cost_if_dear(times: list[float], left: int) -> float | None:
     return each if measured and left > 1 and each * left > WORTH_PROCESSES else None
 
 
-def _submit(executor: Executor, packed: bytes, numbers: Sequence[int], batch: int) -> list[Future]:
-    starts = range(0, len(numbers), batch)
-    return [executor.submit(run_task, packed, numbers[i : i + batch]) for i in starts]
-
-
-def _collect(futures: list[Future], keep: Keep) -> None:
-    for future in as_completed(futures):
-        for replicate in future.result():
-            keep(replicate)
+def _share(
+    executor: Executor, packed: bytes, numbers: Sequence[int], batch: int, keep: Keep
+) -> None:
+    tasks = ((packed, numbers[i : i + batch]) for i in range(0, len(numbers), batch))
+    with submitted(executor, run_task, tasks) as futures:
+        for future in as_completed(futures):
+            for replicate in future.result():
+                keep(replicate)
 
 
 def run_task(packed: bytes, numbers: Sequence[int]) -> list[Replicate]:

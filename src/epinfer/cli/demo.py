@@ -35,6 +35,7 @@ def demo(
     """
     import epinfer as ei
     from epinfer.results import check_destination
+    from epinfer.results.fit import interrupted
 
     for name in PARTS:
         check_destination(out / name, overwrite)
@@ -46,6 +47,10 @@ def demo(
         note(f"{PARTS[name]}...")
         fit = ei.fit(*inputs, seed=seed, threads=threads, **settings)  # type: ignore[arg-type]
         fit.save(out / name, overwrite)
+        for failure in fit.failures:
+            note(f"Failed: {failure}")
+        if interrupted(fit.diagnostics, fit.failures):
+            raise KeyboardInterrupt
         table = fit.summary().set_index("parameter").loc[shown, ["median", "lower_95", "upper_95"]]
         rows = table.rename_axis(None).to_string(float_format="{:.2f}".format)
         print(f"{PARTS[name]}\n{rows}\n", flush=True)
@@ -58,9 +63,7 @@ def demo(
     print("Open the reports in a browser:")
     for name, label in PARTS.items():
         print(f"  {label:<32}{out / name / 'report.html'}")
-    for failure in (failures := exact.failures + neural.failures + listed.failures):
-        note(f"Failed: {failure}")
-    if failures:
+    if not (exact.ok and neural.ok and listed.ok):
         raise typer.Exit(FAILED_DIAGNOSTIC)
 
 

@@ -66,7 +66,9 @@ def fit(
 
     Example: epinfer fit sir.toml reports.csv --out results
     """
+    from epinfer.particle.checkpoint import discard
     from epinfer.results import check_destination
+    from epinfer.results.fit import destination
 
     check_destination(out, overwrite)
     chosen = options.given(
@@ -105,13 +107,14 @@ def fit(
             f"{found['proposals']:,}, Pareto k {found['pareto_k']:.2f}"
             + ("" if result.log_evidence is None else f", log evidence {result.log_evidence:.2f}")
         )
-    console.finish(result, out, overwrite, not no_report)
-    checkpoint.unlink(missing_ok=True)  # A fit that failed a diagnostic keeps it, to go on from.
+    console.finish(result, destination(result, out) if overwrite else out, overwrite, not no_report)
+    if method == "pmcmc":  # A fit that failed a diagnostic has exited, and keeps it to go on from.
+        discard(checkpoint)
 
 
 def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwrite: bool) -> Any:
     from epinfer.fitting import fit
-    from epinfer.particle.checkpoint import CheckpointMismatchError
+    from epinfer.particle.checkpoint import CheckpointMismatchError, discard
 
     if chosen["method"] != "pmcmc":
         return fit(model, data, **chosen)
@@ -120,7 +123,7 @@ def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwri
     except CheckpointMismatchError:
         if not overwrite:
             raise
-    checkpoint.unlink()
+    discard(checkpoint)
     return fit(model, data, checkpoint=checkpoint, **chosen)
 
 
@@ -135,8 +138,11 @@ def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None
     if chosen["values"] is not None:
         chosen = chosen | {"values": read_table(chosen["values"], **counts.spelling(context))}
     fits = fit_groups(model, read_count_groups(context.params["data"], by, **reading), **chosen)
-    print(fits.summary().to_string(**LAYOUT))
-    console.conclude(chosen["out"], (), fits.failures)
+    try:
+        console.conclude(chosen["out"], fits.warnings, fits.failures)
+    finally:  # The verdict comes before the estimates, and may set the exit status.
+        if fits:
+            print(fits.summary().to_string(**LAYOUT))
 
 
 def _numbers(option: str, items: list[str] | None) -> dict[str, float] | None:

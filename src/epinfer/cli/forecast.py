@@ -52,8 +52,8 @@ def forecast(
     )
     summary = paths.summary()
     observed = summary[summary.quantity.isin(list(fit.model["definition"]["observe"]))]
-    print(observed.iloc[:, :5].to_string(index=False, max_rows=60, float_format="{:.6g}".format))
-    _finish(fit, paths, out, overwrite, not no_report)
+    table = observed.iloc[:, :5].to_string(index=False, max_rows=60, float_format="{:.6g}".format)
+    _finish(fit, paths, out, overwrite, not no_report, table)
 
 
 def states(
@@ -86,8 +86,12 @@ def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
     return load(folder)
 
 
-def _finish(fit: Fit, paths: Paths, out: Path, overwrite: bool, report: bool) -> None:
+def _finish(
+    fit: Fit, paths: Paths, out: Path, overwrite: bool, report: bool, table: str = ""
+) -> None:
     paths.save(out, overwrite, report)
     conclude(out, paths.warnings, ())
+    if table:
+        print(table)
     if fit.failures:  # The paths' warnings repeat them.
         raise Exit(FAILED_DIAGNOSTIC)

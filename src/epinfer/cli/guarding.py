@@ -49,6 +49,6 @@ def _saved_in(folder: Path) -> list[Path]:
     """The files of a saved fit or network. Others in its folder, such as a plot, are no input."""
     if not folder.is_dir():
         return []
-    from epinfer.results.folders import earlier_files
+    from epinfer.results.records import earlier_files
 
     return [folder / name for name in earlier_files(folder)]

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from epinfer.cluster import in_order
+from epinfer.cluster import submitted
 from epinfer.counts import Problem
 from epinfer.engine.filters import Filters
 
@@ -41,10 +41,11 @@ class RemoteFilters(Filters):
         )
         jobs = [(self._packed, parameters[part], particles, keys[part], width) for part in parts]
         totals = np.empty(len(keys))
-        for part, ended in zip(parts, in_order(self._executor, run_task, jobs), strict=True):
-            totals[part] = ended[0]
-            if records is not None:
-                records[part] = ended[1]
+        with submitted(self._executor, run_task, jobs) as futures:
+            for part, future in zip(parts, futures, strict=True):
+                totals[part], recorded = future.result()
+                if records is not None:
+                    records[part] = recorded
         return totals
 
 

@@ -1,5 +1,6 @@
 """A network on disk: `run.json` for its description and `network.npz` for its arrays."""
 
+import io
 import os
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -7,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from epinfer.errors import InputError
 from epinfer.neural.coordinates import Coordinates
 from epinfer.neural.designs import design_from_json
 from epinfer.neural.ensemble import Ensemble, all_shapes
@@ -17,6 +17,7 @@ from epinfer.neural.network import Network
 from epinfer.neural.novelty import Novelty
 from epinfer.results import read_record, results_folder
 from epinfer.results.frozen import frozen_json
+from epinfer.results.records import reading
 
 FORMAT, VERSION, ARRAYS = "epinfer-network", 2, "network.npz"
 """The version fixes the formulas too: changing a feature or a layer needs a new one."""
@@ -54,14 +55,12 @@ def load_network(path: str | os.PathLike) -> Network:
     folder = Path(path).expanduser()
     folder = folder.parent if folder.name == ARRAYS else folder
     record = read_record(folder, FORMAT, VERSION)
-    try:
-        return _rebuild(record, _read_arrays(folder / ARRAYS))
-    except Exception as error:  # Damage shows as many kinds of exception.
-        raise InputError(f"The network in {folder} is damaged ({error}).") from error
+    with reading(folder / ARRAYS, f"The network in {folder} is damaged") as content:
+        return _rebuild(record, _read_arrays(content))
 
 
-def _read_arrays(file: Path) -> Any:
-    with file.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
+def _read_arrays(content: bytes) -> Any:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
         if sum(entry.file_size for entry in archive.zip.infolist()) > MOST_BYTES:
             raise ValueError(f"its arrays pass the limit of {MOST_BYTES:,} bytes")
         return dict(archive)

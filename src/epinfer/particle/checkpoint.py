@@ -1,11 +1,12 @@
 """A run's state on disk, from which a killed run goes on to the result it would have reached."""
 
 import hashlib
+import io
 import json
+import logging
 import os
-import tempfile
 import time
-import zipfile
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from epinfer.particle.moves import Mover, Points
 from epinfer.particle.proposals import Outline
 from epinfer.particle.run import Run
 from epinfer.particle.scales import Bend
-from epinfer.results.folders import check_format
+from epinfer.results.records import check_format, reading
+from epinfer.tables import whole_file
 
 FORMAT, VERSION = "epinfer-checkpoint", 2
 SECONDS_BETWEEN = 20.0
@@ -43,11 +45,11 @@ class Checkpoint:
         self.path, self.run = Path(path).expanduser(), run
         self.record = {"format": FORMAT, "format_version": VERSION, "seed": seed}
         self.record["job"] = _fingerprint(run, seed)
-        self.saved_at = time.monotonic()
+        self.saved_at, self.failing = time.monotonic(), False
 
     def resume(self) -> float:
         """Restore the run, if it was saved. Returns the seconds already spent on it."""
-        if not self.path.exists():
+        if not os.path.lexists(self.path):
             return 0.0
         record, arrays = _read(self.path)
         if record["job"] != self.record["job"]:
@@ -72,8 +74,18 @@ class Checkpoint:
         # Chains that follow an unfinished warm-up are not worth resuming; the warm-up is.
         cut_short = not run.warm.finished and (run.chains or run.warm.cut_short())
         if time.monotonic() - self.saved_at >= SECONDS_BETWEEN and not cut_short:
-            self._save(seconds)
+            self._save_if_possible(seconds)
             self.saved_at = time.monotonic()
+
+    def _save_if_possible(self, seconds: float) -> None:
+        """A checkpoint guards the run, so it must not be what ends it."""
+        try:
+            self._save(seconds)
+        except InputError as error:
+            if not self.failing:
+                note = "Note: the run goes on, but could not save its checkpoint. %s"
+                logging.getLogger("epinfer").warning(note, error)
+            self.failing = True
 
     def _save(self, seconds: float) -> None:
         run, warm, chains = self.run, self.run.warm, self.run.chains
@@ -85,10 +97,17 @@ class Checkpoint:
             arrays |= _named(chains.draws(), "kept", Points._fields)
         state = {"generator": run.rng.bit_generator.state, "filters": run.target.evaluations}
         arrays["record"] = json.dumps(self.record | state | {"seconds": seconds})
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.path.parent) as scratch:
-            np.savez(Path(scratch) / "draft.npz", **arrays)
-            (Path(scratch) / "draft.npz").replace(self.path)
+        if os.path.lexists(self.path):
+            _read(self.path)  # Only a checkpoint is replaced.
+        with whole_file(self.path, overwrite=True) as stream:
+            np.savez(stream, **arrays)
+
+
+def discard(path: Path) -> None:
+    """Remove a checkpoint. Any other file of that name stays."""
+    with suppress(InputError, OSError):
+        _read(path)
+        path.unlink()
 
 
 def saved_seed(path: str | os.PathLike) -> int | None:
@@ -98,14 +117,14 @@ def saved_seed(path: str | os.PathLike) -> int | None:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-        record = json.loads(arrays["record"].item())
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{path} is damaged, or is not a checkpoint.") from None
-    check_format(record, path, FORMAT, VERSION)
-    return record, arrays
+    foreign = f"{path} is in the way: it is damaged, or is not epinfer's checkpoint. Move it"
+    with (
+        reading(path, foreign) as content,
+        np.load(io.BytesIO(content), allow_pickle=False) as file,
+    ):
+        record = json.loads(file["record"].item())
+        check_format(record, path, FORMAT, VERSION)
+        return record, dict(file)
 
 
 def _fingerprint(run: Run, seed: int) -> str:

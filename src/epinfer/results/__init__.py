@@ -2,7 +2,8 @@
 
 from epinfer.results.diagnostics import Convergence, convergence
 from epinfer.results.fit import Fit, load
-from epinfer.results.folders import check_destination, read_record, results_folder
+from epinfer.results.folders import check_destination, results_folder
+from epinfer.results.records import read_record
 from epinfer.results.versions import installed_versions
 
 __all__ = [

@@ -1,29 +1,31 @@
 """The one result type that every method returns."""
 
-import html
+import json
+import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
+from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.results.diagnostics import LAYOUT, summarise
-from epinfer.results.folders import RECORD, read_record
+from epinfer.results.diagnostics import summarise
+from epinfer.results.display import as_html, as_text
 from epinfer.results.frozen import Frames, frozen_arrays, frozen_json
 from epinfer.results.pages import reported_folder
+from epinfer.results.records import RECORD, earlier_files, read_record, reading
 from epinfer.results.versions import installed_versions
 from epinfer.tables import write_csv
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 _JSON_FIELDS = ("seed", "settings", "versions", "seconds", "log_evidence", "diagnostics", "model")
+INTERRUPTED = "interrupted"
+"""The folder, among finished results, for a fit that Ctrl-C cut short."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -97,16 +99,28 @@ class Fit:
         """One row per scalar: location, spread, central 95% interval and convergence."""
         return self._summary.copy()
 
-    def to_arviz(self) -> "xr.DataTree":
-        """The `posterior` and `sample_stats` groups, as ArviZ takes them."""
+    def to_arviz(self) -> Any:
+        """The `posterior` and `sample_stats` groups, as ArviZ takes them.
+
+        That is an xarray `DataTree`, or an `InferenceData` where ArviZ 0.x is installed.
+        """
         from epinfer.results import netcdf
 
-        return netcdf.draws_tree(self)
+        tree = netcdf.draws_tree(self)
+        if any(found.version.startswith("0.") for found in metadata.distributions(name="arviz")):
+            import arviz
+
+            return arviz.from_datatree(tree)
+        return tree
 
     def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
-        """Write a folder that `load` reopens, all or nothing, and then add `report.html` to it."""
+        """Write a folder that `load` reopens, all or nothing, and then add `report.html` to it.
+
+        A fit that Ctrl-C cut short goes in the subfolder `interrupted` of any finished results.
+        """
         from epinfer.results import netcdf
 
+        path = destination(self, path) if overwrite else path
         names = ("method", "warnings", "failures", *_JSON_FIELDS)
         record = {name: getattr(self, name) for name in names}
         run = {"format": netcdf.FORMAT, "format_version": netcdf.VERSION, "ok": self.ok, **record}
@@ -134,21 +148,36 @@ class Fit:
         counted = f"{draws:,} draws" if chains == 1 else f"{chains} chains of {draws:,} draws"
         return f"Fit by {self.method}: {counted}, seed {self.seed}"
 
-    def _notes(self) -> list[str]:
-        return [f"Failed: {text}" for text in self.failures] + [
-            f"Warning: {text}" for text in self.warnings
-        ]
-
     def __repr__(self) -> str:
-        return "\n".join([self._heading(), self._summary.to_string(**LAYOUT), *self._notes()])
+        return as_text(self._heading(), self, self._summary)
 
     def _repr_html_(self) -> str:
-        heading, *notes = (f"<p>{html.escape(x)}</p>" for x in (self._heading(), *self._notes()))
-        return "\n".join([heading, *notes, self._summary.to_html(**LAYOUT)])
+        return as_html(self._heading(), self, self._summary)
 
     def __reduce__(self) -> tuple:
         # Through the constructor, so that a copy sent to another process is read-only too.
         return partial(Fit, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+
+
+def interrupted(diagnostics: Mapping[str, Any], failures: Iterable[str]) -> bool:
+    """Whether Ctrl-C stopped a fit. Importance sampling says so only in its failure."""
+    return diagnostics.get("interrupted", any("was interrupted" in text for text in failures))
+
+
+def destination(fit: Fit, path: str | os.PathLike) -> Path:
+    """Where a fit replaces earlier results: one that was cut short spares any that were not."""
+    folder = Path(path).expanduser()
+    if fit.ok or not interrupted(fit.diagnostics, fit.failures) or not earlier_files(folder):
+        return folder
+    earlier = json.loads((folder / RECORD).read_bytes())
+    failures = earlier.get("failures")
+    if failures and interrupted(earlier.get("diagnostics") or {}, failures):
+        return folder
+    aside = destination(fit, folder / INTERRUPTED)
+    logging.getLogger("epinfer").warning(
+        "The earlier results in %s are kept. The interrupted fit goes in %s.", folder, aside
+    )
+    return aside
 
 
 def load(path: str | os.PathLike) -> Fit:
@@ -161,9 +190,5 @@ def load(path: str | os.PathLike) -> Fit:
         if (place / RECORD).is_file():
             read_record(place, netcdf.FORMAT, netcdf.VERSION)
         raise InputError(f"There is no saved fit at {place}: {file} does not exist.")
-    try:
-        return Fit(**netcdf.read(file))
-    except InputError:
-        raise
-    except Exception as error:  # HDF5 reports damage through many kinds of exception.
-        raise InputError(f"{file} is damaged, or is not a saved fit ({error}).") from error
+    with reading(file, f"{file} is damaged, or is not a saved fit") as content:
+        return Fit(**netcdf.read(content, file))

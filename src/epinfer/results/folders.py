@@ -15,11 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from epinfer.errors import InputError
-from epinfer.inputs import spare_inputs
+from epinfer.inputs import in_command, spare_inputs
 from epinfer.results.frozen import frozen_json
+from epinfer.results.records import RECORD, earlier_files
+from epinfer.results.rescue import copy_files, rescue, waiting_room
 
-RECORD = "run.json"
 FIT_FILES = ("draws.csv", "summary.csv", "fit.nc", "rt.csv")
+
+
+class WriteError(InputError):
+    """The system could not write results, as opposed to epinfer refusing to."""
 
 
 def check_destination(
@@ -27,9 +32,8 @@ def check_destination(
 ) -> None:
     """Raise the error that writing the files `names` into a folder would, and write nothing."""
     folder = Path(path).expanduser()
-    with _explained(folder):
-        nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
-        if not nearest.is_dir():
+    with explained(folder):
+        if not (nearest := _nearest(folder)).is_dir():
             raise InputError(f"Cannot write results to {folder}: {nearest} is not a folder.")
         tempfile.TemporaryFile(dir=nearest).close()
         ours = earlier_files(folder)
@@ -54,89 +58,67 @@ def results_folder(
     """Give a scratch folder whose files move to `path` if the block ends without an error.
 
     `record` becomes `run.json`. It needs a `format` that starts with "epinfer-" and a
-    `format_version`.
+    `format_version`. Results that cannot be put in place are kept where the error says.
     """
-    check_destination(path, overwrite, names=())
-    folder = Path(path).expanduser()
-    with _explained(folder), _scratch(folder if folder.is_dir() else folder.parent) as scratch:
-        yield scratch
-        names = sorted(file.name for file in scratch.iterdir())
-        text = json.dumps(_finite(frozen_json({**record, "files": names})), indent=2)
-        (scratch / RECORD).write_text(text + "\n", encoding="utf-8")
-        for file in scratch.iterdir():
-            with file.open("rb+") as stream:
-                os.fsync(stream.fileno())
-        check_destination(folder, overwrite, names)
-        if folder.exists():
-            _swap(scratch, folder, names)
-        else:
+    folder, kept = Path(path).expanduser(), None
+    with explained(folder):
+        made = waiting_room(_nearest(folder))
+    try:
+        with explained(folder):
+            yield made
+            names = sorted(file.name for file in made.iterdir())
+            text = json.dumps(_finite(frozen_json({**record, "files": names})), indent=2)
+            (made / RECORD).write_text(text + "\n", encoding="utf-8")
+        try:
+            _put_in_place(made, folder, overwrite)
+        except InputError as error:
+            if not (isinstance(error, WriteError) or in_command()):
+                raise  # The caller still has the result, and can choose again.
+            kept = rescue(made, _nearest(folder))
+            raise WriteError(f"{error} The results are kept in {kept}.") from error
+    finally:
+        if kept != made:
+            shutil.rmtree(made, ignore_errors=True)
+
+
+def _nearest(folder: Path) -> Path:
+    """The folder, or the nearest thing above it that exists."""
+    return next((p for p in (folder, *folder.absolute().parents) if os.path.lexists(p)), folder)
+
+
+def _put_in_place(made: Path, folder: Path, overwrite: bool) -> None:
+    check_destination(folder, overwrite, earlier_files(made))
+    with explained(folder), _scratch(folder if folder.is_dir() else folder.parent) as scratch:
+        copy_files(made, scratch)
+        if not folder.exists():
             scratch.rename(folder)
+            return
+        with swapped(scratch, folder, overwrite):
+            pass
 
 
-def read_record(path: str | os.PathLike, kind: str, newest: int) -> dict[str, Any]:
-    """A folder's `run.json`, which must describe the format `kind` up to version `newest`."""
-    file = Path(path).expanduser() / RECORD
-    try:
-        record = json.loads(file.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file} is damaged: {error}.") from error
-    check_format(record, file, kind, newest)
-    return record
+@contextmanager
+def swapped(new: Path, folder: Path, overwrite: bool) -> Iterator[None]:
+    """Move the results in `new` into a folder that may be in use and hold other things.
 
-
-def check_format(record: object, file: Path, kind: str, newest: int) -> None:
-    """Refuse a saved record of another kind, or from a later release."""
-    if not isinstance(record, Mapping) or not _is_ours(record):
-        raise InputError(f"{file} was not written by epinfer.")
-    if record["format"] != kind:
-        found, wanted = (name.removeprefix("epinfer-") for name in (record["format"], kind))
-        raise InputError(f"{file} describes a saved {found}, where a {wanted} is needed.")
-    version = record.get("format_version")
-    if not isinstance(version, int) or version < 1:
-        raise InputError(f"{file} is damaged: it has no format version.")
-    if version > newest:
-        raise InputError(
-            f"{file} has format version {version}, and this epinfer reads up to {newest}. "
-            "Upgrade epinfer to open it."
-        )
-
-
-def _is_ours(record: Mapping) -> bool:
-    return str(record.get("format")).startswith("epinfer-")
-
-
-def earlier_files(folder: Path) -> list[str]:
-    """The files in a folder that its record lists, the record first."""
-    try:
-        record = json.loads((folder / RECORD).read_bytes())
-        listed = set(record["files"]) - {RECORD} if _is_ours(record) else None
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        listed = None
-    if listed is None:
-        return []
-    return [RECORD, *(f.name for f in folder.iterdir() if f.name in listed and f.is_file())]
-
-
-def _swap(scratch: Path, folder: Path, names: list[str]) -> None:
-    """Move files into a folder that exists, which may be in use and hold other things.
-
-    Earlier results are set aside until every new file is in, and go back after a failure.
+    Earlier results are set aside until the block ends, and go back after a failure. The record
+    leaves first and arrives last, so it never describes a mixture.
     """
+    check_destination(folder, overwrite, names := earlier_files(new))
     aside = _hidden_folder(folder, "earlier")
     moves = [(folder / name, aside / name) for name in earlier_files(folder)]
-    moves += [(scratch / name, folder / name) for name in (*names, RECORD)]
+    moves += [(new / name, folder / name) for name in reversed(names)]
     try:
         for source, target in moves:
             source.rename(target)
+        yield
     except BaseException:
         for source, target in reversed(moves):
             if os.path.lexists(target) and not os.path.lexists(source):
                 target.rename(source)
         aside.rmdir()
         raise
-    shutil.rmtree(aside)
+    shutil.rmtree(aside, ignore_errors=True)  # A network drive keeps a file that is open.
 
 
 def _hidden_folder(parent: Path, purpose: str) -> Path:
@@ -156,11 +138,15 @@ def _scratch(parent: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
+    """Turn the system's errors into one that names the folder, and any file of it to blame."""
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write results to {folder}: {error.strerror or error}.") from error
+        cause = f"Cannot write results to {folder}: {error.strerror or error}."
+        if isinstance(error, PermissionError) and Path(str(error.filename)).is_file():
+            cause += f" Is {error.filename} open in another program?"
+        raise WriteError(cause) from error
 
 
 def _finite(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """The layout of `fit.nc`. docs/results.md describes it; every earlier version must still open."""
 
+import io
 import json
 import zlib
 from collections.abc import Mapping, Sequence
@@ -10,8 +11,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from epinfer.results.folders import check_format
 from epinfer.results.frozen import frozen_json
+from epinfer.results.records import check_format
 
 if TYPE_CHECKING:
     from epinfer.results.fit import Fit
@@ -41,12 +42,13 @@ def write(fit: "Fit", record: Mapping[str, Any], file: Path) -> None:
         for variable in node.variables.values():
             if variable.dtype.kind in "biuf" and variable.size:
                 variable.encoding["fletcher32"] = True
-    tree.to_netcdf(file, engine="h5netcdf")
+    # HDF5 works in memory. Given a path, it would need locks, which network drives may lack.
+    file.write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
-def read(file: Path) -> dict[str, Any]:
-    """The fields of the fit stored in a file."""
-    with xr.open_datatree(file, engine="h5netcdf") as tree:
+def read(content: bytes, file: Path) -> dict[str, Any]:
+    """The fields of the fit in a file's content."""
+    with xr.open_datatree(io.BytesIO(content), engine="h5netcdf") as tree:
         check_format(frozen_json(tree.attrs), file, FORMAT, VERSION)
         (fields,) = _unsealed([tree.attrs["record"]], tree.attrs)
         contents = fields.pop("contents")

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from epinfer.results.folders import earlier_files, results_folder
+from epinfer.results.folders import results_folder
+from epinfer.results.records import earlier_files
 
 PAGE = "report.html"
 _STAND_IN = """<!doctype html>
@@ -17,6 +18,13 @@ _STAND_IN = """<!doctype html>
 """
 
 _log = logging.getLogger("epinfer")
+
+
+def may_report(folder: Path) -> bool:
+    """Whether a folder is free of someone else's page. If not, the user is told."""
+    if foreign := os.path.lexists(page := folder / PAGE) and PAGE not in earlier_files(folder):
+        _log.warning("There is no new report, as epinfer has no record of writing %s.", page)
+    return not foreign
 
 
 @contextmanager
@@ -29,8 +37,7 @@ def reported_folder(
     fault in a figure nor a kill can cost the results.
     """
     page = Path(path).expanduser() / PAGE
-    if result is not None and os.path.lexists(page) and PAGE not in earlier_files(page.parent):
-        _log.warning("There is no new report, as epinfer has no record of writing %s.", page)
+    if result is not None and not may_report(page.parent):
         result = None
     with results_folder(path, record, overwrite) as folder:
         yield folder

@@ -1,0 +1,67 @@
+"""Where results wait while they are saved, and where they stay if saving fails."""
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+PREFIX = "epinfer-unsaved-"
+AMPLE_BYTES = 1_000_000_000
+
+
+def waiting_room(near: Path) -> Path:
+    """A new private folder, on another disk than `near` if the temporary one has room.
+
+    Results are complete there before their destination is touched, so that its being full or
+    gone cannot lose them.
+    """
+    *others, last = sorted([*_temporary(), near, *_home()], key=_room, reverse=True)
+    for place in others:
+        with suppress(OSError):
+            return Path(tempfile.mkdtemp(prefix=PREFIX, dir=place))
+    return Path(tempfile.mkdtemp(prefix=PREFIX, dir=last))
+
+
+def rescue(waiting: Path, near: Path) -> Path:
+    """A lasting place for results. A cluster clears its temporary folder when a job ends."""
+    for place in (near, *_home()):
+        with suppress(OSError):
+            kept = Path(tempfile.mkdtemp(prefix=PREFIX, dir=place))
+            try:
+                copy_files(waiting, kept)
+            except OSError:
+                shutil.rmtree(kept)
+            else:
+                return kept
+    return waiting
+
+
+def copy_files(source: Path, target: Path) -> None:
+    """Copy a folder's files right to the disk, as a network drive may say only then it is full."""
+    for file in source.iterdir():
+        with file.open("rb") as read, (target / file.name).open("xb") as written:
+            shutil.copyfileobj(read, written)
+            written.flush()
+            os.fsync(written.fileno())
+
+
+def _room(place: Path) -> int:
+    try:
+        return min(shutil.disk_usage(place).free, AMPLE_BYTES)
+    except OSError:
+        return 0
+
+
+def _temporary() -> list[Path]:
+    try:
+        return [Path(tempfile.gettempdir())]
+    except FileNotFoundError:
+        return []
+
+
+def _home() -> list[Path]:
+    try:
+        return [Path.home()]
+    except RuntimeError:  # A container's user may have none.
+        return []
