@@ -65,7 +65,7 @@ def press_ctrl_c(monkeypatch, after_fits=0):
 def test_the_users_own_checkpoint_is_kept(run, network, more):
     mine = users_checkpoint()
     status, _, err = run(*FIT, *more)
-    assert (status, "checkpoint.npz is in the way" in err) == (2, True)
+    assert (status, "is not a checkpoint" in err) == (2, True)
     assert run(*network, "--method", "npe-is", "--seed", 1, "--out", "fit", *more)[0] == 0
     assert Path("fit/checkpoint.npz").read_bytes() == mine
 

@@ -44,7 +44,7 @@ class Journal:
         return self.file.stat().st_size if self.file.exists() else None
 
     def _read(self) -> None:
-        with reading(self.file, f"{self.file} is damaged. Delete it to start again") as content:
+        with reading(self.file, f"{self.file} is damaged", "Delete it to start again.") as content:
             # A kill may cut the last line short. That replicate is run again.
             lines = content.split(b"\n")[:-1]
             header = json.loads(lines[0])

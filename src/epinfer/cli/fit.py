@@ -66,7 +66,6 @@ def fit(
 
     Example: epinfer fit sir.toml reports.csv --out results
     """
-    from epinfer.particle.checkpoint import discard
     from epinfer.results import check_destination
     from epinfer.results.fit import destination
 
@@ -109,6 +108,8 @@ def fit(
         )
     console.finish(result, destination(result, out) if overwrite else out, overwrite, not no_report)
     if method == "pmcmc":  # A fit that failed a diagnostic has exited, and keeps it to go on from.
+        from epinfer.particle.checkpoint import discard
+
         discard(checkpoint)
 
 

@@ -117,9 +117,9 @@ def saved_seed(path: str | os.PathLike) -> int | None:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    foreign = f"{path} is in the way: it is damaged, or is not epinfer's checkpoint. Move it"
+    foreign = f"{path} is damaged, or is not a checkpoint"
     with (
-        reading(path, foreign) as content,
+        reading(path, foreign, "Move it, or choose another place.") as content,
         np.load(io.BytesIO(content), allow_pickle=False) as file,
     ):
         record = json.loads(file["record"].item())

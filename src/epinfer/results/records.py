@@ -13,7 +13,7 @@ RECORD = "run.json"
 
 
 @contextmanager
-def reading(file: Path, damaged: str) -> Iterator[bytes]:
+def reading(file: Path, damaged: str, advice: str = "") -> Iterator[bytes]:
     """A file's content, for a block that makes sense of it or else fails with `damaged`.
 
     The file is read whole first, so that a fault of the system never passes for damage.
@@ -27,7 +27,7 @@ def reading(file: Path, damaged: str) -> Iterator[bytes]:
     except (InputError, ImportError, MemoryError):
         raise
     except Exception as error:  # Libraries report damage through many kinds of exception.
-        raise InputError(f"{damaged} ({error}).") from error
+        raise InputError(f"{damaged} ({error}). {advice}".rstrip()) from error
 
 
 def read_record(path: str | os.PathLike, kind: str, newest: int) -> dict[str, Any]:
