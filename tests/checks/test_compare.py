@@ -67,3 +67,14 @@ def test_mistakes_are_named(tmp_path):
     (tmp_path / "gap.csv").write_text("x,y\n1,2\n,3\n")
     with pytest.raises(ei.InputError, match="line 3, column 'x'"):
         ei.compare(normals(1), tmp_path / "gap.csv")
+
+
+def test_the_numbers_of_saved_draws_are_no_parameters(tmp_path):
+    rng = np.random.default_rng(1)
+    for name, shape in {"a": (4, 100), "b": (1, 400)}.items():
+        fit = ei.Fit(posterior={"x": rng.normal(size=shape)}, method="mine", seed=1)
+        fit.save(tmp_path / name, report=False)
+    files = [tmp_path / name / "draws.csv" for name in "ab"]
+    found = ei.compare(*files)
+    assert (found.summary().parameter.tolist(), found.warnings) == (["x"], ())
+    assert ei.c2st(*map(pd.read_csv, files)) < 0.6

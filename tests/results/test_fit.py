@@ -140,7 +140,9 @@ def test_saved_files(tmp_path):
     assert run["warnings"] == ["R-hat is <high>.", "Few rows."]
     assert (run["ok"], run["format_version"], run["seed"]) == (False, 1, 2**70)
     assert run["diagnostics"] == {"pareto_k": None}
-    assert pd.read_csv(tmp_path / "out" / "draws.csv").equals(fit.draws)
+    draws = pd.read_csv(tmp_path / "out" / "draws.csv")
+    assert draws.iloc[:, :-3].equals(fit.draws)
+    assert draws.iloc[13, -3:].to_dict() == {".chain": 2, ".iteration": 4, ".draw": 14}
     assert (tmp_path / "out" / "rt.csv").read_text() == "date,median\n2020-01-01,1.5\n"
     with xr.open_datatree(tmp_path / "out" / "fit.nc") as tree:
         assert tree["posterior"]["log_R"].dims == ("chain", "draw", "log_R_dim_0")

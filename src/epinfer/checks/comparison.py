@@ -13,13 +13,14 @@ from epinfer.checks.shown import Shown
 from epinfer.checks.two_sample import LABELS, MOST_DRAWS, c2st
 from epinfer.errors import InputError, suggest
 from epinfer.results import Fit, convergence, load
+from epinfer.results.fit import LABEL_COLUMNS
 from epinfer.results.frozen import Frames
 from epinfer.tables import read_table
 
 CLOSE = 0.6
 """The C2ST of two normals whose means are half an sd apart."""
 _RENAMED = {".chain": "chain", ".draw": "draw"}
-_BOOKKEEPING = (".iteration", "iteration", "lp__")
+_BOOKKEEPING = (*LABEL_COLUMNS, "iteration", "lp__")
 _STEADY = 1e-12
 
 
@@ -138,7 +139,7 @@ class _Sample:
             frame = _frame(source).rename(columns=str)
             columns, self._read = list(frame), lambda name: frame[name].to_numpy()
         self._labels = {_RENAMED.get(c, c): c for c in columns if _RENAMED.get(c, c) in LABELS}
-        self.names = [c for c in columns if c not in (*self._labels.values(), *_BOOKKEEPING)]
+        self.names = [c for c in columns if c not in _BOOKKEEPING]
 
     def draws(self, names: list[str]) -> pd.DataFrame:
         labels = {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.results import Fit
+from epinfer.results.fit import LABEL_COLUMNS, Fit
 from epinfer.runtime import choose_seed
 
 FOLDS = 5
@@ -22,7 +22,7 @@ def c2st(a: Any, b: Any, *, seed: int | None = 0) -> float:
     """How often a classifier tells two sets of draws apart: 0.5 if never, 1 if always.
 
     Each may be a `Fit`, a table, or an array with a row for each draw. Tables are compared on
-    the columns that they share, other than `chain` and `draw`. The larger sample is thinned to
+    the columns that they share, other than the draws' numbers. The larger sample is thinned to
     the size of the smaller, and both to 10,000.
 
     Keep MCMC draws in their order. Each fold is one stretch of rows, and repeats of a row share
@@ -72,7 +72,7 @@ def _table_or_array(sample: Any) -> Any:
         return sample
     if all(label in sample for label in LABELS):
         sample = sample.sort_values(list(LABELS), kind="stable")
-    return sample.drop(columns=list(LABELS), errors="ignore")
+    return sample.drop(columns=list(LABEL_COLUMNS), errors="ignore")
 
 
 def _numbers(sample: Any, which: str) -> np.ndarray:

@@ -24,6 +24,8 @@ from epinfer.results.versions import installed_versions
 from epinfer.tables import write_csv
 
 _JSON_FIELDS = ("seed", "settings", "versions", "seconds", "log_evidence", "diagnostics", "model")
+LABEL_COLUMNS = ("chain", "draw", ".chain", ".iteration", ".draw")
+"""The columns of `draws.csv` that are no parameter."""
 INTERRUPTED = "interrupted"
 """The folder, among finished results, for a fit that Ctrl-C cut short."""
 
@@ -73,7 +75,7 @@ class Fit:
         if not self._scalars or not all(values.size for values in self._scalars.values()):
             raise ValueError("A fit needs (chain, draw) draws of at least one scalar.")
         for name, values in arrays:
-            if name in ("chain", "draw"):
+            if name in LABEL_COLUMNS:
                 raise InputError(f"'{name}' labels the draws, so it cannot name a parameter.")
             if values.shape[:2] != self._shape or values.dtype.kind not in "biuf":
                 raise ValueError(f"'{name}' must hold numbers for {self._shape} chains and draws.")
@@ -126,7 +128,11 @@ class Fit:
         run = {"format": netcdf.FORMAT, "format_version": netcdf.VERSION, "ok": self.ok, **record}
         run["warnings"] = self.failures + self.warnings
         with reported_folder(self if report else None, path, run, overwrite) as folder:
-            tables = {"draws": self.draws, "summary": self._summary, **self.outputs}
+            tables = {
+                "draws": _numbered_for_r(self.draws),
+                "summary": self._summary,
+                **self.outputs,
+            }
             for name, frame in tables.items():
                 write_csv(frame, folder / f"{name}.csv")
             netcdf.write(self, record, folder / "fit.nc")
@@ -157,6 +163,12 @@ class Fit:
     def __reduce__(self) -> tuple:
         # Through the constructor, so that a copy sent to another process is read-only too.
         return partial(Fit, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+
+
+def _numbered_for_r(draws: pd.DataFrame) -> pd.DataFrame:
+    """With the columns by which R's posterior package tells chains apart, counted from 1."""
+    numbers = {".chain": draws["chain"], ".iteration": draws["draw"], ".draw": draws.index}
+    return draws.assign(**{name: values + 1 for name, values in numbers.items()})
 
 
 def interrupted(diagnostics: Mapping[str, Any], failures: Iterable[str]) -> bool:
