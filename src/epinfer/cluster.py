@@ -1,6 +1,6 @@
 """Dask clusters, which the rest of the package sees only as a `concurrent.futures` executor."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -39,7 +39,7 @@ def _of_client(client: Any) -> Executor:
     return client.get_executor(pure=False)
 
 
-def in_order(executor: Executor, function: Callable[..., T], jobs: Iterable[tuple]) -> Iterator[T]:
+def in_order(executor: Executor, function: Callable[..., T], jobs: Iterable[tuple]) -> Generator[T]:
     """Each job's result in turn. An error, Ctrl-C or closing cancels the jobs that are left."""
     with submitted(executor, function, jobs) as futures:
         for future in futures:

@@ -15,10 +15,10 @@ import pandas as pd
 from epinfer.checks.journal import from_line, to_line
 from epinfer.checks.replicate import Replicate
 from epinfer.checks.shown import Shown
-from epinfer.errors import InputError
 from epinfer.results import installed_versions, read_record
 from epinfer.results.frozen import frozen_json
 from epinfer.results.pages import reported_folder
+from epinfer.results.records import reading
 from epinfer.tables import write_csv
 
 FORMAT, VERSION = "epinfer-study", 1
@@ -189,14 +189,12 @@ class Study(Shown):
 def read_study(path: str | os.PathLike, kinds: Mapping[str, type[Study]]) -> Study:
     """Reopen a saved study, from `run.json` and its replicates."""
     record, file = read_record(path, FORMAT, VERSION), Path(path).expanduser() / LINES
-    try:
-        lines = file.read_text(encoding="utf-8")
+    with reading(file, f"The study in {file.parent} is damaged") as content:
+        lines = content.decode().replace("\r\n", "\n")
         if zlib.crc32(lines.encode()) != record["crc32"]:
             raise ValueError(f"{LINES} does not match its checksum")
         replicates = tuple(map(from_line, lines.splitlines()))
         return kinds[record["kind"]](replicates=replicates, **{k: record[k] for k in _JSON_FIELDS})
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"The study in {file.parent} is damaged ({error}).") from error
 
 
 def _region(rejected: pd.DataFrame, kept: pd.DataFrame) -> str:

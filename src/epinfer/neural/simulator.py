@@ -1,8 +1,9 @@
 """A user's own simulator, as a black box."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Executor
+from contextlib import closing
 from functools import cached_property
 from typing import Any
 
@@ -84,9 +85,10 @@ class Simulator:
         chunks, workers = list[np.ndarray](), thread_count(threads)
         ended = in_order(executor, call, jobs) if executor else _locally(call, jobs, workers)
         progress("Simulating", 0)
-        for chunk in ended:
-            chunks.append(chunk)
-            progress("Simulating", len(chunks) / len(jobs))
+        with closing(ended):  # Ctrl-C between two results must cancel the other jobs too.
+            for chunk in ended:
+                chunks.append(chunk)
+                progress("Simulating", len(chunks) / len(jobs))
         _check_alike([chunk.shape[1:] for chunk in chunks])
         return np.concatenate(chunks)
 
@@ -157,7 +159,7 @@ class _Watched(np.random.Generator):
         return draw
 
 
-def _locally(call: Callable[..., np.ndarray], jobs: list[tuple], workers: int) -> Iterator:
+def _locally(call: Callable[..., np.ndarray], jobs: list[tuple], workers: int) -> Generator:
     """Each job's result in turn: from this process, until the rest prove worth sharing out."""
     began = time.monotonic()
     for done, job in enumerate(jobs):
