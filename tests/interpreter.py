@@ -148,6 +148,10 @@ class Interpreter:
                 shares = [min(leaving * rate, 1) for rate in rates]
                 moved = self.rng.multinomial(now[origin], [*shares, 0]).tolist()
                 counts |= dict(zip(exits, moved, strict=False))
+            ends = {name: f for name, f in flows.items() if "mean" in f and f["from"] == origin}
+            if ends:
+                left = now[origin] - sum(counts[name] for name in exits)
+                counts |= self._end_stays(left, ends, now)
         for name, flow in sorted(flows.items(), key=lambda item: "count" in item[1]):
             if "total" in flow:
                 counts[name] = self.rng.poisson(self.value(flow["total"], now) * now["dt"])
@@ -158,6 +162,12 @@ class Interpreter:
                 if end in flow:
                     state[flow[end]] += sign * counts[name]
         return counts
+
+    def _end_stays(self, people, ends, now):
+        chance = now["dt"] / self.value(next(iter(ends.values()))["mean"], now)
+        said = {name: self.value(f["share"], now) for name, f in ends.items() if "share" in f}
+        chances = [chance * said.get(name, 1 - sum(said.values())) for name in ends]
+        return dict(zip(ends, self.rng.multinomial(people, [*chances, 0]).tolist(), strict=False))
 
     def _allowed(self, t, state):
         return all(self.value(text, self.at(t, state, {})) for text in self.keys["require"])

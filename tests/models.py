@@ -1,13 +1,15 @@
 """Small models and tables that several tests share."""
 
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import epinfer as ei
 
-SIR_FILE = str(files("epinfer") / "examples" / "sir.toml")
+SIR_FILE = str(Path(__file__).parent / "reference" / "sir.toml")
+"""The model of the reference answers. Unlike the starter, it ends infections at a rate."""
 REPORTS_FILE = str(files("epinfer") / "examples" / "sir_reports.csv")
 SIR = ei.Model.from_file(SIR_FILE)
 TRUTH = {"beta": 2, "gamma": 1}

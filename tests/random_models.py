@@ -85,6 +85,15 @@ def random_flow(rng, boxes, names, earlier):
     return ends | {kind: f"{rng.choice(SCALES[kind])} * {amount(rng, names)}"}
 
 
+def random_stay(rng, boxes, names):
+    """Up to three flows that end one stay, of which the first takes the share that is left."""
+    origin, *others = rng.sample(boxes, len(boxes))
+    stay = {"from": origin, "mean": f"1 + {amount(rng, names)}"}
+    ends = [stay | {"to": rng.choice(others)}]
+    ends += [stay | {"share": f"{positive(rng, names)} / 8"} for _ in range(2)]
+    return {f"e{k}": flow for k, flow in enumerate(ends[: rng.randint(0, 3)])}
+
+
 def random_design(rng):
     """Four rows, which may skip an interval or leave cells empty."""
     interval = rng.choice([1, 1, 2])
@@ -113,6 +122,7 @@ def random_model(seed):
     step, flows = [*known, *define, "dt"], {}
     for k in range(rng.randint(1, 7)):
         flows[f"f{k}"] = random_flow(rng, boxes, step, list(flows))
+    flows |= random_stay(rng, boxes, step)
     step += flows
     lags = [f"lag({name}, {rng.randint(1, 2)})" for name in ("f0", "sum", *known[len(outside) :])]
     seen = [*known, *flows, "sum", *lags]

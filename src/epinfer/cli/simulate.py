@@ -52,8 +52,8 @@ def simulate(
         **reading,
     )
     write_csv(frame, out, overwrite)
-    if lost := frame.attrs["share_lost"]:
-        note(f"Note: {lost:.2%} of the runs broke require. Their cells are empty from then on.")
+    for warning in frame.attrs["warnings"]:
+        note(f"Note: {warning}")
     note(f"Wrote {len(frame):,} rows to {out} (seed {frame.attrs['seed']})")
 
 

@@ -57,6 +57,19 @@ class RandomMaths(ArrayMaths):
         return self._rng.binomial(np.asarray(n, np.int64), p, self._size).astype(float)
 
 
+class ForgivingMaths(RandomMaths):
+    """Draws that accept the arguments of a branch that was not chosen, whatever they are."""
+
+    def gamma(self, shape: np.ndarray) -> np.ndarray:
+        return super().gamma(np.fmax(shape, 0))
+
+    def poisson(self, mean: np.ndarray) -> np.ndarray:
+        return super().poisson(np.fmin(np.fmax(mean, 0), 1e18))
+
+    def binomial(self, n: np.ndarray, p: np.ndarray) -> np.ndarray:
+        return super().binomial(np.fmin(np.fmax(n, 0), 1e18), np.fmin(np.fmax(p, 0), 1))
+
+
 NUMPY = ArrayMaths(np, "scipy.special")
 
 

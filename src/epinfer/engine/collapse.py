@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epinfer.distributions.maths import RandomMaths
+from epinfer.distributions.maths import ForgivingMaths
 from epinfer.engine.filter_loops import LOG_LIKELIHOOD
 from epinfer.engine.filters import Filters
 from epinfer.model.dynamics import ALIVE, STATUS
@@ -37,7 +37,7 @@ def explain_collapse(filters: Filters, theta: np.ndarray, particles: int, key: n
 
 def _impossible(filters: Filters, inputs: dict, n: int) -> str:
     """The cells that no particle could give; if each can be given alone, all of them."""
-    xp = _Forgiving(np.random.default_rng(0), n)
+    xp = ForgivingMaths(np.random.default_rng(0), n)
     cells, impossible = [], []
     for name, column in filters.problem.model.dynamics.columns.items():
         if not np.isnan(datum := inputs["datum", name]):
@@ -46,16 +46,3 @@ def _impossible(filters: Filters, inputs: dict, n: int) -> str:
             cells.append(f"{name} = {datum:.10g} (they predict {predicted})")
             impossible += cells[-1:] if np.all(density == -np.inf) else []
     return " or ".join(impossible) or " together with ".join(cells)
-
-
-class _Forgiving(RandomMaths):
-    """Draws that accept the arguments of a branch that was not chosen, whatever they are."""
-
-    def gamma(self, shape: np.ndarray) -> np.ndarray:
-        return super().gamma(np.fmax(shape, 0))
-
-    def poisson(self, mean: np.ndarray) -> np.ndarray:
-        return super().poisson(np.fmin(np.fmax(mean, 0), 1e18))
-
-    def binomial(self, n: np.ndarray, p: np.ndarray) -> np.ndarray:
-        return super().binomial(np.fmin(np.fmax(n, 0), 1e18), np.fmin(np.fmax(p, 0), 1))

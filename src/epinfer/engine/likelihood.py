@@ -15,6 +15,7 @@ from epinfer.engine.collapse import explain_collapse
 from epinfer.engine.devices import filters_on
 from epinfer.engine.filter_loops import ESS, LOG_LIKELIHOOD, MOMENTS, SHARE_LOST
 from epinfer.engine.filters import RESAMPLE_BELOW, new_keys
+from epinfer.engine.stays import stay_notes
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.runtime import choose_seed, placed, whole_number
@@ -113,7 +114,7 @@ def pfilter(
         notes = [explain_collapse(filters, thetas[0], particles, keys[furthest])]
     else:
         notes = _notes(problem, by_time)
-    warnings = (*problem.warnings, *notes)
+    warnings = (*problem.warnings, *notes, *stay_notes(problem, thetas))
     return FilterResult(
         estimate, se, tuple(totals.tolist()), particles, seed, seconds, warnings, by_time, states
     )

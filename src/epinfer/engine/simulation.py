@@ -13,6 +13,7 @@ from epinfer.counts.reading import TableSource
 from epinfer.engine.devices import simulations_on
 from epinfer.engine.likelihood import with_values
 from epinfer.engine.simulator import check_size
+from epinfer.engine.stays import stay_notes
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.dynamics import LOG_WEIGHT
@@ -41,7 +42,7 @@ def simulate(
     Returns:
         A row for each replicate and time: the observed columns, the states, each flow's count
         in the interval, the [define] values, and the drawn parameters.
-        Its `attrs` hold the `seed`, and the
+        Its `attrs` hold the `seed`, any `warnings`, and the
         `share_lost` to `require`; such a run's cells are empty from then on.
     """
     model = with_values(model, parameters)
@@ -55,7 +56,9 @@ def simulate(
     values = simulations_on(device, problem, threads).run(thetas, [*outputs, LOG_WEIGHT], rng)
     share_lost = float(np.mean(values[:, -1, -1] == -np.inf))
     frame = _table(problem, values, problem.parameters.reported(drawn) if drawn else {})
-    frame.attrs = {"seed": seed, "share_lost": share_lost}
+    lost = f"{share_lost:.2%} of the runs broke require. Their cells are empty from then on."
+    notes = (*[lost] * (share_lost > 0), *stay_notes(problem, thetas))
+    frame.attrs = {"seed": seed, "share_lost": share_lost, "warnings": notes}
     return frame
 
 

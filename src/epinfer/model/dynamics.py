@@ -78,6 +78,11 @@ class Dynamics:
         return [(kind, name) for kind, names in kinds.items() for name in names]
 
     @property
+    def stochastic(self) -> bool:
+        """Whether the states are random. If not, one particle gives the exact likelihood."""
+        return any(node.random for node in (*self.start.values(), *self.step.values()))
+
+    @property
     def clock_in_use(self) -> list[bool]:
         """For each of `clock`, whether it can change the data that the model gives."""
         programs = self.start, self.roll, self.step, self.weigh
@@ -122,7 +127,7 @@ class Dynamics:
         for name, entry in structure.define.items():
             scope.values[name] = value = Expression(entry, scope).value()
             self.step_defines["define", name] = value
-        counts, states = step_flows(structure, scope)
+        counts, states, self.exit_rates = step_flows(structure, scope)
         scope = scope.extended(counts)
         for name, entry in structure.totals.items():
             value = Expression(entry, scope).value()

@@ -17,7 +17,7 @@ SETTINGS = ("dt", "time_unit", "t0", "covariates", "require")
 SECTIONS = ("parameters", "initial", "define", "flows", "update", "totals", "observe", "derived")
 CLOCK = ("t", "dt", "weekday")
 DAYS_IN = {"day": 1.0, "week": 7.0, "year": 365.25}
-FLOW_KINDS = ("per_capita", "total", "count")
+FLOW_KINDS = ("per_capita", "mean", "total", "count")
 MOST_ENTRIES = 5_000
 
 _RESERVED = dict.fromkeys((*CLOCK, "pi"), "expressions") | dict.fromkeys(
@@ -34,6 +34,7 @@ class Flow:
     amount: Entry
     origin: str | None
     target: str | None
+    share: Entry | None
 
 
 class Structure:
@@ -131,19 +132,22 @@ def _flow(entry: Entry, states: dict[str, Entry]) -> Flow:
     if not isinstance(entry.value, Mapping):
         raise entry.error(f"the flow {entry.name} must be a table.", example)
     keys = entry.children()
-    _refuse_unknown(keys, ("from", "to", *FLOW_KINDS), "a key of a flow")
+    _refuse_unknown(keys, ("from", "to", *FLOW_KINDS, "share"), "a key of a flow")
     kinds = [kind for kind in FLOW_KINDS if kind in keys]
     if len(kinds) != 1:
-        raise entry.error("a flow needs exactly one of per_capita, total and count.", example)
+        raise entry.error("a flow needs exactly one of per_capita, mean, total and count.", example)
+    if "share" in keys and kinds != ["mean"]:
+        hint = f"Give the stay's mean, or multiply {kinds[0]} by the share."
+        raise entry.error("share splits a stay that has a mean.", hint)
     origin, target = (_end(keys.get(end), states) for end in ("from", "to"))
-    if kinds == ["per_capita"] and origin is None:
-        raise entry.error("a per_capita flow needs 'from'.", "For arrivals, use total.")
+    if kinds[0] in ("per_capita", "mean") and origin is None:
+        raise entry.error(f"a {kinds[0]} flow needs 'from'.", "For arrivals, use total.")
     if kinds == ["total"] and (origin is not None or target is None):
         hint = "To take people out of a compartment, use per_capita or count."
         raise entry.error("a total flow brings arrivals: it needs 'to' and takes no 'from'.", hint)
     if origin is not None and origin == target:
         raise entry.error(f"this flow goes from {origin} to itself.")
-    return Flow(entry.name, kinds[0], keys[kinds[0]], origin, target)
+    return Flow(entry.name, kinds[0], keys[kinds[0]], origin, target, keys.get("share"))
 
 
 def _end(entry: Entry | None, states: dict[str, Entry]) -> str | None:
