@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from epinfer.distributions import Distribution, Prior
+from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError, suggest
 from epinfer.results import Fit
@@ -95,16 +95,9 @@ class PriorExperiment(Experiment):
 def draw_given(priors: Prior, truth: Mapping[str, float], n: int, rng: Rng) -> Columns:
     """A prior that depends on a parameter held at `truth` sees that value."""
     check_names(truth, priors.names)
-    values = Columns()
-    for name, part in priors.parts.items():
-        prior = part if isinstance(part, Distribution) else part(values)
-        if name not in truth:
-            values[name] = np.asarray(prior.sample(rng, n), float)
-            continue
-        values[name] = np.full(n, truth[name])
-        with np.errstate(all="ignore"):
-            possible = prior.log_density(values[name]) > -np.inf
-        if not np.any(possible):
+    values = priors.sample(n, rng, truth)
+    for _, name, prior in priors.each(values):
+        if name in truth and not np.any(prior.log_density(values[name]) > -np.inf):
             raise InputError(
                 f"The truth {name} = {truth[name]:g} lies outside its prior, so no fit could "
                 "recover it. Choose another value, or widen the prior."

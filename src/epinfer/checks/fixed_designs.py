@@ -20,7 +20,7 @@ from epinfer.checks.experiment import (
 from epinfer.counts import Problem, prepare
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
-from epinfer.engine.filters import Filters
+from epinfer.engine.filters import Filters, new_keys
 from epinfer.engine.simulator import Simulations
 from epinfer.errors import InputError, check_options, suggest
 from epinfer.neural import Simulator
@@ -92,7 +92,8 @@ class CountExperiment(PriorExperiment):
         with np.errstate(all="ignore"):
             inside = ~np.isnan(self.prior.unconstrain(values)).any(axis=1)
         thetas = self.problem.parameters.complete(values, len(inside))[inside]
-        logs = Filters(data, 1).log_likelihoods(thetas, SCORE_PARTICLES, rng)
+        logs = Filters(data, 1).attempt(thetas, SCORE_PARTICLES, new_keys(rng, len(thetas)))
+        logs[np.isnan(logs)] = -np.inf
         if (collapsed := logs == -np.inf).sum() > 1:
             simulated = self._engine.cells(thetas[collapsed], rng)
             logs[collapsed] = _COLLAPSED * closeness(data.values, simulated)

@@ -11,7 +11,7 @@ import pandas as pd
 from epinfer import linelist
 from epinfer.checks.shown import Shown
 from epinfer.counts import restore
-from epinfer.distributions import Distribution, Prior
+from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
 from epinfer.particle.weights import WORST_K, pareto_k
@@ -121,8 +121,8 @@ def _refits(
 
 
 def _powered(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarray]]:
-    for name, part in prior.parts.items():
-        density = (part if isinstance(part, Distribution) else part(draws)).log_density(draws[name])
+    for _, name, part in prior.each(draws):
+        density = part.log_density(draws[name])
         for word, power in POWERS.items():
             yield f"{word} prior on {name}", (power - 1) * density
 

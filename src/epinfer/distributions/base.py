@@ -4,8 +4,9 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from numbers import Real
+from operator import and_
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -42,6 +43,14 @@ class Condition(NamedTuple):
     wording: str
     value: Value
     holds: Value
+
+
+class Pole(NamedTuple):
+    """Beyond `reach` on this `side` of 0, the density of z falls as exp(-power |z|)."""
+
+    side: int
+    reach: float
+    power: Value
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +90,10 @@ class Distribution(ABC):
             if (value := getattr(self, name)) is not None
         ]
 
+    def possible(self) -> Value:
+        """Where numeric arguments are in range."""
+        return reduce(and_, (condition.holds for condition in self.conditions(NUMPY)))
+
     def check(self) -> None:
         """Refuse numeric arguments that are out of range."""
         for name, wording, value, holds in self.conditions(NUMPY):
@@ -107,6 +120,28 @@ class Distribution(ABC):
         """Independent draws, as floats."""
         with np.errstate(divide="ignore", over="ignore"):
             return np.asarray(self.draw(RandomMaths(rng, size)), float)
+
+    def sample_unconstrained(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """Independent draws of z, which tells apart values that round onto a bound."""
+        offset = rng.random(n) if self.discrete else 0.0
+        z = self.unconstrain(self.sample(rng, n), offset)
+        for side, reach, power in self._poles():
+            if (beyond := side * z > reach).any():
+                z = np.where(beyond, side * (reach + rng.standard_exponential(n) / power), z)
+        return z
+
+    def log_density_unconstrained(self, z: np.ndarray) -> np.ndarray:
+        """The log density of z, Jacobian included, even where its value rounds onto a bound."""
+        fall = 0.0
+        for side, reach, power in self._poles():
+            excess = np.maximum(side * z - reach, 0)
+            z, fall = np.where(excess > 0, side * reach, z), fall + power * excess
+        value, log_jacobian = self.constrain(z)
+        return self.log_density(value) + log_jacobian - fall
+
+    def _poles(self) -> list[Pole]:
+        """The bounds beside which real mass may lie closer than a float can tell."""
+        return []
 
     def constrain(self, z: Value, xp: Maths = NUMPY) -> tuple[Value, Value]:
         """Map a real number into the support; returns the value and the map's log Jacobian.
@@ -173,6 +208,9 @@ class Continuous(Distribution):
     @property
     def truncated(self) -> bool:
         return self.lower is not None or self.upper is not None
+
+    def possible(self) -> Value:
+        return super().possible() & (self._kept_mass > 0 if self.truncated else True)
 
     def check(self) -> None:
         super().check()

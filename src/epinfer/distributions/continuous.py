@@ -6,11 +6,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from epinfer.distributions.base import FINITE, NON_NEGATIVE, POSITIVE, Condition, Continuous, Rule
+from epinfer.distributions.base import (
+    FINITE,
+    NON_NEGATIVE,
+    POSITIVE,
+    Condition,
+    Continuous,
+    Pole,
+    Rule,
+)
 from epinfer.distributions.maths import Maths, Value, log_rising, xlog1py, xlogy
 from epinfer.errors import InputError
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+NEAR_ZERO, NEAR_ONE = 600.0, 20.0
+"""How far out z may go while its value's distance from such a bound keeps its digits."""
 
 
 def draw_gamma(xp: Maths, shape: Value) -> Value:
@@ -137,6 +147,11 @@ class Beta(Continuous):
     def _scipy(self, stats: Any) -> Any:
         return stats.beta(self.a, self.b)
 
+    def _poles(self) -> list[Pole]:
+        low, high = self.support()
+        at_zero = [Pole(-1, NEAR_ZERO, self.a)] * bool(np.all(low == 0))
+        return at_zero + [Pole(1, NEAR_ONE, self.b)] * bool(np.all(high == 1))
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Gamma(Continuous):
@@ -163,6 +178,9 @@ class Gamma(Continuous):
 
     def _scipy(self, stats: Any) -> Any:
         return stats.gamma(self.shape, scale=_scale(self.scale, self.rate))
+
+    def _poles(self) -> list[Pole]:
+        return [Pole(-1, NEAR_ZERO, self.shape)] * bool(np.all(self.support()[0] == 0))
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -1,15 +1,10 @@
 """The one place where `device` chooses between the engine's forms."""
 
-from typing import TYPE_CHECKING
-
 from epinfer.counts import Problem
 from epinfer.engine.filters import RESAMPLE_BELOW, Filters
 from epinfer.engine.remote import RemoteFilters
+from epinfer.engine.simulator import Simulations
 from epinfer.runtime import Device, on_gpu
-
-if TYPE_CHECKING:
-    from epinfer.engine.gpu.simulator import GpuSimulations
-    from epinfer.engine.simulator import Simulations
 
 
 def check_device(device: Device) -> None:
@@ -32,12 +27,8 @@ def filters_on(
     return filters.GpuFilters(machine.find_gpu(), problem, resample_below)
 
 
-def simulations_on(
-    device: Device, problem: Problem, threads: int | None
-) -> "Simulations | GpuSimulations":
+def simulations_on(device: Device, problem: Problem, threads: int | None) -> Simulations:
     if not on_gpu(device):
-        from epinfer.engine.simulator import Simulations
-
         return Simulations(problem, threads)
     from epinfer.engine.gpu import machine, simulator
 

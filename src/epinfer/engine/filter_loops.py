@@ -111,6 +111,7 @@ def reweigh(plan: Plan, cloud: Cloud, record: np.ndarray, key: int, row: int) ->
     return log_mean
 
 
+@routine
 def move_blocks(
     plan: Plan,
     cloud: Cloud,
@@ -139,17 +140,15 @@ def run_filters(
     totals: np.ndarray,
     start: int,
     stride: int,
-) -> tuple[int, int]:
-    """One thread's share of a batch of whole filters. Returns the filter and tick of any fault."""
+) -> None:
+    """One thread's share of a batch of whole filters. One that fails a check gets NaN."""
     blocks = (cloud.particles + LANES - 1) // LANES
     for job in range(start, len(thetas), stride):
-        totals[job] = 0.0
-        for row in range(len(plan.steps)):
-            for block in range(blocks):
-                tick = move(plan, cloud, space, thetas[job], keys[job], row, block)
-                if tick >= 0:
-                    return job, tick
-            totals[job] += reweigh(plan, cloud, records[job % len(records)], keys[job], row)
-            if totals[job] == -math.inf:
-                break
-    return -1, -1
+        total, row = 0.0, 0
+        while row < len(plan.steps) and total > -math.inf:
+            if move_blocks(plan, cloud, space, thetas[job], keys[job], row, 0, blocks) >= 0:
+                total = math.nan
+            else:
+                total += reweigh(plan, cloud, records[job % len(records)], keys[job], row)
+            row += 1
+        totals[job] = total

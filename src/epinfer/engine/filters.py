@@ -1,6 +1,7 @@
 """Batches of particle filters, spread over the cores."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from epinfer.engine.kernels import fault, kernel_for
 from epinfer.engine.lanes import LANES, new_workspace
 from epinfer.engine.layout import Layout, filter_layout
 from epinfer.engine.threads import in_parallel
-from epinfer.errors import InputError
+from epinfer.errors import InputError, ModelError
 from epinfer.model.dynamics import Dynamics
 from epinfer.runtime import thread_count, whole_number
 
@@ -80,9 +81,30 @@ class Filters:
         records: np.ndarray | None = None,
     ) -> np.ndarray:
         """Like `log_likelihoods`, filling in a record of each filter's rows if given some."""
+        totals = self.attempt(parameters, particles, keys, records)
+        for job in np.flatnonzero(np.isnan(totals))[:1]:
+            raise self.error_of(parameters[job], particles, keys[job])
+        return totals
+
+    def error_of(self, theta: np.ndarray, particles: int, key: np.uint64) -> ModelError:
+        """Why a filter failed a check, found by running it again."""
+        try:
+            self.row_by_row(np.array(theta, float), particles, key, self.blank_records(1)[0])
+        except ModelError as error:
+            return error
+        return ModelError(f"The filter gave NaN at {self.problem.parameters.describe(theta)}.")
+
+    def attempt(
+        self,
+        parameters: np.ndarray,
+        particles: int,
+        keys: np.ndarray,
+        records: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Like `run`, with NaN for a filter whose model reached an impossible value."""
         particles = self._checked(particles)
         parameters = np.ascontiguousarray(parameters, float)
-        totals = np.empty(len(keys))
+        totals = np.full(len(keys), np.nan)
         whole = self._run_whole(len(keys), particles)
         chunk = self.threads * max(1, BETWEEN_INTERRUPTS // (particles * self.ticks))
         for start in range(0, whole, chunk):
@@ -91,7 +113,8 @@ class Filters:
             self._side_by_side(parameters[part], particles, keys[part], kept, totals[part])
         for job in range(whole, len(keys)):
             record = self.blank_records(1)[0] if records is None else records[job]
-            totals[job] = self.row_by_row(parameters[job], particles, keys[job], record)[0]
+            with suppress(ModelError):
+                totals[job] = self.row_by_row(parameters[job], particles, keys[job], record)[0]
         return totals
 
     def blank_records(self, filters: int, states: int = 0) -> np.ndarray:
@@ -134,15 +157,12 @@ class Filters:
         work = len(keys) * particles * self.ticks
         workers = max(1, min(self.threads, len(keys), work // WORTH_A_THREAD))
 
-        def task(worker: int) -> tuple[int, int, np.ndarray]:
+        def task(worker: int) -> None:
             cloud, space = self._cloud(particles), new_workspace(self.kernel.rows)
             kept = self.blank_records(1) if records is None else records
-            job, tick = run(self.plan, cloud, space, thetas, keys, kept, totals, worker, workers)
-            return job, tick, space
+            run(self.plan, cloud, space, thetas, keys, kept, totals, worker, workers)
 
-        if faults := [end for end in in_parallel(task, workers, self.threads) if end[0] >= 0]:
-            job, tick, space = min(faults, key=lambda end: end[0])
-            raise fault(self.problem, space, tick, thetas[job])
+        in_parallel(task, workers, self.threads)
 
     def _cloud(self, particles: int) -> Cloud:
         return new_cloud(len(self.kernel.layout.carried), particles)

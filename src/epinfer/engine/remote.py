@@ -24,7 +24,7 @@ class RemoteFilters(Filters):
         super().__init__(problem, threads, resample_below)
         self._executor, self._packed = executor, pickle.dumps((problem, resample_below))
 
-    def run(
+    def attempt(
         self,
         parameters: np.ndarray,
         particles: int,
@@ -34,7 +34,7 @@ class RemoteFilters(Filters):
         work = len(keys) * self._checked(particles) * self.ticks
         tasks = min(work // WORTH_A_TASK, len(keys), MOST_TASKS)
         if not tasks:
-            return super().run(parameters, particles, keys, records)
+            return super().attempt(parameters, particles, keys, records)
         parts, width = (
             np.array_split(np.arange(len(keys)), tasks),
             0 if records is None else records.shape[2],
@@ -56,7 +56,7 @@ def run_task(
     filters = _unpacked(packed)
     records = np.full((len(keys), len(filters.plan.steps), width), np.nan) if width else None
     # Arrays arrive read-only, for which Numba would compile again.
-    return filters.run(parameters.copy(), particles, keys.copy(), records), records
+    return filters.attempt(parameters.copy(), particles, keys.copy(), records), records
 
 
 @lru_cache(maxsize=4)

@@ -1,19 +1,23 @@
 """Many independent runs of a model, each lane with its own parameters."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import count
 
 import numpy as np
 
 from epinfer.counts import Problem
+from epinfer.distributions.prior import NEGLIGIBLE, TRIAL_DRAWS
 from epinfer.engine.compiling import entry_point, routine
 from epinfer.engine.filter_loops import Plan
 from epinfer.engine.filters import BETWEEN_INTERRUPTS, MOST_BYTES, new_keys
 from epinfer.engine.intrinsics import pointer
 from epinfer.engine.kernels import call_kernel, failed_lane, fault, kernel_for, retire_padding
 from epinfer.engine.lanes import LANES, STRIDE, Floats, new_workspace, padded, seed_streams
-from epinfer.engine.layout import WEIGHT_ROW, simulation_layout
+from epinfer.engine.layout import FIRST_STATE, WEIGHT_ROW, simulation_layout
 from epinfer.engine.threads import in_parallel
-from epinfer.errors import InputError
+from epinfer.errors import InputError, ModelError
+from epinfer.model.dynamics import DEAD
 from epinfer.model.graph import Key
 from epinfer.runtime import thread_count
 
@@ -31,9 +35,26 @@ class Simulations:
     def cells(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Simulated data, shaped (n, rows, columns), for n rows of `Parameters.complete`.
 
-        A cell is NaN where the design's is missing, and from when a run breaks `require`.
+        A cell is NaN where the design's is missing, and from when a run breaks `require`. So is
+        all of a run that reaches an impossible value, as long as such runs are rare.
         """
-        return self.run(parameters, [("drawn", name) for name in self.problem.columns], rng)
+        outputs = [("drawn", name) for name in self.problem.columns]
+        try:
+            return self.run(parameters, outputs, rng)
+        except ModelError:
+            if not self._impossible_is_rare:
+                raise
+        return self.run(parameters, outputs, rng, spared=5 + int(3 * NEGLIGIBLE * len(parameters)))
+
+    @cached_property
+    def _impossible_is_rare(self) -> bool:
+        """Under the prior. The seed is fixed, so that every run judges a model alike."""
+        rng, spared = np.random.default_rng(0), int(NEGLIGIBLE * TRIAL_DRAWS)
+        try:
+            self.run(self.problem.parameters.draw(TRIAL_DRAWS, rng), [], rng, spared=spared)
+        except ModelError:
+            return False
+        return True
 
     def run(
         self,
@@ -41,16 +62,18 @@ class Simulations:
         outputs: Sequence[Key],
         rng: np.random.Generator,
         resume: tuple[int, Mapping[Key, np.ndarray]] | None = None,
+        spared: int = 0,
     ) -> np.ndarray:
         """Any of a particle's values at the end of each row, shaped (n, rows, outputs).
 
         `resume` is a number of rows that have passed, and each run's values at the last of them.
+        Up to `spared` runs may reach an impossible value, and are then lost from their start.
         """
         layout, n = self.kernel.layout, len(parameters)
         passed, values = resume or (0, {})
         data_rows = self.problem.grid.data_rows[passed:]
         first_row = self.problem.grid.data_rows[passed - 1] + 1 if passed else 0
-        starts = np.zeros((n if passed else 1, len(layout.carried)))
+        starts = np.zeros((n if passed or spared else 1, len(layout.carried)))
         for j, carried in enumerate(layout.carried):
             starts[:, j] = values.get(carried, 0)
         check_size(n, len(data_rows) * len(outputs))
@@ -60,13 +83,16 @@ class Simulations:
         key = new_keys(rng, 1)[0]
         job = self.plan, starts, parameters, key, int(first_row), data_rows, offsets
         blocks, run = -(-n // LANES), entry_point(simulate_blocks)
-        workers = max(1, min(self.threads, blocks))
+        workers, failures = max(1, min(self.threads, blocks)), count()
         chunk = workers * max(1, BETWEEN_INTERRUPTS // (LANES * len(self.problem.clock)))
         for start in range(0, max(blocks, 1), chunk):
 
             def task(worker: int, start: int = start) -> tuple[int, int, np.ndarray]:
                 space, stop = new_workspace(self.kernel.rows), min(start + chunk, blocks)
                 block, tick = run(*job, out, space, start + worker, stop, workers)
+                while block >= 0 and next(failures) < spared:
+                    starts[block * LANES + failed_lane(space), :FIRST_STATE] = -np.inf, DEAD
+                    block, tick = run(*job, out, space, block, stop, workers)
                 return block, tick, space
 
             if faults := [end for end in in_parallel(task, workers, self.threads) if end[0] >= 0]:

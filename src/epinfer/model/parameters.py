@@ -64,6 +64,10 @@ class Parameters:
             matrix[:, j] = column
         return matrix
 
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """n rows of `complete`, from the prior."""
+        return self.complete(self.prior.constrain(self.prior.draw(n, rng)), n)
+
     def reported(self, fitted: Mapping[str, np.ndarray]) -> Columns:
         """The fitted parameters, those computed from them, and the derived values."""
         shape = np.broadcast_shapes(*(np.shape(column) for column in fitted.values()))
@@ -116,20 +120,23 @@ def _prior(expression: Expression) -> Distribution | Dependent | None:
     stated = expression.distribution(expression.tree, expression.always)
     if stated is None:
         return None
-    dependent = partial(_resolved, expression.entry, stated)
-    return dependent({}) if all(arg.constant for arg in stated.arguments.values()) else dependent
+    _check_spread(expression.entry, stated)
+    if not all(arg.constant for arg in stated.arguments.values()):
+        return Dependent(partial(_resolved, stated), expression.entry.error)
+    try:
+        return _resolved(stated, {})
+    except InputError as error:
+        raise expression.entry.error(str(error)) from None
 
 
-def _resolved(entry: Entry, stated: Distribution, earlier: Columns) -> Distribution:
+def _resolved(stated: Distribution, earlier: Columns) -> Distribution:
     """A prior with numbers as its arguments."""
     arguments = _values(list(stated.arguments.values()), earlier)
-    try:
-        prior = type(stated)(**dict(zip(stated.arguments, arguments, strict=True)))
-        prior.check()
-    except InputError as error:
-        raise entry.error(str(error)) from None
-    for name, value in prior.arguments.items():
-        scale = isinstance(prior, Continuous) and prior.rules.get(name) is NON_NEGATIVE
-        if scale and np.ndim(value) == 0 and value == 0:
+    return type(stated)(**dict(zip(stated.arguments, arguments, strict=True)))
+
+
+def _check_spread(entry: Entry, stated: Distribution) -> None:
+    for name, node in stated.arguments.items():
+        scale = isinstance(stated, Continuous) and stated.rules.get(name) is NON_NEGATIVE
+        if scale and node.constant and node.payload == 0:
             raise entry.error(f"a prior's {name} must be above 0.", "To fix it, give a number.")
-    return prior

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy  # Loads scipy.special on first use.
 
-from epinfer.distributions import Distribution, Prior
+from epinfer.distributions import Prior
 from epinfer.neural.mdn import LOG_ROOT_TAU
 
 FARTHEST_SCORE = 7.0
@@ -32,7 +32,7 @@ class Coordinates:
     @classmethod
     def learn(cls, prior: Prior, z: np.ndarray, features: int) -> "Coordinates":
         values = prior.constrain(z[:1])
-        parts = (p if isinstance(p, Distribution) else p(values) for p in prior.parts.values())
+        parts = (part for _, _, part in prior.each(values))
         bounded = np.array([all(end is not None for end in part.support()) for part in parts])
         w = _to_scores(z, bounded)
         low, high = w.min(axis=0), w.max(axis=0)

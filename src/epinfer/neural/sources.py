@@ -70,7 +70,7 @@ def simulate_model(
     progress: Progress,
     device: Device = "cpu",
 ) -> Batch:
-    """A run fails if it breaks the model's `require`, as a particle would lose its weight."""
+    """A run fails where a filter would give it no weight: by `require`, or an impossible value."""
     from epinfer.engine.devices import simulations_on
 
     design, filled = CountDesign(problem), ~np.isnan(problem.values)

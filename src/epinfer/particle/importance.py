@@ -95,6 +95,7 @@ def _diagnostics(weighting: Weighting, route: str) -> dict[str, Any]:
         "pareto_k": weighting.k,
         "proposals": len(weighting.weighted.z),
         "filters": weighting.target.evaluations,
+        "impossible_proposals": weighting.target.rejected,
     }
 
 

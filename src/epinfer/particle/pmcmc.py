@@ -73,6 +73,7 @@ def _result(
             "greatest_r_hat": standing.r_hat,
             "acceptance_rate": chains.acceptance_rate,
             "filters": run.target.evaluations,
+            "impossible_proposals": run.target.rejected,
             "interrupted": interrupted,
             "log_evidence_se": evidence_se,
         },

@@ -52,7 +52,7 @@ def _furthest(target: Target, z: np.ndarray, particles: int, rng: np.random.Gene
     z = z[target.prior.log_density(z) > -np.inf][:50]
     thetas = parameters.complete(target.prior.constrain(z), len(z))
     keys, records = new_keys(rng, len(z)), filters.blank_records(len(z))
-    totals = filters.run(thetas, particles, keys, records)
+    totals = filters.attempt(thetas, particles, keys, records)
     rows = np.isfinite(records[..., LOG_LIKELIHOOD]).sum(axis=1)
     best = int(np.where(totals == -np.inf, rows, -1).argmax())
     stopped = explain_collapse(filters, thetas[best], particles, keys[best])

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from epinfer.counts import Problem
+from epinfer.distributions.prior import NEGLIGIBLE, TRIAL_DRAWS
 from epinfer.engine.devices import filters_on
+from epinfer.engine.filters import new_keys
+from epinfer.engine.vectors import GROUP
 from epinfer.errors import InputError
 from epinfer.progress import Progress
 from epinfer.results import Fit
@@ -40,7 +43,8 @@ class Target:
         self.device = device
         self.filters = filters_on(device, problem, threads)
         self.filters.load(self.filters.threads, 1)
-        self.evaluations = 0
+        self.evaluations = self.rejected = 0
+        """Filters run, and those among them whose model reached an impossible value."""
         self._timings = deque[float](maxlen=4)
 
     @property
@@ -61,10 +65,25 @@ class Target:
         thetas = self.problem.parameters.complete(values, len(z))[inside]
         log_likelihood = np.full(len(z), -np.inf)
         began = time.monotonic()
-        log_likelihood[inside] = self.filters.log_likelihoods(thetas, particles, rng)
+        logs = self.filters.attempt(thetas, particles, new_keys(rng, len(thetas)))
         self._timings.append((time.monotonic() - began) / (max(len(thetas), 1) * particles))
         self.evaluations += len(thetas)
+        if (impossible := np.isnan(logs)).any() and not self.rejected:
+            self._check_prior_mass()
+        self.rejected += int(impossible.sum())
+        log_likelihood[inside] = np.where(impossible, -np.inf, logs)
         return log_prior, log_likelihood
+
+    def _check_prior_mass(self) -> None:
+        """Raise the model's error, unless it is met only far in the prior's tails.
+
+        The seed is fixed, so that every run judges a model alike.
+        """
+        rng = np.random.default_rng(0)
+        thetas, keys = self.problem.parameters.draw(TRIAL_DRAWS, rng), new_keys(rng, TRIAL_DRAWS)
+        impossible = np.isnan(self.filters.attempt(thetas, GROUP, keys))
+        if impossible.mean() > NEGLIGIBLE:
+            raise self.filters.error_of(thetas[impossible][0], GROUP, keys[impossible][0])
 
     def filters_at_once(self, particles: int) -> float:
         """How many to take on between one report of progress and the next."""
@@ -87,11 +106,20 @@ class Target:
         undefined = [
             f"{n} is NaN for some draws." for n, x in posterior.items() if np.isnan(x).any()
         ]
+        rejected = (
+            f"The model could not run at {self.rejected:,} of {self.evaluations:,} proposals, "
+            f"which were rejected. The prior gives such values under {NEGLIGIBLE:.0%} of its mass."
+        )
         return Fit(
             posterior=posterior,
             settings=settings | {"device": device_name(self.device)},
             sample_stats={"log_likelihood_estimate": log_likelihood},
-            warnings=(*self.problem.warnings, *notes, *undefined),
+            warnings=(
+                *self.problem.warnings,
+                *notes,
+                *undefined,
+                *[rejected] * (self.rejected > 0),
+            ),
             model=self.problem.description(),
             tables=self.problem.tables(),
             **fields,

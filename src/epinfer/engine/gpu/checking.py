@@ -68,8 +68,7 @@ def check_simulations(batches: SimulationBatches, thetas: np.ndarray) -> None:
 
 def prior_draws(problem: Problem, n: int) -> np.ndarray:
     """Parameters to check with, before the user's are known."""
-    prior = problem.parameters.prior
-    return problem.parameters.complete(prior.constrain(prior.draw(n, np.random.default_rng(0))), n)
+    return problem.parameters.draw(n, np.random.default_rng(0))
 
 
 def _agreed(

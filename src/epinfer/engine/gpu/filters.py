@@ -7,6 +7,7 @@ from epinfer.engine.filters import RESAMPLE_BELOW, Filters
 from epinfer.engine.gpu import checking
 from epinfer.engine.gpu.batches import FilterBatches, Filtered, raise_first
 from epinfer.engine.gpu.machine import BETWEEN_INTERRUPTS, Machine, batch_bytes
+from epinfer.engine.gpu.particle import CHECK
 from epinfer.runtime import whole_number
 
 
@@ -28,7 +29,7 @@ class GpuFilters(Filters):
             thetas = checking.prior_draws(self.problem, checking.FILTERS)
             checking.check_filters(self.batches, thetas)
 
-    def run(
+    def attempt(
         self,
         parameters: np.ndarray,
         particles: int,
@@ -43,13 +44,15 @@ class GpuFilters(Filters):
         for start in range(0, len(keys), chunk):
             part = slice(start, start + chunk)
             kept = None if records is None else records[part]
-            totals[part] = self._batch(thetas[part], particles, keys[part], kept).totals
+            done = self._batch(thetas[part], particles, keys[part], kept)
+            totals[part] = np.where((done.faults[..., CHECK] > 0).any(axis=1), np.nan, done.totals)
         return totals
 
     def row_by_row(
         self, theta: np.ndarray, particles: int, key: np.uint64, record: np.ndarray
     ) -> tuple[float, np.ndarray]:
         done = self._batch(theta[None], particles, np.array([key]), record[None])
+        raise_first(self.problem, done.faults, theta[None])
         return float(done.totals[0]), self.batches.machine.fetch(done.tables)[0]
 
     def _batch(
@@ -58,7 +61,6 @@ class GpuFilters(Filters):
         done = self.batches.run(thetas, particles, keys, self.plan.resample_below, records)
         if not checking.trusted(self.batches):
             checking.check_filters(self.batches, thetas[np.argsort(-done.totals)])
-        raise_first(self.problem, done.faults, thetas)
         return done
 
     def _checked(self, particles: int) -> int:

@@ -1,6 +1,6 @@
 """Many independent runs of a model on a GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from epinfer.engine.filters import new_keys
 from epinfer.engine.gpu import checking
 from epinfer.engine.gpu.batches import SimulationBatches, raise_first
 from epinfer.engine.gpu.machine import BETWEEN_INTERRUPTS, Machine, batch_bytes
-from epinfer.engine.simulator import check_size
+from epinfer.engine.gpu.particle import CHECK
+from epinfer.engine.simulator import Simulations, check_size
 from epinfer.model.graph import Key
 
 
-class GpuSimulations:
+class GpuSimulations(Simulations):
     """`Simulations` for runs from the model's start. Building it compiles and checks the kernel."""
 
     def __init__(self, machine: Machine, problem: Problem) -> None:
@@ -21,12 +22,15 @@ class GpuSimulations:
         if not checking.trusted(self.batches):
             checking.check_simulations(self.batches, checking.prior_draws(problem, checking.RUNS))
 
-    def cells(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self.run(parameters, [("drawn", name) for name in self.problem.columns], rng)
-
     def run(
-        self, parameters: np.ndarray, outputs: Sequence[Key], rng: np.random.Generator
+        self,
+        parameters: np.ndarray,
+        outputs: Sequence[Key],
+        rng: np.random.Generator,
+        resume: tuple[int, Mapping[Key, np.ndarray]] | None = None,
+        spared: int = 0,
     ) -> np.ndarray:
+        assert resume is None
         thetas, rows = np.asarray(parameters, float), len(self.problem.grid.data_rows)
         check_size(len(thetas), rows * len(outputs))
         if len(thetas) and not checking.trusted(self.batches):
@@ -40,6 +44,8 @@ class GpuSimulations:
         for start in range(0, len(thetas), chunk):
             part = slice(start, start + chunk)
             values, faults = self.batches.run(thetas[part], distinct, key, start)
-            raise_first(self.problem, faults[:, None], thetas[part])
             out[part] = values if len(distinct) == len(outputs) else values[..., columns]
+            out[part][failed := faults[:, CHECK] > 0] = np.nan
+            if (spared := spared - failed.sum()) < 0:
+                raise_first(self.problem, faults[:, None], thetas[part])
         return out
