@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models import REPORTS_FILE, SIR
+from models import REPORTS_FILE, SIR, table
 from scipy import stats
 
 import epinfer as ei
@@ -83,3 +83,28 @@ def test_sensitivity_matches_the_conjugate_posteriors(rows, sensitive):
         assert row.shift == pytest.approx((other.median() - base.median()) / base.std(), abs=0.04)
         assert row.width_ratio == pytest.approx(other.std() / base.std(), abs=0.04)
     assert ("depend on the priors: rate" in repr(result)) == sensitive
+
+
+def prior_only_fit(priors, **draws):
+    problem = prepare(ei.Model(parameters=priors, observe={"y": "Poisson(1)"}), table([1, 2], y=1))
+    posterior = {name: x[None] for name, x in draws.items()}
+    made = {"model": problem.description(), "tables": problem.tables()}
+    return ei.Fit(posterior=posterior, method="exact", seed=1, **made)
+
+
+@pytest.mark.parametrize(("centre", "flagged"), [(3, False), (4.9, True), (6, True)])
+def test_mass_at_a_uniform_priors_bound_is_flagged(centre, flagged):
+    draws = stats.truncnorm.rvs(-np.inf, (5 - centre) / 0.3, centre, 0.3, 4000, random_state=1)
+    table = ei.prior_sensitivity(prior_only_fit({"x": "Uniform(0, 5)"}, x=draws)).summary()
+    assert list(table.change[table.sensitive]) == ["no bound at 5 on x"] * flagged
+
+
+def test_powering_a_dependent_prior_leaves_its_parent_alone_when_there_are_no_data():
+    rng = np.random.default_rng(1)
+    tau = rng.lognormal(0, 1, 20_000)
+    priors = {"tau": "LogNormal(0, 1)", "x": "Normal(0, tau)"}
+    table = ei.prior_sensitivity(prior_only_fit(priors, tau=tau, x=rng.normal(0, tau))).summary()
+    table = table.set_index(["change", "parameter"])
+    for change in ("weaker prior on x", "stronger prior on x"):
+        assert table.loc[change, "tau"]["shift"] == pytest.approx(0, abs=0.04)
+    assert table.loc["stronger prior on x", "x"]["width_ratio"] == pytest.approx(0.5**0.5, abs=0.04)

@@ -3,13 +3,17 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from models import REPORTS_FILE, SIR, SIR_FILE, table
+from scipy import stats
 
 import epinfer as ei
+from epinfer.counts import prepare
+from epinfer.neural.verifying import verified
 
 REPORTS = pd.read_csv(REPORTS_FILE)
 MEANS, SDS, LOG_EVIDENCE = (2.116, 0.880), (0.216, 0.162), -41.34
@@ -35,23 +39,45 @@ def network(folder):
 
 
 def test_the_network_is_near_the_exact_posterior(network):
-    fit = ei.fit(SIR, REPORTS, method="npe", network=network, seed=1)
+    fit = ei.fit(SIR, REPORTS, method="npe", network=network, verify=False, seed=1)
     draws = fit.draws[["beta", "gamma"]]
     assert fit.ok
-    assert not fit.warnings
     np.testing.assert_allclose(draws.mean(), MEANS, atol=0.07)
     np.testing.assert_allclose(draws.std(), SDS, rtol=0.25)
     np.testing.assert_allclose(fit.draws.R0, draws.beta / draws.gamma)
 
 
-def test_a_network_far_from_the_exact_posterior_fails():
+def test_a_network_far_from_the_exact_posterior_gives_the_corrected_draws():
     options = {"simulations": 100, "members": 1, "effort": 0.1, "seed": 1, "progress": False}
-    fit = ei.fit(SIR, REPORTS, method="npe", **options)
-    assert "far from the exact posterior" in fit.failures[0]
+    fit = ei.fit(SIR, REPORTS, method="npe", draws=3000, **options)
+    assert fit.ok
+    assert (fit.method, len(fit.draws)) == ("npe-is", 3000)
+    assert any("these are the corrected draws" in note for note in fit.warnings)
+    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].mean(), MEANS, atol=0.025)
+    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].std(), SDS, rtol=0.08)
+
+
+@pytest.mark.parametrize(
+    ("shift", "stretch", "method"),
+    [(0, 1, "npe"), (0.25, 1, "npe-is"), (0, 1.2, "npe-is"), (0, 0.8, "npe-is")],
+)
+def test_a_verified_fit_is_right_to_a_fifth_of_an_sd(shift, stretch, method):
+    model = ei.Model(parameters={"x": "Normal(0, 1)"}, observe={"y": "Normal(x, 1)"})
+    normal = stats.norm(1 + shift / 2, stretch / 2)
+    posterior = SimpleNamespace(
+        sample=lambda n, rng: normal.rvs((n, 1), rng),
+        draws=lambda n, rng: normal.rvs((1, n, 1), rng),
+        log_density=lambda z: normal.logpdf(z[:, 0]),
+    )
+    rough = ei.Fit(posterior={"x": normal.rvs((1, 4000), 1)}, method="npe", seed=1)
+    problem = prepare(model, table([1, 2, 3], y=4 / 3))
+    fit = verified(rough, problem, posterior, 1, "cpu", lambda *_: None)
+    assert fit.method == method
+    assert (fit.draws.x.mean(), fit.draws.x.std()) == pytest.approx((1, 0.5), abs=0.04)
 
 
 def test_a_network_that_the_filter_cannot_check_fails(folder, monkeypatch):
-    monkeypatch.setattr("epinfer.particle.importance.ROUGH_WORK", 0)
+    monkeypatch.setattr("epinfer.particle.importance.BUDGET", 0)
     options = {"method": "npe", "network": folder, "seed": 1, "progress": False}
     assert "could not be checked" in ei.fit(SIR, REPORTS, **options).failures[0]
     assert ei.fit(SIR, REPORTS, verify=False, **options).ok
@@ -145,7 +171,9 @@ def test_dates_covariates_empty_cells_and_require_survive_saving(times, tmp_path
     settings = {"simulations": 3000, "members": 1, "effort": 0.5, "seed": 1, "progress": False}
     trained = ei.train(model, data, covariates=scales, **settings)
     trained.save(tmp_path)
-    fit = ei.fit(model, data, covariates=scales, method="npe", network=tmp_path, seed=1)
+    fit = ei.fit(
+        model, data, covariates=scales, method="npe", network=tmp_path, verify=False, seed=1
+    )
     assert fit.draws.equals(trained.fit(data, seed=1).draws)
     assert "simulations failed, at rate from 9" in fit.warnings[0]
     # A flat prior and 5 counts from an exposure of 4 give Gamma(6, rate 4).

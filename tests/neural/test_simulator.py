@@ -23,6 +23,8 @@ def run(function, n=2000, threads=1, **options):
         (lambda p, rng: rng.normal(p["a"], 1), True),
         (lambda p, rng: p["a"][:, None] + rng.normal(size=(len(p["a"]), 3)), True),
         (lambda p, rng: np.array([rng.normal(a) for a in p["a"]]), True),
+        (lambda p, rng: np.c_[p["a"]] + rng.normal(size=2 * np.size(p["a"])).reshape(-1, 2), True),
+        (lambda p, rng: rng.normal(rng.poisson(40 * p["a"]) * 0 + p["a"]), True),
         (lambda p, rng: p["a"] + rng.normal(), False),
         (lambda p, rng: rng.normal(p["a"] + rng.normal(0, 0.8), 0.6), False),
         (lambda p, rng: p["a"] + np.random.default_rng().normal(), False),
@@ -37,6 +39,26 @@ def test_every_row_gets_its_own_noise_however_the_function_is_written(function, 
     first = run(function).reshape(2000, -1)[:, 0]
     assert len(np.unique(first)) == 2000
     assert (first.mean(), first.std()) == pytest.approx((0.5, 1), abs=0.12)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda p, rng: p["a"] / np.linalg.norm([p["a"], p["b"]]),
+        lambda p, rng: rng.normal(p["a"] - np.mean([p["a"], p["b"]]), 1e-9),
+        lambda p, rng: rng.normal(p["a"], 1e-9) * np.max([p["a"], p["b"]]),
+        lambda p, rng: rng.normal(p["a"], 1e-9 * np.sum([p["a"], p["b"]]) ** 3),
+        lambda p, rng: (x := rng.normal(p["a"], 1e-9)) / np.sum(x),
+    ],
+)
+def test_a_function_for_one_draw_that_reduces_over_its_parameters_gives_the_one_draw_answer(
+    function,
+):
+    rng = np.random.default_rng(1)
+    values = {"a": rng.random(500), "b": rng.random(500)}
+    singly = [function({"a": a, "b": b}, rng) for a, b in zip(*values.values(), strict=True)]
+    simulated = ei.Simulator(function, PRIORS | {"b": ei.Uniform(0, 1)}).simulate(values, rng)
+    np.testing.assert_allclose(simulated, singly, atol=1e-6)
 
 
 def test_slow_work_goes_to_other_processes_with_the_same_result(monkeypatch):

@@ -7,6 +7,7 @@ from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, arrivals, kalman, tab
 
 import epinfer as ei
 from epinfer.counts import prepare
+from epinfer.engine.filters import new_keys
 from epinfer.engine.tracing import Tracer
 
 
@@ -25,11 +26,15 @@ def quick_fit(model, data, seed=1):
     return ei.fit(model, data, target_ess=200, target_r_hat=1.1, seed=seed, progress=False)
 
 
-@pytest.mark.parametrize(("particles", "islands"), [(4, 1), (3, 3), (300, 1)])
-def test_paths_weighted_by_their_likelihood_average_to_the_smoother(particles, islands):
+@pytest.mark.parametrize("particles", [4, 300])
+def test_paths_weighted_by_their_likelihood_average_to_the_smoother(particles):
     problem, n = prepare(LINEAR, LINEAR_DATA), 400_000 // particles
     thetas, rng = problem.parameters.complete({}, n), np.random.default_rng(0)
-    values, logs = Tracer(problem).draw(thetas, particles, islands, rng)
+    tracer, keys = Tracer(problem), new_keys(rng, n)
+    values, logs = (
+        tracer.draw(thetas, particles, keys, rng),
+        tracer.filters.run(thetas, particles, keys),
+    )
     weights, (means, variances) = np.exp(logs), smoothed()
     size = weights.sum() ** 2 / (weights @ weights)
     errors = (values["state", "x"] - means) / np.sqrt(variances)
@@ -47,6 +52,28 @@ def test_states_and_forecasts_of_a_fit_are_kalmans():
     assert ahead.times.tolist() == [9, 10, 11]
     np.testing.assert_allclose(ahead.values["y"].mean(axis=0), means[-3:], atol=0.04)
     np.testing.assert_allclose(ahead.values["y"].var(axis=0), variances[-3:] + 0.81, rtol=0.05)
+
+
+@pytest.mark.parametrize("particles", [32, None])
+def test_paths_follow_a_last_row_that_jumps_however_few_particles_the_fit_had(particles):
+    y = [0.3, 1.1, 0.2, -0.8, -0.1, 0.2]
+    _, means, variances = kalman([*y, np.nan])
+    y.append(means[-1] + 4 * np.sqrt(variances[-1] + 0.81))
+    model = LINEAR.with_parameters({"a": "Uniform(0.7999, 0.8001)"})
+    options = {"particles": particles, "draws": 200, "seed": 1, "progress": False}
+    fit, (_, means, variances) = ei.fit(model, table(range(1, 8), y=y), **options), kalman(y)
+    paths, sd = ei.states(fit, draws=4000, seed=1, progress=False), np.sqrt(variances[-1])
+    assert paths.values["x"][:, -1].mean() == pytest.approx(means[-1], abs=0.07 * sd)
+    assert paths.values["x"][:, -1].std() == pytest.approx(sd, rel=0.06)
+    assert not paths.failures
+
+
+def test_paths_from_too_few_particles_fail(monkeypatch):
+    monkeypatch.setattr("epinfer.particle.smoothing.MOST_STEPS", 20)
+    fit = quick_fit(SIR, REPORTS_FILE)
+    paths = ei.states(fit, draws=200, particles=6, seed=1, progress=False)
+    assert not paths.ok
+    assert "too noisy to give exact paths" in paths.failures[0]
 
 
 def test_paths_are_whole_epidemics_that_explain_the_data():
@@ -137,3 +164,31 @@ def test_a_forecast_needs_its_covariates():
         ei.forecast(fit, 2)
     ahead = ei.forecast(fit, 2, covariates=table([0, 2, 3], more=[3, 3, 8]), draws=5)
     assert ahead.values["arrive"][0].tolist() == [3, 8]
+
+
+@pytest.fixture(scope="module")
+def controlled():
+    model = arrivals(
+        t0="2024-03-01",
+        parameters={"controls": "2024-03-03", "before": 10, "after": "Uniform(4, 6)", "extra": 1},
+        flows={"arrive": {"to": "X", "total": "before + X / 9 if t < controls else after"}},
+        observe={"y": "Poisson(arrive + X * extra * (t < 2))"},
+    )
+    return quick_fit(model, table(pd.date_range("2024-03-01", periods=5), y=[19, 12, 5, 4, 6]))
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [{"controls": "2024-03-02"}, {"controls": "2024-03-06"}, {"before": 3}, {"extra": 2}],
+)
+def test_a_scenario_that_changes_only_the_past_is_refused(controlled, scenario):
+    with pytest.raises(ei.InputError, match=f"Changing {next(iter(scenario))} cannot alter this"):
+        ei.forecast(controlled, 3, scenario | {"after": 2})
+
+
+def test_a_scenario_may_move_a_date_into_the_forecast_or_restate_a_value(controlled):
+    later = ei.forecast(controlled, 3, {"controls": "2024-03-07", "before": 300}, seed=1)
+    # Five days bring about 30 arrivals, of which a ninth adds to the rate.
+    np.testing.assert_allclose(later.values["arrive"].mean(axis=0), [303.3, 5, 5], atol=1.5)
+    same = ei.forecast(controlled, 3, {"controls": "2024-03-03"}, seed=1)
+    assert same.samples().equals(ei.forecast(controlled, 3, seed=1).samples())

@@ -1,5 +1,8 @@
 """Particle MCMC, against posteriors that are known by other means."""
 
+import time
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from families import CASES, label
@@ -195,3 +198,38 @@ def test_the_thin_end_of_a_ridge_is_not_missed():
     eta = np.concatenate([fit(model, data, seed=seed).draws.eta for seed in range(4)])
     # Between the priors' limits, eta's density falls as 1 / eta².
     assert np.mean(eta > 0.6) / np.mean((eta > 0.2) & (eta < 0.6)) == pytest.approx(0.2, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("start", "observed", "wanted", "unwanted"),
+    [
+        ("Normal(0, 1)", "Poisson(exp(x + a))", "NegBinomial in place of Poisson", "dt"),
+        ("Normal(0, 1)", "NegBinomial(exp(x + a), 5)", "more spread", "NegBinomial"),
+        ("0", "NegBinomial(exp(x + a), 5)", "more cores", "particles"),
+    ],
+)
+def test_advice_fits_the_model(monkeypatch, start, observed, wanted, unwanted):
+    monkeypatch.setattr(Target, "seconds_per_particle", 1 / 64)
+    model = ei.Model(
+        parameters={"a": "Normal(0, 1)"}, initial={"x": start}, observe={"y": observed}
+    )
+    (advice,) = fit(model, table([1, 2], y=2), max_seconds=600).failures
+    assert wanted in advice
+    assert unwanted not in advice
+
+
+def test_a_longer_step_is_advised_only_with_its_cost(monkeypatch):
+    monkeypatch.setattr(Target, "seconds_per_particle", 1 / 64)
+    assert "but lengthens each stay" in fit(SIR, REPORTS_FILE, max_seconds=600).failures[0]
+
+
+def test_retuning_does_not_read_the_clock(monkeypatch):
+    options = {"particles": 3, "target_ess": 400, "max_seconds": 1000}
+    stages, began = [], time.monotonic()
+    first = fit(SIR, REPORTS_FILE, progress=lambda stage, _: stages.append(stage), **options)
+    assert any("Tuning again" in stage for stage in stages)
+    stages.clear()
+    late = lambda: began + 400 * any("Sampling" in stage for stage in stages[1:])  # noqa: E731
+    monkeypatch.setattr("epinfer.particle.run.time", SimpleNamespace(monotonic=late))
+    second = fit(SIR, REPORTS_FILE, progress=lambda stage, _: stages.append(stage), **options)
+    assert first.draws.equals(second.draws)

@@ -26,7 +26,7 @@ def test_mass_that_underflows_to_zero_counts_in_the_evidence(seed):
 
 
 def test_mass_that_rounds_to_one_counts_too():
-    result = fit({"p": "Beta(0.01, 0.02)"}, "Binomial(10, p)", table([1, 2], y=10))
+    result = fit({"p": "Beta(0.01, 0.02)"}, "Binomial(10, p)", table([1, 2], y=10), target_ess=5000)
     exact = special.betaln(20.01, 0.02) - special.betaln(0.01, 0.02)
     assert result.log_evidence == pytest.approx(exact, abs=0.05)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from epinfer import linelist
 from epinfer.checks.shown import Shown
 from epinfer.counts import restore
-from epinfer.distributions import Prior
+from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
 from epinfer.particle.weights import WORST_K, pareto_k
@@ -21,6 +21,8 @@ from epinfer.results.frozen import Frames
 POWERS = {"weaker": 0.5, "stronger": 2.0}
 """For a normal prior, these double and halve the variance."""
 SHIFT, WIDENING = 0.2, 1.2
+PRESSING = 0.15
+"""Of a normal posterior, this share is within an sd of a bound that cuts off 3%."""
 _SHARES = (0.5, 0.025, 0.975, 0.16, 0.84)
 
 
@@ -64,7 +66,8 @@ def prior_sensitivity(
     """How a fit's results move when its priors change.
 
     By default each prior in turn is made weaker and stronger, by raising its density to a power
-    and reweighting the draws, which needs no refit.
+    and reweighting the draws, which needs no refit. Where draws press on a prior's bound, they
+    are mirrored in it, as a guess at what it cuts off.
 
     Args:
         priors: For a line list, other priors to refit under instead, each with a label: a
@@ -74,10 +77,17 @@ def prior_sensitivity(
     draws, notes = _scalars(fit), list[str]()
     changed = {}
     if priors is None:
-        for label, log_weights in _powered(_prior_of(fit), draws):
+        prior = _prior_of(fit)
+        for label, log_weights in _powered(prior, draws):
             changed[label] = _quantiles(draws, np.exp(log_weights - log_weights.max()))
             if np.ptp(log_weights) > 1e-9 and pareto_k(log_weights) > WORST_K:
                 notes.append(f"Few draws carry '{label}', so its effect may be larger than shown.")
+        for name, bound, near in pressed_bounds(prior, draws):
+            mirrored = {
+                k: np.append(x, 2 * bound[near] - x[near] if k == name else x[near])
+                for k, x in draws.items()
+            }
+            changed[f"no bound at {np.median(bound):.4g} on {name}"] = _quantiles(mirrored)
     else:
         for label, other in _refits(fit, priors, seed, threads):
             changed[label] = _quantiles(_scalars(other))
@@ -122,9 +132,41 @@ def _refits(
 
 def _powered(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarray]]:
     for _, name, part in prior.each(draws):
-        density = part.log_density(draws[name])
+        density, dependent = part.log_density(draws[name]), part is not prior.parts[name]
         for word, power in POWERS.items():
-            yield f"{word} prior on {name}", (power - 1) * density
+            normaliser = _log_normaliser(part, power, len(density)) if dependent else 0.0
+            yield f"{word} prior on {name}", (power - 1) * density - normaliser
+
+
+def _log_normaliser(part: Distribution, power: float, n: int) -> np.ndarray:
+    """The log integral of a powered density, for each of the n sets of arguments that it holds.
+
+    The nodes spread out as a sinh, in unconstrained coordinates, around where each one lies.
+    """
+    rng = np.random.default_rng(0)
+    low, middle, high = np.quantile(
+        [part.sample_unconstrained(rng, n) for _ in range(40)], [0.2, 0.5, 0.8], axis=0
+    )
+    scale, total = (high - low) / 2, np.full(n, -np.inf)
+    nodes, step = np.linspace(-5, 5, 201, retstep=True)
+    with np.errstate(all="ignore"):
+        for node in nodes:
+            value, log_jacobian = part.constrain(middle + scale * np.sinh(node))
+            term = power * part.log_density(value) + log_jacobian + np.log(np.cosh(node))
+            total = np.logaddexp(total, np.where(np.isnan(term), -np.inf, term))
+    return total + np.log(scale * step)
+
+
+def pressed_bounds(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each chosen bound that the draws press on: its parameter, its value at each draw, and which
+    draws lie within an sd of it."""
+    for _, name, part in prior.each(draws):
+        x = draws[name]
+        for key, value in part.arguments.items():
+            if key in ("low", "high", "lower", "upper"):
+                bound = np.broadcast_to(value, x.shape)
+                if (near := np.abs(x - bound) < np.std(x - bound)).mean() > PRESSING:
+                    yield name, bound, near
 
 
 def _quantiles(draws: Columns, weights: np.ndarray | None = None) -> pd.DataFrame:

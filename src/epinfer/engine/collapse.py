@@ -3,6 +3,7 @@
 import numpy as np
 
 from epinfer.distributions.maths import ForgivingMaths
+from epinfer.engine.advice import steadier_filter
 from epinfer.engine.filter_loops import LOG_LIKELIHOOD
 from epinfer.engine.filters import Filters
 from epinfer.model.dynamics import ALIVE, STATUS
@@ -31,7 +32,7 @@ def explain_collapse(filters: Filters, theta: np.ndarray, particles: int, key: n
     return (
         f"The likelihood is zero: at {when}, no particle could give "
         f"{_impossible(filters, inputs, len(alive))}. Check that row and the parameters; if it is "
-        "only unlikely, use more particles or a wider observation distribution."
+        f"only unlikely, use {steadier_filter(problem.model)}."
     )
 
 

@@ -178,7 +178,7 @@ def _pooled(moments: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nd
 def _notes(problem: Problem, by_time: pd.DataFrame) -> list[str]:
     notes = []
     ess, lost = by_time["ess"].to_numpy(), by_time["lost"].to_numpy()
-    if ess.min() < FEW_SURVIVORS:
+    if ess.min() < FEW_SURVIVORS and problem.model.dynamics.stochastic:
         notes.append(
             f"At {problem.describe_row(int(ess.argmin()))} the estimate rests on about "
             f"{ess.min():.1f} particles, so it is noisy and probably too low. Use more particles, "

@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 from epinfer.counts import Problem
 from epinfer.engine.compiling import entry_point
 from epinfer.engine.filter_loops import Cloud, Plan, move, new_cloud, reweigh
-from epinfer.engine.filters import BETWEEN_INTERRUPTS, Filters, new_keys
+from epinfer.engine.filters import BETWEEN_INTERRUPTS, Filters
 from epinfer.engine.intrinsics import pointer
 from epinfer.engine.lanes import LANES, new_workspace, words
 from epinfer.engine.layout import path_layout
@@ -25,24 +25,18 @@ class Tracer:
         self.filters = Filters(problem, threads, lay_out=path_layout)
 
     def draw(
-        self, thetas: np.ndarray, particles: int, islands: int, rng: np.random.Generator
-    ) -> tuple[dict[Key, np.ndarray], np.ndarray]:
-        """A path for each row of parameters, and the log-likelihood estimate behind it.
+        self, thetas: np.ndarray, particles: int, keys: np.ndarray, rng: np.random.Generator
+    ) -> dict[Key, np.ndarray]:
+        """A path from each of these filters, which `filters` has run before without an error.
 
-        Each path comes from one of `islands` filters, chosen in proportion to its likelihood.
-        Values are shaped (paths, rows of data), and are NaN where every filter ended at zero.
+        Values are shaped (paths, rows of data), and are NaN where a filter ended at zero.
         """
         filters, n = self.filters, len(thetas)
         carried, data_rows = filters.kernel.layout.carried, filters.problem.grid.data_rows
         check_size(n, len(data_rows) * len(carried))
-        keys = new_keys(rng, n * islands)
-        logs = filters.run(np.repeat(thetas, islands, axis=0), particles, keys).reshape(n, islands)
-        chosen = np.argmax(logs + rng.gumbel(size=logs.shape), axis=1)
-        job = np.ascontiguousarray(thetas), keys.reshape(n, islands)[np.arange(n), chosen]
         out = np.full((n, len(data_rows), len(carried)), np.nan)
-        self._trace(*job, rng.random(n), particles, out)
-        estimates = np.logaddexp.reduce(logs, axis=1) - math.log(islands)
-        return {key: out[..., j] for j, key in enumerate(carried)}, estimates
+        self._trace(np.ascontiguousarray(thetas), keys, rng.random(n), particles, out)
+        return {key: out[..., j] for j, key in enumerate(carried)}
 
     def _trace(
         self,

@@ -20,6 +20,7 @@ class Column:
     wanted: Node
     log_density: Node
     draw: Node
+    families: tuple[str, ...]
     discrete: bool
     counts_interval: bool
     """Whether it depends on a flow or a total, and so on how long its row lasts."""
@@ -66,7 +67,8 @@ class Observation:
         density = graph.where(wanted, mixed(lambda family: family.log_density(datum, graph)), 0.0)
         draw = graph.where(wanted, mixed(lambda family: family.draw(graph)), math.nan)
         counts_interval = any(key[0] == "held" for key in inputs_of([draw]))
-        return Column(entry, wanted, density, draw, families[0].discrete, counts_interval)
+        names = tuple(family.family for family in families)
+        return Column(entry, wanted, density, draw, names, families[0].discrete, counts_interval)
 
     def _seen_by(self, column: str, name: str, lag: int) -> Node:
         """A value `lag` intervals ago. A count includes what the column holds over from gaps."""

@@ -36,7 +36,8 @@ def fit_npe(
 ) -> Fit:
     """The network's own, approximate posterior. `recipe` holds settings of `train`.
 
-    `verify` holds it against a rough exact posterior, where there is a model to give one.
+    `verify` holds it against the exact posterior, where there is a model to give one, and returns
+    the exact draws instead if the network is out by a fifth of an sd.
     """
     check_options("npe", recipe, [*_RECIPE, "network", "draws", "verify"])
     whole_number("draws", draws)

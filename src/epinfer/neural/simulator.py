@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
 from epinfer.model import parse_distribution
+from epinfer.neural.probing import rows_stay_apart
 from epinfer.processes import WORTH_PROCESSES, worker_processes
 from epinfer.progress import Progress, silent
 from epinfer.runtime import thread_count
@@ -96,36 +97,26 @@ class Simulator:
     def vectorised(self) -> bool:
         """Whether the function is called with arrays.
 
-        One written for single draws may accept arrays too, and then give every row the same
-        noise. So where both calls work, arrays are used only if each row got its own.
+        One written for single draws may accept arrays too, and then share noise among the rows,
+        or average over them. So where both calls work, arrays are used only if rows stay apart.
         """
         if self._stated is not None:
             return self._stated
         rng = np.random.default_rng(0)
         trials = [self.prior.constrain(self.prior.draw(n, rng)) for n in PROBES]
         try:
-            shapes, own_noise = zip(*map(self._try_arrays, trials), strict=True)
-            _check_alike(list(shapes))
+            _check_alike([_call_once(self.function, values, rng).shape[1:] for values in trials])
         except Exception as error:  # A user's function may refuse arrays in any way.
             self._need_single(trials[0], error)
             return False
-        if all(own_noise):
+        others = self.prior.constrain(self.prior.draw(PROBES[0], rng))
+        if rows_stay_apart(partial(_call_once, self.function), trials[0], others):
             return True
         try:
             self._try_single(trials[0])
         except Exception:
             return True
         return False
-
-    def _try_arrays(self, values: Columns) -> tuple[tuple[int, ...], bool]:
-        """The shape of a data set, and whether every random draw was made for all rows."""
-        watched = _Watched(np.random.PCG64(0))
-        watched.sizes = []
-        data = _call_once(self.function, values, watched)
-        if watched.sizes:
-            return data.shape[1:], all(size % len(data) == 0 for size in watched.sizes)
-        again = _call_once(self.function, values, watched)  # It may have its own generator.
-        return data.shape[1:], np.array_equal(data, again, equal_nan=True)
 
     def _try_single(self, values: Columns) -> tuple[int, ...]:
         first = {name: column[:1] for name, column in values.items()}
@@ -139,24 +130,6 @@ class Simulator:
                 "The simulator must work as function(parameters, rng). Given arrays, it ended "
                 f"with {with_arrays!r}, and given single numbers, with {error!r}."
             ) from error
-
-
-class _Watched(np.random.Generator):
-    """Notes how many values each of its draws returns."""
-
-    sizes: list[int]
-
-    def __getattribute__(self, name: str) -> Any:
-        found = super().__getattribute__(name)
-        if name.startswith("_") or not callable(found):
-            return found
-
-        def draw(*args: Any, **keywords: Any) -> Any:
-            result = found(*args, **keywords)
-            self.sizes.append(np.size(result))
-            return result
-
-        return draw
 
 
 def _locally(call: Callable[..., np.ndarray], jobs: list[tuple], workers: int) -> Generator:

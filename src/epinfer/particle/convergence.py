@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from epinfer.engine.advice import more_spread, steadier_filter
+from epinfer.model import Model
 from epinfer.particle.chains import Chains
 from epinfer.particle.settings import Settings
 from epinfer.progress import in_words
@@ -12,7 +14,10 @@ from epinfer.results import convergence
 USUAL_FILTERS = 8000
 """What a fit with default settings takes at the least, warm-up included."""
 UNFINISHED = "Warm-up ended before it reached the posterior, so these draws may be far from it."
-MORE_SPREAD = "an observation distribution with more spread, such as NegBinomial"
+LONGER_STEP = (
+    " A longer dt is quicker too, but lengthens each stay that a per_capita rate ends by about "
+    "dt / 2, and slows an epidemic's growth."
+)
 
 
 class Standing(NamedTuple):
@@ -38,19 +43,20 @@ def standing_of(posterior: dict[str, np.ndarray], z: np.ndarray) -> Standing:
     return Standing(ess.min(), names[ess.argmin()], r_hat.max(), names[r_hat.argmax()])
 
 
-def too_slow(particles: int, seconds_each: float) -> str:
-    whole = in_words(USUAL_FILTERS * seconds_each)
+def too_slow(model: Model, particles: int, seconds_each: float) -> str:
+    whole, noisy = in_words(USUAL_FILTERS * seconds_each), model.dynamics.stochastic
+    subject = f"With the {particles:,} particles or more that it needs, a" if noisy else "A"
+    cheaper = " or ".join(["more cores", *[more_spread(model)] * noisy])
     return (
-        f"With the {particles:,} particles or more that it needs, a filter takes "
-        f"{seconds_each:.2g} s, and a fit would take over {whole}. Raise --max-seconds, or use "
-        f"more cores, a longer dt, or {MORE_SPREAD}."
+        f"{subject} filter takes {seconds_each:.2g} s, and a fit would take over {whole}. Raise "
+        f"--max-seconds, or use {cheaper}.{LONGER_STEP * bool(model.structure.flows)}"
     )
 
 
-def too_noisy(particles: int) -> str:
+def too_noisy(model: Model, particles: int) -> str:
     return (
         f"Even {particles:,} particles cannot estimate the likelihood, as the observations are far "
-        f"more precise than the model's own noise. Use {MORE_SPREAD}."
+        f"more precise than the model's own noise. Use {more_spread(model)}."
     )
 
 
@@ -69,7 +75,9 @@ def failures(
     else:
         cause, advice = f"The budget of {settings.max_seconds:g} s ended", "Raise --max-seconds."
     if chains.acceptance_rate < 0.05:
-        advice += f" Few proposals were accepted: use more --particles, or {MORE_SPREAD}."
+        model = chains.mover.target.problem.model
+        remedy = steadier_filter(model) if model.dynamics.stochastic else "a larger --population"
+        advice += f" Few proposals were accepted: use {remedy}."
     return (
         *found,
         f"{cause} before the chains converged. The effective sample size of "

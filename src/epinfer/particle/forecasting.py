@@ -6,20 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from epinfer.counts import Problem
 from epinfer.counts.reading import TableSource
-from epinfer.distributions.maths import RandomMaths
 from epinfer.engine.simulation import named_columns
 from epinfer.engine.simulator import Simulations
-from epinfer.errors import InputError, suggest
-from epinfer.model import Parameters
+from epinfer.engine.stays import stay_notes
 from epinfer.model.dynamics import LOG_WEIGHT
-from epinfer.model.expressions import Expression, Scope
-from epinfer.model.graph import Graph, Node, evaluate, inputs_of
-from epinfer.model.source import Entry, Source
-from epinfer.model.structure import as_date, check_replacement
 from epinfer.particle.hidden import MOST_PATHS, problem_of, table_times, trace
 from epinfer.particle.paths import Paths
+from epinfer.particle.scenarios import Scenario
 from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
 from epinfer.runtime import choose_seed, whole_number
@@ -54,7 +48,8 @@ def forecast(
     future = replace(past, counts=counts).extended(
         whole_number("horizon", horizon, most=MOST_HORIZON)
     )
-    changes = _changes(past, scenario or {})
+    changes = Scenario(past, scenario or {})
+    changes.check_matters(future, fit.posterior)
     rng = np.random.default_rng(seed)
     draws = whole_number("draws", draws, most=MOST_PATHS)
     limits = max(draws // MOST_SHARING, FEWEST_STARTS), draws
@@ -64,7 +59,7 @@ def forecast(
     paths = starts * draws // traced.draws
     rows = np.arange(paths) * starts // paths
     fitted = {name: column[rows] for name, column in traced.fitted.items()}
-    thetas = _changed_parameters(past, fitted, changes, rng)
+    thetas = changes.parameters(fitted, rng)
     resume = len(past.values), {key: x[rows, -1] for key, x in traced.values.items()}
     outputs = [*past.model.dynamics.recordable, LOG_WEIGHT]
     values = Simulations(future, threads).run(thetas, outputs, rng, resume)
@@ -85,54 +80,7 @@ def forecast(
             "starts": traced.draws,
             "particles": traced.particles,
         },
-        warnings=traced.warnings + ((broke,) if lost.any() else ()),
+        warnings=(*traced.warnings, *[broke] * bool(lost.any()), *stay_notes(future, thetas)),
+        failures=traced.failures,
         fit=fit,
     )
-
-
-def _changes(problem: Problem, scenario: Mapping[str, Any]) -> dict[str, Node]:
-    """Each new value, as a graph in the parameters' old values."""
-    names, graph = problem.parameters.names, Graph()
-    scope = Scope(graph, {name: graph.input("parameter", name) for name in names})
-    changes = {}
-    for name, value in scenario.items():
-        if name not in names:
-            raise InputError(f"The model has no parameter '{name}'. {suggest(name, names)}")
-        _check_matters(problem, name)
-        check_replacement(problem.model.structure.parameters[name], value)
-        entry = Entry(Source(), ("scenario", name), value)
-        date = as_date(entry)
-        time = None if date is None else graph.constant(problem.timeline.time_of(date))
-        changes[name] = time or Expression(entry, scope).value()
-    return changes
-
-
-def _check_matters(problem: Problem, name: str) -> None:
-    """A scenario that silently changes nothing would pass for a finding."""
-    dynamics = problem.model.dynamics
-    programs = dynamics.roll, dynamics.step, dynamics.emit, dynamics.row_defines
-    used = [key[1] for p in programs for key in inputs_of(p.values()) if key[0] == "parameter"]
-    parameters = Parameters(problem.model.structure, problem.timeline.time_of, [name])
-    if name not in parameters.sources(used):
-        raise InputError(
-            f"Changing {name} cannot alter a forecast: the model uses it only at its start, if at "
-            "all, and a forecast goes on from the last row."
-        )
-
-
-def _changed_parameters(
-    problem: Problem,
-    fitted: dict[str, np.ndarray],
-    changes: dict[str, Node],
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Parameters that are computed from a changed one change with it."""
-    n, parameters = len(next(iter(fitted.values()))), problem.parameters
-    old = dict(zip(parameters.names, parameters.complete(fitted, n).T, strict=True))
-    inputs = {("parameter", name): column for name, column in old.items()}
-    try:
-        new = evaluate(list(changes.values()), inputs, RandomMaths(rng.spawn(1)[0], n))
-    except ValueError as error:
-        raise InputError(f"The scenario draws from an impossible distribution: {error}.") from None
-    changed = Parameters(problem.model.structure, problem.timeline.time_of, changes)
-    return changed.complete(fitted | dict(zip(changes, new, strict=True)), n)

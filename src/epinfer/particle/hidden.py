@@ -1,6 +1,5 @@
 """`states`: what happened out of sight, drawn jointly with a fit's parameters."""
 
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +11,14 @@ from epinfer.engine.tracing import Tracer
 from epinfer.errors import InputError
 from epinfer.model.graph import Key
 from epinfer.particle.paths import Paths
-from epinfer.particle.target import WORK_AT_ONCE, Target, particle_work
+from epinfer.particle.smoothing import choose_filters
+from epinfer.particle.target import Target, particle_work
 from epinfer.particle.tuning import FEWEST_PARTICLES, choose_particles
-from epinfer.progress import Progress, in_words, reporting
+from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
 from epinfer.runtime import choose_seed, whole_number
 
-ISLANDS = 6
-"""Filters behind each path. With pMCMC's particles in each, their joint noise is about 0.3."""
-RETRIES = 2
+MOST_UNREACHED = 0.08
 PATHS, FEWEST_PATHS, MOST_PATHS = 1000, 250, 1_000_000
 USUAL_WORK = 600_000_000
 """Paths x particles x `particle_work`, past which a default takes fewer paths."""
@@ -34,6 +32,7 @@ class Traced(NamedTuple):
     draws: int
     particles: int
     warnings: tuple[str, ...]
+    failures: tuple[str, ...]
 
 
 def states(
@@ -66,6 +65,7 @@ def states(
         seed=seed,
         settings={"draws": traced.draws, "particles": traced.particles},
         warnings=traced.warnings,
+        failures=traced.failures,
         fit=fit,
     )
 
@@ -95,44 +95,36 @@ def trace(
     least, most = (whole_number("draws", n, most=MOST_PATHS) for n in limits)
     prior = problem.parameters.prior
     pooled = {name: fit.posterior[name].ravel() for name in prior.names}
-    if particles is None and fit.method == "pmcmc":
-        particles = max(fit.settings["particles"], FEWEST_PARTICLES)
-    elif particles is None:
-        particles = choose_particles(Target(problem, threads), prior.unconstrain(pooled), rng)
+    if particles is None:
+        particles = steady_particles(fit, Target(problem, threads), rng)
     work = whole_number("particles", particles) * particle_work(problem)
     draws = min(max(USUAL_WORK // work, least), most)
     rows = ((np.arange(draws) + rng.random()) * len(pooled[prior.names[0]]) / draws).astype(int)
     fitted = {name: column[rows] for name, column in pooled.items()}
     thetas, tracer = problem.parameters.complete(fitted, draws), Tracer(problem, threads)
-    values, logs = _paths(tracer, thetas, particles, rng, progress)
+    check_size(draws, len(problem.values) * len(tracer.filters.kernel.layout.carried))
+    keys, logs, unreached = choose_filters(tracer.filters, thetas, particles, rng, progress)
     if not (kept := logs > -np.inf).any():
         raise InputError("No posterior draw could produce the data. Fit the model again.")
+    values = tracer.draw(thetas[kept], particles, keys[kept], rng)
     warnings = [f"The fit failed a check, so these paths may be wrong: {x}" for x in fit.failures]
     if not kept.all():
         warnings.append(f"{np.sum(~kept):,} draws could not produce the data, and are left out.")
+    unmixed = (
+        f"With {particles:,} particles the filter is too noisy to give exact paths: they lean "
+        "towards what the model expected, and away from surprising rows. Raise --particles."
+    )
     fitted = {name: column[kept] for name, column in fitted.items()}
-    values = {key: column[kept] for key, column in values.items()}
-    return Traced(fitted, values, draws, particles, (*warnings,))
+    return Traced(
+        fitted, values, draws, particles, (*warnings,), (unmixed,) * (unreached > MOST_UNREACHED)
+    )
 
 
-def _paths(
-    tracer: Tracer, thetas: np.ndarray, particles: int, rng: np.random.Generator, progress: Progress
-) -> tuple[dict[Key, np.ndarray], np.ndarray]:
-    """`Tracer.draw` in batches, and again with more particles where the filters collapsed."""
-    filters = tracer.filters
-    check_size(len(thetas), len(filters.problem.values) * len(filters.kernel.layout.carried))
-    size = max(WORK_AT_ONCE // (ISLANDS * particles * particle_work(filters.problem)), 16)
-    began, ends = time.monotonic(), []
-    for done in range(0, len(thetas), size):
-        left = (time.monotonic() - began) * (len(thetas) - done) / max(done, 1)
-        wait = f", about {in_words(left)} left" if done else ""
-        progress(f"Tracing {len(thetas):,} paths{wait}", done / len(thetas))
-        ends.append(tracer.draw(thetas[done : done + size], particles, ISLANDS, rng))
-    logs = np.concatenate([part for _, part in ends])
-    values = {key: np.concatenate([part[key] for part, _ in ends]) for key in ends[0][0]}
-    for retry in range(1, RETRIES + 1):
-        if len(again := np.flatnonzero(logs == -np.inf)):
-            more, logs[again] = tracer.draw(thetas[again], particles * 4**retry, ISLANDS, rng)
-            for key, column in values.items():
-                column[again] = more[key]
-    return values, logs
+def steady_particles(fit: Fit, target: Target, rng: np.random.Generator) -> int:
+    """Enough particles for the fit's posterior, by measure, as the fit may have been given few."""
+    if not target.problem.model.dynamics.stochastic:
+        return FEWEST_PARTICLES
+    z = target.prior.unconstrain({name: fit.posterior[name].ravel() for name in target.prior.names})
+    return choose_particles(
+        target, z, rng, max(fit.settings.get("particles") or 0, FEWEST_PARTICLES)
+    )

@@ -23,9 +23,8 @@ from epinfer.progress import Progress, silent
 from epinfer.results import Fit
 from epinfer.runtime import Device, on_gpu
 
-ROUGH_PILOT, ROUGH_ESS = 400, 200
-ROUGH_WORK = 30_000_000_000
-"""In the units of `particle_work`: about as long as training a network."""
+BUDGET = 200_000_000_000
+"""In the units of `particle_work`: some ten minutes of one core."""
 
 
 def correct(
@@ -47,26 +46,25 @@ def correct(
     return replace(fit, seconds=seconds)
 
 
-def rough_posterior(
+def correct_within_budget(
     problem: Problem,
     proposal: Proposal,
+    aims: Aims,
     seed: int,
     threads: int | None,
     device: Device,
     progress: Progress,
-) -> dict[str, np.ndarray] | None:
-    """A small exact sample, or None if it cannot be had for `ROUGH_WORK`."""
-    most = ROUGH_WORK / particle_work(problem)
-    if most < 5 * ROUGH_PILOT * FEWEST_PARTICLES:
+) -> Fit | None:
+    """The exact posterior by weighting alone, or None if that cannot give it for `BUDGET`."""
+    most = BUDGET / particle_work(problem)
+    if most < 3 * aims.target_ess * FEWEST_PARTICLES:
         return None
     target, rng = Target(problem, threads, device), np.random.default_rng(seed)
-    weighting = Weighting(
-        target, proposal, Aims(target_ess=ROUGH_ESS), rng, progress, ROUGH_PILOT, most
-    )
+    weighting = Weighting(target, proposal, aims, rng, progress, most)
     weighting.run()
     if weighting.interrupted:
         raise KeyboardInterrupt
-    return weighting.equally_weighted()[0] if weighting.weighted.ess >= ROUGH_ESS / 4 else None
+    return _result(weighting, seed) if weighting.succeeded else None
 
 
 def _result(weighting: Weighting, seed: int) -> Fit:

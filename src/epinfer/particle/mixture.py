@@ -4,7 +4,8 @@ The mixtures in scikit-learn take no weights, and it is slow to import.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,13 @@ class Mixture:
     roots: np.ndarray
     """Cholesky factors of the covariances that were fitted. The t's tails add to those."""
 
+    @classmethod
+    def joined(cls, parts: Sequence["Mixture"], shares: Iterable[float]) -> "Mixture":
+        """One mixture of all the parts' components, with weights in proportion to `shares`."""
+        weights = np.concatenate([x * part.weights for part, x in zip(parts, shares, strict=True)])
+        means, roots = ([getattr(part, name) for part in parts] for name in ("means", "roots"))
+        return cls(weights / weights.sum(), np.concatenate(means), np.concatenate(roots))
+
     @property
     def dimension(self) -> int:
         return self.means.shape[1]
@@ -37,9 +45,8 @@ class Mixture:
 
     def widened(self, share: float) -> "Mixture":
         """With a wider copy of each component, to reach the tails that the points missed."""
-        roots = np.concatenate([self.roots, (1 + 2.2 / math.sqrt(self.dimension)) * self.roots])
-        weights = np.concatenate([(1 - share) * self.weights, share * self.weights])
-        return Mixture(weights, np.tile(self.means, (2, 1)), roots)
+        wide = replace(self, roots=(1 + 2.2 / math.sqrt(self.dimension)) * self.roots)
+        return Mixture.joined([self, wide], [1 - share, share])
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         chosen = rng.choice(len(self.weights), n, p=self.weights)

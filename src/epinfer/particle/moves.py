@@ -64,7 +64,7 @@ class Mover:
         """
         chains = len(here.z)
         pool = here.join(self._propose(steps * chains, rng))
-        log_weights = self._log_weights(pool)
+        log_weights = self.log_weights(pool)
         offered = np.arange(chains, len(pool.z)).reshape(steps, chains)
         bids = log_weights[offered] + rng.standard_exponential(offered.shape)
         visited, current = np.empty_like(offered), np.arange(chains)
@@ -82,7 +82,7 @@ class Mover:
         """
         chains, marks = len(here.z), np.arange(1, steps + 1)
         pool, log_weights, ends = here, np.empty(0), np.zeros(1)
-        left = self._lengths(self._log_weights(here) - rng.standard_exponential(chains), steps)
+        left = self._lengths(self.log_weights(here) - rng.standard_exponential(chains), steps)
         visited, used = np.empty((steps, chains), int), 0
         for chain in range(chains):
             while ends[-1] <= ends[used] + (steps - left[chain]):
@@ -90,7 +90,7 @@ class Mover:
                 batch = self._propose(max(int(0.9 * short), FEWEST_IN_A_BATCH), rng)
                 pool, log_weights = (
                     pool.join(batch),
-                    np.append(log_weights, self._log_weights(batch)),
+                    np.append(log_weights, self.log_weights(batch)),
                 )
                 ends = np.append(0, np.cumsum(self._lengths(log_weights, steps)))
             reached = np.searchsorted(ends, ends[used] + (marks - left[chain]), "right")
@@ -101,7 +101,7 @@ class Mover:
     def offer(self, n: int, rng: np.random.Generator) -> Weighted:
         """Proposals as an importance sample, with no chain moved."""
         points = self._propose(n, rng)
-        return Weighted(points.z, points.log_likelihood, self._log_weights(points))
+        return Weighted(points.z, points.log_likelihood, self.log_weights(points))
 
     def walk(self, here: Points, rng: np.random.Generator) -> Moved:
         """One random-walk step, shaped like a nearby component, so that it follows a bend."""
@@ -115,16 +115,16 @@ class Mover:
         return Moved(here.join(there).take(chains + len(chains) * accepted), accepted)
 
     @cached_property
-    def _proposal(self) -> Proposal:
+    def proposal(self) -> Proposal:
         return self.outline.proposal(self.target.prior)
 
     def _propose(self, n: int, rng: np.random.Generator) -> Points:
-        return self._evaluate(self._proposal.sample(n, rng), rng)
+        return self._evaluate(self.proposal.sample(n, rng), rng)
 
-    def _log_weights(self, points: Points) -> np.ndarray:
+    def log_weights(self, points: Points) -> np.ndarray:
         log_weights = self._log_target(points)
         possible = log_weights > -np.inf
-        log_weights[possible] -= self._proposal.log_density(points.z[possible])
+        log_weights[possible] -= self.proposal.log_density(points.z[possible])
         return log_weights
 
     def _lengths(self, log_weights: np.ndarray, steps: int) -> np.ndarray:

@@ -34,6 +34,8 @@ class Paths:
     seed: int
     settings: Mapping[str, Any]
     warnings: tuple[str, ...]
+    failures: tuple[str, ...] = ()
+    """Why the paths cannot be trusted, apart from any failure of the fit."""
     fit: Fit | None = None
     """The fit that the paths come from."""
 
@@ -42,6 +44,11 @@ class Paths:
         object.__setattr__(self, "values", frozen_arrays(self.values))
         object.__setattr__(self, "parameters", frozen_arrays(self.parameters))
         object.__setattr__(self, "settings", frozen_json(self.settings))
+
+    @property
+    def ok(self) -> bool:
+        """Whether the paths and the fit behind them passed every check."""
+        return not self.failures and (self.fit is None or self.fit.ok)
 
     def summary(self) -> pd.DataFrame:
         """A row for each quantity and time: the median, central intervals and mean."""
@@ -59,16 +66,19 @@ class Paths:
     def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
         """Write the summary as KIND.csv and the samples as paths.csv, and then report.html."""
         record = {"format": FORMAT, "format_version": VERSION, "kind": self.kind}
-        record |= {"seed": self.seed, "settings": self.settings, "warnings": self.warnings}
+        record |= {"seed": self.seed, "settings": self.settings, "failures": self.failures}
+        record |= {"ok": self.ok, "warnings": self.failures + self.warnings}
         with reported_folder(self if report else None, path, record, overwrite) as folder:
             write_csv(self.summary(), folder / f"{self.kind}.csv")
             write_csv(self.samples(), folder / "paths.csv")
 
     def __repr__(self) -> str:
-        return "\n".join([self._heading(), repr(self._brief()), *self.warnings])
+        return "\n".join([self._heading(), *self.failures, *self.warnings, repr(self._brief())])
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{html.escape(x)}</p>" for x in (self._heading(), *self.warnings))
+        notes = "".join(
+            f"<p>{html.escape(x)}</p>" for x in (self._heading(), *self.failures, *self.warnings)
+        )
         return notes + self._brief().to_html(index=False, max_rows=40)
 
     def _heading(self) -> str:

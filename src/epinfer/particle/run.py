@@ -110,11 +110,11 @@ class Run:
         return False
 
     def _worth_retuning(self, chains: Chains) -> bool:
+        """Decided by counts and never by the clock, so that a seed fixes the draws."""
         wanted, left = max(self.settings.target_ess, 1000), self.expected_steps - chains.steps
         slow = left * chains.count > FRESH_START * 2**self.retunings * wanted
         slow &= chains.steps * chains.count >= 2 * 2**self.retunings * wanted  # To learn from.
-        affordable = self.deadline - time.monotonic() > 3 * self.sampling_seconds
-        return slow and affordable and self.walk_sds is None and self.retunings < MOST_RETUNINGS
+        return slow and self.walk_sds is None and self.retunings < MOST_RETUNINGS
 
     def _report(self, chains: Chains) -> None:
         stage = f"Sampling with {chains.mover.particles:,} particles"

@@ -13,7 +13,8 @@ import numpy as np
 
 from epinfer.particle import tuning
 from epinfer.particle.convergence import too_noisy, too_slow
-from epinfer.particle.mixture import distinct
+from epinfer.particle.mixture import Mixture, distinct
+from epinfer.particle.modes import missed_modes
 from epinfer.particle.moves import Mover, Points
 from epinfer.particle.proposals import MOST_ROUNDS, Outline, points_wanted
 from epinfer.particle.starting import first_points
@@ -29,6 +30,8 @@ NEAR_POWER = 0.02
 MOST_SWEEPS = 12
 MOST_STAGES = 300
 FLOOR_DEPTH = 50.0
+ELSEWHERE = 0.9
+"""If new modes hold this share of the posterior, the tuning is done again for them."""
 FEWEST_PASSES = 3
 """Filters for each point that warm-up takes, at the least, with its last count of particles."""
 
@@ -86,6 +89,7 @@ class WarmUp:
         z, stays = distinct(draws.z, None, self.rng)
         self._adapt(z, truncated(stays))
         self._refine(draws, self._sweep()[1])
+        self._take_in_modes()
 
     def _populate(self, start: np.ndarray | None) -> None:
         self.progress("Warm-up: looking for starting points", None)
@@ -126,7 +130,7 @@ class WarmUp:
         before, (seen, offered) = self.points, self._sweep()
         if _alike(before, self.points):
             self._refine(before.join(seen), offered)
-            self.finished = True
+            self.finished = self._take_in_modes() < ELSEWHERE and not self.cut_short()
         else:
             self._adapt(seen.z)
 
@@ -150,6 +154,28 @@ class WarmUp:
             self.progress("Warm-up: fitting the proposal to the tails", None)
             offered = offered.join(self.mover.offer(max(2 * wanted, self.size), self.rng))
 
+    def _take_in_modes(self) -> float:
+        """Add any modes that the proposal misses. Returns their share of the posterior."""
+        if self.cut_short():
+            return 0.0
+        self.progress("Warm-up: searching for other modes", None)
+        mover, z = self.mover, self.points.z
+        sample = Weighted(z, self.points.log_likelihood, mover.log_weights(self.points))
+        missed = missed_modes(
+            self.target, mover.proposal, sample, mover.log_spacing, mover.particles, self.rng
+        )
+        if missed is None:
+            return 0.0
+        share = min(2 * missed.share + 0.02, 0.9)  # The plain mixture makes half of the proposals.
+        plain = Mixture.joined([mover.outline.plain, missed.mixture], [1 - share, share])
+        self.mover = replace(mover, outline=mover.outline._replace(plain=plain), floor=-np.inf)
+        offered = self.mover.offer(4 * self.size, self.rng)
+        rows = resample(offered.weights(), self.size, self.rng)
+        z = offered.z[rows]
+        self.points = Points(z, self.target.prior.log_density(z), offered.log_likelihood[rows])
+        self.mover = replace(self.mover, log_spacing=offered.steady_log_mean())
+        return missed.share
+
     def _regroup(self, weights: np.ndarray) -> None:
         self._adapt(self.points.z, weights)
         self.points = self.points.take(resample(weights, self.size, self.rng))
@@ -158,7 +184,7 @@ class WarmUp:
         particles, power = self.mover.particles, self.mover.power
         noise = tuning.measure_noise(self.target, self.points.z, particles, self.rng, power)
         if noise > HOPELESS_NOISE and particles == tuning.MOST_PARTICLES:
-            self.obstacle = too_noisy(particles)
+            self.obstacle = too_noisy(self.target.problem.model, particles)
         elif noise > TOLERATED_NOISE:
             better = tuning.scaled_particles(particles, noise, 0.7 * TOLERATED_NOISE)
             if self._affordable(better):
@@ -174,7 +200,7 @@ class WarmUp:
         """Whether warm-up might finish in time with so many. If not, that is its obstacle."""
         each = particles * self.target.seconds_per_particle
         if FEWEST_PASSES * self.size * each > self.deadline - time.monotonic():
-            self.obstacle = too_slow(particles, each)
+            self.obstacle = too_slow(self.target.problem.model, particles, each)
         return not self.obstacle
 
     def _use_particles(self, particles: int) -> None:

@@ -5,7 +5,16 @@ import time
 
 import numpy as np
 
-from epinfer.particle.proposals import MOST_ROUNDS, Outline, Proposal, points_wanted, with_tails
+from epinfer.particle.modes import missed_modes
+from epinfer.particle.proposals import (
+    MOST_ROUNDS,
+    WIDE_SHARE,
+    Blend,
+    Outline,
+    Proposal,
+    points_wanted,
+    with_tails,
+)
 from epinfer.particle.settings import Aims
 from epinfer.particle.target import Target
 from epinfer.particle.tuning import FEWEST_PARTICLES, NOISE, measure_noise, scaled_particles
@@ -31,13 +40,12 @@ class Weighting:
         aims: Aims,
         rng: np.random.Generator,
         progress: Progress,
-        pilot: int = PILOT,
         most_particles: float = math.inf,
     ) -> None:
         self.target, self.aims, self.rng, self.progress = target, aims, rng, progress
         self.deadline, self.particles_left = time.monotonic() + aims.max_seconds, most_particles
         self.particles = aims.particles or FEWEST_PARTICLES
-        self.pilot = pilot + 100 * max(len(target.prior.names) - 3, 0)
+        self.pilot = PILOT + 100 * max(len(target.prior.names) - 3, 0)
         self.adaptations, self.interrupted = 0, False
         self.ess, self.k = 0.0, np.inf
         self.first = self.proposal = with_tails(first, target.prior, rng)
@@ -52,6 +60,7 @@ class Weighting:
         for attempt in range(MOST_RUNS):
             self._tune(insist=attempt > 0)
             self._refine()
+            self._take_in_modes()
             self.ess, usable = 0.0, self.weighted.efficiency >= USABLE
             try:
                 self._extend()
@@ -106,6 +115,23 @@ class Weighting:
             if pool.ess >= wanted or self._spent():
                 break
         self.weighted = self._draw(self.pilot)
+
+    def _take_in_modes(self) -> None:
+        """Add any modes that the proposal misses, which no weight would show."""
+        weighted, particles = self.weighted, self.particles
+        if weighted.efficiency < USABLE or self._spent():
+            return
+        self.progress("Searching for other modes", None)
+        rows = np.unique(resample(weighted.weights(), len(weighted.z), self.rng.spawn(1)[0]))
+        sample, log_known = Weighted(*(part[rows] for part in weighted)), weighted.steady_log_mean()
+        if missed := missed_modes(
+            self.target, self.proposal, sample, log_known, particles, self.rng
+        ):
+            share = min(missed.share + 0.01, 0.9)
+            self.proposal = Blend(
+                (self.proposal, missed.mixture.widened(WIDE_SHARE)), (1 - share, share)
+            )
+            self.weighted = self._draw(self.pilot)
 
     def _adapt(self, noise: float) -> bool:
         """Move the proposal part of the way to the posterior. False if there is no lead to it."""

@@ -4,16 +4,16 @@ import numpy as np
 
 from epinfer.counts import Problem
 from epinfer.particle import tuning
-from epinfer.particle.hidden import ISLANDS
+from epinfer.particle.smoothing import USUAL_STEPS
 from epinfer.particle.target import Target
 from epinfer.results import Fit
 
-BUDGET = 3e8
+BUDGET = 6e8
 """Particles x steps x moving parts: under a second of one core."""
 MOST_CELLS = 2e6
 FEWEST_PATHS, MOST_PATHS = 60, 1000
 FEWEST_RUNS, MOST_RUNS = 100, 2000
-_FILTERS_PER_PATH = ISLANDS + 2
+_FILTERS_PER_PATH = USUAL_STEPS + 2
 
 
 def runs(problem: Problem) -> int:
