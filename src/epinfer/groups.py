@@ -28,7 +28,7 @@ from epinfer.results.fit import interrupted
 from epinfer.results.group_folders import GroupFolder
 from epinfer.runtime import choose_seed, placed
 from epinfer.tables import Table, read_table
-from epinfer.tables.table import group_key
+from epinfer.tables.names import group_key
 
 _DEVICES = {"con", "prn", "aux", "nul"} | {x + n for x in ("com", "lpt") for n in "0123456789¹²³"}
 """Names that Windows gives no folder."""

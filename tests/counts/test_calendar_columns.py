@@ -55,7 +55,7 @@ def test_covariates_that_lead_with_the_models_time_keep_to_it():
 @pytest.mark.parametrize(
     ("columns", "words"),
     [
-        ({"year": [2014, 2014], "week": [52, 53]}, "index 1, column 'week': '2014-W53' is not"),
+        ({"year": [2013, 2013], "week": [52, 53]}, "index 1, column 'week': '2013-W53' is not"),
         ({"year": [2015, 2015, 2016], "week": [51, 52, 1]}, "index 2.*MMWR"),
         ({"MMWR year": [2018, 2018], "MMWR week": [1, 2]}, "MMWR"),
         ({"year": [2020, None, 2020], "week": [1, 2, 3]}, "index 1.*is not a date"),

@@ -45,8 +45,22 @@ Na = Annotated[
     list[str] | None,
     Option(metavar="WORD", help="Another word for a missing cell.", rich_help_panel=READING),
 ]
+Weeks = Annotated[
+    str | None,
+    Option(metavar="iso|mmwr", help="How weeks are numbered.", rich_help_panel=READING),
+]
+Timezone = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="The local zone, for times in UTC.", rich_help_panel=READING),
+]
 
-spelling_options = {"na": Na, "date_order": DateOrder, "decimal": Decimal, "encoding": Encoding}
+spelling_options = {
+    "na": Na,
+    "date_order": DateOrder,
+    "decimal": Decimal,
+    "encoding": Encoding,
+    "timezone": Timezone,
+}
 """How every table of a command is written. `read_table` takes them under these names."""
 
 

@@ -18,7 +18,7 @@ _FRACTION = (
     "is not a whole number. Use --round or a continuous distribution; or, if points group "
     "thousands, --decimal comma"
 )
-_FILE_OPTIONS = ("na", "date_order", "decimal", "encoding")
+_FILE_OPTIONS = ("na", "date_order", "decimal", "encoding", "timezone")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from epinfer.errors import InputError
 from epinfer.tables import Table
-from epinfer.tables.dates import period_named
+from epinfer.tables.weeks import period_named
 
 _YEAR = re.compile(r"(18|19|20)\d\d")
 _DAY_HEADINGS = ("day", "tag", "jour", "dia", "día", "giorno")
@@ -44,7 +44,7 @@ def read_times(table: Table, column: str, named: bool = False) -> Times:
     if parts := calendar_parts(table, column):
         return _joined_times(table, *parts)
     if table.holds_dates(column):
-        dates = table.dates(column)
+        dates = table.dates(column, monthly=True)
         labels, whole_days, period = dates.values, not dates.has_times, dates.period
     else:
         labels, whole_days, period = _numeric_times(table, column, named), False, None
@@ -107,8 +107,9 @@ def _repeats_years(texts: list[str | None]) -> bool:
 
 def _joined_times(table: Table, year: str, *within: str) -> Times:
     weekly = period_named(within[0]) == "week"
-    joined = table.combined(within[-1], _week if weekly else _date, year, *within)
-    joined.dates(within[-1])  # Names any cell that is no date.
+    parts = ([text.removesuffix(".0") for text in table.written(n)] for n in (year, *within))
+    joined = table.with_column(within[-1], [*map(_week if weekly else _date, *parts)])
+    joined.dates(within[-1], monthly=True)  # Names any cell that is no date.
     times = read_times(joined, within[-1])
     if weekly:
         _refuse_other_weeks(table, times, f"{year} {within[0]}")

@@ -1,12 +1,14 @@
 """Reading users' tables as they really save them, and writing tables back."""
 
 from epinfer.tables.dates import Dates, parse_date
+from epinfer.tables.questions import Question
 from epinfer.tables.reading import read_table
 from epinfer.tables.table import Table
 from epinfer.tables.writing import check_file_destination, whole_file, write_csv
 
 __all__ = [
     "Dates",
+    "Question",
     "Table",
     "check_file_destination",
     "parse_date",

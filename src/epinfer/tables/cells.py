@@ -13,15 +13,14 @@ Cell = Any
 Place = Callable[[int], str]
 """Says where a column's nth cell is, for a message."""
 
-MISSING = frozenset(
-    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "?"}
-    | {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none"}
-    | {"missing", "unknown"}
-)
-
+BLANKS = frozenset({"", "-", "--", "\N{EN DASH}", "\N{EM DASH}"})
+"""Missing cells that some agencies write for zero."""
+NULLS = frozenset({"na", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "."})
+"""What programs write for an empty cell."""
 UNKNOWN = "unknown"
+MISSING = BLANKS | NULLS | {"..", "...", "?", "n/a", "n.a.", "missing", UNKNOWN}
 
-_BLANKS = re.compile(r"[\x00\u200b\ufeff]")
+_INVISIBLE = re.compile(r"[\x00\u200b\ufeff]")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
@@ -29,11 +28,15 @@ class Merged(str):
     """The text of a number that was merged downwards, in the rows below its first."""
 
 
+class Unsaved(str):
+    """The text that stands for a formula that has no value saved with it."""
+
+
 def as_text(cell: Cell) -> str:
     """A cell as its owner sees it, without stray spaces or invisible characters."""
     if isinstance(cell, str):
         if not (cell.isascii() and cell.isprintable()):
-            cell = unicodedata.normalize("NFC", _BLANKS.sub("", cell))
+            cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
         text = cell.strip()
         return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
     if isinstance(cell, float) and cell.is_integer():
@@ -53,6 +56,11 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def words_of(heading: str) -> str:
+    """A heading's words, folded and apart, however they were joined: yearKW is `year kw`."""
+    return " ".join(re.findall(r"[^\W\d_]+", folded(re.sub("(?<=[a-z])(?=[A-Z])", " ", heading))))
+
+
 def quoted(cell: Cell) -> str:
     """A cell for a message: short, on one line, and with no terminal codes."""
     text = as_text(cell)
@@ -61,4 +69,4 @@ def quoted(cell: Cell) -> str:
 
 def escape_formula(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run. `as_text` takes it off."""
-    return "'" + text.lstrip() if _FORMULA.match(_BLANKS.sub("", text).lstrip()) else text
+    return "'" + text.lstrip() if _FORMULA.match(_INVISIBLE.sub("", text).lstrip()) else text

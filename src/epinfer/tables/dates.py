@@ -1,25 +1,28 @@
-"""A column of dates, read in one order of day and month throughout."""
+"""A column of dates, read in one order of day and month and one numbering of weeks throughout."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from typing import NamedTuple
 
 import numpy as np
 
 from epinfer.errors import InputError
+from epinfer.tables import slips
 from epinfer.tables.cells import Cell, Place, as_text, is_missing, quoted
-from epinfer.tables.spellings import Period, Spelling, spell
+from epinfer.tables.questions import Question, likewise
+from epinfer.tables.spellings import Spelling, spell
+from epinfer.tables.weeks import Period, last_day, numbering_shown, period_named
 
 ORDERS = {"dmy": "day first", "mdy": "month first"}
-_HEADINGS: dict[Period, str] = {
-    "week": "week|wk|woche|semaine|semana|settimana",
-    "month": "month|monat|mois",
-}
+REPAIRS = ("swapped", "as-written")
+"""What else `date_order` may say: whether a spreadsheet swapped days and months."""
+
+_EXAMPLES = {"dmy": "13/01/2000", "mdy": "01/13/2000"}
 
 
 class Dates(NamedTuple):
-    """A column of dates, by the clock as written: time zones are not converted."""
+    """A column of dates, by the clock as written unless a time zone was named."""
 
     values: np.ndarray
     """datetime64[s], with NaT where a cell is missing."""
@@ -29,6 +32,24 @@ class Dates(NamedTuple):
     """Set when the cells name whole weeks or months. `values` are then their last days."""
     timed: np.ndarray
     """Which cells give a time of day. None do unless `has_times`."""
+    question: Question | None = None
+    """What to ask where nothing shows how weeks are numbered. `values` then follow ISO."""
+
+
+class Context(NamedTuple):
+    """What the user, the file and the caller say about a column's dates."""
+
+    weeks: str | None = None
+    timezone: str | None = None
+    title: str = ""
+    from_1904: bool = False
+    """Whether the workbook counts its day numbers from 1904."""
+    period: Period | None = None
+    """What 202003 and 2020-03 count, if not what the heading says."""
+    monthly: bool = False
+    """Whether the first days of months are to be expected."""
+    unswapped: bool = False
+    """Whether other rows show that no spreadsheet swapped the whole column's days and months."""
 
 
 def parse_date(text: str | date) -> date:
@@ -41,70 +62,140 @@ def parse_date(text: str | date) -> date:
         raise InputError(f"{quoted(text)} is not a date. Write it as YYYY-MM-DD.") from None
 
 
-def period_named(heading: str) -> Period | None:
-    """Whether a heading speaks of weeks or months."""
-    found = (kind for kind, words in _HEADINGS.items() if re.search(words, heading.lower()))
-    return next(found, None)
-
-
-def spellings(cells: Iterable[Cell], heading: str = "") -> dict[int, Spelling | None]:
+def spellings(
+    cells: Iterable[Cell], hint: Period | None = None, from_1904: bool = False
+) -> dict[int, Spelling | None]:
     """What each cell that is not missing could mean, by row."""
-    hint, texts = period_named(heading), enumerate(map(as_text, cells))
-    return {row: spell(text, hint) for row, text in texts if not is_missing(text)}
+    texts = enumerate(map(as_text, cells))
+    return {row: spell(text, hint, from_1904) for row, text in texts if not is_missing(text)}
+
+
+def order_examples(cells: Sequence[Cell]) -> list[str]:
+    """A made-up date for each order that a column shows, to stand for it as `others`."""
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    return [_EXAMPLES[order] for order in set(_votes(spellings(texts).values()))]
+
+
+def passes_the_twelfth(cells: Sequence[Cell]) -> bool:
+    """Whether a date whose order is not in doubt is past the 12th, as no swapped one can be."""
+    found = (spell(as_text(cell)) for cell in cells)
+    return any(s and not s.ordered and s.dmy and s.dmy.day > 12 for s in found)
 
 
 def read_dates(
-    cells: Sequence[Cell], heading: str, order: str | None, others: Sequence[Cell], place: Place
+    cells: Sequence[Cell],
+    heading: str,
+    order: str | None,
+    others: Sequence[Cell],
+    place: Place,
+    context: Context = Context(),  # noqa: B008
 ) -> Dates:
     """Read a column. `others` are related cells, which may settle an order that it leaves open."""
-    found = _all_dates(cells, heading, place)
-    period = _one_period(found, cells, place)
-    if order is None:
-        order = _choose_order(found, cells, others, place)
-        _check_year_is_last(found, order, cells, place)
-    moments = {row: getattr(spelling, order) for row, spelling in found.items()}
-    for row, moment in moments.items():
-        if moment is None:
-            raise InputError(
-                f"{place(row)}: {quoted(cells[row])} is not a date with the {ORDERS[order]}. "
-                "A column must keep to one order, which --date-order can name."
-            )
-    if any(map(_is_converted, (cells[row] for row in found))) and _has_leftovers(found, others):
-        _check_not_swapped(moments, cells, place)
+    found = _all_dates(cells, context.period or period_named(heading), context.from_1904, place)
+    period, question = _one_period(found, cells, place), None
+    if period == "week":
+        moments, question = _week_ends(found, cells, heading, context, place)
+    else:
+        moments = _moments(found, cells, order if order in ORDERS else None, others, place)
+    if period is None:
+        moments = _unswapped(moments, found, cells, order, others, context, place)
+        if zone := context.timezone:
+            moments = {row: slips.in_zone(m, found[row].offset, zone) for row, m in moments.items()}
+        else:
+            slips.check_not_midnights(found, cells, place)
     values = np.full(len(cells), "NaT", dtype="datetime64[s]")
     values[list(moments)] = list(moments.values())
     has_times = any(moment.time() != time() for moment in moments.values())
     timed = np.zeros(len(cells), dtype=bool)
     timed[list(found)] = [has_times and spelling.timed for spelling in found.values()]
-    return Dates(values, has_times, period, timed)
+    return Dates(values, has_times, period, timed, question)
 
 
-def _all_dates(cells: Sequence[Cell], heading: str, place: Place) -> dict[int, Spelling]:
-    found = {}
-    for row, spelling in spellings(cells, heading).items():
-        if spelling is None or not (spelling.dmy or spelling.mdy):
-            advice = (
-                "Write a month as 2020-03, and an ISO week, which that year must have, as 2020-W13."
-                if spelling and spelling.period
-                else "Write it as YYYY-MM-DD, or leave the cell empty if it is not known."
-            )
-            raise InputError(f"{place(row)}: {quoted(cells[row])} is not a date. {advice}")
-        found[row] = spelling
+def _all_dates(
+    cells: Sequence[Cell], hint: Period | None, from_1904: bool, place: Place
+) -> dict[int, Spelling]:
+    spelt = spellings(cells, hint, from_1904)
+    found = {row: s for row, s in spelt.items() if s and (s.dmy or s.mdy)}
+    if wrong := [row for row in spelt if row not in found]:
+        first = spelt[wrong[0]]
+        advice = (
+            "Write a month as 2020-03, and an ISO week, which that year must have, as 2020-W13. "
+            "--weeks says that cells such as 2020-13 are weeks."
+            if first and first.period
+            else "Write it as YYYY-MM-DD. If it means that the date is not known, pass it to --na."
+        )
+        raise Question(
+            f"{place(wrong[0])}: {quoted(cells[wrong[0]])} is not a date. {advice}"
+            + likewise(wrong, cells, place),
+            wrong,
+            na=[as_text(cells[row]) for row in wrong],
+        )
     return found
 
 
 def _one_period(
     found: Mapping[int, Spelling], cells: Sequence[Cell], place: Place
 ) -> Period | None:
-    kinds = [spelling.period for spelling in found.values()]
-    usual = max(dict.fromkeys(kinds), key=kinds.count, default=None)
-    for row, spelling in found.items():
-        if spelling.period != usual:
-            raise InputError(
-                f"{place(row)}: {quoted(cells[row])} names a {spelling.period or 'day'}, but other "
-                f"cells in the column name {usual or 'day'}s."
-            )
+    kinds = Counter(spelling.period for spelling in found.values())
+    usual = max(kinds, key=kinds.__getitem__, default=None)
+    if odd := [row for row, spelling in found.items() if spelling.period != usual]:
+        raise Question(
+            f"{place(odd[0])}: {quoted(cells[odd[0]])} names a {found[odd[0]].period or 'day'}, "
+            f"but other cells in the column name {usual or 'day'}s.",
+            odd,
+        )
     return usual
+
+
+def _week_ends(
+    found: Mapping[int, Spelling],
+    cells: Sequence[Cell],
+    heading: str,
+    context: Context,
+    place: Place,
+) -> tuple[dict[int, datetime], Question | None]:
+    weeks = {row: spelling.week for row, spelling in found.items() if spelling.week}
+    iso_form = any(spelling.iso_form for spelling in found.values())
+    numbering = context.weeks or numbering_shown(weeks.values(), iso_form, heading, context.title)
+    ends = {}
+    for row, week in weeks.items():
+        if (day := last_day(week, numbering or "iso")) is None:
+            raise Question(
+                f"{place(row)}: {quoted(cells[row])} is not a date, as {week[0]} has no "
+                f"{(numbering or 'iso').upper()} week {week[1]}. Check the cell, and --weeks.",
+                [row],
+            )
+        ends[row] = datetime.combine(day, time())
+    if numbering:
+        return ends, None
+    row = next(row for row, week in weeks.items() if week[1] < 53 or last_day(week, "mmwr"))
+    return ends, Question(
+        f"{place(row)}: week {weeks[row][1]} of {weeks[row][0]} ends on {ends[row]:%A %d %B} as an "
+        f"ISO week, and on {last_day(weeks[row], 'mmwr'):%A %d %B} as an MMWR week, the "
+        "epidemiological week of the Americas. Say which with --weeks iso or --weeks mmwr.",
+        weeks="iso",
+    )
+
+
+def _moments(
+    found: Mapping[int, Spelling],
+    cells: Sequence[Cell],
+    order: str | None,
+    others: Sequence[Cell],
+    place: Place,
+) -> dict[int, datetime]:
+    if order is None:
+        order = _choose_order(found, cells, others, place)
+        _check_year_is_last(found, order, cells, place)
+    moments = {row: getattr(spelling, order) for row, spelling in found.items()}
+    if wrong := [row for row, moment in moments.items() if moment is None]:
+        raise Question(
+            f"{place(wrong[0])}: {quoted(cells[wrong[0]])} is not a date with the {ORDERS[order]}. "
+            "A column must keep to one order, which --date-order can name."
+            + likewise(wrong, cells, place),
+            wrong,
+        )
+    return moments
 
 
 def _votes(found: Iterable[Spelling | None]) -> list[str]:
@@ -122,11 +213,17 @@ def _choose_order(
         return "dmy"
     if len(agreed := set(_votes(spellings(others).values()))) == 1:
         return agreed.pop()
-    raise InputError(
+    raise Question(
         f"{place(row)}: {quoted(cells[row])} could be {found[row].dmy:%d %B} or "
         f"{found[row].mdy:%d %B}, and no other date settles it. Use --date-order dmy for day "
-        "first, or --date-order mdy for month first."
+        "first, or --date-order mdy for month first.",
+        date_order=min(ORDERS, key=lambda order: _span(getattr(s, order) for s in found.values())),
     )
+
+
+def _span(moments: Iterable[datetime]) -> float:
+    ordered = sorted(moments)
+    return (ordered[-1] - ordered[0]).total_seconds()
 
 
 def _check_year_is_last(
@@ -136,54 +233,34 @@ def _check_year_is_last(
     ordered = {row: spelling for row, spelling in found.items() if spelling.ordered}
     first = [spelling.ymd for spelling in ordered.values() if spelling.ymd]
     last = [getattr(spelling, order) for spelling in ordered.values()]
-    complete = ordered and len(first) == len(last) and all(last)
-    if complete and max(first) - min(first) < max(last) - min(last):
+    if ordered and len(first) == len(last) and all(last) and _span(first) < _span(last):
         row = next(iter(ordered))
-        raise InputError(
+        raise Question(
             f"{place(row)}: {quoted(cells[row])} may have its year first. Write years with four "
-            f"digits, or confirm that they come last with --date-order {order}."
+            f"digits, or confirm that they come last with --date-order {order}.",
+            date_order=order,
         )
 
 
-def _has_leftovers(found: Mapping[int, Spelling], others: Sequence[Cell]) -> bool:
-    """Whether there are text dates that a spreadsheet might have been unable to convert."""
-    if any(spelling.ordered for spelling in found.values()):
-        return True
-    early = all(spelling.dmy and spelling.dmy.day <= 12 for spelling in found.values())
-    return early and bool(_votes(spellings(c for c in others if isinstance(c, str)).values()))
-
-
-def _check_not_swapped(
-    moments: Mapping[int, datetime], cells: Sequence[Cell], place: Place
-) -> None:
-    """Refuse real dates among text ones when a spreadsheet may have converted them wrongly.
-
-    Given the wrong order, it leaves 13/02/2020 as text and makes 01/02/2020 the 2nd of January.
-    """
-    converted = {row: m for row, m in moments.items() if _is_converted(cells[row])}
-    suspects = {row: m for row, m in converted.items() if m.day <= 12 and m.day != m.month}
-    if any(moment.day > 12 for moment in converted.values()):
-        # Some dates went in properly, so blame only those that would fit better swapped.
-        sure = [moment for row, moment in moments.items() if row not in suspects]
-        first, last = min(sure), max(sure)
-
-        def outside(moment: datetime) -> timedelta:
-            return max(first - moment, moment - last, timedelta())
-
-        suspects = {
-            row: m
-            for row, m in suspects.items()
-            if outside(m.replace(month=m.day, day=m.month)) < outside(m)
-        }
-    if suspects:
-        shown = "; ".join(f"{place(row)} ({m:%d %B %Y})" for row, m in list(suspects.items())[:5])
-        more = f"; and {len(suspects) - 5} more" if len(suspects) > 5 else ""
-        raise InputError(
-            f"{shown}{more}: a spreadsheet converted these dates but left others as "
-            "text, so it may have swapped their days and months. Check them against the source, "
-            "and write the whole column as YYYY-MM-DD."
-        )
-
-
-def _is_converted(cell: Cell) -> bool:
-    return not isinstance(cell, str) or (len(text := as_text(cell)) == 5 and text.isdecimal())
+def _unswapped(
+    moments: dict[int, datetime],
+    found: Mapping[int, Spelling],
+    cells: Sequence[Cell],
+    order: str | None,
+    others: Sequence[Cell],
+    context: Context,
+    place: Place,
+) -> dict[int, datetime]:
+    """The dates, swapped back if the user asks for that, and refused if they look swapped."""
+    fixed = {row: moment for row, moment in moments.items() if not found[row].ordered}
+    early = all(moment.day <= 12 for moment in fixed.values())
+    if order == "swapped" and early and not context.unswapped:
+        return moments | {row: slips.swapped(moment) for row, moment in fixed.items()}
+    if order == "as-written":
+        return moments
+    leftovers = len(fixed) < len(moments) or (early and _votes(spellings(others).values()))
+    if leftovers and any(slips.is_converted(cells[row]) for row in found):
+        slips.check_partly_converted(moments, cells, place)
+    if early and not context.unswapped:
+        slips.check_wholly_converted(fixed, place, context.monthly)
+    return moments

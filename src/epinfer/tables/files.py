@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from epinfer.errors import InputError
 from epinfer.tables.cells import Cell, as_text, is_missing
+from epinfer.tables.separators import find_separator
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 2_000_000
@@ -17,7 +18,6 @@ MAX_CELLS = 10_000_000
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _ENCODING_ADVICE = "Save it as CSV UTF-8, or name its encoding, as in --encoding shift_jis."
-_SAMPLE = 16_000
 _OTHER_FORMATS = {
     "JSON": re.compile(r"""\s*(\[\s*)?(\{\s*"[^"]*"\s*:|\[\s*(\[|"[^"]*"\s*,|-?[\d.]+\s*,))"""),
     "a web page or XML": re.compile(r"\s*<(!doctype|html|table|\?xml)", re.I),
@@ -32,6 +32,9 @@ class Grid(NamedTuple):
     numbers: list[int]
     delimiter: str | None
     """None for a workbook."""
+    hidden: frozenset[int] = frozenset()
+    """The numbers of the rows that a workbook hides."""
+    from_1904: bool = False
 
 
 def check_size(name: str, rows: int, columns: int, cells: int) -> None:
@@ -52,6 +55,7 @@ def check_size(name: str, rows: int, columns: int, cells: int) -> None:
 def _decode(name: str, data: bytes, encoding: str | None) -> str:
     import chardet
 
+    given = encoding
     if encoding is None:
         # Among all encodings, a table's few accented letters are too little to choose by.
         found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)
@@ -59,11 +63,21 @@ def _decode(name: str, data: bytes, encoding: str | None) -> str:
     if encoding is None:
         raise InputError(f"{name} is neither a workbook nor plain text. {_ENCODING_ADVICE}")
     try:
+        if not given and encoding.lower() in ("windows-1252", "utf-8-sig"):
+            data, encoding = b"".join(map(_as_utf8, data.splitlines(keepends=True))), "utf-8"
         return io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"Cannot read {name} as {encoding}: {error}. {_ENCODING_ADVICE}"
         ) from error
+
+
+def _as_utf8(line: bytes) -> bytes:
+    """Two programs may each have written some lines, and a place must not get two labels."""
+    try:
+        return line.decode().encode()
+    except UnicodeError:
+        return line.decode("cp1252").encode()
 
 
 def read_text(name: str, data: bytes, encoding: str | None) -> Grid:
@@ -73,19 +87,10 @@ def read_text(name: str, data: bytes, encoding: str | None) -> Grid:
             raise InputError(
                 f"{name} is {kind}, not a table. Export it as CSV, or in Python pass a DataFrame."
             )
-    delimiter = _delimiter(text if len(text) <= _SAMPLE else text[:_SAMPLE].rsplit("\n", 1)[0])
+    delimiter = find_separator(text)
     lines = text.count("\n")
     check_size(name, lines, 0, lines + text.count(delimiter))
     return make_grid(name, _records(name, text, delimiter), delimiter)
-
-
-def _delimiter(sample: str) -> str:
-    """The one that cuts the rows most evenly."""
-    from clevercsv.detect_pattern import pattern_score
-    from clevercsv.dialect import SimpleDialect
-
-    # Its whole detector also scores the cells, and is misled by numbers such as 1'250,5.
-    return max(",;\t|", key=lambda mark: pattern_score(sample, SimpleDialect(mark, '"', "")))
 
 
 def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

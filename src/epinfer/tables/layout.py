@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import mode
 
 from epinfer.errors import InputError
 from epinfer.tables.cells import Cell, as_text, folded, is_missing, quoted
+from epinfer.tables.dates import Context
 from epinfer.tables.files import Grid
-from epinfer.tables.numbers import looks_like_number
-from epinfer.tables.spellings import SERIALS, spell
+from epinfer.tables.spellings import SERIALS, is_value, spell
 from epinfer.tables.table import Table
 
 _SEARCHED_ROWS = 50
@@ -16,6 +17,7 @@ _PROSE = re.compile(r"^(```|\*|# )|:( |$)|[a-z] [a-z]+ [a-z]")
 _NOTE = re.compile(r"[*#] [a-z]{3}|(notes?|(data )?sources?):", re.I)
 _CUT_NUMBER = re.compile(r"(?:^|,) *([1-9]\d{0,2},\d{3})(?:,|\.\d)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_HXL_TAG = re.compile(r"#[a-z]\w+( ?\+[a-z]\w*)*")
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
 
 
@@ -26,7 +28,8 @@ def table_in(grid: Grid) -> Table:
     word = "line" if grid.delimiter else "row"
     top = _header_row(grid)
     header = [as_text(cell) for cell in grid.rows[top]]
-    if all(_is_value(text) or is_missing(text) for text in header):
+    dated = len(header) > 2 and not header[0] and all(map(spell, filter(None, header)))
+    if not dated and all(is_value(text) or is_missing(text) for text in header):
         raise InputError(
             f"{grid.name}, {word} {grid.numbers[top]}: the table starts with values. "
             "Add a row of column names above them."
@@ -35,10 +38,46 @@ def table_in(grid: Grid) -> Table:
     while len(header) > 1 and end > top + 1 and _is_footnote(grid.rows[end - 1]):
         end -= 1
     end -= _ends_with_total(grid.rows[top:end])
-    rows, numbers = grid.rows[top + 1 : end], grid.numbers[top + 1 : end]
+    start = top + 1 + (end > top + 2 and all(map(_HXL_TAG.fullmatch, _filled(grid.rows[top + 1]))))
+    rows, numbers = grid.rows[start:end], grid.numbers[start:end]
     _check_widths(grid, top, end)
     columns = [[row[i] if i < len(row) else None for row in rows] for i in range(len(header))]
-    return assemble(grid.name, header, columns, numbers, word, grid.delimiter == ",")
+    table = assemble(grid.name, header, columns, numbers, word, grid.delimiter == ",")
+    title = " ".join(text for row in grid.rows[:top] for text in _filled(row))
+    return replace(
+        table,
+        header_advice=_header_advice(grid, top, columns),
+        _context=Context(title=title, from_1904=grid.from_1904),
+        _hidden=grid.hidden,
+    )
+
+
+def _header_advice(grid: Grid, top: int, columns: Sequence[Sequence[Cell]]) -> str:
+    """What to add to a refusal, if the row above or below the names seems to hold names too."""
+
+    def advice(upper: int) -> str:
+        return (
+            f" Its header seems to take two rows ({grid.numbers[upper]} and "
+            f"{grid.numbers[upper + 1]}). Join them into one row of column names."
+        )
+
+    header, below = [*map(as_text, grid.rows[top])], [as_text(column[0]) for column in columns]
+    if not any(map(is_value, below)):
+        named = [i for i, text in enumerate(below) if _heads_values(text, columns[i])]
+        unnamed = any(not header[i] or header.count(header[i]) > 1 for i in named)
+        if unnamed and below[0] in ("", header[0]):
+            raise InputError(f"{grid.name} cannot be read as it stands.{advice(top)}")
+        if len(named) > 1 or (named and not below[0]):
+            return advice(top)
+    above = _filled(grid.rows[top - 1]) if top else []
+    if len(above) > 1 and _names_only(above) and grid.numbers[top - 1] + 1 == grid.numbers[top]:
+        return advice(top - 1)
+    return ""
+
+
+def _heads_values(text: str, column: Sequence[Cell]) -> bool:
+    under = [text for text in map(as_text, column[1:_SEARCHED_ROWS]) if not is_missing(text)]
+    return not is_missing(text) and bool(under) and all(map(is_value, under))
 
 
 def _check_widths(grid: Grid, top: int, end: int) -> None:
@@ -88,12 +127,8 @@ def _filled(row: Sequence[Cell]) -> list[str]:
     return [text for text in map(as_text, row) if text]
 
 
-def _is_value(text: str) -> bool:
-    return looks_like_number(text) or spell(text) is not None
-
-
 def _names_only(row: Sequence[str]) -> bool:
-    return not any(_is_value(text) or is_missing(text) for text in row)
+    return not any(is_value(text) or is_missing(text) for text in row)
 
 
 def _header_row(grid: Grid) -> int:
@@ -111,11 +146,11 @@ def _header_row(grid: Grid) -> int:
     first = next((i for i, row in enumerate(rows) if len(row) > width / 2), 0)
     for i in range(first + 1, len(rows) - 1):
         row = rows[i]
-        if row and _is_value(row[0]):
+        if row and is_value(row[0]):
             break
         after_gap = grid.numbers[i] > grid.numbers[i - 1] + 1
         wider = len(row) > max(map(len, rows[:i])) - after_gap
-        if _names_only(row) and wider and any(map(_is_value, rows[i + 1])):
+        if _names_only(row) and wider and any(map(is_value, rows[i + 1])):
             return i
     return first
 
@@ -124,8 +159,8 @@ def _is_footnote(row: Sequence[Cell]) -> bool:
     """Whether a row is prose, and not a case known only by its id. Commas may have cut it up."""
     text, *others = _filled(row)
     if others:
-        return bool(_NOTE.match(text)) and not any(map(_is_value, (text, *others)))
-    return not _is_value(text) and bool(_PROSE.search(text))
+        return bool(_NOTE.match(text)) and not any(map(is_value, (text, *others)))
+    return not is_value(text) and bool(_PROSE.search(text))
 
 
 def _ends_with_total(rows: Sequence[Sequence[Cell]]) -> bool:

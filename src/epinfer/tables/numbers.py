@@ -9,7 +9,8 @@ from numbers import Real
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.tables.cells import Cell, Merged, Place, as_text, is_missing, quoted
+from epinfer.tables.cells import BLANKS, Cell, Merged, Place, as_text, is_missing, quoted
+from epinfer.tables.questions import Question, likewise
 
 _PLAIN = str.maketrans(
     "\u2212\u2013\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019",  # Typographic and full-width signs.
@@ -54,9 +55,15 @@ def read_numbers(cells: Sequence[Cell], decimal: str, place: Place) -> np.ndarra
             value = _read(as_text(cell), decimal)
         else:
             value = float(cell)
-        if value is None or math.isinf(value):
-            raise InputError(f"{place(row)}: {quoted(cell)} {_fault(as_text(cell), decimal)}")
-        values[row] = value
+        values[row] = math.inf if value is None else value
+    if wrong := np.flatnonzero(np.isinf(values)).tolist():
+        first = cells[wrong[0]]
+        raise Question(
+            f"{place(wrong[0])}: {quoted(first)} {_fault(as_text(first), decimal)}"
+            + likewise(wrong, cells, place),
+            wrong,
+            na=[as_text(cells[row]) for row in wrong],
+        )
     return values
 
 
@@ -66,7 +73,7 @@ def _fault(text: str, decimal: str) -> str:
             f"is not a number when the decimal mark is '{decimal}'. Use one mark throughout the "
             "column, and name it with --decimal if need be."
         )
-    return "is not a finite number. Correct it, or leave the cell empty if it is not known."
+    return "is not a finite number. Correct it, or if it means 'not known', pass it to --na."
 
 
 def choose_decimal(
@@ -86,9 +93,10 @@ def choose_decimal(
     if not doubtful:
         return "."
     text = marked[doubtful[0]]
-    raise InputError(
+    raise Question(
         f"{place(doubtful[0])}: {quoted(text)} could be {_read(text, '.'):g} or "
-        f"{_read(text, ','):g}. Name the decimal mark: --decimal point or --decimal comma."
+        f"{_read(text, ','):g}. Name the decimal mark: --decimal point or --decimal comma.",
+        decimal="," if counts == ("." in text) else ".",
     )
 
 
@@ -99,6 +107,13 @@ def shown_mark(cells: Sequence[Cell]) -> str | None:
         if len(marks) == 1:
             return marks[0]
     return None
+
+
+def nothings(cells: Sequence[Cell]) -> frozenset[str]:
+    """Which of "zero" and "blank" are among the cells."""
+    texts = set(map(as_text, cells))
+    zero = any(re.fullmatch(r"0+([.,]0*)?", text) for text in texts)
+    return frozenset(["zero"] * zero + ["blank"] * bool(texts & BLANKS))
 
 
 def _marked(cells: Sequence[Cell]) -> Iterator[tuple[int, str]]:

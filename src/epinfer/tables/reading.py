@@ -1,20 +1,23 @@
 """The one entry point for every table that a user brings."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
 from epinfer.errors import InputError
 from epinfer.tables.cells import as_text
-from epinfer.tables.dates import ORDERS
+from epinfer.tables.dates import ORDERS, REPAIRS
 from epinfer.tables.files import read_text
 from epinfer.tables.frames import frame_table, parquet_table
 from epinfer.tables.layout import table_in
+from epinfer.tables.names import group_key
 from epinfer.tables.sources import read_bytes, source_name
-from epinfer.tables.table import Table, group_key
+from epinfer.tables.table import Table
+from epinfer.tables.weeks import NUMBERINGS
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_SIGNATURE = b"PAR1\x15"
@@ -30,6 +33,8 @@ def read_table(
     date_order: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    weeks: str | None = None,
+    timezone: str | None = None,
 ) -> Table:
     """Read delimited text, a workbook, Parquet or a DataFrame.
 
@@ -38,23 +43,48 @@ def read_table(
         where: Keep the rows that have each column's value, or one of a list of values.
         sheet: A workbook's sheet, by name or by position from 1.
         na: One or more further words, or codes such as -99, for a cell that is not known.
-        date_order: "dmy" or "mdy", where the dates leave it open.
+        date_order: "dmy" or "mdy", where the dates leave it open. Where they look as if a
+            spreadsheet swapped day and month, "swapped" or "as-written".
         decimal: "point" or "comma", or the mark itself, where the numbers leave it open.
         encoding: The encoding of text that is in neither Unicode nor Windows-1252.
+        weeks: "iso" or "mmwr": how weeks are numbered.
+        timezone: A zone such as "Europe/Berlin", into which to convert times that state theirs.
     """
-    if date_order is not None and date_order not in ORDERS:
-        raise InputError(f"--date-order must be dmy or mdy, not {date_order!r}.")
+    check_choice("--date-order", date_order, (*ORDERS, *REPAIRS))
+    check_choice("--weeks", weeks, NUMBERINGS)
+    _check_zone(timezone)
     if decimal not in _DECIMALS:
         raise InputError(f"--decimal must be point or comma, not {decimal!r}.")
     table = _table(source, sheet, encoding)
     for column, wanted in (where or {}).items():
         table = table.where(column, wanted)
     words = [na] if isinstance(na, str | int | float) else na or ()
+    context = table._context
     return replace(
         table.with_missing({group_key(as_text(word)) for word in words}),
         _decimal=_DECIMALS[decimal] or table._decimal,
         _date_order=date_order or table._date_order,
+        _context=context._replace(
+            weeks=weeks or context.weeks, timezone=timezone or context.timezone
+        ),
     )
+
+
+def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse a value that is given and is none of an option's choices."""
+    if value is not None and value not in choices:
+        listed = f"{', '.join(choices[:-1])} or {choices[-1]}".removeprefix(" or ")
+        raise InputError(f"{option} must be {listed}, not {value!r}.")
+
+
+def _check_zone(name: str | None) -> None:
+    try:
+        if name is not None:
+            ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            f"--timezone must name a zone, such as Europe/Berlin or UTC, not {name!r}."
+        ) from None
 
 
 def _table(source: object, sheet: str | int | None, encoding: str | None) -> Table:

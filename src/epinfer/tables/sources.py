@@ -9,23 +9,22 @@ from pathlib import Path
 from typing import BinaryIO
 
 from epinfer.errors import InputError
+from epinfer.inputs import STANDARD_INPUT
 from epinfer.tables import files
-
-STANDARD_INPUT = "-"
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
 def source_name(path: Path) -> str:
     """What messages call a source."""
-    return "standard input" if str(path) == STANDARD_INPUT else str(path)
+    return "standard input" if path == STANDARD_INPUT else str(path)
 
 
 def read_bytes(path: Path) -> bytes:
     """Read a file, or standard input for `-`, and unpack it if it is gzipped."""
     name = source_name(path)
     try:
-        if str(path) == STANDARD_INPUT:
+        if path == STANDARD_INPUT:
             data = _piped(sys.stdin.buffer)
         else:
             with path.expanduser().open("rb") as stream:

@@ -1,18 +1,43 @@
 """A table whose columns are interpreted only when asked for."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
 from epinfer.errors import InputError, suggest
-from epinfer.tables.cells import UNKNOWN, Cell, as_text, folded, is_missing, quoted
-from epinfer.tables.dates import Dates, read_dates, spellings
-from epinfer.tables.numbers import choose_decimal, looks_like_number, read_numbers, shown_mark
+from epinfer.tables.cells import (
+    UNKNOWN,
+    Cell,
+    Unsaved,
+    as_text,
+    folded,
+    is_missing,
+    quoted,
+)
+from epinfer.tables.dates import (
+    Context,
+    Dates,
+    order_examples,
+    passes_the_twelfth,
+    read_dates,
+    spellings,
+)
+from epinfer.tables.names import group_key, matching
+from epinfer.tables.numbers import (
+    choose_decimal,
+    looks_like_number,
+    nothings,
+    read_numbers,
+    shown_mark,
+)
+from epinfer.tables.questions import Question, likewise, listed
+from epinfer.tables.weeks import Period, period_named
 
 _SAMPLED_ROWS = 2000
 
@@ -32,10 +57,16 @@ class Table:
     _row_word: str
     _english: bool
     """Whether commas separate the fields, which makes a decimal point likely."""
+    header_advice: str = ""
+    """A sentence for the end of a refusal, where the header seems to take two rows."""
     _decimal: str | None = None
     _date_order: str | None = None
+    _context: Context = field(default_factory=Context)
     _missing: frozenset[str] = frozenset()
     """The user's own words for a cell that is not known, as `group_key` gives them."""
+    _hidden: frozenset[object] = frozenset()
+    """The labels of the rows that a workbook hides."""
+    _notes: tuple[str, ...] = ()
     _learnt: dict[Any, Any] = field(default_factory=dict)
     """Facts about whole columns, which all selections of rows share."""
 
@@ -45,18 +76,41 @@ class Table:
     def __repr__(self) -> str:
         return f"Table({self.name}: {len(self):,} rows of {', '.join(self.columns)})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Travel as the selected rows alone, with what the others show about their spelling."""
+        learnt = {key: fact for key, fact in self._learnt.items() if isinstance(key, tuple)}
+        for at, name in enumerate(self.columns if len(self) < len(self._labels) else ()):
+            if self.columns.count(name) == 1:
+                dated = [order_examples, passes_the_twelfth] if self.holds_dates(name) else []
+                learnt |= {(f, at): self._of_whole(f, name) for f in (shown_mark, nothings, *dated)}
+        return vars(self) | {
+            "_cells": [[cells[row] for row in self._rows] for cells in self._cells],
+            "_rows": range(len(self)),
+            "_labels": [self._labels[row] for row in self._rows],
+            "_learnt": learnt,
+        }
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about these rows, though it does not stop the reading."""
+        labels = (self._labels[row] for row in self._rows) if self._hidden else ()
+        if not (hidden := [label for label in labels if label in self._hidden]):
+            return self._notes
+        return (
+            *self._notes,
+            f"{self.name} has rows that are hidden or filtered out, and they are read like the "
+            f"rest: {listed(hidden)}. To use only some rows, choose them with --where.",
+        )
+
     def find(self, *aliases: str) -> str | None:
         """The column under the first of these names that it has, ignoring case and spacing.
 
         Spaces, points and hyphens between words match underscores.
         """
         for alias in aliases:
-            alike = ([n for n in self.columns if key(n) == key(alias)] for key in _LIKENESSES)
-            matches = next(filter(None, alike), [])
-            if len(matches) > 1:
-                raise InputError(
-                    f"{self.name} has {len(matches)} columns named '{alias}'. Rename all but one."
-                )
+            if len(matches := matching(alias, self.columns)) > 1:
+                advice = self.header_advice or " Rename all but one."
+                raise InputError(f"{self.name} has {len(matches)} columns named '{alias}'.{advice}")
             if matches:
                 return matches[0]
         return None
@@ -64,7 +118,8 @@ class Table:
     def column(self, name: str) -> str:
         """Like `find`, for a column that must be there."""
         if (found := self.find(name)) is None:
-            raise InputError(f"{self.name} has no column '{name}'. {suggest(name, self.columns)}")
+            hint = suggest(name, self.columns) + self.header_advice
+            raise InputError(f"{self.name} has no column '{name}'. {hint}")
         return found
 
     def place(self, row: int, column: str | None = None) -> str:
@@ -72,9 +127,14 @@ class Table:
         line = f"{self.name}, {self._row_word} {self._labels[self._rows[row]]}"
         return line if column is None else f"{line}, column '{self.column(column)}'"
 
+    def written(self, column: str) -> list[str]:
+        """A column's text, with each missing cell as it is spelt."""
+        return [*map(as_text, self._selected(column))]
+
     def text(self, column: str) -> list[str | None]:
         """A column as written, with None where a cell is missing."""
-        return [None if is_missing(text) else text for text in map(as_text, self._selected(column))]
+        with self._interpreting(column) as cells:
+            return [None if is_missing(text) else text for text in map(as_text, cells)]
 
     def numbers(self, column: str, counts: bool = False) -> np.ndarray:
         """A column as floats, with NaN where a cell is missing.
@@ -82,25 +142,50 @@ class Table:
         `counts` says that whole numbers are expected, which settles what 1,234 means in a
         comma-separated file. It does not refuse fractions.
         """
-        cells, place = self._selected(column), partial(self.place, column=column)
-        decimal = self._decimal or choose_decimal(
-            cells, self._of_whole(shown_mark, column), place, english=self._english, counts=counts
-        )
-        return read_numbers(cells, decimal, place)
-
-    def dates(self, column: str, beside: Iterable[str] = ()) -> Dates:
-        """A column as dates. The columns `beside` it may settle the order of day and month."""
-        others = [cell for name in (column, *beside) for cell in self._of_whole(_distinct, name)]
         place = partial(self.place, column=column)
-        return read_dates(
-            self._selected(column), self.column(column), self._date_order, others, place
-        )
+        with self._interpreting(column) as cells:
+            decimal = self._decimal or choose_decimal(
+                cells,
+                self._of_whole(shown_mark, column),
+                place,
+                english=self._english,
+                counts=counts,
+            )
+            return read_numbers(cells, decimal, place)
 
-    def holds_dates(self, column: str) -> bool:
+    def nothings(self, column: str) -> frozenset[str]:
+        """Which of "zero" and "blank" a column has in any row, selected or not."""
+        return self._of_whole(nothings, column)
+
+    def dates(
+        self,
+        column: str,
+        beside: Iterable[str] = (),
+        period: Period | None = None,
+        monthly: bool = False,
+    ) -> Dates:
+        """A column as dates.
+
+        Args:
+            column: Its name.
+            beside: Columns that may settle the order of day and month.
+            period: What 202003 and 2020-03 count, if not what the heading says.
+            monthly: Whether dates that all open a month are ordinary here.
+        """
+        others = [
+            cell for name in (column, *beside) for cell in self._of_whole(order_examples, name)
+        ]
+        unswapped = self._of_whole(passes_the_twelfth, column)
+        context = self._context._replace(period=period, monthly=monthly, unswapped=unswapped)
+        place = partial(self.place, column=column)
+        with self._interpreting(column) as cells:
+            return read_dates(cells, self.column(column), self._date_order, others, place, context)
+
+    def holds_dates(self, column: str, period: Period | None = None) -> bool:
         """Whether a column of times should be read by `dates` rather than `numbers`."""
         cells = self._selected(column)
         cells = [*cells[: -1 : 1 + len(cells) // _SAMPLED_ROWS], *cells[-1:]]
-        found = spellings(cells, self.column(column))
+        found = spellings(cells, period or period_named(self.column(column)))
         dated = {row for row, spelling in found.items() if spelling}
         numeric = {row for row in found if looks_like_number(as_text(cells[row]))}
         if dated - numeric:
@@ -122,35 +207,70 @@ class Table:
                     f"{self.name} has no row with {quoted(value)} in column "
                     f"'{self.column(column)}'. {suggest(as_text(value), known)}"
                 )
-        return self.take(sorted(row for label in labels for row in groups[label]))
+        return self.take_groups(column, [groups[label] for label in labels])
 
     def group_rows(self, column: str) -> dict[str, list[int]]:
         """The rows for each `group_key` in a column, in one pass."""
         found, key_of = defaultdict(list), cache(group_key)
-        for row, text in enumerate(map(as_text, self._selected(column))):
-            found[key_of(text)].append(row)
+        with self._interpreting(column) as cells:
+            for row, text in enumerate(map(as_text, cells)):
+                found[key_of(text)].append(row)
         return dict(found)
 
-    def combined(self, column: str, form: Callable[..., str], *parts: str) -> Self:
-        """The table with a column's cells made by `form` from the texts of `parts`."""
-        if (key := (form, column, parts)) not in self._learnt:
-            cells, texts = list(self._cells), (map(as_text, self._whole(part)) for part in parts)
-            cells[self.columns.index(self.column(column))] = list(map(form, *texts))
-            self._learnt[key] = {"_cells": cells, "_learnt": {}}
-        return replace(self, **self._learnt[key])
+    def take_groups(self, column: str, groups: Sequence[Sequence[int]]) -> Self:
+        """The rows of some of `group_rows`, with a note of labels that differ in case."""
+        cells, notes = self._whole(column), list(self._notes)
+        for rows in groups:
+            spelt = dict.fromkeys(" ".join(as_text(cells[self._rows[row]]).split()) for row in rows)
+            if len(spelt) > 1 and not looks_like_number(next(iter(spelt))):
+                notes.append(
+                    f"In column '{self.column(column)}' of {self.name}, "
+                    f"{' and '.join(map(quoted, spelt))} are taken as one label."
+                )
+        return replace(self.take(sorted(chain(*groups))), _notes=tuple(notes))
 
     def take(self, rows: Iterable[int]) -> Self:
         return replace(self, _rows=[self._rows[row] for row in rows])
+
+    def with_column(self, column: str, cells: Sequence[Cell]) -> Self:
+        """The selected rows of one column alone, with these cells in place of its own."""
+        labels, rows = [self._labels[row] for row in self._rows], range(len(self))
+        return replace(
+            self, columns=(column,), _cells=[cells], _rows=rows, _labels=labels, _learnt={}
+        )
+
+    def headings_table(self, column: str, texts: Mapping[str, str]) -> "Table":
+        """A table of one column, with a row for each of these headings that holds its text."""
+        labels = [at for at, name in enumerate(self.columns, 1) if name in texts]
+        rows = replace(self, _rows=range(len(labels)), _labels=labels, _row_word="heading")
+        return rows.with_column(column, [texts[self.columns[at - 1]] for at in labels])
 
     def with_missing(self, words: Iterable[str]) -> Self:
         """The table with more words, each a `group_key`, for a cell that is not known."""
         missing = self._missing.union(words)
         return self if missing == self._missing else replace(self, _missing=missing, _learnt={})
 
+    @contextmanager
+    def _interpreting(self, column: str) -> Iterator[Sequence[Cell]]:
+        """A column's cells, which must all have values. A refusal gets the `header_advice`."""
+        cells, place = self._selected(column), partial(self.place, column=column)
+        if Unsaved in set(map(type, cells)):
+            rows = [row for row, cell in enumerate(cells) if isinstance(cell, Unsaved)]
+            raise InputError(
+                f"{place(rows[0])}: this formula has no saved value. Open the workbook in a "
+                f"spreadsheet and save it, so that it is worked out.{likewise(rows, cells, place)}"
+            )
+        try:
+            yield cells
+        except Question as error:
+            if error.rows and self._rows[error.rows[0]] == 0:
+                error.args = (f"{error}{self.header_advice}",)
+            raise
+
     def _of_whole(self, fact: Callable[[Sequence[Cell]], Any], column: str) -> Any:
-        if (fact, column) not in self._learnt:
-            self._learnt[fact, column] = fact(self._whole(column))
-        return self._learnt[fact, column]
+        if (key := (fact, self.columns.index(self.column(column)))) not in self._learnt:
+            self._learnt[key] = fact(self._whole(column))
+        return self._learnt[key]
 
     def _whole(self, column: str) -> Sequence[Cell]:
         cells = self._cells[at := self.columns.index(self.column(column))]
@@ -164,25 +284,3 @@ class Table:
     def _selected(self, column: str) -> Sequence[Cell]:
         cells = self._whole(column)
         return cells if len(cells) == len(self) else [cells[row] for row in self._rows]
-
-
-def _distinct(cells: Sequence[Cell]) -> list[Cell]:
-    return list(dict.fromkeys(cells))
-
-
-def _loose(name: str) -> str:
-    return folded(name).replace(" ", "_")
-
-
-def _looser(name: str) -> str:
-    """R writes a point for each space or bracket of a heading."""
-    return re.sub(r"[ ._()-]+", "_", folded(name)).strip("_") or name
-
-
-_LIKENESSES: tuple[Callable[[str], str], ...] = (str, _loose, _looser)
-
-
-def group_key(text: str) -> str:
-    """What spellings of one label share. A column with an empty cell often comes back from a
-    program with 1 written as 1.0."""
-    return folded(text.removesuffix(".0") if looks_like_number(text) else text)

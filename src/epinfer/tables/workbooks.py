@@ -3,8 +3,6 @@
 import io
 import re
 import zipfile
-from pathlib import PurePosixPath
-from xml.etree import ElementTree
 
 from python_calamine import (
     CalamineSheet,
@@ -15,8 +13,15 @@ from python_calamine import (
 )
 
 from epinfer.errors import InputError, suggest
-from epinfer.tables.cells import Cell, Merged, as_text, folded, quoted
+from epinfer.tables.cells import Cell, Merged, Unsaved, as_text, folded, quoted
 from epinfer.tables.files import MAX_CELLS, Grid, check_size, make_grid
+from epinfer.tables.markup import (
+    Markup,
+    column_number,
+    counts_from_1904,
+    read_markup,
+    sheet_members,
+)
 
 MAX_UNPACKED_BYTES = 500_000_000
 
@@ -31,7 +36,7 @@ def read_workbook(name: str, data: bytes, choice: str | int | None) -> Grid:
             _check_unpacked_size(name, data)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             titles = _candidates(name, book, choice)
-            # OpenDocument files cannot report merged cells, and say so if asked.
+            # calamine cannot report an OpenDocument file's merged cells, and says so if asked.
             merges = b"opendocument" not in data[:200]
             if data.startswith(b"PK"):
                 _check_extents(name, data, titles)
@@ -39,9 +44,8 @@ def read_workbook(name: str, data: bytes, choice: str | int | None) -> Grid:
             sheet = _the_table(name, sheets)
             if len(book.sheet_names) > 1:
                 name = f"{name}, sheet {quoted(sheet.name)}"
-            check_size(name, sheet.height, sheet.width, sheet.height * sheet.width)
-            first_row = sheet.start[0] + 1 if sheet.start else 1
-            return make_grid(name, enumerate(_sheet_rows(sheet, merges), first_row), None)
+            grid = _grid(name, sheet, read_markup(data, sheet.name), merges)
+            return grid._replace(from_1904=counts_from_1904(data))
     except (InputError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # Damage raises many kinds, and a Rust panic is no Exception.
@@ -57,41 +61,20 @@ def _check_unpacked_size(name: str, data: bytes) -> None:
 def _check_extents(name: str, data: bytes, titles: list[str]) -> None:
     """Find a far-off cell before loading, which would set aside memory for all that it spans."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        for title, member in _sheet_members(archive).items():
+        for title, member in sheet_members(archive).items():
             cells = _FILLED_CELL.finditer(archive.read(member) if title in titles else b"")
             if not (last_rows := {cell[1].decode(): int(cell[2]) for cell in cells}):
                 continue
             right, lowest = (
-                max(last_rows, key=_column_number),
+                max(last_rows, key=column_number),
                 max(last_rows, key=last_rows.__getitem__),
             )
-            if _column_number(right) * last_rows[lowest] > MAX_CELLS:
+            if column_number(right) * last_rows[lowest] > MAX_CELLS:
                 far = " and ".join(f"{c}{last_rows[c]}" for c in sorted({right, lowest}))
                 raise InputError(
                     f"{name}, sheet {quoted(title)}, reaches {far}, so it spans over "
                     f"{MAX_CELLS:,} cells, which is the limit. Clear any stray cell."
                 )
-
-
-def _column_number(letters: str) -> int:
-    return sum(26**k * (ord(letter) - 64) for k, letter in enumerate(reversed(letters)))
-
-
-def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
-    """Where an .xlsx file keeps each sheet."""
-    index = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
-    if not (members := set(archive.namelist())).issuperset(index):
-        return {}
-    book, links = (ElementTree.fromstring(archive.read(member)) for member in index)
-    paths = {
-        link.get("Id"): str(PurePosixPath("/xl", link.get("Target", "")))[1:] for link in links
-    }
-    return {
-        sheet.attrib["name"]: paths[link]
-        for sheet in book.iterfind(".//{*}sheet")
-        for key, link in sheet.items()
-        if key.endswith("}id") and paths.get(link) in members
-    }
 
 
 def _candidates(name: str, book: CalamineWorkbook, choice: str | int | None) -> list[str]:
@@ -119,17 +102,26 @@ def _the_table(name: str, sheets: list[CalamineSheet]) -> CalamineSheet:
     return tables[0]
 
 
-def _sheet_rows(sheet: CalamineSheet, merges: bool) -> list[list[Cell]]:
+def _grid(name: str, sheet: CalamineSheet, markup: Markup, merges: bool) -> Grid:
     """A sheet's cells, with a label merged down several rows given to each of them."""
-    rows: list[list[Cell]] = [
-        [cell.value if isinstance(cell, CellError) else cell for cell in row]
-        for row in sheet.to_python(preserve_errors=True)
-    ]
-    top, left = sheet.start or (0, 0)
-    for (first, column), (last, _) in sheet.merged_cell_ranges if merges else ():
-        if 0 <= first - top < sheet.height and 0 <= column - left < sheet.width:
+    corners = [*filter(None, (sheet.start, sheet.end)), *markup.unsaved]
+    (top, left), (bottom, right) = (map(f, zip(*corners, strict=True)) for f in (min, max))
+    height, width = bottom - top + 1, right - left + 1
+    check_size(name, height, width, height * width)
+    rows: list[list[Cell]] = [[""] * width for _ in range(height)]
+    read: list[list[Cell]] = sheet.to_python(preserve_errors=True)
+    down, along = (sheet.start[0] - top, sheet.start[1] - left) if sheet.start else (0, 0)
+    for row, cells in zip(rows[down:], read, strict=False):
+        row[along : along + len(cells)] = (
+            c.value if isinstance(c, CellError) else c for c in cells
+        )
+    for at, column in markup.unsaved:
+        rows[at - top][column - left] = Unsaved("(no value)")
+    for (first, column), (last, _) in sheet.merged_cell_ranges if merges else markup.merges:
+        if 0 <= first - top < height and 0 <= column - left < width:
             cell = rows[first - top][column - left]
             below = Merged(as_text(cell)) if isinstance(cell, int | float) else cell
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = below
-    return rows
+    grid = make_grid(name, enumerate(rows, top + 1), None)
+    return grid._replace(hidden=frozenset(row + 1 for row in markup.hidden_rows))

@@ -1,0 +1,61 @@
+"""Numbered weeks: the headings that speak of them, and whether they are ISO or MMWR weeks."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, timedelta
+from typing import Literal
+
+from epinfer.tables.cells import words_of
+
+Period = Literal["week", "month"]
+Week = tuple[int, int]
+"""A year and a week's number in it."""
+
+NUMBERINGS = ("iso", "mmwr")
+WEEK_WORD = r"(?:(?:epi|iso|mmwr)[ _]?)?(?:week|wk|woche|semaine|semana|sem|[eck]?w|se?)\.?"
+"""What stands before a week's number in a cell."""
+
+_HEADINGS: dict[Period, str] = {
+    "week": r"week|wk|woche|semaine|semana|settimana|vecka|viikko|\b([eck]w|se|sem|u[gk]e|epiw)\b",
+    "month": r"month|monat|mois|\b(mes|mês|mese|maand)\b",
+}
+_NAMED = {
+    "iso": r"\biso|\bkw\b|woche|vecka|viikko|\bu[gk]e\b",
+    "mmwr": r"mmwr|\bcdc",
+}
+_NAMED_IN_TITLE = {"iso": r"\biso week", "mmwr": r"\bmmwr\b|\bcdc week"}
+
+
+def period_named(heading: str) -> Period | None:
+    """Whether a heading speaks of weeks or months."""
+    found = (kind for kind, words in _HEADINGS.items() if re.search(words, words_of(heading)))
+    return next(found, None)
+
+
+def last_day(week: Week, numbering: str) -> date | None:
+    """The Sunday that ends an ISO week or the Saturday that ends an MMWR week, if there is one.
+
+    In both, week 1 is the one that holds 4 January.
+    """
+    year, number = week
+    if not (date.min.year < year < date.max.year and number >= 1):
+        return None
+    fourth, closing = date(year, 1, 4), 6 if numbering == "iso" else 5
+    day = fourth + timedelta((closing - fourth.weekday()) % 7 + 7 * (number - 1))
+    return day if (day - timedelta(3)).year == year else None
+
+
+def numbering_shown(weeks: Iterable[Week], iso_form: bool, heading: str, title: str) -> str | None:
+    """The numbering that a heading or title names, or that alone has all these weeks.
+
+    Failing those, cells in the `iso_form` of 2020-W11 are ISO weeks.
+    """
+    late = [week for week in weeks if week[1] == 53]
+    for shown in (
+        [kind for kind, words in _NAMED.items() if re.search(words, words_of(heading))],
+        [kind for kind in NUMBERINGS if all(last_day(week, kind) for week in late)],
+        [kind for kind, words in _NAMED_IN_TITLE.items() if re.search(words, words_of(title))],
+    ):
+        if len(shown) == 1:
+            return shown[0]
+    return "iso" if iso_form else None
