@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 import epinfer as ei
-from epinfer.linelist.cautions import extrapolation
-from epinfer.linelist.fitting import prior_driven
 from epinfer.linelist.problem import prepare
+from epinfer.linelist.rt_table import prior_driven
+from epinfer.linelist.young import too_young
 
 MODEL = ei.LineListModel()
 
@@ -22,7 +22,7 @@ def told(share_seen=0.5, complete=False, **changes):
     when = {"complete": True} if complete else {"as_of": "2020-03-20"}
     values = {"mu_inc": 1.6, "sigma_inc": 0.45, "mu_rep": 0.5, "sigma_rep": 0.5} | changes
     cases = ei.read_linelist(pd.DataFrame(table), **when)
-    return " ".join(extrapolation(MODEL, cases, values, share_seen))
+    return too_young(MODEL, cases, values, share_seen)
 
 
 @pytest.mark.parametrize(

@@ -183,15 +183,15 @@ def test_too_few_draws_fail_a_diagnostic(tmp_path):
     assert "effective draws" in done.stderr
 
 
-def test_a_fit_that_has_seen_little_of_the_spread_says_so_and_so_does_its_forecast(live):
+def test_a_fit_that_has_seen_little_of_the_spread_fails_and_gives_no_forecast():
     cases = ei.read_linelist(BUNDLED, as_of=AS_OF)
     slow = ei.LineListModel().with_priors(
         {"mu_inc": ei.Normal(4, 0.01), "sigma_inc": ei.Normal(0.7, 0.01, lower=0)}
     )
     fit = ei.fit(slow, cases, chains=1, warmup=60, draws=20, seed=1)
-    assert "too young" in fit.warnings[-1]
-    assert fit.warnings[-1] in linelist.forecast(fit, paths=10, seed=1).warnings
-    assert "too young" not in " ".join(live.warnings)
+    assert "too young" in fit.failures[0]
+    with pytest.raises(ei.InputError, match="too young"):
+        linelist.forecast(fit, paths=10, seed=1)
 
 
 def test_default_chains_run_on_until_they_mix(monkeypatch):

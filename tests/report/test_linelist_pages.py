@@ -25,7 +25,8 @@ def fit():
     table = TABLE.replace({"sim30": "$x^$", "sim31": "<script>"}).assign(ward="Unused Secret")
     table.loc[table["id"] == "sim20", "source"] = "sim12/sim13"
     cases = ei.read_linelist(table, as_of=AS_OF)
-    return replace(ei.fit(ei.LineListModel(), cases, progress=False, **QUICK), failures=())
+    model = ei.LineListModel(report_delay="none")
+    return replace(ei.fit(model, cases, progress=False, **QUICK), failures=())
 
 
 def test_the_page_has_every_part_and_no_unused_column(fit):
@@ -41,7 +42,6 @@ def test_the_page_has_every_part_and_no_unused_column(fit):
     assert "<script>" in page.text
     assert "Unused Secret" not in page.text
     assert " ward" not in page.text
-    assert page.headings[0] == "Use with care"  # Reporting is taken as immediate.
 
 
 def test_stretches_that_rest_on_the_prior_are_marked_and_never_quoted(fit):

@@ -16,7 +16,8 @@ from epinfer.linelist.bounds import guess, tighten
 from epinfer.linelist.branching import People, Process
 from epinfer.linelist.cases import bounded
 from epinfer.linelist.simulation import Explosion, within
-from epinfer.linelist.stored import likeliest_sources
+from epinfer.linelist.stored import likeliest_sources, withheld_of
+from epinfer.linelist.withholding import unpacked
 from epinfer.results import Fit
 
 MOST_CELLS, MOST_CHECKED = 1_000_000, 2500
@@ -28,7 +29,7 @@ BINS = 15
 
 
 def check_posterior(fit: Fit, values: Columns, rng: Rng, seed: int) -> PredictiveCheck:
-    model, cases = restore(fit)
+    (model, cases), values = restore(fit), unpacked(values, withheld_of(fit))
     return _check_list("posterior", model, cases, likeliest_sources(cases, fit), values, rng, seed)
 
 

@@ -14,6 +14,8 @@ from epinfer.counts import restore
 from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
+from epinfer.linelist.stored import withheld_of
+from epinfer.linelist.withholding import unpacked
 from epinfer.particle.weights import WORST_K, pareto_k
 from epinfer.results import Fit, load
 from epinfer.results.frozen import Frames
@@ -78,11 +80,12 @@ def prior_sensitivity(
     changed = {}
     if priors is None:
         prior = _prior_of(fit)
-        for label, log_weights in _powered(prior, draws):
+        every = draws | _withheld(fit)
+        for label, log_weights in _powered(prior, every):
             changed[label] = _quantiles(draws, np.exp(log_weights - log_weights.max()))
             if np.ptp(log_weights) > 1e-9 and pareto_k(log_weights) > WORST_K:
                 notes.append(f"Few draws carry '{label}', so its effect may be larger than shown.")
-        for name, bound, near in pressed_bounds(prior, draws):
+        for name, bound, near in pressed_bounds(prior, every):
             mirrored = {
                 k: np.append(x, 2 * bound[near] - x[near] if k == name else x[near])
                 for k, x in draws.items()
@@ -99,6 +102,12 @@ def prior_sensitivity(
 
 def _scalars(fit: Fit) -> Columns:
     return {name: x.ravel() for name, x in fit.posterior.items() if x.ndim == 2}
+
+
+def _withheld(fit: Fit) -> Columns:
+    """The parameters that a line list's fit does not report, whose priors still act on it."""
+    names = withheld_of(fit)
+    return {name: x.ravel() for name, x in unpacked(fit.posterior, names).items() if name in names}
 
 
 def _prior_of(fit: Fit) -> Prior:

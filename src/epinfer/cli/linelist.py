@@ -41,7 +41,9 @@ Control = Annotated[
 
 
 @app.command()
-@options.takes(shared.list_options, shared.model_options, shared.sampler_options)
+@options.takes(
+    shared.list_options, shared.model_options, shared.sampler_options, shared.budget_options
+)
 def fit(
     context: typer.Context,
     file: shared.File,
@@ -75,7 +77,8 @@ def forecast(
     horizon: Horizon = 28,
     control: Control = None,
     cases: Annotated[
-        Path | None, Option(help="The table with the --control column. Default: the fitted file.")
+        Path | None,
+        Option(help="The table with the --control column, if not beside DIR."),
     ] = None,
     paths: Annotated[int, Option(help="Paths to simulate.", min=1)] = 4000,
     seed: options.Seed = None,
@@ -91,11 +94,13 @@ def forecast(
     Example: epinfer linelist forecast fit --scenario all --horizon 28 --out forecast
     """
     from epinfer import linelist, results
+    from epinfer.linelist.stored import fitted_file
 
     _check_destination(out, overwrite, folder)
     fitted = results.load(folder)
     reading = {"sheet": sheet, "date_order": date_order, "encoding": encoding}
-    stops = _control(control, linelist.restore(fitted)[1], cases, **reading)
+    listed = linelist.restore(fitted)[1]
+    stops = _control(control, listed, cases or fitted_file(fitted, folder), **reading)
     made = linelist.forecast(
         fitted, scenario=scenario, horizon=horizon, control=stops, paths=paths, seed=seed
     )
@@ -103,7 +108,9 @@ def forecast(
 
 
 @app.command()
-@options.takes(shared.list_options, shared.model_options, shared.sampler_options)
+@options.takes(
+    shared.list_options, shared.model_options, shared.sampler_options, shared.budget_options
+)
 def replay(
     context: typer.Context,
     file: shared.File,
@@ -133,7 +140,7 @@ def replay(
         cases = cases.until(max(cases.latest_date, parse_dates(dates)[-1]))
     note(cases.overview())
     reading = {name: context.params[name] for name in ("sheet", "date_order", "encoding")}
-    stops = _control(control, cases, None, **reading)
+    stops = _control(control, cases, file, **reading)
     with shown() as progress:
         made = linelist.replay(
             model,
@@ -192,9 +199,9 @@ def _control(text: str | None, cases: Any, table: Path | None, **reading: Any) -
 
     if text is None or text.strip()[:1].isdecimal():
         return text
-    if (source := table or cases.path) is None:
+    if table is None:
         raise InputError(f"Name the table that has the column '{text}' with --cases FILE.")
-    return dates_by_case(source, text, cases, **reading)
+    return dates_by_case(table, text, cases, **reading)
 
 
 def _check_destination(out: Path, overwrite: bool, fit: Path | None = None) -> None:

@@ -31,6 +31,7 @@ list_options = {
     "unlinked": _option(_LIST, Text, "imported|untraced", "What a case with no source is."),
     "imported": _option(_LIST, Texts, "COLUMN=VALUE", "Marks the imported cases."),
     "absent_sources": _option(_LIST, Text, "add", "Enter sources that are not in the list."),
+    "show_ids": _option(_LIST, bool, None, "Give ids in reports, not pseudonyms.", "--show-ids"),
     "where": options.Where,
     "sheet": options.Sheet,
     "date_order": options.DateOrder,
@@ -44,7 +45,7 @@ model_options = {
     "incubation": _option(_MODEL, Text, "FAMILY", "lognormal (the default), gamma or weibull."),
     "rt": _option(_MODEL, Text, "PROCESS", "walk (the default), constant, step:DATE or drop:DATE."),
     "knots": _option(_MODEL, Text, "FIRST:LAST", "The span of R's weekly knots."),
-    "report_delay": _option(_MODEL, Text, "DIST", "A known delay, such as 'LogNormal(1, 0.5)'."),
+    "report_delay": _option(_MODEL, Text, "DIST|none", "Known, such as 'LogNormal(1, 0.5)'."),
 }
 sampler_options = {
     "chains": _option(_SAMPLER, Count, "N", "Default: 4."),
@@ -57,6 +58,9 @@ sampler_options = {
     ),
     "target_accept": _option(_SAMPLER, float | None, "P", "Higher takes smaller steps."),
     "threads": options.Threads,
+}
+budget_options = {
+    "max_seconds": _option(_SAMPLER, float | None, "S", "A fit's time budget. Default: 1,800."),
 }
 
 
@@ -84,4 +88,4 @@ def read_cases(context: typer.Context, **changes: Any) -> "Cases":
 
 
 def sampler_settings(context: typer.Context) -> dict[str, Any]:
-    return given(**{name: context.params[name] for name in sampler_options})
+    return given(**{name: context.params[name] for name in sampler_options | budget_options})

@@ -23,11 +23,20 @@ class Bounds(NamedTuple):
 
 
 def tighten(cases: Cases, reported: bool = True) -> Bounds:
-    """Infection precedes onset and the infection of offspring; onset precedes the report."""
+    """Infection precedes onset and the infection of offspring; onset precedes the report.
+
+    Unless cases are `reported` after a delay, a report dates an onset that is missing. A chain of
+    cases with no date at all starts at some time within the list's span.
+    """
     onset, infection = cases.onset.copy(), cases.exposure.copy()
-    onset[:, 1] = np.minimum(onset[:, 1], cases.cutoff)
+    if (adrift := unplaced(cases) & (cases.candidates == 0)).any():
+        onset[adrift] = _span(cases)
     if reported:
         onset[:, 1] = np.minimum(onset[:, 1], cases.report[:, 1])
+    else:
+        at_report = ~bounded(cases.onset) & bounded(cases.report)
+        onset[at_report] = cases.report[at_report]
+    onset[:, 1] = np.minimum(onset[:, 1], cases.cutoff)
     low, high = infection[:, 0].tolist(), np.minimum(infection[:, 1], onset[:, 1]).tolist()
     for case in cases.order:
         if sources := cases.sources[case]:
@@ -37,6 +46,15 @@ def tighten(cases: Cases, reported: bool = True) -> Bounds:
             high[sources[0]] = min(high[sources[0]], high[case])
     onset[:, 0] = np.maximum(onset[:, 0], low)
     return Bounds(onset, np.column_stack([low, high]))
+
+
+def _span(cases: Cases) -> tuple[float, float]:
+    """From the first onset to the last, or else the same for any of the dates."""
+    times = cases.onset[bounded(cases.onset)]
+    if not times.size:
+        times = np.concatenate([cases.onset, cases.exposure, cases.report])
+    times = times[np.isfinite(times)]
+    return times.min() - INSTANT, times.max()
 
 
 def without_impossible_candidates(cases: Cases) -> Cases:
@@ -57,6 +75,8 @@ def without_impossible_candidates(cases: Cases) -> Cases:
 
 def unplaced(cases: Cases) -> np.ndarray:
     """The cases in linked groups that have no date to hold them on both sides."""
+    if bounded(cases.onset).all():
+        return np.zeros(len(cases), bool)
     from scipy.sparse import coo_array, csgraph
 
     graph = coo_array((np.ones(cases.edges.shape[1]), tuple(cases.edges)), shape=(len(cases),) * 2)
@@ -85,7 +105,8 @@ def guess(cases: Cases, bounds: Bounds, usual_incubation: float) -> Guess:
     child, source = cases.edges
     serial = _median(onset[child] - onset[source], incubation)
     lag = _median(report - onset, 2.0)
-    ends = [cases.onset, cases.exposure + incubation]
+    ends, adrift = [cases.onset, cases.exposure + incubation], unplaced(cases)
+    onset = np.where(adrift & (cases.candidates == 0), middles(bounds.onset), onset)
     for other in (infection + incubation, report - lag):
         onset = np.where(np.isnan(onset), other, onset)
     for _ in range(len(cases)):
@@ -98,6 +119,7 @@ def guess(cases: Cases, bounds: Bounds, usual_incubation: float) -> Guess:
         onset = np.where(np.isfinite(onset), onset, other)
     width = np.diff(bounds.onset)[:, 0]
     spread = np.where(bounded(cases.onset), np.where(width > 2, 1, 3) * width, 0.5 * incubation + 1)
+    spread = np.where(adrift, np.ptp(onset) + incubation, spread)
     left = np.clip((cases.cutoff - onset) / max(serial, 0.5), 1e-2, 1e2)
     return Guess(onset, spread, incubation, serial, 1 / (1 + left**-3))
 

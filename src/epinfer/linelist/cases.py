@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from epinfer.tables import parse_date
 
 EPOCH = date(1970, 1, 1)
 MOST_CASES = 50_000
-PER_CASE = ("onset", "exposure", "report", "offspring", "untraced", "added")
+EVENTS = ("onset", "exposure", "report")
+PER_CASE = (*EVENTS, "offspring", "untraced", "added")
+OPEN = (-math.inf, math.inf)
+"""The window of a time that is not known."""
 
 
 def day_number(when: str | date) -> float:
@@ -48,6 +51,21 @@ def middles(windows: np.ndarray) -> np.ndarray:
     return np.where(bounded(windows)[:, None], windows, np.nan).mean(axis=1)
 
 
+class Note(NamedTuple):
+    """A remark on a list, kept apart from the ids that it is about."""
+
+    text: str
+    ids: tuple[str, ...] = ()
+
+    def told(self, named: bool) -> str:
+        """The remark, with its ids or with only their number."""
+        return (
+            f"{self.text}: {listed(self.ids) if named else f'{len(self.ids):,} in all'}."
+            if self.ids
+            else self.text
+        )
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Cases:
     """Made by `read_linelist` or a simulator. Windows are (cases, 2) arrays of [start, end)."""
@@ -66,16 +84,21 @@ class Cases:
     """Which cases are known only as someone's source."""
     cutoff: float = math.inf
     name: str = "the line list"
-    path: str | None = None
     columns: tuple[tuple[str, str], ...] = ()
     """Each role, with the column that it was read from."""
     left_out: tuple[tuple[str, str], ...] = ()
     """Each id that was left out, with the reason."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     unmarked: frozenset[str] = frozenset()
     """Cases with no source that nothing marks as imported or untraced."""
     orphans: int = 0
     """How many cases were seen by the cut-off, and left out because their sources were not."""
+    paired: bool = False
+    """Whether the table held only pairs, and so no case that is without a link."""
+    report_like: tuple[str, ...] = ()
+    """Unused columns that may hold report dates."""
+    show_ids: bool = False
+    """Whether reports and a fit's warnings may give the ids."""
 
     def __post_init__(self) -> None:
         for name in PER_CASE:
@@ -100,9 +123,27 @@ class Cases:
 
     @property
     def undecided(self) -> list[str]:
-        """The unmarked cases, if they are too many to be taken as imported."""
-        names = [name for name in self.ids if name in self.unmarked]
-        return names if len(names) > max(3, len(self) / 10) else []
+        """The unmarked cases, if it matters whether they are imported or untraced.
+
+        Each one that is untraced adds to R as a linked case does. None is, at the very start.
+        """
+        unmarked = np.array([name in self.unmarked for name in self.ids])
+        ill = np.minimum(self.onset[:, 1], self.report[:, 1])
+        later = unmarked & (ill > ill[self.candidates == 0].min())
+        local = np.sum((self.candidates > 0) | self.untraced) + self.orphans
+        matters = later.sum() > local / 10 or unmarked.sum() > max(3, len(self) / 10)
+        return [self.ids[case] for case in np.flatnonzero(unmarked & matters)]
+
+    @property
+    def shows_spread(self) -> bool:
+        """Whether the list says how many people its cases infected."""
+        linked = self.candidates.any() and not self.paired
+        return bool(linked or np.isfinite(self.offspring).any())
+
+    @property
+    def exposed(self) -> np.ndarray:
+        """Which cases have an exposure window that says more than that infection came first."""
+        return np.isfinite(self.exposure[:, 0]) | (self.exposure[:, 1] <= self.onset[:, 0])
 
     @property
     def latest_date(self) -> date:
@@ -168,15 +209,17 @@ class Cases:
         used = ", ".join(f"{role}={name}" for role, name in self.columns)
         return f"{text}\nColumns used: {used}." if used else text
 
-    def remarks(self) -> list[str]:
-        """What was left out and why, and what was assumed."""
+    def remarks(self, named: bool = True) -> list[str]:
+        """What was left out and why, and what was assumed; with ids only if `named`."""
         reasons: dict[str, list[str]] = {}
         for case, reason in self.left_out:
             reasons.setdefault(reason, []).append(case)
-        left = [f"Left out, {reason}: {listed(ids)}." for reason, ids in reasons.items()]
-        assumed = [] if self.undecided else [name for name in self.ids if name in self.unmarked]
-        imported = [f"No source is given, so taken as imported: {listed(assumed)}."]
-        return [*left, *self.notes, *(imported if assumed else [])]
+        notes = [Note(f"Left out, {reason}", tuple(ids)) for reason, ids in reasons.items()]
+        notes += self.notes
+        assumed = tuple(name for name in self.ids if name in self.unmarked)
+        if assumed and not (self.undecided or self.paired):
+            notes.append(Note("No source is given, so taken as imported", assumed))
+        return [note.told(named) for note in notes]
 
     def without(self, dropped: Sequence[bool] | np.ndarray, reason: str) -> Self:
         """The list less some cases, and less those whose every possible source is then gone."""
@@ -199,8 +242,13 @@ class Cases:
 
     def noting(self, mask: np.ndarray, text: str) -> Self:
         """The list with a note on some of its cases, if there are any."""
-        names = listed(self.ids[case] for case in np.flatnonzero(mask))
-        return replace(self, notes=(*self.notes, f"{text}: {names}.")) if names else self
+        ids = tuple(self.ids[case] for case in np.flatnonzero(mask))
+        return replace(self, notes=(*self.notes, Note(text, ids))) if ids else self
+
+    def undated(self, mask: np.ndarray) -> Self:
+        """The list without the dates of some of its cases."""
+        blank: dict[str, Any] = {e: np.where(mask[:, None], OPEN, getattr(self, e)) for e in EVENTS}
+        return replace(self, **blank)
 
     def until(self, as_of: str | date) -> Self:
         """The list as it stood at the end of a day, with offspring counted from its links."""
@@ -210,8 +258,12 @@ class Cases:
         reported, has_report = self.report[:, 1] <= cutoff, bounded(self.report)
         ill = np.where(reported, self.onset[:, 0] < cutoff, self.onset[:, 1] <= cutoff)
         undated = ~has_report & np.isinf(self.onset[:, 1]) & ~self.added
+        # A list with no later date is the one of that day, so even its undated cases were known.
+        known = self.added | (
+            undated & (day_number(self.latest_date) < cutoff) & (self.onset[:, 0] < cutoff)
+        )
         reasons = np.select(
-            [self.added, undated, has_report & ~reported, ~ill],
+            [known, undated, has_report & ~reported, ~ill],
             [
                 "",
                 "as there is neither an onset nor a report date",

@@ -152,6 +152,6 @@ def known_delay(given: Any) -> tuple[Delay, float, float]:
                 mu = special.digamma(shape) + math.log(scale)
                 return Gamma(), float(mu), math.sqrt(special.polygamma(1, shape))
     raise InputError(
-        f"--report-delay must be a LogNormal, Gamma or Exponential with some spread and no "
-        f"truncation, such as Gamma(shape=2, scale=1.5), not {given!r}."
+        f"--report-delay must be none, or a LogNormal, Gamma or Exponential with some spread and "
+        f"no truncation, such as Gamma(shape=2, scale=1.5), not {given!r}."
     )

@@ -5,31 +5,30 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.linelist import cautions, diagnostics, states, stored
+from epinfer.linelist import diagnostics, states
 from epinfer.linelist.cases import Cases, as_dates
-from epinfer.linelist.derived import derived_values
 from epinfer.linelist.model import LineListModel
+from epinfer.linelist.outcome import Outcome
 from epinfer.linelist.problem import Problem, prepare
 from epinfer.linelist.sampler import Draws, Sampler, Settings
-from epinfer.progress import Progress, silent
+from epinfer.linelist.suiting import suited
+from epinfer.progress import Progress, reporting
 from epinfer.results import Fit
-from epinfer.results.bands import QUANTILES
 from epinfer.runtime import choose_seed, thread_count, whole_number
 
-DRAWS, STRIDE = 1000, 4
+DRAWS, STRIDE, MAX_SECONDS = 1000, 4, 1800
 MOST_STATES, MOST_STATE_VALUES = 1000, 1_000_000
 """Latent times are kept for this many draws, or for fewer if the list is long."""
 MOST_GRID_ERROR = 0.1
 """For the sd of the error in the log density, which bounds the shift of any mean, in its sds."""
-LONGEST_GAP = 28
-"""Days between informed dates that the walk is trusted to bridge."""
 
 
 def fit(
@@ -38,81 +37,80 @@ def fit(
     *,
     seed: int | None = None,
     threads: int | None = None,
-    progress: Progress = silent,
+    progress: bool | Progress = False,
     chains: int = 4,
     warmup: int = 200,
     draws: int | None = None,
     target_accept: float = 0.9,
+    max_seconds: float = MAX_SECONDS,
     draws_only: bool = False,
 ) -> Fit:
-    """Draw from the posterior. `warmup` and `draws` are for each chain.
+    """Draw from the posterior, and report the quantities that the list can give.
 
-    By default there are 1,000 draws. If those have not mixed, 1,000 more are thinned from a run
-    that is four times as long. `draws_only` is for studies of many lists: it skips R-hat, the
-    tables and the latent times.
+    Args:
+        model: The parts and priors. R is left out if the list has no links.
+        cases: What `read_linelist` returns.
+        seed: For a repeatable result.
+        threads: Cores to use. Default: all.
+        progress: Whether to show progress on standard error, or a function to report it to.
+        chains: How many to run.
+        warmup: Tuning steps in each chain.
+        draws: From each chain. By default there are 1,000. If those have not mixed, 1,000 more
+            are thinned from a run that is four times as long.
+        target_accept: Higher takes smaller steps.
+        max_seconds: The time budget, not counting compiling.
+        draws_only: For studies of many lists: fit the model just as given, withhold nothing, and
+            skip R-hat, the tables and the latent times.
     """
     if not isinstance(cases, Cases):
         raise InputError("A LineListModel is fitted to what read_linelist returns.")
-    settings = sampler_settings(chains, warmup, DRAWS if draws is None else draws, target_accept)
-    began, seed = time.perf_counter(), choose_seed(seed)
-    problem, compiling = prepare(model, cases), _Stopwatch()
+    count = DRAWS if draws is None else draws
+    settings = sampler_settings(chains, warmup, count, target_accept, max_seconds)
+    began, seed, compiling = time.perf_counter(), choose_seed(seed), _Stopwatch()
+    model, changes = (model, []) if draws_only else suited(model, cases)
+    problem = prepare(model, cases)
     kept = min(MOST_STATES, max(MOST_STATE_VALUES / len(cases), 200))
     thin = math.ceil(chains * settings.draws / kept)
-    with ThreadPoolExecutor(1) as background:
-        if not draws_only:
-            background.submit(import_module, "arviz_stats.base")  # A second, spent while compiling.
-        sampler = _tuned(problem, compiling, progress, settings, seed, thread_count(threads))
-    run = sampler.draw(thin, 1)
-    posterior = _posterior(model, problem, run)
-    found: dict[str, Any] = {} if draws_only else diagnostics.mixing(posterior, problem)
-    if draws is None and found and not diagnostics.mixed(found):
-        run = sampler.draw(thin, STRIDE)
-        posterior = _posterior(model, problem, run)
-        found = diagnostics.mixing(posterior, problem) | {"stride": STRIDE}
-    found |= {"divergences": int(run.stats["diverging"].sum()), "step_size": run.step_size}
-    tables, careful = {"cases": stored.case_table(cases)}, list(cautions.assumptions(model, cases))
-    left_out = pd.DataFrame(cases.left_out, columns=["id", "reason"])
-    outputs = {"left_out": left_out} if cases.left_out else {}
-    if not draws_only:
-        progress("Summarising", None)
-        values = stored.flattened(posterior, model.fixed(cases))
-        outputs |= {} if model.delays_only else {"rt": _rt_table(model, cases, values, problem)}
-        unsure, forecasts = (cases.candidates > 1).any(), not (cases.complete or model.delays_only)
-        if unsure or forecasts:
-            state = compiling.of(states.evaluator, problem)(np.concatenate(run.thinned))
-        if unsure:
-            outputs["sources"], found["source_gap"] = states.sources(state, problem, cases, chains)
-        if forecasts:
-            numbers = np.arange(chains * settings.draws).reshape(chains, -1)[:, ::thin].ravel()
-            tables["states"] = states.state_table(state, numbers, problem, cases, seed)
-        share_seen = tables["states"]["share_seen"].mean() if forecasts else 1.0
-        careful += cautions.extrapolation(model, cases, values, share_seen)
+    judge = partial(
+        Outcome, model, cases, problem, partial(compiling.of, states.evaluator, problem)
+    )
+    with reporting(progress) as report:
+        with ThreadPoolExecutor(1) as background:
+            if not draws_only:  # A second, spent while compiling.
+                background.submit(import_module, "arviz_stats.base")
+            sampler = _tuned(problem, compiling, report, settings, seed, thread_count(threads))
+        if draws_only:
+            outcome = judge(sampler.draw(thin, 1))
+            parts = outcome.bare(max_seconds)
+        else:
+            outcome, short = _converged(sampler, judge, thin, extend=draws is None)
+            report("Summarising", None)
+            parts = outcome.reported(changes, max_seconds if short else None, seed)
     seconds = time.perf_counter() - began - compiling.seconds
     return Fit(
-        posterior=posterior,
         method="nuts",
         seed=seed,
         settings={**settings._asdict(), "knots": as_dates(problem.knots).astype(str)},
         seconds={"compile": compiling.seconds, "inference": seconds},
-        sample_stats=run.stats,
-        diagnostics=found,
-        warnings=(*cautions.notes(model, cases), *careful),
-        failures=tuple(diagnostics.failures(found, run.stats)),
-        model=stored.describe(model, cases, careful),
-        tables=tables,
-        outputs=outputs,
+        sample_stats=outcome.run.stats,
+        **parts,
     )
 
 
-def sampler_settings(chains: int, warmup: int, draws: int, target_accept: float) -> Settings:
+def sampler_settings(
+    chains: int, warmup: int, draws: int, target_accept: float, max_seconds: float = MAX_SECONDS
+) -> Settings:
     """Check the settings of a fit."""
     if not 0.5 <= target_accept < 1:
         raise InputError(f"target_accept must be from 0.5 to below 1, not {target_accept}.")
+    if not (isinstance(max_seconds, Real) and float(max_seconds) > 0):
+        raise InputError(f"max_seconds must be a number above 0, not {max_seconds!r}.")
     return Settings(
         whole_number("chains", chains, most=64),
         whole_number("warmup", warmup, least=40, most=100_000),
         whole_number("draws", draws, least=10, most=100_000),
         target_accept,
+        float(max_seconds),
     )
 
 
@@ -131,50 +129,28 @@ def _tuned(problem: Problem, compiling: _Stopwatch, progress: Progress, *plan: A
     progress("Compiling", None)
     sampler = compiling.of(Sampler, problem, *plan, progress)
     positions, log_densities = sampler.warm_up()
-    if not problem.structure.by_grid:
+    if not (problem.structure.by_grid and sampler.warmed_up):
         return sampler
     exact = compiling.of(states.evaluator, problem)(positions).log_density
     if np.std(exact - log_densities) <= MOST_GRID_ERROR:
         return sampler
+    left = sampler.settings._replace(max_seconds=sampler.settings.max_seconds - sampler.seconds)
     structure = problem.structure._replace(by_grid=False)
-    return _tuned(replace(problem, structure=structure), compiling, progress, *plan)
+    return _tuned(replace(problem, structure=structure), compiling, progress, left, *plan[1:])
 
 
-def _posterior(model: LineListModel, problem: Problem, run: Draws) -> dict[str, np.ndarray]:
-    """The fitted parameters, what follows from them, and log R and the walk at the knots."""
-    values, shape = problem.values(run.heads), run.heads.shape[:2]
-    posterior = {name: values[name] for name, _ in problem.structure.priors}
-    derived = derived_values(model.incubation, values)
-    posterior |= {name: x for name, x in derived.items() if np.ptp(x) > 0}
-    walk = {"walk": values["walk"]} if "walk" in values else {}
-    if not model.delays_only:
-        flat = stored.flattened(posterior | walk, problem.data["fixed"])
-        each = np.arange(math.prod(shape))[:, None]
-        log_r = model.log_r(flat, problem.knots, problem.knots, each)
-        posterior["log_R"] = log_r.reshape(*shape, -1)
-    return posterior | walk
-
-
-def _rt_table(
-    model: LineListModel, cases: Cases, values: dict[str, np.ndarray], problem: Problem
-) -> pd.DataFrame:
-    """R for an onset at the start of each day."""
-    knots, draw = problem.knots, np.arange(len(values["log_R_init"]))
-    days = np.arange(knots[0], knots[-1] + 1)
-    log_r = np.sort(model.log_r(values, knots, days[:, None], draw), axis=1)
-    shares = {name: share for name, share in QUANTILES.items() if not name.endswith("_90")}
-    bands = dict(
-        zip(shares, np.exp(np.quantile(log_r, list(shares.values()), axis=1)), strict=True)
-    )
-    uninformed = prior_driven(days, *problem.evidence, model.rt.walks) | (days >= cases.cutoff)
-    return pd.DataFrame({"date": as_dates(days), **bands, "prior_driven": uninformed})
-
-
-def prior_driven(days: np.ndarray, onsets: np.ndarray, seen: np.ndarray, walks: bool) -> np.ndarray:
-    """A date is informed if two cases within a week have had time to spread, or in a short gap."""
-    order, reach = np.argsort(onsets), 7 if walks else np.inf
-    so_far = np.append(0, seen[order].cumsum())
-    near = np.subtract(*so_far[np.searchsorted(onsets[order], [days + reach, days - reach])])
-    informed = np.concatenate([[-np.inf], days[near >= 2], [np.inf]])
-    gaps = np.diff(informed)[np.searchsorted(informed, days) - 1]
-    return (near < 2) & (gaps > LONGEST_GAP)
+def _converged(
+    sampler: Sampler, judge: Callable[[Draws], Outcome], thin: int, extend: bool
+) -> tuple[Outcome, bool]:
+    """A run, or a longer one if it may `extend` and has to; and whether time was too short."""
+    before = sampler.seconds
+    run = sampler.draw(thin, 1, futile=lambda so_far: judge(so_far).young)
+    further, first = STRIDE * (sampler.seconds - before), judge(run)
+    if not (run.warmed_up and run.whole):
+        return first, True
+    if not extend or diagnostics.mixed(first.mixing) or first.young:
+        return first, False
+    if sampler.seconds + further > sampler.settings.max_seconds:
+        return first, True
+    second = judge(sampler.draw(thin, STRIDE))
+    return (second, False) if second.run.whole else (first, True)

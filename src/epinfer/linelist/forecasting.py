@@ -11,9 +11,11 @@ import pandas as pd
 
 from epinfer.errors import InputError
 from epinfer.linelist.branching import People, Process
-from epinfer.linelist.cases import Cases, as_dates, day_number, listed
+from epinfer.linelist.cases import Cases, Note, as_dates, day_number
 from epinfer.linelist.model import LineListModel
-from epinfer.linelist.stored import cautions_of, flattened, knots_of, restore
+from epinfer.linelist.stored import cautions_of, knots_of, restore, values_of, withheld_of
+from epinfer.linelist.suiting import why_no_spread
+from epinfer.linelist.young import verdict_of
 from epinfer.results import Fit
 from epinfer.results.bands import bands
 from epinfer.results.pages import reported_folder
@@ -23,6 +25,8 @@ from epinfer.tables import write_csv
 SCENARIOS = ("control", "known", "all")
 FILES = ("forecast.csv", "totals.csv")
 MOST_DAYS, MOST_PATHS = 730, 20_000
+RUNAWAY = 50
+"""Times the size of the list, beyond which a forecast is arithmetic and no prediction."""
 _PEOPLE_AT_ONCE = 1_000_000
 Control = str | date | Mapping[str, Any] | None
 
@@ -50,7 +54,7 @@ class Forecast:
         return float(self.totals["no_further_case"].iloc[-1])
 
     def __repr__(self) -> str:
-        hidden = [name for name in self.totals if name.endswith(("_90", "_50"))]
+        hidden = [name for name in self.totals if name.endswith(("_90", "_50", "refused"))]
         heading = "Further cases within {horizon} days, scenario '{scenario}':".format(
             **self.settings
         )
@@ -82,6 +86,22 @@ def check_scenario(scenario: str, horizon: int, control: Control) -> None:
         raise InputError("--control applies only to --scenario control.")
 
 
+def refusal(fit: Fit, cases: Cases, scenario: str = "all") -> str | None:
+    """Why a fit of these cases gives no forecast, if it gives none."""
+    if young := verdict_of(fit):
+        return young
+    if not cases.shows_spread:
+        return why_no_spread(cases)
+    if "states" not in fit.tables:
+        return "A forecast needs a fit of the joint model made with --as-of."
+    if scenario == "control" and "mu_delta" in withheld_of(fit):
+        return (
+            "What control prevents depends on the timing of transmission, which a list with no "
+            "exposure windows does not show. Fit it with a prior for mu_inc."
+        )
+    return None
+
+
 def forecast(
     fit: Fit,
     *,
@@ -97,18 +117,18 @@ def forecast(
     In scenario "known" the listed cases run their course and their offspring infect nobody.
     "control" also stops the listed cases from the start of the date `control` (by default at the
     cut-off), or of each one's own date in a mapping from ids. "all" follows every generation, with
-    R as at the last knot.
+    R as at the last knot. A fit that gives no R, such as that of a list too young, is refused.
     """
     check_scenario(scenario, horizon, control)
     paths, seed = whole_number("paths", paths, most=MOST_PATHS), choose_seed(seed)
     model, cases = restore(fit, model)
-    if cases.complete or model.delays_only or "states" not in fit.tables:
-        raise InputError("A forecast needs a fit of the joint model made with --as-of.")
+    if reason := refusal(fit, cases, scenario):
+        raise InputError(reason)
     stops, warnings = _stop_times(cases, scenario, control)
     states = {
         name: x.to_numpy().reshape(-1, len(cases)) for name, x in fit.tables["states"].items()
     }
-    values, knots = flattened(fit.posterior, model.fixed(cases)), knots_of(fit)
+    values, knots = values_of(fit, model, cases), knots_of(fit)
     first = int(min(states["onset"].min(), cases.cutoff))
     counts = np.zeros((paths, int(cases.cutoff) + horizon - first))
     ended, rng = np.zeros(paths, bool), np.random.default_rng(seed)
@@ -123,6 +143,11 @@ def forecast(
     start = min(int(cases.cutoff) - first, *np.flatnonzero(counts.any(axis=0))[:1], counts.shape[1])
     counts, days = counts[:, start:], as_dates(first + np.arange(start, counts.shape[1]))
     total = bands("date", days[-1:], {"total": counts.sum(axis=1, keepdims=True)})
+    if total["upper_95"].max() > RUNAWAY * len(cases):
+        warnings.append(
+            f"The forecast's interval passes {RUNAWAY} times the size of the list. It allows for "
+            "no immunity or control, so read its later days as a sign of growth and not as counts."
+        )
     return Forecast(
         table=bands("date", days, {"onsets": counts, "cumulative": counts.cumsum(axis=1)}),
         totals=total.drop(columns="quantity").assign(no_further_case=ended.mean()),
@@ -150,8 +175,9 @@ def _stop_times(cases: Cases, scenario: str, control: Control) -> tuple[np.ndarr
     if not given.keys() & set(cases.ids):
         raise InputError("--control gives a date for none of the fitted cases.")
     stops = np.array([day_number(given[name]) if name in given else np.inf for name in cases.ids])
-    free = listed(name for name in cases.ids if name not in given)
-    return stops, [f"No control date, so these run their course: {free}."] if free else []
+    free = tuple(name for name in cases.ids if name not in given)
+    note = Note("No control date, so these run their course", free)
+    return stops, [note.told(cases.show_ids)] if free else []
 
 
 class _Paths:

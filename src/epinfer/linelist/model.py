@@ -41,6 +41,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "sigma_delta": LogNormal(math.log(2.5), 0.2),
     },
 }
+AT_ONSET = "none"
+"""The reporting delay of a list whose cases are known as they fall ill."""
 POSITIVE = ("sigma_inc", "sigma_delta", "sigma_rw", "phi_inv_sqrt", "sigma_rep", "q")
 
 
@@ -49,7 +51,8 @@ class LineListModel:
     """Incubation, transmission timing, R(t) and dispersion, estimated jointly.
 
     `priors` is a preset's name, a TOML file, or a mapping from names to priors or fixed numbers.
-    The other parts are named as on the command line, or given as objects.
+    The other parts are named as on the command line, or given as objects. `report_delay="none"`
+    says that cases are known at onset.
     """
 
     priors: Any = field(default="default", hash=False)
@@ -64,7 +67,9 @@ class LineListModel:
             self._fill_from(Path(self.priors))
         rt = parse_process(self.rt)
         report = self.report_delay
-        if report is not None:
+        if isinstance(report, str) and report.strip().lower() == AT_ONSET:
+            report = AT_ONSET
+        elif report is not None:
             report = _distribution(report, "--report-delay")
             delays.known_delay(report)
         parsed = {
@@ -107,9 +112,7 @@ class LineListModel:
         return replace(self, priors={**self.priors, **changes})
 
     def fits_report_delay(self, cases: Cases) -> bool:
-        """Report dates matter as of a date, and wherever they help to place an onset."""
-        useful = bounded(cases.report) & (~bounded(cases.onset) | (not cases.complete))
-        return self.report_delay is None and bool(useful.any())
+        return self.report_delay is None and needs_reports(cases)
 
     def parameters(self, cases: Cases | None = None) -> dict[str, Any]:
         """The prior or fixed value of each parameter that a fit to these cases has."""
@@ -142,6 +145,8 @@ class LineListModel:
 
     def reporting(self, values: Mapping[str, Any]) -> tuple[delays.Delay, Any, Any] | None:
         """The family, mu and sigma of the delay from onset to report, if there is one."""
+        if self.report_delay == AT_ONSET:
+            return None
         if self.report_delay is not None:
             return delays.known_delay(self.report_delay)
         if "mu_rep" in values:
@@ -183,8 +188,13 @@ class LineListModel:
             "rt": str(self.rt),
             "knots": self.knots and [str(knot) for knot in self.knots],
             "delays_only": self.delays_only,
-            "report_delay": self.report_delay and repr(self.report_delay),
+            "report_delay": self.report_delay and str(self.report_delay),
         }
+
+
+def needs_reports(cases: Cases) -> bool:
+    """Report dates matter as of a date, and wherever they help to place an onset."""
+    return bool((bounded(cases.report) & (~bounded(cases.onset) | (not cases.complete))).any())
 
 
 def _family(given: Any) -> delays.Delay:

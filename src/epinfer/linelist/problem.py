@@ -8,10 +8,11 @@ import numpy as np
 from epinfer.distributions import NUMPY
 from epinfer.errors import InputError
 from epinfer.linelist import coordinates, layout
-from epinfer.linelist.bounds import guess, tighten
-from epinfer.linelist.cases import Cases, bounded, listed
+from epinfer.linelist.bounds import guess, tighten, unplaced
+from epinfer.linelist.cases import Cases, bounded
 from epinfer.linelist.delays import Delay
 from epinfer.linelist.model import LineListModel
+from epinfer.linelist.questions import nothing_to_fit, questions, refuse
 
 LONG_LIST = 1200
 """From this many cases, a grid costs less than an integral for each."""
@@ -51,7 +52,7 @@ class Problem:
 
 
 def prepare(model: LineListModel, cases: Cases) -> Problem:
-    _check(model, cases)
+    refuse([*questions(model, cases), *nothing_to_fit(model, cases)])
     priors, knots, counts = model.parameters(cases), model.knot_times(cases), not model.delays_only
     free = tuple((name, p) for name, p in priors.items() if not isinstance(p, float))
     if not free:
@@ -83,24 +84,5 @@ def prepare(model: LineListModel, cases: Cases) -> Problem:
     rt = replace(model.rt, date=None) if counts else None
     by_grid = len(cases) >= LONG_LIST and "mu_delta" in priors and not cases.complete
     structure = Structure(free, model.incubation, report and report[0], rt, by_grid)
-    return Problem(structure, data, origin, knots, start, head, (rough.onset, rough.seen))
-
-
-def _check(model: LineListModel, cases: Cases) -> None:
-    if model.delays_only:
-        if not (cases.candidates.any() or np.isfinite(cases.exposure).any()):
-            raise InputError(
-                f"{cases.name} has no exposure windows and no links, so it says nothing about "
-                "the delays. Name their columns with --column ROLE=NAME, or give --contacts."
-            )
-        return
-    if cases.undecided:
-        raise InputError(
-            f"{cases.name}: {len(cases.undecided):,} cases have no source "
-            f"({listed(cases.undecided)}), and R depends greatly on why. Use --unlinked imported "
-            "if they were infected elsewhere, or --unlinked untraced if they were infected here "
-            "by someone unknown. To mark them singly, write 'imported' or 'unknown' as the "
-            "source. --delays-only leaves R out."
-        )
-    if cases.untraced.any() and model.priors["q"] == 1.0:
-        raise InputError(f"q is fixed at 1, but {cases.name} has untraced cases.")
+    evidence = rough.onset, np.where(unplaced(cases), 0, rough.seen)
+    return Problem(structure, data, origin, knots, start, head, evidence)

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 
 from epinfer.errors import InputError
 from epinfer.linelist import bounds, links
-from epinfer.linelist.cases import MOST_CASES, Cases, bounded, listed
+from epinfer.linelist.cases import MOST_CASES, Cases, Note, bounded, listed
 from epinfer.linelist.columns import (
     NAMES,
     NOT_DATES,
@@ -42,6 +41,7 @@ def read_linelist(
     unlinked: str | None = None,
     imported: Mapping[str, object] | None = None,
     absent_sources: str = "error",
+    show_ids: bool = False,
     **reading: Any,
 ) -> Cases:
     """Read and check a table of cases. Printing the result says what was read and left out.
@@ -70,8 +70,7 @@ def read_linelist(
     linking = None if contacts is None else read_table(contacts, **shared)
     cases, marks = _parse(table, linking, given, absent_sources == "add")
     places = {name: table.place(row) for row, name in enumerate(cases.ids[: len(table)])}
-    if not isinstance(source, pd.DataFrame):
-        cases = replace(cases, path=str(Path(source).expanduser().absolute()))
+    cases = replace(cases, show_ids=show_ids)
     for column, mark in (imported or {}).items():
         marks |= _imports(table, cases, column, mark)
     cases = _without_alternatives(cases)
@@ -110,7 +109,10 @@ def _parse(
     ids = links.Ids(case_ids(table, roles))
     mentions = list(links.in_column(table, roles["source"], ids)) if "source" in roles else []
     notes = [
-        f"There is a column for {event}_{side} but none for {event}_{other}, so that bound is open."
+        Note(
+            f"There is a column for {event}_{side} but none for {event}_{other}, so that bound "
+            "is open."
+        )
         for event in ("onset", "exposure")
         for side, other in (("lower", "upper"), ("upper", "lower"))
         if f"{event}_{side}" in roles and not roles.keys() & {event, f"{event}_{other}"}
@@ -119,7 +121,7 @@ def _parse(
         more, strangers = links.in_contacts(contacts, given, ids)
         mentions += more
         if strangers:
-            notes.append(f"Contacts who are not in the list are ignored: {listed(strangers)}.")
+            notes.append(Note("Contacts who are not in the list are ignored", tuple(strangers)))
     sources, marks = links.resolve(mentions, ids, add_absent)
     count, added = len(ids.names), len(ids.names) - len(table)
     dates: dict[str, Any] = {
@@ -209,9 +211,9 @@ def _checked(cases: Cases, places: Mapping[str, str]) -> Cases:
 def _with_differences(cases: Cases) -> Cases:
     """Note where the offspring column disagrees with the links."""
     differs = (cases.offspring < cases.links) | (cases.offspring > cases.mentions)
-    shown = listed(
+    shown = tuple(
         f"{cases.ids[c]} ({cases.offspring[c]:.0f} against {cases.links[c]})"
         for c in np.flatnonzero(differs)
     )
-    note = f"The offspring column is used, and differs from the links for: {shown}."
+    note = Note("The offspring column is used, and differs from the links for", shown)
     return replace(cases, notes=(*cases.notes, note)) if shown else cases

@@ -1,6 +1,6 @@
 """Refit a list as it stood on a series of dates, and set each forecast beside what happened."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
@@ -11,14 +11,18 @@ import pandas as pd
 from epinfer.errors import InputError
 from epinfer.linelist.cases import Cases, as_dates, bounded, day_number
 from epinfer.linelist.fitting import fit
-from epinfer.linelist.forecasting import Control, Forecast, check_scenario, forecast
+from epinfer.linelist.forecasting import Control, Forecast, check_scenario, forecast, refusal
 from epinfer.linelist.model import LineListModel
+from epinfer.linelist.questions import questions, refuse
 from epinfer.linelist.reading import placeable
-from epinfer.progress import Progress, silent
+from epinfer.linelist.suiting import suited, why_no_spread
+from epinfer.progress import Progress, reporting
+from epinfer.results.bands import QUANTILES
 from epinfer.runtime import choose_seed
 from epinfer.tables import parse_date
 
 MOST_DATES = 1000
+_OF_R = ("median", "lower_95", "upper_95")
 
 
 def parse_dates(given: str | Iterable[str | date]) -> list[date]:
@@ -48,70 +52,107 @@ def replay(
     horizon: int = 28,
     control: Control = None,
     seed: int | None = None,
-    progress: Progress = silent,
+    progress: bool | Progress = False,
     **settings: Any,
 ) -> Forecast:
-    """`cases` is the latest list. `settings` go to `fit`.
+    """Fit and forecast as of each date, beside what the latest list shows to have happened.
 
     `observed` counts the later cases that the scenario covers, so never new imports. It is empty
-    past the latest list's own cut-off. `totals` also holds each fit's latest R.
+    past the latest list's own cut-off. `totals` also holds each fit's latest R, and in `refused`
+    the reason why a date has no forecast.
+
+    Args:
+        model: The model to refit.
+        cases: The latest list.
+        dates: The cut-offs, listed or as FIRST:LAST:STEP.
+        scenario: As in `forecast`, as are `horizon` and `control`.
+        seed: For a repeatable result.
+        progress: Whether to show progress on standard error, or a function to report it to.
+        settings: For `fit`.
     """
     check_scenario(scenario, horizon, control)
     if model.delays_only:
         raise InputError("A replay forecasts, which the delays-only model cannot.")
+    if not cases.shows_spread:
+        raise InputError(why_no_spread(cases))
     dates, seed = parse_dates(dates), choose_seed(seed)
     lists = [placeable(cases.until(when)) for when in dates]
-    tables, totals = list[pd.DataFrame](), list[pd.DataFrame]()
-    warnings, failures = cases.remarks(), []
-    for number, (when, then) in enumerate(zip(dates, lists, strict=True)):
-        progress(f"Refitting as of {when}", number / len(dates))
-        own_seed = int(np.random.SeedSequence([seed, when.toordinal()]).generate_state(1)[0])
-        fitted = fit(model, then, seed=own_seed, **settings)
-        made = forecast(
-            fitted,
-            scenario=scenario,
-            horizon=horizon,
-            control=control,
-            seed=own_seed + 1,
-            model=model,
-        )
-        table = made.table.assign(observed=_observed(made.table, cases, then, scenario))
-        latest = fitted.outputs["rt"].set_index("date").loc[: str(when)].tail(1)
-        r = {f"R_{name}": latest[name].max() for name in ("median", "lower_95", "upper_95")}
-        total = made.totals.assign(observed=table["observed"].iloc[-1], cases=len(then), **r)
-        for frames, frame in ((tables, table), (totals, total)):
-            frame.insert(0, "as_of", pd.Timestamp(when))
-            frames.append(frame)
-        warnings += made.warnings
-        failures += [f"As of {when}: {failure}" for failure in fitted.failures]
+    for then in lists:
+        if then.shows_spread:
+            refuse([f"As of {then.as_of}: {text}" for text in questions(model, then)])
+    asked: dict[str, Any] = {"scenario": scenario, "horizon": horizon, "control": control}
+    with reporting(progress) as report:
+        parts = []
+        for number, (when, then) in enumerate(zip(dates, lists, strict=True)):
+            report(f"Refitting as of {when}", number / len(dates))
+            own_seed = int(np.random.SeedSequence([seed, when.toordinal()]).generate_state(1)[0])
+            parts.append(_replayed(model, cases, then, own_seed, asked, settings))
+    made = [part for part in parts if len(part.table)]
+    warnings = [*cases.remarks(cases.show_ids), *(text for part in parts for text in part.warnings)]
     if not bounded(cases.onset).all():
         warnings.append("Cases with no onset date are not counted as observed.")
-    recorded: Mapping[str, Any] = {
-        **made.settings,
-        **settings,
-        "as_of": dates,
-        "model": model.description(),
-    }
+    failures = [text for part in parts for text in part.failures]
+    last = (made or parts)[-1]
     return replace(
-        made,
-        table=pd.concat(tables, ignore_index=True),
-        totals=pd.concat(totals, ignore_index=True),
-        settings=recorded,
+        last,
+        table=pd.concat([part.table for part in made or [last]], ignore_index=True),
+        totals=pd.concat([part.totals for part in parts], ignore_index=True),
+        settings={**last.settings, **settings, "as_of": dates, "model": model.description()},
         seed=seed,
-        paths=None,
         warnings=tuple(dict.fromkeys(warnings)),
-        failures=tuple(failures),
+        failures=tuple(failures if made else ["None of the dates has a forecast."]),
     )
 
 
-def _observed(table: pd.DataFrame, cases: Cases, then: Cases, scenario: str) -> np.ndarray:
+def _replayed(
+    model: LineListModel, cases: Cases, then: Cases, seed: int, asked: dict, settings: dict
+) -> Forecast:
+    """The replay of one date, on which the list stood as `then`."""
+    when = pd.Timestamp(str(then.as_of))
+    if not then.shows_spread:
+        return _refused(why_no_spread(then), cases, then, seed, asked)
+    fitted = fit(model, then, seed=seed, **settings)
+    if reason := refusal(fitted, then, asked["scenario"]):
+        return _refused(reason, cases, then, seed, asked)
+    made = forecast(fitted, seed=seed + 1, model=suited(model, then)[0], **asked)
+    days = made.table["date"][made.table["quantity"] == "onsets"].to_numpy()
+    so_far = _observed(days, cases, then, asked["scenario"])
+    table = made.table.assign(observed=np.concatenate([np.diff(so_far, prepend=0), so_far]))
+    latest = fitted.outputs["rt"].set_index("date").loc[:when].tail(1)
+    r = {f"R_{name}": latest[name].max() for name in _OF_R}
+    totals = made.totals.assign(observed=so_far[-1], cases=len(then), **r, refused="")
+    for frame in (table, totals):
+        frame.insert(0, "as_of", when)
+    failures = tuple(f"As of {then.as_of}: {failure}" for failure in fitted.failures)
+    return replace(made, table=table, totals=totals, paths=None, failures=failures)
+
+
+def _refused(reason: str, cases: Cases, then: Cases, seed: int, asked: dict) -> Forecast:
+    """A date with no forecast, which still has its row of totals."""
+    when, end = (
+        pd.Timestamp(str(then.as_of)),
+        as_dates(np.array([then.cutoff - 1 + asked["horizon"]])),
+    )
+    totals = pd.DataFrame({"as_of": when, "date": end}).assign(
+        **dict.fromkeys([*QUANTILES, "mean", "no_further_case"], np.nan),
+        observed=_observed(end, cases, then, asked["scenario"]),
+        cases=len(then),
+        **{f"R_{name}": np.nan for name in _OF_R},
+        refused=reason,
+    )
+    table = pd.DataFrame(columns=["as_of", "date", "quantity", *QUANTILES, "mean", "observed"])
+    warning = f"There is no forecast as of {then.as_of}. {reason}"
+    return Forecast(table=table, totals=totals, settings=asked, seed=seed, warnings=(warning,))
+
+
+def _observed(days: np.ndarray, cases: Cases, then: Cases, scenario: str) -> np.ndarray:
+    """The later cases ill by each of some consecutive days."""
     known = np.isin(cases.ids, then.ids)
     covered = known | (cases.untraced & (scenario == "all"))
     for case in cases.order:
         ancestors = covered if scenario == "all" else known
         covered[case] |= any(ancestors[source] for source in cases.sources[case])
     onsets = cases.onset[covered & ~known & bounded(cases.onset)].mean(axis=1)
-    days = table["date"][table["quantity"] == "onsets"].to_numpy()
     so_far = np.searchsorted(np.sort(as_dates(onsets)), days, side="right").astype(float)
     so_far[day_number(pd.Timestamp(days[0])) + np.arange(len(days)) >= cases.cutoff] = np.nan
-    return np.concatenate([np.diff(so_far, prepend=0), so_far])
+    return so_far

@@ -1,33 +1,28 @@
-"""BlackJAX's NUTS, compiled once for each shape of list, with the chains in threads.
+"""Chains of NUTS, compiled once for each shape of list, and run in threads within a time budget.
 
 The chains warm up together: after each stage their draws are pooled into one linear map, dense
 over the parameters and diagonal over the latent times.
 """
 
 import math
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from blackjax.adaptation.step_size import dual_averaging_adaptation
-from blackjax.mcmc import hmc, metrics, nuts
-from jax import Array, lax
 
-from epinfer.linelist import leapfrog
-from epinfer.linelist.compiling import compiled
-from epinfer.linelist.density import log_density
+from epinfer.linelist.chain import CHUNK, STATS, Chain, advance
+from epinfer.linelist.compiling import compiled, on_cpu
 from epinfer.linelist.metric import Map, estimate
-from epinfer.linelist.problem import Problem, Structure
+from epinfer.linelist.problem import Problem
 from epinfer.progress import Progress
 
-CHUNK = 125
-"""The most draws that one call of compiled code makes."""
-MOST_DOUBLINGS, MOST_SPLITS = 10, 11
-STATS = ("lp", "diverging", "n_steps", "acceptance_rate", "energy")
+MOST_SPLITS = 11
+MOST_POOLED = 30_000_000
+"""Values that a stage of warm-up keeps. A long stage on a long list is thinned to this."""
+PATIENCE = 30
+"""Seconds after which a run is asked whether it is worth finishing."""
 _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
 """Shares of the warm-up. The last stage tunes the step size alone."""
 
@@ -37,6 +32,8 @@ class Settings(NamedTuple):
     warmup: int
     draws: int
     target_accept: float
+    max_seconds: float
+    """The budget, of which warm-up may take two thirds. Compiling is not counted."""
 
 
 class Draws(NamedTuple):
@@ -46,57 +43,12 @@ class Draws(NamedTuple):
     """Whole positions, at every `thin`th draw."""
     stats: dict[str, np.ndarray]
     step_size: float
-
-
-def _advance(
-    structure: Structure, key: Array, x: Array, plan: dict[str, Array], linear: Map, data: dict
-) -> tuple[Array, Array, Array]:
-    """`plan["count"]` draws, after one more that finds the gradient at the start."""
-    density = jax.jit(lambda x: log_density(structure, linear(x), data))
-    key = jax.random.wrap_key_data(key, impl="threefry2x32")
-    unit = metrics.default_metric(jnp.ones_like(x))
-    begin, adapt, _ = dual_averaging_adaptation(plan["target"], t0=10, gamma=0.15)
-
-    def step(i: Array, carry: tuple) -> tuple:
-        state, tuner, positions, stats = carry
-        size = jnp.where(plan["adapt"], jnp.exp(tuner.log_step_size), plan["step_size"])
-        # The first step has length 0 and cannot be refused, so it fills in the density and its
-        # gradient. Evaluating them apart would compile the density twice.
-        metric = unit._replace(check_turning=lambda *a, **k: (i == 0) | unit.check_turning(*a, **k))
-        size, splits = jnp.where(i == 0, 0, size), jnp.where(i == 0, 0, plan["splits"])
-        kernel = nuts.build_kernel(leapfrog.splitting(splits), leapfrog.DIVERGENCE)
-        state, info = kernel(
-            jax.random.fold_in(key, i), state, density, size, metric, MOST_DOUBLINGS
-        )
-        adapted = adapt(tuner, jnp.nan_to_num(info.acceptance_rate))
-        tuner = jax.tree.map(partial(jnp.where, i == 0), tuner, adapted)
-        row = state.logdensity, leapfrog.diverged(info), info.num_integration_steps
-        figures = jnp.array([*row, info.acceptance_rate, info.energy], float)
-        return state, tuner, positions.at[i].set(linear(state.position)), stats.at[i].set(figures)
-
-    unknown = hmc.HMCState(x, jnp.float64(-1e300), jnp.zeros_like(x))
-    tuner = begin(plan["step_size"])._replace(mu=jnp.log(plan["step_size"]))
-    start = unknown, tuner, jnp.zeros((CHUNK + 1, len(x))), jnp.zeros((CHUNK + 1, len(STATS)))
-    _, tuner, positions, stats = lax.fori_loop(0, plan["count"] + 1, step, start)
-    return positions, stats, jnp.exp(tuner.log_step_size_avg)
-
-
-class _Chain:
-    def __init__(self, seed: np.random.SeedSequence, problem: Problem, linear: Map) -> None:
-        self.rng = np.random.default_rng(seed)
-        spread = np.concatenate([linear.dense.diagonal(), linear.diagonal])
-        self.position = problem.start + spread * self.rng.uniform(-1, 1, len(spread))
-
-    def arguments(self, count: int, plan: dict, linear: Map, data: dict) -> tuple:
-        key = self.rng.integers(2**32, size=2, dtype=np.uint32)
-        return key, linear.inverse(self.position), plan | {"count": np.int64(count)}, linear, data
-
-    def run(
-        self, advance: Callable, count: int, *rest: Any
-    ) -> tuple[np.ndarray, np.ndarray, float]:
-        positions, stats, step_size = advance(*self.arguments(count, *rest))
-        self.position = positions[count]
-        return positions[1 : count + 1], stats[1 : count + 1], float(step_size)
+    thin: int
+    stride: int
+    """Iterations between draws."""
+    warmed_up: bool
+    whole: bool
+    """Whether there are as many draws as the settings ask for."""
 
 
 class Sampler:
@@ -112,56 +64,97 @@ class Sampler:
         spread[: self.dense] = 2 / math.sqrt(problem.data["real"].sum() + 8)
         self.linear = Map(np.diag(spread), np.ones(size - problem.head))
         seeds = np.random.SeedSequence(seed).spawn(settings.chains)
-        self.chains = [_Chain(own, problem, self.linear) for own in seeds]
+        self.chains = [Chain(own, problem, self.linear) for own in seeds]
         self.plan: dict[str, Any] = {
             "target": np.float64(settings.target_accept),
             "step_size": np.float64(0.2),
             "adapt": np.True_,
             "splits": np.int32(0),
         }
-        example = self.chains[0].arguments(0, self.plan, self.linear, problem.data)
-        self.code = compiled(_advance, problem.structure, *example)
-        with jax.enable_x64(True):
-            self.data = jax.device_put(problem.data, jax.devices("cpu")[0])
+        self.chains[0].begin(0, self.linear)  # For the shapes of the arguments.
+        example = self.chains[0].arguments(self.plan, self.linear, problem.data)
+        self.code = compiled(advance, problem.structure, *example)
+        self.data, self.warmed_up, self.began = on_cpu(problem.data), False, time.monotonic()
 
-    def _move(self, count: int) -> list[np.ndarray]:
+    @property
+    def seconds(self) -> float:
+        """How much of the budget is spent."""
+        return time.monotonic() - self.began
+
+    def _move(self, count: int, limit: float) -> tuple[np.ndarray, np.ndarray]:
+        """Positions and statistics by (chain, draw): `count` draws, or fewer if `limit` comes."""
         rest = self.plan, self.linear, self.data | {"tuning": self.plan["adapt"]}
+        for chain in self.chains:
+            chain.begin(count, self.linear)
         with ThreadPoolExecutor(self.threads) as pool:
-            results = pool.map(lambda chain: chain.run(self.code, count, *rest), self.chains)
-        return [np.array(part) for part in zip(*results, strict=True)]
+            wanted = count
+            while behind := [chain for chain in self.chains if chain.made < wanted]:
+                list(pool.map(lambda chain: chain.run(self.code, *rest), behind))
+                wanted = count if self.seconds < limit else 1
+        made = slice(1, 1 + min(chain.made for chain in self.chains))
+        positions = np.array([chain.positions[made] for chain in self.chains])
+        return positions, np.array([chain.stats[made] for chain in self.chains])
 
     def warm_up(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns a few positions from the tuned chains, and their log densities."""
+        limit = self.settings.max_seconds * 2 / 3
         for number, share in enumerate(_STAGES):
             self.progress("Warming up", sum(_STAGES[:number]))
             # Until the chains have settled, a bad step calls for tuning and not for splitting.
             self.plan["splits"] = np.int32(MOST_SPLITS if number >= 2 else 0)
-            for count in reversed(_chunks(math.ceil(share * self.settings.warmup))):
-                positions, _, steps = self._move(count)
-                self.plan["step_size"] = np.exp(np.log(steps).mean())
+            positions = self._tune(math.ceil(share * self.settings.warmup), limit)
+            if positions is None:
+                break
             if number < len(_STAGES) - 1:
-                settled = positions[:, 0 if number else count // 2 :]
+                settled = positions[:, 0 if number else positions.shape[1] // 2 :]
                 self.linear = estimate(settled, self.linear, self.dense)
-        self.plan["adapt"] = np.False_
-        positions, stats, _ = self._move(10)
+        self.plan["adapt"], self.warmed_up = np.False_, positions is not None
+        positions, stats = self._move(10, limit)
         return np.concatenate(positions), stats[..., STATS.index("lp")].ravel()
 
-    def draw(self, thin: int, stride: int) -> Draws:
-        """Draws that are `stride` iterations apart. Steps and divergences count them all."""
-        heads, whole, figures, total = [], [], [], stride * self.settings.draws
+    def _tune(self, total: int, limit: float) -> np.ndarray | None:
+        """Tune the step size over a stage. Returns its positions, unless time ran out."""
+        every = math.ceil(total * len(self.chains) * len(self.problem.start) / MOST_POOLED)
+        kept = []
+        for count in reversed(_chunks(total)):
+            positions = self._move(count, limit)[0]
+            if self.seconds >= limit:
+                return None
+            self.plan["step_size"] = np.exp(np.log([c.step_size for c in self.chains]).mean())
+            kept.append(positions[:, ::every].copy())
+        return np.hstack(kept)
+
+    def draw(self, thin: int, stride: int, futile: Callable[[Draws], Any] | None = None) -> Draws:
+        """Draws that are `stride` iterations apart. Steps and divergences count them all.
+
+        There are fewer than the settings ask for if the budget ends, or if a slow run's first
+        draws show it to be `futile`.
+        """
+        parts, total = list[tuple](), stride * self.settings.draws
         for number, count in enumerate(_chunks(total)):
             self.progress("Sampling" if stride == 1 else "Sampling further", number * CHUNK / total)
-            positions, stats, _ = self._move(count)
-            heads.append(positions[..., : self.problem.head].copy())
-            whole.append(positions[:, -number * CHUNK % (thin * stride) :: thin * stride].copy())
-            figures.append(stats)
-        columns = np.hstack(figures).reshape(len(self.chains), -1, stride, len(STATS))
-        every = dict(zip(STATS, np.moveaxis(columns, -1, 0), strict=True))
-        kept: dict[str, Any] = {name: x[..., 0] for name, x in every.items()}
-        kept["diverging"] = every["diverging"].any(axis=-1)
-        kept["n_steps"] = every["n_steps"].sum(axis=-1).astype(int)
-        step_size = float(self.plan["step_size"])
-        return Draws(np.hstack(heads)[:, ::stride], np.hstack(whole), kept, step_size)
+            positions, stats = self._move(count, self.settings.max_seconds)
+            thinned = positions[:, -number * CHUNK % (thin * stride) :: thin * stride]
+            parts.append((positions[..., : self.problem.head].copy(), thinned.copy(), stats))
+            if self.seconds >= self.settings.max_seconds:
+                break
+            if futile and self.seconds > PATIENCE:
+                if futile(self._joined(parts, thin, stride)):
+                    break
+                futile = None
+        return self._joined(parts, thin, stride)
+
+    def _joined(self, parts: list[tuple], thin: int, stride: int) -> Draws:
+        heads, thinned, figures = map(np.hstack, zip(*parts, strict=True))
+        every = dict(zip(STATS, np.moveaxis(figures, -1, 0), strict=True))
+        starts = np.arange(0, heads.shape[1], stride)
+        kept: dict[str, Any] = {name: x[:, starts] for name, x in every.items()}
+        kept["diverging"] = np.add.reduceat(every["diverging"], starts, axis=1) > 0
+        kept["n_steps"] = np.add.reduceat(every["n_steps"], starts, axis=1).astype(int)
+        step_size, whole = float(self.plan["step_size"]), len(starts) == self.settings.draws
+        return Draws(
+            heads[:, starts], thinned, kept, step_size, thin, stride, self.warmed_up, whole
+        )
 
 
 def _chunks(count: int) -> list[int]:

@@ -13,7 +13,7 @@ import pandas as pd
 from epinfer.errors import InputError
 from epinfer.linelist.bounds import guess, tighten
 from epinfer.linelist.branching import People, Process
-from epinfer.linelist.cases import MOST_CASES, Cases, as_dates, bounded, day_date, day_number
+from epinfer.linelist.cases import MOST_CASES, Cases, Note, as_dates, bounded, day_date, day_number
 from epinfer.linelist.model import LineListModel
 from epinfer.linelist.reading import read_linelist
 from epinfer.linelist.rt import MOST_KNOTS, stated_knots, weekly
@@ -204,7 +204,7 @@ def redraw_offspring(
     parents = np.repeat(np.arange(len(cases)), rng.poisson(rates))
     seen = process.infected_by(people.at(parents)).report < cases.cutoff
     counts = np.bincount(parents[seen], minlength=len(cases)).astype(float)
-    redrawn = replace(cases, offspring=counts, notes=("Offspring counts are simulated.",))
+    redrawn = replace(cases, offspring=counts, notes=(Note("Offspring counts are simulated."),))
     return redrawn, *_truth(process)
 
 

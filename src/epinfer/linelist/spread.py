@@ -5,7 +5,7 @@ import numpy as np
 from epinfer.errors import InputError
 from epinfer.linelist.cases import bounded
 from epinfer.linelist.derived import share_behind
-from epinfer.linelist.stored import flattened, knots_of, restore
+from epinfer.linelist.stored import knots_of, restore, values_of, withheld_of
 from epinfer.results import Fit
 
 MOST_ONSETS = 200
@@ -17,9 +17,9 @@ def shares_behind(fit: Fit, spreads: np.ndarray, draws: int = 1000) -> np.ndarra
     Each draw's R is its mean over the listed cases' onsets.
     """
     model, cases = restore(fit)
-    if model.delays_only:
-        raise InputError("A delays-only fit says nothing of how transmission is spread.")
-    values, knots = flattened(fit.posterior, model.fixed(cases)), knots_of(fit)
+    if model.delays_only or "log_R_init" in withheld_of(fit):
+        raise InputError("A fit with no R says nothing of how transmission is spread.")
+    values, knots = values_of(fit, model, cases), knots_of(fit)
     total = len(values["log_R"])
     onsets = cases.onset[bounded(cases.onset)].mean(axis=1)
     if len(onsets) > MOST_ONSETS:

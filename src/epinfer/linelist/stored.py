@@ -3,37 +3,43 @@
 import json
 import math
 from collections.abc import Mapping
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.linelist.cases import Cases, day_number
+from epinfer.linelist.cases import EVENTS, Cases, day_number
 from epinfer.linelist.model import LineListModel
+from epinfer.linelist.withholding import unpacked
 from epinfer.results import Fit
 
-KIND, VERSION = "linelist", 1
-_EVENTS = ("onset", "exposure", "report")
+KIND, VERSION = "linelist", 2
+"""Version 1 withheld nothing, and held the list's path, and ids in its warnings."""
 _COLUMNS = ("offspring", "untraced", "added")
+_FACTS = ("orphans", "paired", "show_ids")
 
 
 def case_table(cases: Cases) -> pd.DataFrame:
     """One row a case. Bounds are days since 1970-01-01; sources are positions, as JSON."""
     table: dict[str, Any] = {"id": cases.ids, "sources": [json.dumps(s) for s in cases.sources]}
-    for event in _EVENTS:
+    for event in EVENTS:
         table[f"{event}_start"], table[f"{event}_end"] = getattr(cases, event).T
     return pd.DataFrame(table | {name: getattr(cases, name) for name in _COLUMNS})
 
 
-def describe(model: LineListModel, cases: Cases, cautions: list[str]) -> dict[str, Any]:
-    about = {"name": cases.name, "path": cases.path, "as_of": cases.as_of, "columns": cases.columns}
+def describe(
+    model: LineListModel, cases: Cases, cautions: list[str], withheld: list[str]
+) -> dict[str, Any]:
+    about = {name: getattr(cases, name) for name in ("as_of", "columns", *_FACTS)}
     return {
         "kind": KIND,
         "version": VERSION,
         "parts": model.description(),
-        "list": about | {"orphans": cases.orphans},
+        "list": {"name": _without_folder(cases.name), **about},
         "cautions": cautions,
+        "withheld": withheld,
     }
 
 
@@ -45,15 +51,14 @@ def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel
         raise InputError("This fit comes from a later epinfer. Upgrade epinfer to use it.")
     table, about = fit.tables["cases"], fit.model["list"]
     arrays: dict[str, Any] = {name: np.asarray(table[name]) for name in _COLUMNS}
-    arrays |= {event: table[[f"{event}_start", f"{event}_end"]].to_numpy() for event in _EVENTS}
+    arrays |= {event: table[[f"{event}_start", f"{event}_end"]].to_numpy() for event in EVENTS}
     cases = Cases(
         ids=tuple(table["id"]),
         sources=tuple(tuple(json.loads(text)) for text in table["sources"]),
         cutoff=math.inf if about["as_of"] is None else day_number(about["as_of"]) + 1,
-        name=about["name"],
-        path=about["path"],
+        name=_without_folder(about["name"]),
         columns=tuple(map(tuple, about["columns"])),
-        orphans=about.get("orphans", 0),
+        **{name: about[name] for name in _FACTS if name in about},
         **arrays,
     )
     try:
@@ -62,9 +67,38 @@ def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel
         raise InputError(f"{error} If the fit has parts of your own, pass model=.") from None
 
 
+def _without_folder(name: str) -> str:
+    return PureWindowsPath(name).name  # Which splits at either kind of slash.
+
+
+def fitted_file(fit: Fit, saved_at: Path) -> Path | None:
+    """The list's file, if it lies beside the fit's folder or in the working directory."""
+    about, folder = fit.model["list"], saved_at.parent if saved_at.is_file() else saved_at
+    beside = folder.absolute().parent / about["name"]
+    places = [about["path"]] if about.get("path") else [beside, about["name"]]
+    return next((Path(place) for place in places if Path(place).is_file()), None)
+
+
 def cautions_of(fit: Fit) -> list[str]:
     """The warnings that bear on the results. A fit that does not mark them counts them all."""
     return list(fit.model.get("cautions", fit.warnings))
+
+
+def nameless(fit: Fit, warning: str) -> str:
+    """One of a fit's warnings, less any ids that the user has not asked to show."""
+    text, colon, _ = warning.partition(": ")
+    named = fit.model["version"] == 1 and colon and warning not in cautions_of(fit)
+    return f"{text}: see run.json." if named else warning
+
+
+def withheld_of(fit: Fit) -> list[str]:
+    """The parameters that a fit has drawn and does not report."""
+    return list(fit.model.get("withheld", ()))
+
+
+def values_of(fit: Fit, model: LineListModel, cases: Cases) -> dict[str, np.ndarray]:
+    """Every parameter of a fit, whether reported, withheld or fixed, with one row a draw."""
+    return flattened(unpacked(fit.posterior, withheld_of(fit)), model.fixed(cases))
 
 
 def flattened(

@@ -12,7 +12,7 @@ from epinfer.errors import InputError
 from epinfer.linelist.cases import bounded
 from epinfer.linelist.forecasting import Forecast
 from epinfer.linelist.spread import shares_behind
-from epinfer.linelist.stored import flattened, restore
+from epinfer.linelist.stored import restore, values_of
 from epinfer.report import axes, cases, style, wording
 from epinfer.results import Fit
 from epinfer.results.bands import bands
@@ -43,8 +43,8 @@ def reproduction_number(fit: Fit, ax: Axes | None = None) -> Axes:
 
 
 def observed_rt(fit: Fit) -> pd.DataFrame:
-    """R up to the list's last day. Knots may run on beyond it."""
-    table, listed = fit.outputs["rt"], cases.cases_of(fit)
+    """R up to the list's last day, on the dates that have one. Knots may run on beyond it."""
+    table, listed = fit.outputs["rt"].dropna(subset="median"), cases.cases_of(fit)
     return table[table["date"] <= pd.Timestamp(listed.as_of or listed.latest_date)]
 
 
@@ -68,7 +68,7 @@ def cases_and_predictions(
 def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
     """The share of cases who have fallen ill by each day after their infection."""
     new, ax, (model, listed) = ax is None, style.axes(ax), restore(fit)
-    values = flattened(fit.posterior, model.fixed(listed))
+    values = values_of(fit, model, listed)
     mu, sigma = values["mu_inc"][::4], values["sigma_inc"][::4]
     shares = np.concatenate([[1e-3, 0.01], np.arange(0.03, 0.98, 0.02), [0.98, 0.99]])
     days = model.incubation.quantile(shares, mu[:, None], sigma[:, None])

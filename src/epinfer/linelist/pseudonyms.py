@@ -1,0 +1,24 @@
+"""Stand-ins for the ids of cases, which may be names or hospital numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from epinfer.linelist.cases import Cases, middles
+
+
+def pseudonyms(cases: Cases) -> tuple[str, ...]:
+    """#1, #2 and so on, in order of onset."""
+    ranks = np.argsort(np.argsort(middles(cases.onset), kind="stable"))
+    return tuple(f"#{rank + 1}" for rank in ranks)
+
+
+def as_shown(cases: Cases) -> Cases:
+    """The list under the ids that a report may give."""
+    return cases if cases.show_ids else replace(cases, ids=pseudonyms(cases))
+
+
+def key_table(cases: Cases) -> pd.DataFrame:
+    """Which case each pseudonym stands for."""
+    return pd.DataFrame({"id": cases.ids, "pseudonym": pseudonyms(cases)})
