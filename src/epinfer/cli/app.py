@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from epinfer.cli import linelist, linelist_studies
+from epinfer.cli import linelist, linelist_check, linelist_studies
 from epinfer.cli.compare import compare
 from epinfer.cli.console import note
 from epinfer.cli.demo import demo
@@ -40,6 +40,7 @@ app.command()(train)
 app.command()(sbc)
 app.command()(recover)
 app.command()(compare)
+linelist.app.command()(linelist_check.check)
 linelist.app.command()(linelist_studies.sbc)
 linelist.app.command()(linelist_studies.recover)
 app.add_typer(linelist.app, name="linelist")

@@ -12,7 +12,7 @@ from epinfer.cli.options import given, pairs
 if TYPE_CHECKING:
     from epinfer.linelist import Cases, LineListModel
 
-File = Annotated[Path, Argument(metavar="FILE", help="One row a case: CSV, TSV or Excel.")]
+File = Annotated[Path, Argument(metavar="FILE", help="One row a case, or a pair of cases.")]
 _LIST, _MODEL, _SAMPLER = "The list", "The model", "The sampler"
 
 
@@ -31,12 +31,14 @@ list_options = {
     "unlinked": _option(_LIST, Text, "imported|untraced", "What a case with no source is."),
     "imported": _option(_LIST, Texts, "COLUMN=VALUE", "Marks the imported cases."),
     "absent_sources": _option(_LIST, Text, "add", "Enter sources that are not in the list."),
+    "undirected": _option(_LIST, bool, None, "Let onsets direct the links.", "--undirected"),
+    "impossible": _option(_LIST, Text, "drop", "Leave out dates that cannot be right."),
+    "outliers": _option(_LIST, Text, "drop|keep", "What to do with dates far from the rest."),
+    "day_zero": _option(_LIST, Text, "DATE", "The date of day 0, where days are numbered."),
     "show_ids": _option(_LIST, bool, None, "Give ids in reports, not pseudonyms.", "--show-ids"),
     "where": options.Where,
     "sheet": options.Sheet,
-    "date_order": options.DateOrder,
-    "decimal": options.Decimal,
-    "encoding": options.Encoding,
+    **options.spelling_options,
 }
 model_options = {
     "priors": _option(_MODEL, Text, "andes|short|FILE", "A preset, or a TOML file of the model."),
@@ -78,13 +80,17 @@ def read_model(context: typer.Context) -> "LineListModel":
     return model.with_priors(pairs("--set", chosen["settings"]))
 
 
-def read_cases(context: typer.Context, **changes: Any) -> "Cases":
-    from epinfer.linelist import read_linelist
-
+def list_settings(context: typer.Context) -> dict[str, Any]:
     chosen = {name: context.params[name] for name in list_options}
     chosen["columns"] = pairs("--column", chosen.pop("column"))
     chosen |= {name: pairs(f"--{name}", chosen[name]) for name in ("imported", "where")}
-    return read_linelist(context.params["file"], **given(**chosen | changes))
+    return given(**chosen)
+
+
+def read_cases(context: typer.Context, **changes: Any) -> "Cases":
+    from epinfer.linelist import read_linelist
+
+    return read_linelist(context.params["file"], **list_settings(context) | changes)
 
 
 def sampler_settings(context: typer.Context) -> dict[str, Any]:

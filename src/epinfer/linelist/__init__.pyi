@@ -1,4 +1,6 @@
 from .cases import Cases as Cases
+from .checking import ListCheck as ListCheck
+from .checking import check as check
 from .delays import Delay as Delay
 from .fitting import fit as fit
 from .forecasting import Forecast as Forecast

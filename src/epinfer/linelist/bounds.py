@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.linelist.cases import Cases, bounded, middles
+from epinfer.linelist.cases import OPEN, Cases, bounded, middles
 
 INSTANT = 1e-6
 """The width in days given to a time that is known exactly."""
@@ -54,7 +54,7 @@ def _span(cases: Cases) -> tuple[float, float]:
     if not times.size:
         times = np.concatenate([cases.onset, cases.exposure, cases.report])
     times = times[np.isfinite(times)]
-    return times.min() - INSTANT, times.max()
+    return (times.min() - INSTANT, times.max()) if times.size else OPEN
 
 
 def without_impossible_candidates(cases: Cases) -> Cases:
@@ -117,6 +117,7 @@ def guess(cases: Cases, bounds: Bounds, usual_incubation: float) -> Guess:
             onset[to[fill]] = onset[known[fill]] + step
     for other in np.hstack(ends).T:
         onset = np.where(np.isfinite(onset), onset, other)
+    onset = np.where(np.isfinite(onset), onset, _median(onset, 0.0))
     width = np.diff(bounds.onset)[:, 0]
     spread = np.where(bounded(cases.onset), np.where(width > 2, 1, 3) * width, 0.5 * incubation + 1)
     spread = np.where(adrift, np.ptp(onset) + incubation, spread)

@@ -1,6 +1,7 @@
 """A checked line list. Times are days since 1970-01-01, and an open bound is infinite."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -97,6 +98,8 @@ class Cases:
     """Whether the table held only pairs, and so no case that is without a link."""
     report_like: tuple[str, ...] = ()
     """Unused columns that may hold report dates."""
+    day_zero: float | None = None
+    """The time of day 0, if the table gave numbers of days in place of dates."""
     show_ids: bool = False
     """Whether reports and a fit's warnings may give the ids."""
 
@@ -149,7 +152,8 @@ class Cases:
     def latest_date(self) -> date:
         """The day of the last onset or report."""
         ends = np.append(self.onset[:, 1], self.report[:, 1])
-        return day_date(ends[np.isfinite(ends)].max(initial=0) - 1e-3)
+        ends = ends[np.isfinite(ends)]
+        return day_date((ends.max() if ends.size else 0) - 1e-3)
 
     @cached_property
     def candidates(self) -> np.ndarray:
@@ -192,9 +196,9 @@ class Cases:
                     order.append(child)
         return order
 
-    def overview(self) -> str:
-        """What the list holds, and where it was read from."""
-        when = "complete" if self.complete else f"as of {self.as_of}"
+    def overview(self, dated: bool = True) -> str:
+        """What the list holds and where it was read from; and if `dated`, up to when."""
+        when = (", complete" if self.complete else f", as of {self.as_of}") * dated
         counts = {
             "with a source": self.candidates > 0,
             "with several candidate sources": self.candidates > 1,
@@ -205,9 +209,10 @@ class Cases:
             "with a report date": bounded(self.report),
         }
         parts = [f"{mask.sum():,} {what}" for what, mask in counts.items() if mask.any()]
-        text = f"{self.name}, {when}: {len(self):,} cases; {', '.join(parts)}."
+        text = f"{self.name}{when}: {len(self):,} cases; {', '.join(parts)}."
         used = ", ".join(f"{role}={name}" for role, name in self.columns)
-        return f"{text}\nColumns used: {used}." if used else text
+        lines = {"Columns used": used, "Dates not used": ", ".join(self.report_like)}
+        return "\n".join([text, *(f"{what}: {names}." for what, names in lines.items() if names)])
 
     def remarks(self, named: bool = True) -> list[str]:
         """What was left out and why, and what was assumed; with ids only if `named`."""
@@ -219,7 +224,7 @@ class Cases:
         assumed = tuple(name for name in self.ids if name in self.unmarked)
         if assumed and not (self.undecided or self.paired):
             notes.append(Note("No source is given, so taken as imported", assumed))
-        return [note.told(named) for note in notes]
+        return [note.told(named) for note in dict.fromkeys(notes)]
 
     def without(self, dropped: Sequence[bool] | np.ndarray, reason: str) -> Self:
         """The list less some cases, and less those whose every possible source is then gone."""
@@ -250,9 +255,11 @@ class Cases:
         blank: dict[str, Any] = {e: np.where(mask[:, None], OPEN, getattr(self, e)) for e in EVENTS}
         return replace(self, **blank)
 
-    def until(self, as_of: str | date) -> Self:
+    def until(self, as_of: str | date | int) -> Self:
         """The list as it stood at the end of a day, with offspring counted from its links."""
-        cutoff = day_number(as_of) + 1
+        if self.day_zero is not None and re.fullmatch(r"-?\d{1,5}", str(as_of)):
+            as_of = day_date(self.day_zero + int(str(as_of)))
+        cutoff = day_number(as_of if isinstance(as_of, date) else str(as_of)) + 1
         if cutoff > self.cutoff:
             raise InputError(f"{self.name} stops at {self.as_of}, before {as_of}.")
         reported, has_report = self.report[:, 1] <= cutoff, bounded(self.report)

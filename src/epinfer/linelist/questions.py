@@ -27,10 +27,16 @@ def refuse(problems: Sequence[str], cases: Cases | None = None) -> None:
         raise error
 
 
+def column_option(role: str, column: str) -> str:
+    """The option that gives a column a role, as it is typed."""
+    plain = column.replace(".", "_").replace("-", "_").isidentifier()
+    return f"--column {role}={column}" if plain else f'--column "{role}={column}"'
+
+
 def questions(model: LineListModel, cases: Cases) -> Iterator[str]:
     """What the list leaves open and this model's answer depends on, each with its options."""
     if model.report_delay != AT_ONSET:
-        yield from about_reports(cases)
+        yield from () if cases.complete else about_reports(cases)
     elif needs_reports(cases) and (late := reported_late(cases)).any():
         yield (
             f"{cases.name}: --report-delay none says that cases are known at onset, but "
@@ -57,13 +63,12 @@ def questions(model: LineListModel, cases: Cases) -> Iterator[str]:
 
 def about_reports(cases: Cases) -> Iterator[str]:
     """As of a date, report dates decide which cases were known."""
-    if cases.report_like and not cases.complete:
+    if cases.report_like:
         first, names = cases.report_like[0], listed(f"'{name}'" for name in cases.report_like)
-        option = f"report={first}" if first.isidentifier() else f'"report={first}"'
         yield (
             f"{cases.name}: the dates in {names} may say when each case became known, which "
-            f"decides who was in the list on {cases.as_of}. If so, use --column {option}. If "
-            "not, use --column report=none."
+            f"decides who was in the list on {cases.as_of or 'an --as-of date'}. If so, use "
+            f"{column_option('report', first)}. If not, use --column report=none."
         )
 
 

@@ -56,7 +56,8 @@ class Outbreak:
                 f"The outbreak was stopped by its {self.stopped_by}: it is not complete."
             )
         when: dict[str, Any] = {"complete": True} if complete else {"as_of": self.as_of}
-        return replace(read_linelist(self.table, **when | options), name="simulated list")
+        options = {"outliers": "keep", **when, **options}  # No simulated date is mistyped.
+        return replace(read_linelist(self.table, **options), name="simulated list")
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
         write_csv(self.table, path, overwrite)

@@ -18,7 +18,7 @@ from epinfer.results import Fit
 KIND, VERSION = "linelist", 2
 """Version 1 withheld nothing, and held the list's path, and ids in its warnings."""
 _COLUMNS = ("offspring", "untraced", "added")
-_FACTS = ("orphans", "paired", "show_ids")
+_FACTS = ("orphans", "paired", "day_zero", "show_ids")
 
 
 def case_table(cases: Cases) -> pd.DataFrame:

@@ -11,18 +11,7 @@ from epinfer import InputError, LineListModel, read_linelist
 from epinfer.linelist.cases import day_number
 from epinfer.linelist.problem import prepare
 
-HEADER = "id,onset,exposure_lower,exposure_upper,source"
 FIRST = "a,2020-03-01,,,"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(*rows, header=HEADER, **options):
-        file = tmp_path / "cases.csv"
-        file.write_text("\n".join([header, *rows]))
-        return read_linelist(file, **({} if "as_of" in options else {"complete": True}), **options)
-
-    return read
 
 
 def march(*days):
@@ -90,8 +79,8 @@ def test_dates_that_a_workbook_swapped_are_named(tmp_path):
 
 
 def test_offspring_must_be_whole(read):
-    with pytest.raises(InputError, match=r"line 2, column 'Z'.*2\.244"):
-        read("a,2020-03-01,2.244", header="id,onset,Z")
+    with pytest.raises(InputError, match=r"line 2, column 'offspring'.*2\.244"):
+        read("a,2020-03-01,2.244", header="id,onset,offspring")
 
 
 def test_columns_are_recognised_or_mapped(read):
@@ -124,11 +113,11 @@ def test_too_many_assignments_are_refused(read):
         prepare(LineListModel(), cases)
 
 
-def test_alternatives_and_undated_cases_are_left_out_by_name(read):
-    cases = read(FIRST, "b,2020-03-05,,,a", "b_alt,2020-03-06,,,a", "x,,,,", "y,,,,x", "c,,,,b_alt")
+def test_alternatives_are_left_out_by_name(read):
+    cases = read(FIRST, "b,2020-03-05,,,a", "b_alt,2020-03-06,,,a", "c,,,,b_alt")
     assert cases.ids == ("a", "b", "c")
     assert cases.sources == ((), (0,), (1,))
-    assert [name for name, _ in cases.left_out] == ["b_alt", "x", "y"]
+    assert [name for name, _ in cases.left_out] == ["b_alt"]
 
 
 def test_an_absent_source_is_added_only_on_request(read):

@@ -1,0 +1,80 @@
+"""Each case's windows, from the rows that give them, and what other columns of dates show."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from epinfer.linelist.cases import EVENTS, OPEN
+from epinfer.linelist.reading.findings import Findings
+from epinfer.linelist.reading.roles import event_words
+from epinfer.linelist.reading.times import Clock
+
+_OTHER_EVENTS = frozenset(
+    event_words(
+        "outcome death died recovery recovered burial discharge discharged release released birth "
+        "born dob vaccination vaccine dose exposure exposed contact travel arrival departure "
+        "isolation isolated quarantine quarantined control onset symptom infector source"
+    )
+)
+"""Words in the headings of dates that are plainly not reports."""
+
+
+def case_windows(
+    clock: Clock,
+    roles: Mapping[str, str],
+    described: Mapping[str, Sequence[int]],
+    count: int,
+    found: Findings,
+) -> tuple[dict[str, np.ndarray], dict[int, str]]:
+    """The windows of each event for `count` cases, and the fault of each case that has one.
+
+    `described` maps a prefix of the roles to the case that they describe in each row, or -1.
+    """
+    windows, faults = {}, dict[int, str]()
+    for event in EVENTS:
+        parts = [clock.windows(roles, prefix + event, found) for prefix in described]
+        stated, backwards = (np.concatenate(each) for each in zip(*parts, strict=True))
+        case = np.concatenate(list(described.values()))
+        used = (case >= 0) & np.isfinite(stated).any(axis=1)
+        windows[event], clash = _merged(stated[used], case[used], count, either=event == "exposure")
+        faults |= dict.fromkeys(
+            np.flatnonzero(clash).tolist(), f"has rows that differ on its {event}"
+        )
+        reason = f"has an {event} window that ends before it starts"
+        faults |= dict.fromkeys(case[used & backwards], reason)
+    if column := roles.get("outcome"):
+        case = np.asarray(described[""])
+        before = clock.cells(column, Findings())[:, 1] <= windows["onset"][case, 0]
+        reason = f"has its '{column}' before its onset (--column outcome=none ignores that column)"
+        faults = dict.fromkeys(case[before], reason) | faults
+    return windows, faults
+
+
+def _merged(
+    stated: np.ndarray, case: np.ndarray, count: int, either: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """What a case's windows share, or with `either` what they span; and which share nothing."""
+    start, end = np.full((2, count), np.nan)
+    (np.fmin if either else np.fmax).at(start, case, stated[:, 0])
+    (np.fmax if either else np.fmin).at(end, case, stated[:, 1])
+    merged = np.column_stack([start, end])
+    return np.where(np.isnan(merged), OPEN, merged), start >= end
+
+
+def report_like(clock: Clock, used: Sequence[str], onsets: np.ndarray) -> Iterator[str]:
+    """The unused columns whose dates mostly come after each row's onset, as reports would."""
+    columns = clock.table.columns
+    for column in columns:
+        if column in used or columns.count(column) > 1 or event_words(column) & _OTHER_EVENTS:
+            continue
+        # Among numbered days, only a heading can tell a day from an age.
+        if clock.day_zero is not None and not any(w in column.lower() for w in ("day", "date")):
+            continue
+        with Findings().catching():
+            if clock.holds_times(column):
+                start, end = clock.cells(column, Findings()).T
+                later = (start >= np.ceil(onsets[:, 1])) | (
+                    np.isfinite(start) & np.isinf(onsets[:, 1])
+                )
+                if later.sum() > np.sum(end <= onsets[:, 0]):
+                    yield column

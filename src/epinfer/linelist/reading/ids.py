@@ -1,0 +1,97 @@
+"""The people in a list, and finding one by an id as it may have been written."""
+
+import re
+from collections.abc import Iterable
+
+from epinfer.linelist.cases import listed
+from epinfer.linelist.reading.findings import Findings, spot
+from epinfer.tables import Table
+from epinfer.tables.cells import quoted
+
+WEB_ADDRESS = re.compile(r"://|\bwww\.", re.IGNORECASE)
+_SEPARATORS = re.compile(r"\s*[/;,|]\s*|\s+or\s+")
+
+
+def key(name: str) -> str:
+    """What survives a spreadsheet, which turns 01 into 1 and 1 into 1.0."""
+    number = re.fullmatch(r"0*(\d+?)(?:[.,]0+)?", name)
+    return number[1] if number else name.casefold()
+
+
+class Ids:
+    """Finds a case by its id: as written, or else as a spreadsheet may have changed it."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names: list[str] = []
+        self.places: list[str] = []
+        """Where each case is first met."""
+        self.doubts: list[str] = []
+        """Each lookup that had several answers, led by its place."""
+        self.exact: dict[str, int] = {}
+        self._loose: dict[str, list[int]] = {}
+        for name in names:
+            self.add(name)
+
+    def __contains__(self, name: str) -> bool:
+        return key(name) in self._loose
+
+    def add(self, name: str, place: str = "") -> int:
+        self.exact[name] = case = len(self.names)
+        self._loose.setdefault(key(name), []).append(case)
+        self.names.append(name)
+        self.places.append(place)
+        return case
+
+    def find(self, name: str, place: str) -> int | None:
+        alike = self._loose.get(key(name), [])
+        # Among 1 and 01, even an exact 1 may be what a spreadsheet left of 01.
+        if name in self.exact and (len(alike) == 1 or name != key(name) or not name.isdecimal()):
+            return self.exact[name]
+        if len(alike) > 1:
+            names = listed(self.names[case] for case in alike)
+            self.doubts.append(f"{place}: {quoted(name)} could mean {names}")
+        return alike[0] if alike else None
+
+    def split(self, text: str) -> list[str]:
+        """The ids in a cell. One may itself contain a separator."""
+        if text in self or WEB_ADDRESS.search(text):
+            return [text]
+        return [part for part in _SEPARATORS.split(text) if part] or [text]
+
+    def report_doubts(self, table: Table, found: Findings) -> None:
+        """Record the lookups from a table that had several answers."""
+        advice = "A spreadsheet does not tell these apart. Give them clearly different ids."
+        found.fault(table, self.doubts, advice)
+        self.doubts = []
+
+
+def people(
+    table: Table, column: str | None, paired: bool, found: Findings
+) -> tuple[Ids, list[int]]:
+    """The ids, and the case that each row describes. Only pairs may give a case several rows."""
+    numbers = [f"{'infectee ' * paired}{row + 1}" for row in range(len(table))]
+    ids, case_of, nameless, repeats = Ids(), [], [], []
+    for row, name in enumerate(table.text(column) if column else numbers):
+        place = spot(table, row)
+        if name is None:
+            nameless.append(f"{spot(table, row, column)}: the case has no id")
+            name = f"at {place}"
+        elif name in ids.exact and not paired:
+            repeats.append(f"{place}: the id '{name}' is also at {ids.places[ids.exact[name]]}")
+            name = f"{name} at {place}"
+        case_of.append(ids.exact[name] if name in ids.exact else ids.add(name, place))
+    found.fault(table, nameless)
+    advice = "Give each case one row; several candidate sources go in one cell, as 2/3."
+    found.fault(table, repeats, advice)
+    return ids, case_of
+
+
+def other_id_column(table: Table, names: Iterable[str], used: Iterable[str]) -> tuple[str, int]:
+    """The unused column that could be the ids and holds most of these names, and how many."""
+    keys, best, used = [*map(key, names)], ("", 0), set(used)
+    for column in table.columns:
+        if column not in used and table.columns.count(column) == 1:
+            held = set(map(key, table.written(column)))
+            if len(held) > 0.9 * len(table) and (count := sum(k in held for k in keys)) > best[1]:
+                best = column, count
+    return best

@@ -1,0 +1,158 @@
+"""Gathering a list's links from all the places where they may be written."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from epinfer.errors import InputError, suggest
+from epinfer.linelist.reading import mentions
+from epinfer.linelist.reading.findings import Findings, Sheet, spot
+from epinfer.linelist.reading.ids import Ids, key, people
+from epinfer.linelist.reading.links import Links, are_mutual
+from epinfer.linelist.reading.mentions import Mention, is_mark
+from epinfer.linelist.reading.roles import Roles, source_onsets
+from epinfer.tables.cells import as_text, quoted
+from epinfer.tables.names import group_key
+
+
+@dataclass
+class Linker:
+    """Finds a list's people and links. The fields from `given` on are the user's options."""
+
+    found: Findings
+    sheet: Sheet
+    contacts: Sheet | None
+    roles: Roles
+    given: Mapping[str, str]
+    imported: Mapping[str, object]
+    add_absent: bool
+    undirected: bool
+
+    def __post_init__(self) -> None:
+        self.table, self.column = self.sheet.table, self.roles.get("source")
+        self.written = mentions.sources_written(self.sheet, self.column)
+        self.paired = self._holds_pairs()
+        self.ids, self.case_of = people(self.table, self.roles.get("id"), self.paired, self.found)
+        self.listed = len(self.ids.names)
+        """How many cases have rows. Those that are only named as sources come after them."""
+        self.links = Links(excluded=self._excluded())
+
+    def gather(self) -> list[int]:
+        """Fill in `links`, and give the source whose dates each row may hold, or -1."""
+        marked = self._marked_imports()
+        stated = self._in_pairs() if self.paired else self._in_source_column()
+        self._take(stated, self.undirected)
+        self._in_related_column()
+        with self.found.catching():
+            self._in_contacts()
+        faults = (
+            f"{spot(self.table, row)}: case {self.ids.names[self.case_of[row]]} is marked as "
+            f"imported by '{column}', but has a source"
+            for row, column in marked.items()
+            if self.case_of[row] in self.links.sources
+        )
+        self.found.fault(self.table, faults, "Keep one of the two.")
+        self.links.marks |= {self.case_of[row]: "imported" for row in marked}
+        source_of, named = [-1] * len(self.table), Counter(mention.row for mention in stated)
+        for mention in (m for m in stated if named[m.row] == 1):
+            source = self.ids.find(mention.source, mention.place)
+            if source is not None and (self.paired or source >= self.listed):
+                source_of[mention.row] = source
+        return source_of
+
+    def _holds_pairs(self) -> bool:
+        """Whether rows give their sources' onsets, and no chain's first case has a row."""
+        if self.contacts or not source_onsets(self.roles):
+            return False
+        if "id" not in self.roles:
+            return True
+        named = {key(text) for text in self.written if text}
+        rows = zip(self.table.text(self.roles["id"]), self.written, strict=True)
+        roots = (name for name, text in rows if not text or key(text) in mentions.MARKS)
+        return not any(name and key(name) in named for name in roots)
+
+    def _excluded(self) -> Ids:
+        """The people that --where leaves out. Their sources among the rest are noted."""
+        whole = self.sheet.whole
+        if len(whole) == len(self.table) or self.paired or "id" not in self.roles:
+            return Ids()
+        names = whole.text(self.roles["id"])
+        rows = [row for row, name in enumerate(names) if name and name not in self.ids]
+        if self.column:
+            cells = (cell for cell in whole.take(rows).text(self.column) if cell)
+            sources = (name for cell in cells for name in self.ids.split(cell) if name in self.ids)
+            self.found.note("--where lowers R, as it leaves out people infected by", sources)
+        return Ids(names[row] or "" for row in rows)
+
+    def _marked_imports(self) -> dict[int, str]:
+        """The rows that --imported marks, each with the column that does so."""
+        marked: dict[int, str] = {}
+        for name, wanted in self.imported.items():
+            column = self.table.column(name)
+            groups = self.sheet.plain.group_rows(column)
+            for value in wanted if isinstance(wanted, list | tuple | set) else [wanted]:
+                if not (rows := groups.get(group_key(as_text(value)), [])):
+                    personal = column in (self.roles.get("id"), self.column)
+                    personal |= len(groups) == len(self.table)
+                    hint = "" if personal else suggest(as_text(value), groups)
+                    absent = f"has no row with {quoted(value)} in column '{column}'. {hint}"
+                    raise InputError(f"{self.table.name} {absent}".strip())
+                marked |= dict.fromkeys(rows, column)
+        for row, column in marked.items():
+            if column == self.column and (self.written[row] or "") not in self.ids:
+                self.written[row] = None
+        return marked
+
+    def _in_pairs(self) -> list[Mention]:
+        """An infector with an onset and no id is a person of their own."""
+        table = self.table
+        onsets = (table.text(column) for column in source_onsets(self.roles))
+        dated = {row for texts in onsets for row, text in enumerate(texts) if text}
+        stated = mentions.in_column(table, self.column, self.written, self.case_of, self.ids)
+        stated = [m for m in stated if not (m.row in dated and is_mark(m.source, self.ids))]
+        return stated + [
+            Mention(self.case_of[row], f"infector {row + 1}", table, row, None)
+            for row in sorted(dated - {mention.row for mention in stated})
+        ]
+
+    def _in_source_column(self) -> list[Mention]:
+        stated = mentions.in_column(self.table, self.column, self.written, self.case_of, self.ids)
+        if "id" not in self.roles and not all(is_mark(m.source, self.ids) for m in stated):
+            self.found.problems.append(
+                f"{self.table.name} has links but no ids. Name them with --column id=NAME. If "
+                f"'{self.column}' does not say who infected whom, use --column source=none."
+            )
+            return []
+        if any(mention.source in self.links.excluded for mention in stated):
+            return stated
+        used = self.roles.values()
+        return stated * mentions.holds_ids(stated, self.ids, used, self.add_absent, self.found)
+
+    def _in_related_column(self) -> None:
+        """A column that is only recognised must hold ids, and be the list's only links."""
+        if not (column := self.roles.get("related")):
+            return
+        cells = self.table.text(column)
+        related = mentions.in_column(self.table, column, cells, self.case_of, self.ids)
+        names = {m.source for m in related if not is_mark(m.source, self.ids)}
+        known = sum(name in self.ids for name in names) * ("id" in self.roles)
+        others = self.column or self.contacts or self.paired
+        if "related" not in self.given and (2 * known <= len(names) or others):
+            del self.roles["related"]
+        elif names and not known:
+            self.found.problems.append(f"{self.table.name}: no value in '{column}' is an id.")
+        else:
+            self._take(related, undirected=True)
+
+    def _in_contacts(self) -> None:
+        contacts, given, ids, found = self.contacts, self.given, self.ids, self.found
+        if contacts and mentions.contacts_match(
+            contacts, self.table, self.roles, given, ids, found
+        ):
+            self._take(mentions.in_contacts(contacts, given, ids, found), self.undirected)
+
+    def _take(self, stated: list[Mention], undirected: bool) -> None:
+        if not self.paired and (undirected or are_mutual(stated, self.ids)):
+            self.links.add_undirected(stated, self.ids, self.found)
+        else:
+            self.links.add(stated, self.ids, self.add_absent or self.paired, self.found)

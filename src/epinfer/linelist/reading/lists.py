@@ -1,0 +1,154 @@
+"""Reading a line list: its options, and the steps from a table to the cases that a fit uses."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.linelist.cases import MOST_CASES, Cases, day_date
+from epinfer.linelist.questions import refuse
+from epinfer.linelist.reading.findings import Findings, Sheet, spot
+from epinfer.linelist.reading.ids import Ids, people
+from epinfer.linelist.reading.linking import Linker
+from epinfer.linelist.reading.links import without_cycles
+from epinfer.linelist.reading.offspring import with_differences
+from epinfer.linelist.reading.parsing import Parsed, parse
+from epinfer.linelist.reading.placing import Screen, placeable
+from epinfer.linelist.reading.roles import OTHERS, find_roles, time_columns
+from epinfer.linelist.reading.times import Clock, holds_days
+from epinfer.tables import Table, read_table
+from epinfer.tables.reading import check_choice
+
+Source: TypeAlias = str | os.PathLike | pd.DataFrame
+
+
+def read_linelist(
+    source: Source,
+    *,
+    complete: bool = False,
+    as_of: str | date | int | None = None,
+    contacts: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+    sources: str = "sum",
+    unlinked: str | None = None,
+    imported: Mapping[str, object] | None = None,
+    absent_sources: str = "error",
+    undirected: bool = False,
+    impossible: str = "error",
+    outliers: str = "error",
+    day_zero: str | date | None = None,
+    show_ids: bool = False,
+    **reading: Any,
+) -> Cases:
+    """Read and check a table of cases. Printing the result says what was read and left out.
+
+    Say either that the outbreak is `complete`, or that it is seen `as_of` the end of a date.
+    `columns` maps roles to column names. The other options are those of `epinfer linelist fit`,
+    and `reading` goes to `read_table`. One error lists all the problems that are found.
+    """
+    if complete == (as_of is not None):
+        raise InputError(
+            "Give one of --complete, if the outbreak is over, and --as-of DATE, if more cases may "
+            "come (complete=True or as_of= in Python). Treating a running outbreak as finished "
+            "biases R and the delays downwards."
+        )
+    check_choice("--sources", sources, ("sum", "first"))
+    check_choice("--unlinked", unlinked, ("imported", "untraced"))
+    check_choice("--absent-sources", absent_sources, ("error", "add"))
+    check_choice("--impossible", impossible, ("error", "drop"))
+    check_choice("--outliers", outliers, ("error", "drop", "keep"))
+    found, cases = Findings(), None
+    with found.catching():
+        sheet, linking = _sheets(source, contacts, reading, found)
+        given, marks, add = columns or {}, imported or {}, absent_sources == "add"
+        roles, name = find_roles(sheet.table, given), sheet.table.name
+        linker = Linker(found, sheet, linking, roles, given, marks, add, undirected)
+        parsed = parse(linker, day_zero, complete)
+        screen = Screen(name, parsed.places, impossible, outliers, found)
+        cases = screen.checked(_linked(parsed, sources, name, found), parsed.faults)
+        cases = _classified(cases, parsed, unlinked)
+        cases = replace(cases, notes=(*found.notes, *cases.notes), show_ids=show_ids)
+        cases = cases if as_of is None else cases.until(as_of)
+        cases = cases if found.problems else with_differences(placeable(cases))
+    refuse(found.problems, cases)
+    assert cases is not None
+    return cases
+
+
+def dates_by_case(source: Source, column: str, cases: Cases, **reading: Any) -> dict[str, date]:
+    """A further column of dates, such as isolation, for the cases that have one."""
+    table, ids, found = read_table(source, **reading), Ids(cases.ids), Findings()
+    present = {role: there for role, name in cases.columns if (there := table.find(name))}
+    named = present.get("id") or table.find(*OTHERS["id"].split())
+    zero = cases.day_zero if holds_days(table, column) else None
+    ends = Clock(table, time_columns(present), zero).cells(table.column(column), found)
+    own, case_of = people(table, named, cases.paired, found)
+    matches = [ids.find(own.names[case], spot(table, row)) for row, case in enumerate(case_of)]
+    ids.report_doubts(table, found)
+    refuse(found.problems)
+    return {
+        cases.ids[case]: day_date(max(start, end - 1))
+        for case, (start, end) in zip(matches, ends, strict=True)
+        if case is not None and np.isfinite(start)
+    }
+
+
+def _sheets(
+    source: Source, contacts: Source | None, reading: Mapping[str, Any], found: Findings
+) -> tuple[Sheet, Sheet | None]:
+    """The list and its contacts, which share their spellings."""
+
+    def sheet(whole: Table, where: Mapping[str, object] | None = None) -> Sheet:
+        found.heed(plain := read_table(whole, where=where))
+        return Sheet(read_table(plain, na=reading.get("na")), plain, whole)
+
+    listed = sheet(
+        read_table(source, **{**reading, "na": None, "where": None}), reading.get("where")
+    )
+    if not 0 < (rows := len(listed.table)) <= MOST_CASES:
+        name = listed.table.name
+        raise InputError(f"{name} has {rows:,} cases; 1 to {MOST_CASES:,} can be fitted.")
+    if contacts is None:
+        return listed, None
+    return listed, sheet(read_table(contacts, encoding=reading.get("encoding")))
+
+
+def _linked(parsed: Parsed, sources: str, name: str, found: Findings) -> Cases:
+    """Leave out each row X_alt beside a row X, whose cases go to X; and check for cycles."""
+    cases = parsed.cases
+    rows = {case: row for row, case in enumerate(cases.ids)}
+    main = [rows.get(case.removesuffix("_alt"), row) for row, case in enumerate(cases.ids)]
+    moved = tuple(tuple(dict.fromkeys(main[s] for s in each)) for each in cases.sources)
+    places = [parsed.places[case] for case in cases.ids]
+    cases = without_cycles(replace(cases, sources=moved), places, name, found)
+    # A case whose links are cut is at fault already, and is not to be asked about again.
+    for case, before, after in zip(cases.ids, moved, cases.sources, strict=True):
+        if before and not after:
+            parsed.marks[case] = "imported"
+    cases = cases.without(np.arange(len(cases)) != main, "as another reading of a case")
+    if sources == "first":
+        return replace(cases, sources=tuple(candidates[:1] for candidates in cases.sources))
+    return cases
+
+
+def _classified(cases: Cases, parsed: Parsed, unlinked: str | None) -> Cases:
+    """Decide which cases without a source are imported and which untraced."""
+    alone = (cases.candidates == 0) & ~cases.added
+    kinds = np.array([parsed.marks.get(name, "") for name in cases.ids])
+    unmarked = alone & (kinds == "")
+    untraced = (alone & (kinds == "untraced")) | (unmarked & (unlinked == "untraced"))
+    roots = np.flatnonzero(cases.candidates == 0)
+    # An added source, which has no dates, precedes the cases that name it.
+    known = np.minimum(cases.onset[:, 1], cases.report[:, 1])
+    for case in reversed(cases.order):
+        for source in cases.sources[case]:
+            known[source] = min(known[source], known[case])
+    untraced[roots[known[roots].argmin()]] = False
+    undeclared = frozenset(np.array(cases.ids)[unmarked & (unlinked is None)].tolist())
+    paired = cases.paired and unlinked is None
+    return replace(cases, untraced=untraced, unmarked=undeclared, paired=paired)
