@@ -1,3 +1,4 @@
+from . import linelist as linelist
 from . import report as report
 from .checks import Calibration as Calibration
 from .checks import Experiment as Experiment

@@ -70,7 +70,9 @@ def fit(
 
 
 @app.command()
+@options.takes(options.spelling_options)
 def forecast(
+    context: typer.Context,
     folder: Annotated[Path, Argument(metavar="DIR", help="A fit made with --as-of.")],
     out: options.Out,
     scenario: Scenario = "all",
@@ -86,8 +88,6 @@ def forecast(
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
     sheet: options.Sheet = None,
-    date_order: options.DateOrder = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Forecast the cases still to be seen.
 
@@ -98,7 +98,7 @@ def forecast(
 
     _check_destination(out, overwrite, folder)
     fitted = results.load(folder)
-    reading = {"sheet": sheet, "date_order": date_order, "encoding": encoding}
+    reading = {name: context.params[name] for name in ("sheet", *options.spelling_options)}
     listed = linelist.restore(fitted)[1]
     stops = _control(control, listed, cases or fitted_file(fitted, folder), **reading)
     made = linelist.forecast(
@@ -139,7 +139,7 @@ def replay(
     if undated:
         cases = cases.until(max(cases.latest_date, parse_dates(dates)[-1]))
     note(cases.overview())
-    reading = {name: context.params[name] for name in ("sheet", "date_order", "encoding")}
+    reading = {name: context.params[name] for name in ("sheet", *options.spelling_options)}
     stops = _control(control, cases, file, **reading)
     with shown() as progress:
         made = linelist.replay(
