@@ -4,6 +4,7 @@ from .checks import Calibration as Calibration
 from .checks import Experiment as Experiment
 from .checks import Recovery as Recovery
 from .checks import c2st as c2st
+from .checks import check_fit as check_fit
 from .checks import compare as compare
 from .checks import posterior_predictive as posterior_predictive
 from .checks import prior_predictive as prior_predictive

@@ -31,3 +31,11 @@ def check_options(owner: str, given: Iterable[str], known: Sequence[str]) -> Non
     for name in given:
         if name not in known:
             raise InputError(f"{owner} has no setting '{name}'. {suggest(name, known)}")
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """Names as a sentence gives them, with a count for those past `most`."""
+    names = list(names)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)

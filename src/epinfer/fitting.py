@@ -27,7 +27,7 @@ def fit(
     progress: bool | Progress = True,
     **options: Any,
 ) -> Fit:
-    """Draw from the posterior of a model's parameters.
+    """Draw from the posterior of a model's parameters, and check the result.
 
     Args:
         model: A `Model`, a `LineListModel`, or a black-box `Simulator`.
@@ -46,7 +46,9 @@ def fit(
 
         seed = saved_seed(options["checkpoint"])
     with reporting(progress) as report:
-        return run(model, data, seed=choose_seed(seed), threads=threads, progress=report, **options)
+        made = run(model, data, seed=choose_seed(seed), threads=threads, progress=report, **options)
+        report("Checking the fit", None)
+        return checks.check_fit(made, threads=threads)
 
 
 def load(path: str | os.PathLike) -> "Fit | neural.Network | checks.Study":

@@ -16,7 +16,7 @@ from epinfer.counts import Counts, prepare
 from epinfer.counts.problem import free_name
 from epinfer.counts.reading import TableSource
 from epinfer.engine.devices import check_device
-from epinfer.errors import InputError, suggest
+from epinfer.errors import InputError, listed, suggest
 from epinfer.fitting import fit
 from epinfer.model import Model
 from epinfer.model.source import Entry
@@ -26,6 +26,7 @@ from epinfer.results import Fit
 from epinfer.results.display import as_html, as_text
 from epinfer.results.fit import interrupted
 from epinfer.results.group_folders import GroupFolder
+from epinfer.results.verdicts import Verdict, verdict_of
 from epinfer.runtime import choose_seed, placed
 from epinfer.tables import Table, read_table
 from epinfer.tables.names import group_key
@@ -59,13 +60,24 @@ class GroupFits(Mapping[str, Fit]):
         return not self.failures
 
     @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.failures, self.cautions)
+
+    @property
     def warnings(self) -> tuple[str, ...]:
         """Each of the fits' warnings once, after the groups that have it."""
+        return self._gathered("warnings")
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return self._gathered("cautions")
+
+    def _gathered(self, kind: str) -> tuple[str, ...]:
         groups: dict[str, list[str]] = {}
         for group, fitted in self.items():
-            for text in fitted.warnings:
+            for text in getattr(fitted, kind):
                 groups.setdefault(text, []).append(group)
-        return tuple(f"{_listed(names)}: {text}" for text, names in groups.items())
+        return tuple(f"{listed(names, MOST_NAMED)}: {text}" for text, names in groups.items())
 
     @property
     def failures(self) -> tuple[str, ...]:
@@ -87,11 +99,6 @@ class GroupFits(Mapping[str, Fit]):
 
     def _repr_html_(self) -> str:
         return as_html(self._heading(), self, self.summary())
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def fit_groups(
@@ -198,8 +205,8 @@ def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:
     for group in groups:
         if len(found := rows.get(group_key(group), [])) != 1:
             raise InputError(f"{table.name} needs one row for '{group}', and has {len(found)}.")
-        for name, listed in cells.items():
-            if listed[found[0]] is None:
+        for name, read in cells.items():
+            if read[found[0]] is None:
                 raise InputError(f"{table.place(found[0], columns[name])}: this cell is empty.")
         models[group] = model.with_parameters({name: x[found[0]] for name, x in cells.items()})
     return models

@@ -26,7 +26,8 @@ def test_a_simulated_outbreak_can_be_fitted_as_it_stands(run):
     assert summary.lower_95["beta"] < 2 < summary.upper_95["beta"]
     assert list(pd.read_csv("fit/draws.csv"))[:-3] == ["chain", "draw", "beta", "R0"]
     record = json.loads(Path("fit/run.json").read_text())
-    assert (record["method"], record["seed"], record["warnings"]) == ("pmcmc", 1, [])
+    assert (record["method"], record["seed"], record["verdict"]) == ("pmcmc", 1, "passed")
+    assert "the mean stay is longer than 1 / rate by 5% in I" in record["warnings"][0]
     assert {"compile", "inference"} <= set(record["seconds"])
     assert ei.Model(**ei.load("fit").model["definition"]).fitted == ("beta",)
 

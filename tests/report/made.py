@@ -17,7 +17,8 @@ def count_fit(model, data, centres, spread=0.05, **fields):
     values = {name: x * rng.lognormal(0, spread, (4, 500)) for name, x in centres.items()}
     fields = {"method": "pmcmc", "settings": {"particles": 48}} | fields
     posterior, about = problem.parameters.reported(values), problem.description()
-    return ei.Fit(posterior=posterior, seed=1, model=about, tables=problem.tables(), **fields)
+    fit = ei.Fit(posterior=posterior, seed=1, model=about, tables=problem.tables(), **fields)
+    return ei.check_fit(fit)
 
 
 class Reading(HTMLParser):

@@ -32,10 +32,11 @@ def test_a_fit_opens_with_its_answer(fit):
     low, middle, high = np.quantile(fit.draws["R0"], [0.025, 0.5, 0.975])
     assert f"puts R0 at {middle:.2f} (95% interval {low:.2f} to {high:.2f})" in page.text
     assert "reports, 5 Nov 2023 to 17 Mar 2024" in page.text
-    assert page.headings[:7] == [
+    assert page.headings[:8] == [
         "Every check passed",
         "Estimates",
         "Data and predictions",
+        "Data and simulations",
         "Hidden states",
         "Prior and posterior",
         "Pairs",
@@ -60,8 +61,14 @@ def test_a_model_that_misses_the_data_is_flagged(monkeypatch):
     assert "Too slow to draw for a report" in page.text
 
 
-def test_a_neural_fit_is_called_approximate_and_shows_no_chains(fit):
-    page = read(replace(fit, method="npe", settings={}))
+def test_a_fit_that_was_never_checked_says_so(fit):
+    page = read(replace(fit, seconds={}, passed=(), outputs={}))
+    assert page.headings[0] == "Use with care"
+    assert "has not been checked" in page.text
+
+
+def test_a_neural_fit_is_called_approximate_and_shows_no_chains():
+    page = read(count_fit(SIR, REPORTS_FILE, CENTRES, method="npe", settings={}))
     assert page.headings[0] == "Use with care"
     assert "approximation" in page.text
     assert "R-hat" not in page.text
@@ -74,7 +81,7 @@ def test_a_black_box_with_odd_names_and_values():
     posterior |= {"fixed": np.ones((1, 900)), "lost": np.full((1, 900), np.nan)}
     model = {"kind": "simulator", "shape": [2]}
     model["priors"] = {HOSTILE: "Uniform(0, 1)", "$n$": "Poisson(300)"}
-    page = read(ei.Fit(posterior=posterior, method="npe", seed=1, model=model))
+    page = read(ei.check_fit(ei.Fit(posterior=posterior, method="npe", seed=1, model=model)))
     assert f"The data say little about {HOSTILE}, so" in page.text
     assert page.text.count("$n$") >= 4
 

@@ -125,7 +125,7 @@ def test_display():
     assert "2 chains of 10 draws" in repr(fit)
     assert "Failed: R-hat is <high>." in repr(fit)
     for shown in (repr(fit), fit._repr_html_()):
-        assert shown.index("Failed") < min(shown.index("Warning"), shown.index("median"))
+        assert shown.index("Failed") < min(shown.index("Note"), shown.index("median"))
     assert "&lt;b&gt;" in fit._repr_html_()
     assert "<high>" not in fit._repr_html_()
 
@@ -138,7 +138,7 @@ def test_saved_files(tmp_path):
     run = json.loads((tmp_path / "out" / "run.json").read_text(), parse_constant=pytest.fail)
     assert run["files"] == ["draws.csv", "fit.nc", "rt.csv", "summary.csv"]
     assert run["warnings"] == ["R-hat is <high>.", "Few rows."]
-    assert (run["ok"], run["format_version"], run["seed"]) == (False, 1, 2**70)
+    assert (run["ok"], run["format_version"], run["seed"]) == (False, 2, 2**70)
     assert run["diagnostics"] == {"pareto_k": None}
     draws = pd.read_csv(tmp_path / "out" / "draws.csv")
     assert draws.iloc[:, :-3].equals(fit.draws)

@@ -14,3 +14,4 @@ from .studies import recover as recover
 from .studies import sbc as sbc
 from .study import Study as Study
 from .two_sample import c2st as c2st
+from .verdict import check_fit as check_fit

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from epinfer.checks.shown import Shown
+from epinfer.results import Fit
 from epinfer.results.frozen import Frames
 
 LEVEL = 0.05
+STORED = "predictive_"
 _QUANTILES = {
     "median": 0.5,
     "lower_50": 0.25,
@@ -66,12 +68,26 @@ class PredictiveCheck(Shown):
         return not self.summary()["surprising"].any()
 
     @property
+    def gross(self) -> bool:
+        """Whether a statistic lies twice as far from the simulations' median as any of them do."""
+        table = self.summary().set_index("statistic")
+        reach = (self.simulated - table["median"]).abs().max()
+        # Whole numbers that never varied may yet be out by one or two.
+        reach += (self.simulated.fillna(0) % 1 == 0).all()
+        beyond = (table["observed"] - table["median"]).abs() > 2 * reach
+        return bool((beyond & table["surprising"] & (reach > 0)).any())
+
+    def stored(self) -> dict[str, pd.DataFrame]:
+        """The tables, under the names by which a fit keeps them."""
+        return {STORED + name: table for name, table in self.tables.items()}
+
+    @property
     def verdict(self) -> str:
         table = self.summary()
         if table["observed"].isna().all():
             return "No data were given. Judge whether the simulations are plausible."
         if self.ok:
-            return "The data look like the simulations, by every statistic."
+            return f"The data look like the simulations, by all {len(table)} statistics."
         odd = "; ".join(
             f"{row.statistic} is {'higher' if row.observed > row.median else 'lower'}"
             for row in table[table["surprising"]].itertuples()
@@ -83,6 +99,14 @@ class PredictiveCheck(Shown):
         count = len(self.simulated)
         heading = f"{self.kind.title()} predictive check: {count:,} simulations, seed {self.seed}"
         return [heading, self.verdict, *(f"Note: {text}" for text in self.warnings)]
+
+
+def stored_check(fit: Fit) -> PredictiveCheck | None:
+    """The posterior predictive check that was made with a fit, if one was."""
+    names = [name for name in fit.tables if name.startswith(STORED)]
+    tables = Frames({name.removeprefix(STORED): fit.tables[name] for name in names})
+    check = PredictiveCheck(kind="posterior", seed=fit.seed, warnings=(), tables=tables)
+    return check if names else None
 
 
 def judge(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from epinfer.results import Fit
+    from epinfer.results.verdicts import Judged
 
 FAILED_DIAGNOSTIC = 3
 
@@ -21,20 +21,20 @@ def note(text: str) -> None:
 
 
 def finish(fit: Fit, out: Path, overwrite: bool, report: bool) -> None:
-    """Save a fit, print its summary, and exit with status 3 if a diagnostic failed."""
+    """Save a fit, and conclude with its summary."""
     from epinfer.results.diagnostics import LAYOUT
 
     fit.save(out, overwrite, report)
-    print(fit.summary().to_string(**LAYOUT))
-    conclude(out, fit.warnings, fit.failures)
+    conclude(out, fit, fit.summary().to_string(**LAYOUT))
 
 
-def conclude(out: Path, warnings: Iterable[str], failures: Sequence[str]) -> None:
-    """Say how a command ended, and exit with status 3 if a diagnostic failed."""
-    for warning in warnings:
-        note(f"Note: {warning}")
-    for failure in failures:
-        note(f"Failed: {failure}")
+def conclude(out: Path, result: Judged, table: str = "") -> None:
+    """Give a result's verdict and then its figures, and exit with status 3 if it failed."""
+    from epinfer.results.verdicts import in_lines
+
+    note("\n".join(in_lines(result)))
+    if table:
+        print(table, flush=True)
     note(f"Results are in {out}")
-    if failures:
+    if result.failures:
         raise typer.Exit(FAILED_DIAGNOSTIC)

@@ -36,6 +36,7 @@ def demo(
     import epinfer as ei
     from epinfer.results import check_destination
     from epinfer.results.fit import interrupted
+    from epinfer.results.verdicts import in_lines
 
     for name in PARTS:
         check_destination(out / name, overwrite)
@@ -47,8 +48,7 @@ def demo(
         note(f"{PARTS[name]}...")
         fit = ei.fit(*inputs, seed=seed, threads=threads, **settings)  # type: ignore[arg-type]
         fit.save(out / name, overwrite)
-        for failure in fit.failures:
-            note(f"Failed: {failure}")
+        note("\n".join(in_lines(fit)))
         if interrupted(fit.diagnostics, fit.failures):
             raise KeyboardInterrupt
         table = fit.summary().set_index("parameter").loc[shown, ["median", "lower_95", "upper_95"]]

@@ -139,11 +139,7 @@ def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None
     if chosen["values"] is not None:
         chosen = chosen | {"values": read_table(chosen["values"], **counts.spelling(context))}
     fits = fit_groups(model, read_count_groups(context.params["data"], by, **reading), **chosen)
-    try:
-        console.conclude(chosen["out"], fits.warnings, fits.failures)
-    finally:  # The verdict comes before the estimates, and may set the exit status.
-        if fits:
-            print(fits.summary().to_string(**LAYOUT))
+    console.conclude(chosen["out"], fits, fits.summary().to_string(**LAYOUT) if fits else "")
 
 
 def _numbers(option: str, items: list[str] | None) -> dict[str, float] | None:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Context, Option
 
 from epinfer.cli import counts, options
-from epinfer.cli.console import FAILED_DIAGNOSTIC, conclude
+from epinfer.cli.console import conclude
 
 if TYPE_CHECKING:
-    from epinfer.particle.paths import Paths
     from epinfer.results import Fit
 
 FitFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of a count model's fit.")]
@@ -53,7 +52,8 @@ def forecast(
     summary = paths.summary()
     observed = summary[summary.quantity.isin(list(fit.model["definition"]["observe"]))]
     table = observed.iloc[:, :5].to_string(index=False, max_rows=60, float_format="{:.6g}".format)
-    _finish(fit, paths, out, overwrite, not no_report, table)
+    paths.save(out, overwrite, not no_report)
+    conclude(out, paths, table)
 
 
 def states(
@@ -76,7 +76,8 @@ def states(
 
     fit = _fit(folder, out, overwrite, "states")
     paths = hidden.states(fit, draws=draws, particles=particles, seed=seed, threads=threads)
-    _finish(fit, paths, out, overwrite, not no_report)
+    paths.save(out, overwrite, not no_report)
+    conclude(out, paths)
 
 
 def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
@@ -84,14 +85,3 @@ def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
 
     check_destination(out, overwrite, (f"{kind}.csv", "paths.csv"))
     return load(folder)
-
-
-def _finish(
-    fit: Fit, paths: Paths, out: Path, overwrite: bool, report: bool, table: str = ""
-) -> None:
-    paths.save(out, overwrite, report)
-    conclude(out, paths.warnings, ())
-    if table:
-        print(table)
-    if fit.failures:  # The paths' warnings repeat them.
-        raise Exit(FAILED_DIAGNOSTIC)

@@ -56,14 +56,14 @@ def fit(
 
     Example: epinfer linelist fit cases.csv --as-of 2020-02-15 --out fit
     """
-    from epinfer import linelist
+    from epinfer import fitting
     from epinfer.results import check_destination
 
     check_destination(out, overwrite)
     model, cases = read_model(context), read_cases(context)
     note(cases.overview())
     with shown() as progress:
-        result = linelist.fit(
+        result = fitting.fit(
             model, cases, seed=seed, progress=progress, **sampler_settings(context)
         )
     finish(result, out, overwrite, not no_report)
@@ -216,4 +216,4 @@ def _check_destination(out: Path, overwrite: bool, fit: Path | None = None) -> N
 def _finish(made: Forecast, out: Path, overwrite: bool, report: bool) -> None:
     made.save(out, overwrite, report)
     print(made)
-    conclude(out, made.warnings, made.failures)
+    conclude(out, made)

@@ -6,6 +6,7 @@ from epinfer.distributions.maths import ForgivingMaths
 from epinfer.engine.advice import steadier_filter
 from epinfer.engine.filter_loops import LOG_LIKELIHOOD
 from epinfer.engine.filters import Filters
+from epinfer.engine.one_step import given_at
 from epinfer.model.dynamics import ALIVE, STATUS
 from epinfer.model.graph import Key, evaluate
 
@@ -22,13 +23,7 @@ def explain_collapse(filters: Filters, theta: np.ndarray, particles: int, key: n
     if not len(alive):
         return f"The likelihood is zero: by {when}, every particle had broken a require condition."
     inputs: dict[Key, np.ndarray | float] = {name: row[alive] for name, row in carried.items()}
-    clock = problem.clock[problem.grid.last_ticks[row]]
-    for kind, names, values in (
-        ("parameter", problem.parameters.names, theta),
-        ("clock", problem.model.dynamics.clock, clock),
-        ("datum", problem.columns, problem.values[data_row]),
-    ):
-        inputs |= {(kind, name): value for name, value in zip(names, values, strict=True)}
+    inputs |= given_at(problem, theta, data_row)
     return (
         f"The likelihood is zero: at {when}, no particle could give "
         f"{_impossible(filters, inputs, len(alive))}. Check that row and the parameters; if it is "

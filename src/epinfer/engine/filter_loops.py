@@ -43,6 +43,18 @@ class Cloud(NamedTuple):
     """One flag: whether the last row ended by resampling."""
 
 
+class Sample(NamedTuple):
+    """Some of each row's particles, as they stand before the row's data weigh them."""
+
+    wanted: np.ndarray
+    """Which of the carried values to keep."""
+    values: np.ndarray
+    """(filters, rows, wanted values, particles)."""
+
+
+NO_SAMPLE = Sample(np.zeros(0, np.int64), np.zeros((0, 0, 0, 0)))
+
+
 def new_cloud(carried: int, particles: int) -> Cloud:
     width = padded(particles)
     tables = aligned_zeros(2 * carried * width).reshape(2, carried, width)
@@ -138,6 +150,7 @@ def run_filters(
     keys: np.ndarray,
     records: np.ndarray,
     totals: np.ndarray,
+    sample: Sample,
     start: int,
     stride: int,
 ) -> None:
@@ -149,6 +162,11 @@ def run_filters(
             if move_blocks(plan, cloud, space, thetas[job], keys[job], row, 0, blocks) >= 0:
                 total = math.nan
             else:
+                size = sample.values.shape[3]
+                for j in range(len(sample.wanted)):
+                    for i in range(size):
+                        place = row % 2, sample.wanted[j], i * cloud.particles // size
+                        sample.values[job, row, j, i] = cloud.tables[place]
                 total += reweigh(plan, cloud, records[job % len(records)], keys[job], row)
             row += 1
         totals[job] = total

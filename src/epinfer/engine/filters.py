@@ -8,7 +8,7 @@ import numpy as np
 from epinfer.counts import Problem
 from epinfer.engine import filter_loops
 from epinfer.engine.compiling import entry_point
-from epinfer.engine.filter_loops import MOMENTS, Cloud, Plan, new_cloud
+from epinfer.engine.filter_loops import MOMENTS, NO_SAMPLE, Cloud, Plan, Sample, new_cloud
 from epinfer.engine.kernels import fault, kernel_for
 from epinfer.engine.lanes import LANES, new_workspace
 from epinfer.engine.layout import Layout, filter_layout
@@ -57,7 +57,7 @@ class Filters:
         """Compile or load what such a batch needs now, so that timings can leave that out."""
         whole = self._run_whole(filters, self._checked(particles))
         if whole:
-            self._side_by_side(np.zeros((0, 1)), 1, np.zeros(0, np.uint64), None, np.zeros(0))
+            self.side_by_side(np.zeros((0, 1)), 1, np.zeros(0, np.uint64), None, np.zeros(0))
         if whole < filters:
             cloud, key, space = self._cloud(1), np.uint64(0), np.zeros(1)
             cloud.tables.fill(-np.inf)
@@ -110,7 +110,7 @@ class Filters:
         for start in range(0, whole, chunk):
             part = slice(start, min(start + chunk, whole))
             kept = None if records is None else records[part]
-            self._side_by_side(parameters[part], particles, keys[part], kept, totals[part])
+            self.side_by_side(parameters[part], particles, keys[part], kept, totals[part])
         for job in range(whole, len(keys)):
             record = self.blank_records(1)[0] if records is None else records[job]
             with suppress(ModelError):
@@ -144,13 +144,14 @@ class Filters:
                 break
         return total, cloud.tables
 
-    def _side_by_side(
+    def side_by_side(
         self,
         thetas: np.ndarray,
         particles: int,
         keys: np.ndarray,
         records: np.ndarray | None,
         totals: np.ndarray,
+        sample: Sample = NO_SAMPLE,
     ) -> None:
         """Whole filters, each on one thread."""
         run = entry_point(filter_loops.run_filters)
@@ -160,7 +161,7 @@ class Filters:
         def task(worker: int) -> None:
             cloud, space = self._cloud(particles), new_workspace(self.kernel.rows)
             kept = self.blank_records(1) if records is None else records
-            run(self.plan, cloud, space, thetas, keys, kept, totals, worker, workers)
+            run(self.plan, cloud, space, thetas, keys, kept, totals, sample, worker, workers)
 
         in_parallel(task, workers, self.threads)
 

@@ -16,7 +16,7 @@ from epinfer.linelist.model import LineListModel
 from epinfer.linelist.stored import cautions_of, knots_of, restore, values_of, withheld_of
 from epinfer.linelist.suiting import why_no_spread
 from epinfer.linelist.young import verdict_of
-from epinfer.results import Fit
+from epinfer.results import Fit, verdicts
 from epinfer.results.bands import bands
 from epinfer.results.pages import reported_folder
 from epinfer.runtime import choose_seed, whole_number
@@ -44,9 +44,14 @@ class Forecast:
     paths: np.ndarray | None = None
     """Onsets by (path, date)."""
     warnings: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
     fit: Fit | None = None
     """The fit behind the forecast, or behind a replay's last one."""
+
+    @property
+    def verdict(self) -> verdicts.Verdict:
+        return verdicts.verdict_of(self.failures, self.cautions)
 
     @property
     def no_further_case(self) -> float:
@@ -70,8 +75,7 @@ class Forecast:
             "settings": self.settings,
             "seed": self.seed,
             "no_further_case": self.no_further_case,
-            "ok": not self.failures,
-            "warnings": self.failures + self.warnings,
+            **verdicts.as_record(self),
         }
         with reported_folder(self if report else None, path, record, overwrite) as folder:
             for name, table in zip(FILES, (self.table, self.totals), strict=True):
@@ -162,6 +166,7 @@ def forecast(
         paths=counts,
         fit=fit,
         warnings=(*warnings, *cautions_of(fit)),
+        cautions=(*warnings, *cautions_of(fit)),
         failures=tuple(f"The fit behind this forecast failed a check. {x}" for x in fit.failures),
     )
 

@@ -81,7 +81,7 @@ def fitted_file(fit: Fit, saved_at: Path) -> Path | None:
 
 def cautions_of(fit: Fit) -> list[str]:
     """The warnings that bear on the results. A fit that does not mark them counts them all."""
-    return list(fit.model.get("cautions", fit.warnings))
+    return list(dict.fromkeys((*fit.cautions, *fit.model.get("cautions", fit.warnings))))
 
 
 def nameless(fit: Fit, warning: str) -> str:

@@ -59,7 +59,7 @@ class Checkpoint:
             )
         run, warm = self.run, self.run.warm
         run.rng.bit_generator.state = record["generator"]
-        run.target.evaluations = record["filters"]
+        run.target.evaluations, run.target.rejected = record["filters"], record.get("rejected", 0)
         vars(run).update(_taken(arrays, "run", _RUN))
         vars(warm).update(_taken(arrays, "warm", _WARM_UP))
         warm.points, warm.mover = _points(arrays, "population"), _mover(arrays, "warm", warm.mover)
@@ -96,7 +96,8 @@ class Checkpoint:
             arrays |= _named(chains.here, "here", Points._fields)
             arrays |= _named(chains.draws(), "kept", Points._fields)
         state = {"generator": run.rng.bit_generator.state, "filters": run.target.evaluations}
-        arrays["record"] = json.dumps(self.record | state | {"seconds": seconds})
+        state |= {"rejected": run.target.rejected, "seconds": seconds}
+        arrays["record"] = json.dumps(self.record | state)
         if os.path.lexists(self.path):
             _read(self.path)  # Only a checkpoint is replaced.
         with whole_file(self.path, overwrite=True) as stream:

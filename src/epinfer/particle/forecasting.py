@@ -80,7 +80,8 @@ def forecast(
             "starts": traced.draws,
             "particles": traced.particles,
         },
-        warnings=(*traced.warnings, *[broke] * bool(lost.any()), *stay_notes(future, thetas)),
+        warnings=(*fit.warnings, *(stay_notes(future, thetas) if scenario else ())),
+        cautions=(*traced.cautions, *[broke] * bool(lost.any())),
         failures=traced.failures,
         fit=fit,
     )

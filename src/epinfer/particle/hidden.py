@@ -31,7 +31,7 @@ class Traced(NamedTuple):
     values: dict[Key, np.ndarray]
     draws: int
     particles: int
-    warnings: tuple[str, ...]
+    cautions: tuple[str, ...]
     failures: tuple[str, ...]
 
 
@@ -64,7 +64,8 @@ def states(
         parameters=traced.fitted,
         seed=seed,
         settings={"draws": traced.draws, "particles": traced.particles},
-        warnings=traced.warnings,
+        warnings=fit.warnings,
+        cautions=traced.cautions,
         failures=traced.failures,
         fit=fit,
     )
@@ -107,17 +108,17 @@ def trace(
     if not (kept := logs > -np.inf).any():
         raise InputError("No posterior draw could produce the data. Fit the model again.")
     values = tracer.draw(thetas[kept], particles, keys[kept], rng)
-    warnings = [f"The fit failed a check, so these paths may be wrong: {x}" for x in fit.failures]
+    failures = [f"The fit failed a check, so these paths may be wrong: {x}" for x in fit.failures]
+    cautions = [*fit.cautions]
     if not kept.all():
-        warnings.append(f"{np.sum(~kept):,} draws could not produce the data, and are left out.")
+        cautions.append(f"{np.sum(~kept):,} draws could not produce the data, and are left out.")
     unmixed = (
         f"With {particles:,} particles the filter is too noisy to give exact paths: they lean "
         "towards what the model expected, and away from surprising rows. Raise --particles."
     )
     fitted = {name: column[kept] for name, column in fitted.items()}
-    return Traced(
-        fitted, values, draws, particles, (*warnings,), (unmixed,) * (unreached > MOST_UNREACHED)
-    )
+    failures += [unmixed] * (unreached > MOST_UNREACHED)
+    return Traced(fitted, values, draws, particles, (*cautions,), (*failures,))
 
 
 def steady_particles(fit: Fit, target: Target, rng: np.random.Generator) -> int:

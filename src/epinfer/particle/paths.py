@@ -14,6 +14,7 @@ from epinfer.results import Fit
 from epinfer.results.bands import bands
 from epinfer.results.frozen import frozen_arrays, frozen_json
 from epinfer.results.pages import reported_folder
+from epinfer.results.verdicts import Verdict, as_record, in_lines, verdict_of
 from epinfer.tables import write_csv
 
 FORMAT, VERSION = "epinfer-paths", 1
@@ -34,8 +35,10 @@ class Paths:
     seed: int
     settings: Mapping[str, Any]
     warnings: tuple[str, ...]
+    cautions: tuple[str, ...] = ()
+    """Those of the warnings that call for care."""
     failures: tuple[str, ...] = ()
-    """Why the paths cannot be trusted, apart from any failure of the fit."""
+    """Why the paths cannot be trusted. A failure or caution of the fit is one of theirs too."""
     fit: Fit | None = None
     """The fit that the paths come from."""
 
@@ -43,12 +46,17 @@ class Paths:
         object.__setattr__(self, "times", frozen_arrays({"": self.times})[""])
         object.__setattr__(self, "values", frozen_arrays(self.values))
         object.__setattr__(self, "parameters", frozen_arrays(self.parameters))
+        object.__setattr__(self, "warnings", (*dict.fromkeys((*self.cautions, *self.warnings)),))
         object.__setattr__(self, "settings", frozen_json(self.settings))
 
     @property
     def ok(self) -> bool:
         """Whether the paths and the fit behind them passed every check."""
-        return not self.failures and (self.fit is None or self.fit.ok)
+        return not self.failures
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.failures, self.cautions, self.fit is None or self.fit.checked)
 
     def summary(self) -> pd.DataFrame:
         """A row for each quantity and time: the median, central intervals and mean."""
@@ -66,19 +74,16 @@ class Paths:
     def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
         """Write the summary as KIND.csv and the samples as paths.csv, and then report.html."""
         record = {"format": FORMAT, "format_version": VERSION, "kind": self.kind}
-        record |= {"seed": self.seed, "settings": self.settings, "failures": self.failures}
-        record |= {"ok": self.ok, "warnings": self.failures + self.warnings}
+        record |= as_record(self) | {"seed": self.seed, "settings": self.settings}
         with reported_folder(self if report else None, path, record, overwrite) as folder:
             write_csv(self.summary(), folder / f"{self.kind}.csv")
             write_csv(self.samples(), folder / "paths.csv")
 
     def __repr__(self) -> str:
-        return "\n".join([self._heading(), *self.failures, *self.warnings, repr(self._brief())])
+        return "\n".join([self._heading(), *in_lines(self), repr(self._brief())])
 
     def _repr_html_(self) -> str:
-        notes = "".join(
-            f"<p>{html.escape(x)}</p>" for x in (self._heading(), *self.failures, *self.warnings)
-        )
+        notes = "".join(f"<p>{html.escape(x)}</p>" for x in (self._heading(), *in_lines(self)))
         return notes + self._brief().to_html(index=False, max_rows=40)
 
     def _heading(self) -> str:

@@ -2,7 +2,7 @@
 
 from epinfer.report.cases import epidemic_curve, exposure_windows, transmission_tree
 from epinfer.report.comparisons import overlay, overlay_pair, predictive_statistic
-from epinfer.report.courses import course, predictive_band
+from epinfer.report.courses import course, one_step_ahead, predictive_band, residuals
 from epinfer.report.groups import group_intervals
 from epinfer.report.pages import Page, page
 from epinfer.report.posteriors import pair, prior_and_posterior, trace
@@ -35,6 +35,7 @@ __all__ = [
     "group_intervals",
     "incubation_curve",
     "intervals_against_truth",
+    "one_step_ahead",
     "overlay",
     "overlay_pair",
     "page",
@@ -47,6 +48,7 @@ __all__ = [
     "rank_histogram",
     "replayed_totals",
     "reproduction_number",
+    "residuals",
     "superspreading",
     "trace",
     "transmission_tree",

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
+from epinfer.results.verdicts import IN_WORDS
+
 
 class Level(IntEnum):
     NOTE = 0
@@ -68,11 +70,7 @@ class Outline:
     findings: Sequence[Finding]
     sections: Sequence[Section]
     cards: Sequence[Card] = ()
-    verdicts: tuple[str, str, str] = (
-        "Every check passed",
-        "Use with care",
-        "Do not rely on these numbers",
-    )
+    verdicts: tuple[str, str, str] = (IN_WORDS["passed"], IN_WORDS["caution"], IN_WORDS["failed"])
     """The words for a worst finding that passed, calls for caution, or failed."""
 
     @property

@@ -157,7 +157,8 @@ def of_comparison(comparison: Comparison) -> Outline:
 
 def of_predictions(check: PredictiveCheck) -> Outline:
     statistics = partial(comparisons.predictive_statistic, check)
-    judged = [fit_parts.on_predictions(check)] * bool(check.summary()["observed"].notna().any())
+    judged = [Finding(Level.PASSED if check.ok else Level.CAUTION, check.verdict)]
+    judged *= bool(check.summary()["observed"].notna().any())
     return Outline(
         kind=f"{check.kind.title()} predictive check",
         title=f"Data beside {len(check.simulated):,} simulations",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from epinfer.checks.predictions import posterior_predictive
+from epinfer.checks.predictive import stored_check
 from epinfer.counts import Problem
 from epinfer.errors import InputError
 from epinfer.particle import hidden
@@ -21,16 +21,16 @@ def of_fit(fit: Fit) -> Outline:
     leading = [*derived[:1], *fitted[:1], *derived[1:], *fitted[1:]]
     written = {**definition["parameters"], **definition.get("derived", {})}
     meanings = {name: f"{'= ' * (name not in fitted)}{text}" for name, text in written.items()}
-    predictions, judged = _predictions(fit, problem)
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
         title=_title(fit),
         answer=fit_parts.answer(fit, leading),
         cards=fit_parts.cards(fit, [*derived[:4], *fitted]),
-        findings=[*fit_parts.findings(fit, fitted), *judged],
+        findings=fit_parts.findings(fit, fit.passed),
         sections=[
             fit_parts.estimates(fit, meanings, "Prior or formula"),
-            *predictions,
+            *_one_step(fit),
+            *_simulations(fit),
             *_states(fit, problem),
             *fit_parts.parameter_sections(fit, fitted),
             fit_parts.record(fit, _model_facts(fit)),
@@ -43,13 +43,7 @@ def of_paths(paths: Paths) -> Outline:
     columns = list(fit.model["definition"].get("observe", ())) if fit else []
     count, rows = next(iter(paths.values.values())).shape
     scenario = wording.listed(f"{k} = {x}" for k, x in paths.settings.get("scenario", {}).items())
-    doubts = [Finding(Level.NOTE, text) for text in paths.warnings]
-    if fit is not None:
-        problem = hidden.problem_of(fit)
-        doubts = [*fit_parts.findings(fit, problem.parameters.prior.names)]
-        doubts += _predictions(fit, problem)[1]
-        own = [text for text in paths.warnings if not text.endswith(fit.failures)]
-        doubts += [Finding(Level.CAUTION, text) for text in own]
+    doubts = fit_parts.findings(paths, fit.passed if fit else ())
     facts = [("Paths", f"{count:,}, seed {paths.seed}"), *(_model_facts(fit) if fit else ())]
     made = Section("How this was made", facts=facts)
     if not ahead:
@@ -84,23 +78,33 @@ def _title(fit: Fit) -> str:
     return f"{columns}, {wording.span(data.iloc[:, 0], data.columns[0])}"
 
 
-def _predictions(fit: Fit, problem: Problem) -> tuple[list[Section], list[Finding]]:
-    if not (runs := effort.runs(problem)):
-        advice = "It is too slow for a report; use posterior_predictive in Python."
-        return [], [Finding(Level.CAUTION, f"{fit_parts.UNCHECKED} {advice}")]
-    run = partial(posterior_predictive, fit, n=runs, seed=fit.seed, threads=1)
-    check, findings = fit_parts.predictions(run, fit.warnings)
-    if check is None:
-        return [], findings
+def _one_step(fit: Fit) -> Iterator[Section]:
+    if "predictions" not in fit.outputs:
+        return
+    names = list(fit.outputs["predictions"]["quantity"].unique())
+    panels = [
+        Panel(partial(figure, fit, name), 2, 230)
+        for name in names[:MOST_SERIES]
+        for figure in (courses.one_step_ahead, courses.residuals)
+    ]
+    text = (
+        "Each row as predicted from the rows before it. Under the right model, the residuals "
+        "scatter about 0 with no pattern, and 19 in 20 lie between the dashed lines."
+    )
+    yield Section("Data and predictions", text + fit_parts.some(MOST_SERIES, len(names)), panels)
+
+
+def _simulations(fit: Fit) -> Iterator[Section]:
+    if (check := stored_check(fit)) is None:
+        return
     draws = [partial(courses.predictive_band, check, name) for name in check.series]
-    section = Section(
-        "Data and predictions",
-        f"The fitted model, run {runs:,} times from its start. Long stretches of data outside "
-        f"the band point to a fault in the model.{fit_parts.some(MOST_SERIES, len(draws))}",
+    yield Section(
+        "Data and simulations",
+        f"The fitted model, run {len(check.simulated):,} times from its start. Long stretches of "
+        f"data outside the band point to a fault in it.{fit_parts.some(MOST_SERIES, len(draws))}",
         _wide(draws[:MOST_SERIES]),
         [fit_parts.statistics_table(check)],
     )
-    return [section], findings
 
 
 def _states(fit: Fit, problem: Problem) -> list[Section]:
@@ -113,7 +117,8 @@ def _states(fit: Fit, problem: Problem) -> list[Section]:
         )
     except InputError as error:
         return [Section("Hidden states", f"They could not be drawn. {error}")]
-    notes = "".join(f" {text}" for text in paths.warnings if not text.endswith(fit.failures))
+    doubts, known = (*paths.failures, *paths.cautions), (*fit.failures, *fit.cautions)
+    notes = "".join(f" {text}" for text in doubts if not text.endswith(known))
     notes += " With so few, the pale band's edges are rough." * (size[0] < 200)
     text = f"What went on out of sight, from {size[0]:,} paths drawn given all of the data.{notes}"
     return list(_hidden(paths, problem.columns, text))

@@ -7,8 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from epinfer.checks.predictive import PredictiveCheck
+from epinfer.errors import InputError
 from epinfer.particle.paths import Paths
 from epinfer.report import axes, style
+from epinfer.results import Fit
 
 PAST_ROWS = 40
 """The least history to show before a forecast. A long horizon gets three times its own length."""
@@ -27,6 +29,36 @@ def predictive_band(
     scale = axes.tame(ax, table)
     axes.value_ticks(ax, _whole(table["observed"]))
     return axes.finish(ax, name, axes.time_ticks(ax, x, table["axis"].iloc[0]), scale, new)
+
+
+def one_step_ahead(fit: Fit, quantity: str | None = None, ax: Axes | None = None) -> Axes:
+    """The data against each row's prediction from the rows before it."""
+    (name, table), new, ax = _predictions(fit, quantity), ax is None, style.axes(ax)
+    x = table.iloc[:, 0].to_numpy()
+    axes.band(ax, x, table)
+    axes.dots(ax, x, table["observed"])
+    scale = axes.tame(ax, table)
+    axes.value_ticks(ax, _whole(table["observed"]))
+    return axes.finish(ax, name, axes.time_ticks(ax, x, table.columns[0]), scale, new)
+
+
+def residuals(fit: Fit, quantity: str | None = None, ax: Axes | None = None) -> Axes:
+    """The quantile residuals of the one-step-ahead predictions, over time."""
+    (name, table), ax = _predictions(fit, quantity), style.axes(ax)
+    x = table.iloc[:, 0].to_numpy()
+    for level in -1.96, 0, 1.96:
+        ax.axhline(level, color=style.BLUE, linewidth=0.7, linestyle="--" if level else "-")
+    axes.dots(ax, x, table["residual"])
+    ax.set(ylim=np.array([-1.1, 1.1]) * max(table["residual"].abs().max(), 3))
+    axes.plain_ticks(ax.yaxis, 5, whole=True)
+    return axes.finish(ax, f"Residuals of {name}", axes.time_ticks(ax, x, table.columns[0]))
+
+
+def _predictions(fit: Fit, quantity: str | None) -> tuple[str, pd.DataFrame]:
+    if (table := fit.outputs.get("predictions")) is None:
+        raise InputError("This fit has no one-step-ahead predictions. check_fit makes them.")
+    name = axes.chosen(quantity, list(table["quantity"].unique()), "quantity")
+    return name, table[table["quantity"] == name]
 
 
 def course(paths: Paths, quantity: str | None = None, ax: Axes | None = None) -> Axes:

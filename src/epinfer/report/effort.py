@@ -12,14 +12,7 @@ BUDGET = 6e8
 """Particles x steps x moving parts: under a second of one core."""
 MOST_CELLS = 2e6
 FEWEST_PATHS, MOST_PATHS = 60, 1000
-FEWEST_RUNS, MOST_RUNS = 100, 2000
 _FILTERS_PER_PATH = USUAL_STEPS + 2
-
-
-def runs(problem: Problem) -> int:
-    """How many simulations to set beside the data; 0 if too few are affordable."""
-    count = int(min(BUDGET / _one_run(problem), MOST_CELLS / problem.values.size, MOST_RUNS))
-    return count if count >= FEWEST_RUNS else 0
 
 
 def paths(fit: Fit, problem: Problem) -> tuple[int, int] | None:

@@ -1,36 +1,29 @@
 """The parts that every fit's page has, whatever its model."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from epinfer.checks.predictive import PredictiveCheck
-from epinfer.checks.recovery import BARELY_INFORMED
-from epinfer.checks.replicate import contraction
-from epinfer.errors import InputError
 from epinfer.report import posteriors, wording
 from epinfer.report.blocks import Card, Finding, Level, Outline, Panel, Section, Table
 from epinfer.results import Fit
+from epinfer.results.verdicts import Judged, findings_of
 
 MOST_CARDS, MOST_PANELS, MOST_PAIRS, MOST_TRACES = 8, 18, 6, 6
-FEW_EFFECTIVE, HIGH_R_HAT = 400, 1.01
-UNCHECKED = "The model's fit to the data is not checked here."
 
 
 def of_any_fit(fit: Fit) -> Outline:
     """For a black box, or a fit that holds no model."""
     priors, names = fit.model.get("priors", {}), posteriors.scalars(fit)
-    unchecked = "The simulator is not kept with a fit, so its fit to the data is not checked here."
-    boxed = fit.model.get("kind") == "simulator"
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
         title=f"Estimates of {wording.listed(names, 3)}",
         answer=answer(fit, names),
         cards=cards(fit, names),
-        findings=[*findings(fit, list(priors)), *[Finding(Level.NOTE, unchecked)] * boxed],
+        findings=findings(fit, fit.passed),
         sections=[estimates(fit, priors), *parameter_sections(fit, names), record(fit)],
     )
 
@@ -57,68 +50,11 @@ def cards(fit: Fit, names: Sequence[str]) -> list[Card]:
     return [card(name, *found[name]) for name in names[:MOST_CARDS]]
 
 
-def findings(fit: Fit, quoted: Mapping[str, str] | Sequence[str]) -> Iterator[Finding]:
-    """On the computation, and on how far the data inform some quantities, named or in words."""
-    words = quoted if isinstance(quoted, Mapping) else {name: name for name in quoted}
-    yield from (Finding(Level.FAILED, text) for text in fit.failures)
-    if fit.method == "npe":
-        exact = " --method npe-is makes it exact, and" * (fit.model.get("kind") == "counts")
-        text = f"A neural posterior is an approximation:{exact} sbc tests its calibration."
-        yield Finding(Level.CAUTION, text)
-    elif fit.ok:
-        yield _computation(fit)
-    prior = posteriors.prior_draws(fit)
-    shrunk = {
-        words[name]: contraction(fit.posterior[name], prior[name])
-        for name in words
-        if name in prior and name in fit.posterior
-    }
-    if weak := [name for name, share in shrunk.items() if share < BARELY_INFORMED]:
-        text = f"The data say little about {wording.listed(weak)}, so the prior matters there."
-        yield Finding(Level.CAUTION, text)
-    elif shrunk:
-        yield Finding(Level.PASSED, "The data make the estimates much narrower than their priors.")
-    yield from (Finding(Level.NOTE, text) for text in fit.warnings)
-
-
-def _computation(fit: Fit) -> Finding:
-    found, table = fit.diagnostics, fit.summary()
-    if not _has_chains(fit) and "pareto_k" in found:
-        text = f"{found['ess']:,.0f} effective draws, Pareto k {found['pareto_k']:.2f}"
-        return Finding(Level.PASSED, f"The exact correction worked: {text}.")
-    ess = found.get("least_ess", found.get("ess_bulk", table["ess_bulk"].min()))
-    r_hat = found.get("greatest_r_hat", found.get("r_hat", table["r_hat"].max()))
-    if pd.isna(ess) or pd.isna(r_hat):
-        return Finding(Level.CAUTION, "There are too few draws to judge convergence.")
-    text = f"{ess:,.0f} effective draws or more of each parameter, and R-hat at most {r_hat:.3f}"
-    if ess >= FEW_EFFECTIVE and r_hat < HIGH_R_HAT:
-        return Finding(Level.PASSED, f"The chains converged: {text}.")
-    return Finding(Level.CAUTION, f"The run is short for a final answer: {text}.")
-
-
-def predictions(
-    run: Callable[[], PredictiveCheck], known: Sequence[str]
-) -> tuple[PredictiveCheck | None, list[Finding]]:
-    """A predictive check and its findings, or why there is none. `known` notes are left out."""
-    try:
-        check = run()
-    except InputError as error:
-        return None, [Finding(Level.CAUTION, f"{UNCHECKED} {error}")]
-    notes = (
-        Finding(Level.NOTE, f"In the check against simulations: {text}")
-        for text in check.warnings
-        if text not in known
-    )
-    return check, [on_predictions(check), *notes]
-
-
-def on_predictions(check: PredictiveCheck) -> Finding:
-    if check.ok:
-        count = len(check.summary())
-        return Finding(
-            Level.PASSED, f"The data resemble the model's simulations on all {count} measures."
-        )
-    return Finding(Level.CAUTION, check.verdict)
+def findings(result: Judged, passed: Sequence[str] = ()) -> list[Finding]:
+    """A result's own verdict. A page adds nothing to it."""
+    levels = {"Failed": Level.FAILED, "Caution": Level.CAUTION, "Note": Level.NOTE}
+    found = [Finding(levels[label], text) for label, text in findings_of(result)]
+    return [*found, *(Finding(Level.PASSED, text) for text in passed)]
 
 
 def statistics_table(check: PredictiveCheck, folded: str = "Statistics checked") -> Table:
@@ -141,9 +77,7 @@ def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> 
         middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
         mixing = wording.number(np.round(row.ess_bulk), 1), f"{row.r_hat:.3f}".replace("nan", "n/a")
         meaning = wording.setting(meanings.get(row.parameter, ""))
-        rows.append(
-            [row.parameter, meaning, middle, f"{low} to {high}", *mixing * _has_chains(fit)]
-        )
+        rows.append([row.parameter, meaning, middle, f"{low} to {high}", *mixing * fit.has_chains])
     return Section("Estimates", tables=[Table(header[: len(rows[0])], rows, words=2)])
 
 
@@ -167,7 +101,7 @@ def parameter_sections(
             text += f" These are the {pairs} most closely tied pairs."
         panels = [Panel(partial(posteriors.pair, fit, x, y), height=210) for x, y in tied]
         yield Section("Pairs", text, panels)
-    if _has_chains(fit):
+    if fit.has_chains:
         ess = fit.summary().set_index("parameter")["ess_bulk"][list(fitted)].fillna(0)
         slowest = [name for name in fitted if name in ess.nsmallest(MOST_TRACES)]
         text = "Converged chains overlap and show no trend."
@@ -192,7 +126,3 @@ def record(fit: Fit, model: Sequence[tuple[str, str]] = ()) -> Section:
 
 def some(most: int, count: int) -> str:
     return f" The first {most} of {count:,} are shown." * (count > most)
-
-
-def _has_chains(fit: Fit) -> bool:
-    return fit.method != "npe" and fit.diagnostics.get("route", "pmcmc") == "pmcmc"

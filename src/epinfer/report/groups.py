@@ -10,7 +10,7 @@ from epinfer.groups import GroupFits
 from epinfer.report import axes, fit_parts, style, wording
 from epinfer.report.blocks import Finding, Level, Outline, Panel, Section, Table
 
-MOST_NAMED, MOST_PANELS, MOST_FAILURES = 40, 6, 10
+MOST_NAMED, MOST_PANELS, MOST_FINDINGS = 40, 6, 12
 
 
 def group_intervals(fits: GroupFits, parameter: str | None = None, ax: Axes | None = None) -> Axes:
@@ -46,13 +46,12 @@ def of_groups(fits: GroupFits) -> Outline:
     ]
     height = 50 + 18 * len(fits) if len(fits) <= MOST_NAMED else 420
     panels = [Panel(partial(group_intervals, fits, x), 3, height) for x in names[:MOST_PANELS]]
-    findings = [Finding(Level.FAILED, text) for text in fits.failures[:MOST_FAILURES]]
-    findings = findings or [Finding(Level.PASSED, "Every group's fit passed its diagnostics.")]
-    own = "Whether the model fits a group's data is in the report in that group's folder."
+    findings = fit_parts.findings(fits)[:MOST_FINDINGS]
+    own = "Each group's folder has its own report, with all of its checks."
     return Outline(
         kind="Fits by group",
         title=f"{wording.listed(names, 3) or 'Nothing'} in {wording.counted(count, 'group')}",
-        answer=f"{passed:,} of {count:,} groups have a fit that passed its diagnostics.",
+        answer=f"{passed:,} of {count:,} groups have a fit that passed its checks.",
         findings=[*findings, Finding(Level.NOTE, own)],
         sections=[
             Section(
@@ -62,5 +61,4 @@ def of_groups(fits: GroupFits) -> Outline:
                 [Table(["Group", *names[:4]], rows)] * bool(rows),
             )
         ],
-        verdicts=("The diagnostics passed", "", "Do not rely on the groups that failed"),
     )

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from epinfer.checks.predictions import posterior_predictive
-from epinfer.checks.predictive import PredictiveCheck
+from epinfer.checks.predictive import PredictiveCheck, stored_check
 from epinfer.errors import InputError
 from epinfer.linelist.cases import Cases, bounded
 from epinfer.linelist.forecasting import forecast
@@ -52,7 +51,7 @@ def of_fit(fit: Fit) -> Outline:
     listed, whole = cases.cases_of(fit), holds_model(fit)
     names = posteriors.scalars(fit)
     fitted = [name for name in names if name in fit.model["parts"]["priors"]]
-    check, judged = predictions(fit)
+    check, judged = stored_check(fit), list[Finding]()
     told = [*_on_r(fit), *_on_delays(fit), *(_on_spread(fit) if whole else ())]
     answer, cards = [text for text, _ in told if text], [card for _, card in told]
     sections = [*_r_section(fit), *_list_sections(fit, listed), *_check_sections(fit, check, whole)]
@@ -101,18 +100,8 @@ def holds_model(fit: Fit) -> bool:
 
 
 def findings(fit: Fit) -> Iterator[Finding]:
-    """The prior is judged by what analysts quote. R(t) has its own marking."""
-    quoted = {"incubation_mean": "incubation", "serial_mean": "the serial interval"}
-    quoted |= {"presymptomatic_share": "transmission before onset", "k": "superspreading"}
-    for finding in fit_parts.findings(fit, quoted):
+    for finding in fit_parts.findings(fit, fit.passed):
         yield finding._replace(level=Level.CAUTION) if finding.text in cautions_of(fit) else finding
-
-
-def predictions(fit: Fit) -> tuple[PredictiveCheck | None, list[Finding]]:
-    n = int(np.clip(CASE_DRAWS / len(cases.cases_of(fit)), 400, 2000))
-    return fit_parts.predictions(
-        partial(posterior_predictive, fit, n=n, seed=fit.seed), fit.warnings
-    )
 
 
 def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:

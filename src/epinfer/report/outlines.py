@@ -48,5 +48,5 @@ def _of_forecast(forecast: Forecast) -> Outline:
     if "as_of" in forecast.table:
         return forecast_pages.of_replay(forecast)
     fit = forecast.fit
-    judged = [*linelist_pages.findings(fit), *linelist_pages.predictions(fit)[1]] if fit else []
+    judged = [*linelist_pages.findings(fit)] if fit else []
     return forecast_pages.of_forecast(forecast, judged)

@@ -1,13 +1,11 @@
 """Figures of any fit's parameters."""
 
-from functools import lru_cache
 from itertools import combinations, cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from epinfer.checks.replicate import PRIOR_DRAWS
-from epinfer.errors import InputError
+from epinfer.checks.priors import prior_draws
 from epinfer.report import axes, style
 from epinfer.results import Fit
 
@@ -71,40 +69,6 @@ def closest_pairs(fit: Fit, names: list[str], most: int) -> list[tuple[str, str]
     strength = fit.draws[names].iloc[:: -(-fit.posterior[names[0]].size // 4000)].rank().corr()
     pairs = [p for p in combinations(names, 2) if np.isfinite(strength.at[p])]
     return sorted(pairs, key=lambda p: -abs(strength.at[p]))[:most]
-
-
-@lru_cache(maxsize=1)
-def prior_draws(fit: Fit) -> dict[str, np.ndarray]:
-    """Draws from the prior of all that a fit reports. Empty if it does not hold its model."""
-    rng, n = np.random.default_rng(fit.seed), 10 * PRIOR_DRAWS
-    match fit.model.get("kind"):
-        case "counts":
-            from epinfer.particle.hidden import problem_of
-
-            parameters = problem_of(fit).parameters
-            return parameters.reported(parameters.prior.constrain(parameters.prior.draw(n, rng)))
-        case "simulator":
-            from epinfer.neural.designs import design_from_json
-
-            prior = design_from_json(fit.model).prior
-            return prior.constrain(prior.draw(n, rng))
-        case "linelist":
-            return _outbreak_prior(fit, n // 4, rng)
-    return {}
-
-
-def _outbreak_prior(fit: Fit, n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    from epinfer.linelist import restore
-
-    try:
-        model, cases = restore(fit)
-    except InputError:  # It has parts of the user's own.
-        return {}
-    prior = model.prior_for(cases)
-    values = prior.constrain(prior.draw(n, rng))
-    with np.errstate(all="ignore"):
-        derived = model.derived(values)
-    return values | {name: np.broadcast_to(x, n) for name, x in derived.items()}
 
 
 def _finite(x: np.ndarray) -> np.ndarray:

@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from epinfer.errors import listed as listed
 
 MINUS = "\N{MINUS SIGN}"
 METHODS = {
@@ -83,13 +85,6 @@ def span(times: Any, name: str = "") -> str:
     if isinstance(first, np.datetime64) and start[-5:] == end[-5:] and ":" not in start + end:
         start = start[:-5]
     return f"{start} to {end}" if last != first else moment(first, name)
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    names = list(names)
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)
 
 
 def counted(count: int, noun: str) -> str:

@@ -20,10 +20,12 @@ from epinfer.results.display import as_html, as_text
 from epinfer.results.frozen import Frames, frozen_arrays, frozen_json
 from epinfer.results.pages import reported_folder
 from epinfer.results.records import RECORD, earlier_files, read_record, reading
+from epinfer.results.verdicts import Verdict, as_record, verdict_of
 from epinfer.results.versions import installed_versions
 from epinfer.tables import write_csv
 
 _JSON_FIELDS = ("seed", "settings", "versions", "seconds", "log_evidence", "diagnostics", "model")
+_FINDINGS = ("failures", "cautions", "warnings", "passed")
 LABEL_COLUMNS = ("chain", "draw", ".chain", ".iteration", ".draw")
 """The columns of `draws.csv` that are no parameter."""
 INTERRUPTED = "interrupted"
@@ -40,15 +42,19 @@ class Fit:
     seed: int
     settings: Mapping[str, Any] = field(default_factory=dict)
     seconds: Mapping[str, float] = field(default_factory=dict)
-    """Time spent on `compile` and on `inference`."""
+    """Time spent on `compile`, `inference` and `checks`."""
     sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
     """What the sampler recorded at each (chain, draw)."""
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     """Figures that describe the whole run."""
     warnings: tuple[str, ...] = ()
     """Things to know that do not discredit the draws."""
+    cautions: tuple[str, ...] = ()
+    """Those of the warnings that call for care in using the result."""
     failures: tuple[str, ...] = ()
-    """Diagnostics that failed, each with advice."""
+    """Checks that failed, each with advice."""
+    passed: tuple[str, ...] = ()
+    """Checks that passed."""
     log_evidence: float | None = None
     model: Mapping[str, Any] = field(default_factory=dict)
     """The description from which the model is rebuilt."""
@@ -60,10 +66,11 @@ class Fit:
     """The software that made the draws."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "warnings", dict.fromkeys((*self.cautions, *self.warnings)))
         for names, freeze in (
             (("posterior", "sample_stats"), frozen_arrays),
             (_JSON_FIELDS, frozen_json),
-            (("warnings", "failures"), tuple),
+            (_FINDINGS, tuple),
             (("tables", "outputs"), Frames),
         ):
             for name in names:
@@ -87,8 +94,23 @@ class Fit:
 
     @property
     def ok(self) -> bool:
-        """Whether every diagnostic passed."""
+        """Whether no check failed."""
         return not self.failures
+
+    @property
+    def checked(self) -> bool:
+        """Whether `check_fit` has been run, as it has on whatever `fit` returns."""
+        return "checks" in self.seconds
+
+    @property
+    def verdict(self) -> Verdict:
+        """One of "failed", "unchecked", "caution" and "passed"."""
+        return verdict_of(self.failures, self.cautions, self.checked)
+
+    @property
+    def has_chains(self) -> bool:
+        """Whether the draws are a Markov chain's, so that R-hat means something."""
+        return self.method != "npe" and self.diagnostics.get("route", "pmcmc") == "pmcmc"
 
     @property
     def draws(self) -> pd.DataFrame:
@@ -123,10 +145,9 @@ class Fit:
         from epinfer.results import netcdf
 
         path = destination(self, path) if overwrite else path
-        names = ("method", "warnings", "failures", *_JSON_FIELDS)
-        record = {name: getattr(self, name) for name in names}
-        run = {"format": netcdf.FORMAT, "format_version": netcdf.VERSION, "ok": self.ok, **record}
-        run["warnings"] = self.failures + self.warnings
+        record = {name: getattr(self, name) for name in (*_FINDINGS, "method", *_JSON_FIELDS)}
+        run = {"format": netcdf.FORMAT, "format_version": netcdf.VERSION}
+        run |= as_record(self) | {name: x for name, x in record.items() if name != "warnings"}
         with reported_folder(self if report else None, path, run, overwrite) as folder:
             tables = {
                 "draws": _numbered_for_r(self.draws),

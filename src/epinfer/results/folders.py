@@ -20,7 +20,7 @@ from epinfer.results.frozen import frozen_json
 from epinfer.results.records import RECORD, earlier_files
 from epinfer.results.rescue import copy_files, rescue, waiting_room
 
-FIT_FILES = ("draws.csv", "summary.csv", "fit.nc", "rt.csv")
+FIT_FILES = ("draws.csv", "summary.csv", "fit.nc", "rt.csv", "predictions.csv")
 
 
 class WriteError(InputError):

@@ -12,6 +12,7 @@ from epinfer.results.fit import Fit
 from epinfer.results.folders import check_destination, explained, swapped
 from epinfer.results.pages import may_report, reported_folder
 from epinfer.results.records import earlier_files, read_record
+from epinfer.results.verdicts import as_record
 from epinfer.tables import write_csv
 
 FORMAT, VERSION = "epinfer-groups", 1
@@ -56,9 +57,8 @@ class GroupFolder:
 
     def finish(self, fits: Any) -> None:
         """Write the summary of a `GroupFits`, and put a refit in its place."""
-        record = {"format": FORMAT, "format_version": VERSION, "ok": fits.ok, "seed": fits.seed}
+        record = {"format": FORMAT, "format_version": VERSION, **as_record(fits), "seed": fits.seed}
         record["folders"] = {group: self.names[group] for group in fits}
-        record |= {"warnings": fits.failures + fits.warnings, "failures": fits.failures}
         shown = fits if self.report and may_report(self.out) else None
         with reported_folder(shown, self.draft, record, self.overwrite) as folder:
             write_csv(fits.summary(), folder / "summary.csv")

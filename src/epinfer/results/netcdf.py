@@ -17,7 +17,7 @@ from epinfer.results.records import check_format
 if TYPE_CHECKING:
     from epinfer.results.fit import Fit
 
-FORMAT, VERSION = "epinfer-fit", 1
+FORMAT, VERSION = "epinfer-fit", 2
 _DRAW_GROUPS = ("posterior", "sample_stats")
 _TABLE_GROUPS = ("tables", "outputs")
 

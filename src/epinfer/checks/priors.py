@@ -1,0 +1,82 @@
+"""How far a fit's answers rest on its priors, as far as its own draws show."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from epinfer.checks.findings import Findings
+from epinfer.checks.recovery import BARELY_INFORMED
+from epinfer.checks.replicate import PRIOR_DRAWS, contraction
+from epinfer.checks.sensitivity import pressed_bounds
+from epinfer.distributions import Prior
+from epinfer.errors import InputError, listed
+from epinfer.results import Fit
+
+OUTBREAK_QUANTITIES = {
+    "incubation_mean": "incubation",
+    "serial_mean": "the serial interval",
+    "presymptomatic_share": "transmission before onset",
+    "k": "superspreading",
+}
+"""A line list's priors are judged by what analysts quote. R(t) has its own marking."""
+
+
+def check_contraction(fit: Fit, words: dict[str, str]) -> Findings:
+    """Whether the data narrow the named quantities, which `words` puts into words."""
+    prior = prior_draws(fit)
+    shrunk = {
+        words[name]: contraction(fit.posterior[name], prior[name])
+        for name in words
+        if name in prior and name in fit.posterior
+    }
+    if weak := [name for name, share in shrunk.items() if share < BARELY_INFORMED]:
+        text = f"The data say little about {listed(weak)}, so the prior matters there."
+        return Findings(cautions=[text])
+    text = "The data make the estimates much narrower than their priors."
+    return Findings(passed=[text] * bool(shrunk))
+
+
+def check_bounds(fit: Fit, prior: Prior) -> Findings:
+    """Whether a prior cuts the posterior off. Bounds of 0 and 1 are taken as natural."""
+    draws = {name: fit.posterior[name].ravel() for name in prior.names}
+    pressed = [(name, np.median(bound)) for name, bound, _ in pressed_bounds(prior, draws)]
+    named = [f"{name} at {bound:.4g}" for name, bound in pressed if bound not in (0, 1)]
+    text = (
+        f"The posterior presses on the prior's bound for {listed(named)}, so that bound shapes "
+        "the answer. Widen the prior, unless values beyond it are impossible."
+    )
+    return Findings(cautions=[text] * bool(named))
+
+
+@lru_cache(maxsize=1)
+def prior_draws(fit: Fit) -> dict[str, np.ndarray]:
+    """Draws from the prior of all that a fit reports. Empty if it does not hold its model."""
+    rng, n = np.random.default_rng(fit.seed), 10 * PRIOR_DRAWS
+    match fit.model.get("kind"):
+        case "counts":
+            from epinfer.particle.hidden import problem_of
+
+            parameters = problem_of(fit).parameters
+            return parameters.reported(parameters.prior.constrain(parameters.prior.draw(n, rng)))
+        case "simulator":
+            from epinfer.neural.designs import design_from_json
+
+            prior = design_from_json(fit.model).prior
+            return prior.constrain(prior.draw(n, rng))
+        case "linelist":
+            return _outbreak_prior(fit, n // 4, rng)
+    return {}
+
+
+def _outbreak_prior(fit: Fit, n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    from epinfer.linelist import restore
+
+    try:
+        model, cases = restore(fit)
+    except InputError:  # It has parts of the user's own.
+        return {}
+    prior = model.prior_for(cases)
+    values = prior.constrain(prior.draw(n, rng))
+    with np.errstate(all="ignore"):
+        derived = model.derived(values)
+    return values | {name: np.broadcast_to(x, n) for name, x in derived.items()}

@@ -1,0 +1,112 @@
+"""Tests of quantile residuals, which under the right model are independent standard normals.
+
+That holds for the residuals of any one posterior draw, since such a draw is distributed as the
+true parameters are (Johnson, 2007). Each test is made on each draw and its median p-value is taken,
+which is small at most twice as often as it should be, and in practice far less often.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+FAILING, CAUTIONING = 0.001, 0.005
+"""The level of each test, which the columns share between them."""
+SHORTEST_RUN, FEWEST_PAIRS = 4, 8
+GROSS_SHIFT, GROSS_SPREAD, GROSS_CORRELATION = 0.75, 1.5, 0.5
+"""A long series shows up any flaw, so a failure also needs a flaw of at least this size."""
+
+
+class Test(NamedTuple):
+    """What one test found in one column."""
+
+    name: str
+    p_value: float
+    effect: float
+    gross: bool
+    first: int = 0
+    last: int = -1
+    """The residuals that it is about."""
+
+
+def quantile_residuals(
+    predicted: np.ndarray, observed: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The normal score of each observation's rank among its predictions, on the last axis.
+
+    Ties are broken at random, so that counts give continuous scores (Dunn and Smyth, 1996).
+    """
+    below, tied = (
+        (compare(predicted, observed[:, None])).sum(-1) for compare in (np.less, np.equal)
+    )
+    rank = below + (1 - rng.random(below.shape)) * (tied + 1)
+    return special.ndtri(np.minimum(rank / (np.isfinite(predicted).sum(-1) + 1), 1 - 1e-12))
+
+
+def run_tests(z: np.ndarray, days: np.ndarray | None = None) -> Iterator[Test]:
+    """Test residuals shaped (draw, time), for the most telling flaws first.
+
+    Given each one's day, look for a weekly pattern too.
+    """
+    n = z.shape[1]
+    if n >= SHORTEST_RUN:
+        firsts, lengths = _windows(n)
+        at_end = firsts + lengths == n
+        yield _shift(z, firsts, lengths)
+        yield _shift(z, firsts[at_end], lengths[at_end])
+        yield _streak(z)
+    if n > FEWEST_PAIRS:
+        yield _correlation(z)
+    squares = np.median((z**2).sum(axis=1))
+    spread = math.sqrt(squares / n)
+    yield Test("spread", special.chdtrc(n, squares), spread, spread >= GROSS_SPREAD)
+    if days is not None and len(np.unique(days % 7)) > 1:
+        yield _weekdays(z, days % 7)
+
+
+def _windows(n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The start and length of overlapping stretches of all sizes, laid out from the end."""
+    sizes = np.unique(np.geomspace(SHORTEST_RUN, n, math.ceil(2 * math.log2(n))).round()).astype(
+        int
+    )
+    found = [(first, size) for size in sizes for first in range(n - size, -1, -max(size // 4, 1))]
+    firsts, lengths = np.array(found).T
+    return firsts, lengths
+
+
+def _shift(z: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> Test:
+    """A scan statistic: the stretch whose mean is furthest from zero, by Bonferroni's bound."""
+    sums = np.pad(z.cumsum(axis=1), ((0, 0), (1, 0)))
+    scores = np.median(sums[:, firsts + lengths] - sums[:, firsts], axis=0) / np.sqrt(lengths)
+    worst = np.abs(scores).argmax()
+    # Too much noise also gives long runs, but it shows in the steps, and has its own test.
+    noise = max(math.sqrt(np.mean(np.diff(z) ** 2) / 2), 1)
+    p_value = min(2 * special.ndtr(-abs(scores[worst]) / noise) * len(scores), 1)
+    shift, first = scores[worst] / math.sqrt(lengths[worst]), firsts[worst]
+    return Test("run", p_value, shift, abs(shift) >= GROSS_SHIFT, first, first + lengths[worst] - 1)
+
+
+def _streak(z: np.ndarray) -> Test:
+    """How many of the last rows lie on one side. A forecast starts from them."""
+    above = z[:, ::-1] > 0
+    lengths = np.cumprod(above == above[:, :1], axis=1).sum(axis=1)
+    length = int(np.median(lengths * np.where(above[:, 0], 1, -1)))
+    first = z.shape[1] - max(abs(length), 1)
+    return Test("streak", min(0.5 ** (abs(length) - 1), 1), length, True, first)
+
+
+def _correlation(z: np.ndarray) -> Test:
+    """Of each residual with the next. Only a positive one makes intervals too narrow."""
+    r = float(np.median((z[:, 1:] * z[:, :-1]).sum(axis=1) / (z**2).sum(axis=1)))
+    return Test("correlation", special.ndtr(-r * math.sqrt(z.shape[1])), r, r >= GROSS_CORRELATION)
+
+
+def _weekdays(z: np.ndarray, weekdays: np.ndarray) -> Test:
+    """Whether the weekdays' means differ from zero. A wide noise can absorb that safely."""
+    days = [z[:, weekdays == day] for day in np.unique(weekdays)]
+    squares = np.median(sum(day.sum(axis=1) ** 2 / day.shape[1] for day in days))
+    return Test(
+        "weekdays", special.chdtrc(len(days), squares), math.sqrt(squares / z.shape[1]), False
+    )
