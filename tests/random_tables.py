@@ -13,7 +13,7 @@ import pandas as pd
 
 import epinfer as ei
 from epinfer.counts import prepare
-from epinfer.tables.files import read_text
+from epinfer.counts.series import read_series
 
 DAYS = [
     *("{0:%Y-%m-%d}", "{0:%Y/%m/%d}", "{0:%Y%m%d}", "{0:%Y-%m-%d} 00:00:00", "{0:%d %b %Y}"),
@@ -123,7 +123,10 @@ def counts(rng):
 
     def read(path, **options):
         found = ei.read_counts(path, **options)
-        return [found.times.labels, *(found.values(c, discrete=c == "cases") for c in used[1:])]
+        return [
+            found.times.labels,
+            *(read_series(found, c, c == "cases", True, False).values for c in used[1:]),
+        ]
 
     order = slice(None, None, rng.choice([1, 1, -1]))
     columns = {name: cells[order] for name, cells in (columns | _extras(rng, rows)).items()}
@@ -191,23 +194,12 @@ def _settled(read, path, style):
 
 
 def sound_table(seed, folder):
-    """It must come out right, at once or when asked about, or else be refused for its separator."""
+    """It must come out right, at once or when asked about."""
     _, style, path, columns, _, read, wanted = _case(seed, folder)
     style.save(columns, path)
-    try:
-        found, options = _settled(read, path, style)
-    except ei.InputError:
-        if _separator_missed(path, style):
-            return "refused, as the separator was missed"
-        raise
+    found, options = _settled(read, path, style)
     np.testing.assert_equal([list(column) for column in found], [list(w) for w in wanted])
     return "right after a question" if options else "right"
-
-
-def _separator_missed(path, style):
-    return (
-        not style.workbook and read_text("", path.read_bytes(), None).delimiter != style.separator
-    )
 
 
 def junk_cell(seed, folder):
@@ -222,8 +214,6 @@ def junk_cell(seed, folder):
         message = str(error)
     else:
         raise AssertionError(f"{junk} was read as a value of {name}")
-    if _separator_missed(path, style):
-        return "refused, as the separator was missed"
     assert all(part in message.lower() for part in (path.name, f"column '{name}'")), message
     assert junk in message or len(cells) == 2, message  # Of two cells, either is the odd one out.
     return "refused by its place"

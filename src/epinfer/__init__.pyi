@@ -12,6 +12,8 @@ from .checks import prior_sensitivity as prior_sensitivity
 from .checks import recover as recover
 from .checks import sbc as sbc
 from .counts import Counts as Counts
+from .counts import DataCheck as DataCheck
+from .counts import check as check
 from .counts import read_count_groups as read_count_groups
 from .counts import read_counts as read_counts
 from .distributions import Beta as Beta

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from epinfer import checks, linelist, neural, results
 from epinfer.counts import prepare
+from epinfer.counts.checking import presume
 from epinfer.counts.reading import TableSource
 from epinfer.errors import InputError, check_options, suggest
 from epinfer.model import Model
@@ -95,21 +97,29 @@ def _fit_pmcmc(
     checkpoint: str | os.PathLike | None = None,
     **options: Any,
 ) -> Fit:
+    from epinfer.particle.checkpoint import CheckpointMismatchError
     from epinfer.particle.pmcmc import pmcmc
     from epinfer.particle.settings import ON_GPU, Settings, starting_points
 
     known = [field.name for field in fields(Settings)]
     check_options("pmcmc", options, [*known, "start", "checkpoint"])
     options = ON_GPU | options if on_gpu(device) else options
-    settings, problem = Settings(**options), prepare(model, data, covariates)
+    settings = Settings(**options)
+    resuming = checkpoint is not None and Path(checkpoint).expanduser().exists()
+    problem = (presume if resuming else prepare)(model, data, covariates=covariates)
     points = None if start is None else starting_points(start, problem.parameters.prior)
-    return pmcmc(
-        problem,
-        settings,
-        seed,
-        start=points,
-        checkpoint=checkpoint,
-        threads=threads,
-        device=device,
-        progress=progress,
-    )
+    try:
+        return pmcmc(
+            problem,
+            settings,
+            seed,
+            start=points,
+            checkpoint=checkpoint,
+            threads=threads,
+            device=device,
+            progress=progress,
+        )
+    except CheckpointMismatchError:
+        if problem.counts.doubts:  # No saved run has answered them.
+            raise InputError("\n".join(problem.counts.doubts)) from None
+        raise

@@ -130,12 +130,13 @@ def fit_groups(
     folder = None
     if out is not None:
         folder = GroupFolder(Path(out).expanduser(), _folders(list(groups)), overwrite, report)
+    jobs: dict[str, tuple[Model, Counts, dict]] = {}
     for group, counts in groups.items():  # Any mistake should show before the first long fit.
         try:
-            prepare(models[group], counts)
+            seen = prepare(models[group], counts).counts  # No other cells may reach a cluster.
         except InputError as error:
             raise type(error)(f"In the group '{group}': {error}") from None
-    jobs = {group: (models[group], groups[group], options | {"seed": seed}) for group in groups}
+        jobs[group] = models[group], seen, options | {"seed": seed}
     ended: dict[str, Fit | str] = {}
 
     def keep(group: str, result: Fit | str) -> None:

@@ -6,7 +6,7 @@ import pytest
 import epinfer as ei
 from epinfer.counts import prepare, restore
 
-WEEKS = {"Year": [2020, 2020, 2021], "Epi week": [52, 53, 1]}
+WEEKS = {"Year": [2020, 2020, 2021], "ISO week": [52, 53, 1]}
 SUNDAYS = ["2020-12-27", "2021-01-03", "2021-01-10"]
 MONTH_ENDS = ["2019-12-31", "2020-01-31", "2020-02-29"]
 
@@ -15,7 +15,11 @@ MONTH_ENDS = ["2019-12-31", "2020-01-31", "2020-02-29"]
     ("columns", "options", "days"),
     [
         (WEEKS, {}, SUNDAYS),
-        ({"week": ["W52", "week 53", "01"], "yr": WEEKS["Year"]}, {"time": "yr"}, SUNDAYS),
+        (
+            {"week": ["W52", "week 53", "01"], "yr": WEEKS["Year"]},
+            {"time": "yr", "weeks": "iso"},
+            SUNDAYS,
+        ),
         ({"year": [2019, 2020, 2020], "month": [12, 1, 2]}, {}, MONTH_ENDS),
         ({"year": [2019, 2020, 2020], "month": ["Dec", "Jan", "February"]}, {}, MONTH_ENDS),
         ({"year": [2019, 2020, 2020], "month": [12, 1, 2], "Day": [31, 31, 29]}, {}, MONTH_ENDS),
@@ -55,9 +59,8 @@ def test_covariates_that_lead_with_the_models_time_keep_to_it():
 @pytest.mark.parametrize(
     ("columns", "words"),
     [
-        ({"year": [2013, 2013], "week": [52, 53]}, "index 1, column 'week': '2013-W53' is not"),
-        ({"year": [2015, 2015, 2016], "week": [51, 52, 1]}, "index 2.*MMWR"),
-        ({"MMWR year": [2018, 2018], "MMWR week": [1, 2]}, "MMWR"),
+        ({"year": [2013, 2013], "week": [52, 53]}, "index 1, column 'week': '2013 week 53' is not"),
+        ({"year": [2015, 2015, 2016], "week": [51, 52, 1]}, "--weeks iso or --weeks mmwr"),
         ({"year": [2020, None, 2020], "week": [1, 2, 3]}, "index 1.*is not a date"),
         ({"week": [51, 52, 1], "year": [2019, 2019, 2020]}, "name that with --time"),
     ],

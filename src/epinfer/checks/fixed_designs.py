@@ -18,6 +18,7 @@ from epinfer.checks.experiment import (
     new_seed,
 )
 from epinfer.counts import Problem, prepare
+from epinfer.counts.reading import as_design
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.engine.filters import Filters, new_keys
@@ -170,7 +171,7 @@ def for_counts(
 def design_of(model: Any, like: Any, covariates: Any) -> Problem:
     if like is None:
         raise InputError("Checking a Model needs like=, a table with the data's times.")
-    return like if isinstance(like, Problem) else prepare(model, like, covariates)
+    return like if isinstance(like, Problem) else prepare(model, as_design(like), covariates)
 
 
 def for_simulator(

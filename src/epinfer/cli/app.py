@@ -8,6 +8,7 @@ import sys
 import typer
 
 from epinfer.cli import linelist, linelist_check, linelist_studies
+from epinfer.cli.check import check
 from epinfer.cli.compare import compare
 from epinfer.cli.console import note
 from epinfer.cli.demo import demo
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(new)
+app.command()(check)
 app.command()(simulate)
 app.command()(loglik)
 app.command()(fit)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from epinfer.cli.console import note
 from epinfer.cli.options import READING, Sheet, Where, given, pairs, spelling_options
 from epinfer.errors import InputError
 
@@ -41,13 +42,41 @@ Dates = Annotated[
 Gaps = Annotated[
     list[str] | None,
     Option(
-        metavar="[COLUMN=]missing|accumulated",
-        help="Whether counts in a gap were lost, or are in the next value.",
+        metavar="[COLUMN=]MEANING",
+        help="A gap's counts are missing, zero, or accumulated in the next value.",
         rich_help_panel=READING,
     ),
 ]
 Round = Annotated[
     bool, Option("--round", help="Round counts to whole numbers.", rich_help_panel=READING)
+]
+Cumulative = Annotated[
+    bool | None,
+    Option(
+        "--cumulative/--no-cumulative",
+        help="Whether the counts are running totals.",
+        show_default=False,
+        rich_help_panel=READING,
+    ),
+]
+CumulativeColumn = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="A running total among new counts.", rich_help_panel=READING),
+]
+Negative = Annotated[
+    str | None,
+    Option(metavar="missing", help="Leave out negative counts.", rich_help_panel=READING),
+]
+Sum = Annotated[bool, Option("--sum", help="Add up the rows of one time.", rich_help_panel=READING)]
+First = Annotated[
+    str | None, Option(metavar="DATE", help="The earliest time to use.", rich_help_panel=READING)
+]
+Last = Annotated[
+    str | None, Option(metavar="DATE", help="The latest time to use.", rich_help_panel=READING)
+]
+Period = Annotated[
+    str | None,
+    Option(metavar="week|month|none", help="What the times number.", rich_help_panel=READING),
 ]
 
 covariate_options = {"covariates": Covariates, "where": Where, **spelling_options}
@@ -58,10 +87,29 @@ table_options = {
     "dates": Dates,
     "gaps": Gaps,
     "round": Round,
+    "cumulative": Cumulative,
+    "cumulative_column": CumulativeColumn,
+    "negative": Negative,
+    "sum": Sum,
+    "first": First,
+    "last": Last,
+    "period": Period,
     "sheet": Sheet,
     **covariate_options,
 }
-_PASSED_ON = ("time", "interval", "dates", "round", "sheet", *spelling_options)
+_PASSED_ON = (
+    "time",
+    "interval",
+    "dates",
+    "round",
+    "negative",
+    "sum",
+    "first",
+    "last",
+    "period",
+    "sheet",
+    *spelling_options,
+)
 
 
 def read_model(path: Path, settings: list[str] | None) -> Model:
@@ -70,29 +118,58 @@ def read_model(path: Path, settings: list[str] | None) -> Model:
     return Model.from_file(path).with_parameters(pairs("--set", settings))
 
 
-def read_inputs(context: typer.Context) -> tuple[Model, Counts]:
-    """The model and counts, from a command's parameters as this module and `options` name them."""
-    from epinfer.counts import read_counts
+def read_inputs(
+    context: typer.Context, resuming: bool = False, design: bool = False
+) -> tuple[Model, Counts]:
+    """The model and counts, from a command's parameters as this module and `options` name them.
+
+    It says what was read. `resuming` leaves any question for a checkpoint to answer, and `design`
+    says that only the times and the empty cells matter.
+    """
+    from epinfer.counts import prepare, read_counts
+    from epinfer.counts.checking import presume
+    from epinfer.counts.reading import as_design
+    from epinfer.counts.summary import summary
 
     model = read_model(context.params["model"], context.params["settings"])
-    return model, read_counts(context.params["data"], **reading_options(context, model))
+    data, reading = context.params["data"], reading_options(context, model)
+    if resuming:
+        problem = presume(model, data, **reading)
+    else:
+        problem = prepare(model, (as_design if design else read_counts)(data, **reading))
+    note(summary(problem))
+    return model, problem.counts
 
 
 def reading_options(context: typer.Context, model: Model) -> dict[str, Any]:
     options = context.params
+    if options["cumulative_column"] and options["cumulative"] is False:
+        raise InputError(
+            "--no-cumulative says that no column is a running total, yet one is named."
+        )
     return given(
         columns=pairs("--column", options["column"]),
-        where=pairs("--where", options["where"]),
+        where=_wanted(options["where"]),
         gaps=gap_meanings(options["gaps"], model),
+        cumulative=list(options["cumulative_column"] or ()) or options["cumulative"],
         **{name: options[name] for name in ("covariates", *_PASSED_ON)},
     )
+
+
+def _wanted(items: list[str] | None) -> dict[str, list[str]]:
+    """--where by column. A column that is named again takes any of its values."""
+    found: dict[str, list[str]] = {}
+    for item in items or []:
+        ((column, value),) = pairs("--where", [item]).items()
+        found.setdefault(column, []).append(value)
+    return found
 
 
 def read_covariates(context: typer.Context) -> Any:
     """The covariates of a command that reads no counts, if it was given any."""
     from epinfer.tables import read_table
 
-    path, where = context.params["covariates"], pairs("--where", context.params["where"])
+    path, where = context.params["covariates"], _wanted(context.params["where"])
     return path and read_table(path, where=where, **spelling(context))
 
 

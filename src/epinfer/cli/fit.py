@@ -95,10 +95,10 @@ def fit(
         return
     if values is not None:
         raise InputError("--values gives each group's parameters, so it needs --by COLUMN.")
-    read_model, read_data = counts.read_inputs(context)
+    checkpoint = out / CHECKPOINT
+    read_model, read_data = counts.read_inputs(context, method == "pmcmc" and checkpoint.exists())
     if read_model.fitted:
         console.note(f"Fitting {', '.join(read_model.fitted)} to {len(read_data.table):,} rows")
-    checkpoint = out / CHECKPOINT
     result = _fit_resuming(read_model, read_data, chosen, checkpoint, overwrite)
     if "pareto_k" in (found := result.diagnostics) and found["route"] != "pmcmc":
         console.note(

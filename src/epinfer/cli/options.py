@@ -59,6 +59,7 @@ spelling_options = {
     "date_order": DateOrder,
     "decimal": Decimal,
     "encoding": Encoding,
+    "weeks": Weeks,
     "timezone": Timezone,
 }
 """How every table of a command is written. `read_table` takes them under these names."""

@@ -69,7 +69,8 @@ def sbc(
     """
     from epinfer import checks
 
-    run_study(context, checks.sbc, *counts.read_inputs(context), level=level, **_refits(context))
+    inputs = counts.read_inputs(context, design=True)
+    run_study(context, checks.sbc, *inputs, level=level, **_refits(context))
 
 
 @options.takes(_OPTIONS)
@@ -89,7 +90,7 @@ def recover(
     """
     from epinfer import checks
 
-    inputs = counts.read_inputs(context)
+    inputs = counts.read_inputs(context, design=True)
     run_study(context, checks.recover, *inputs, truth=true_values(truth), **_refits(context))
 
 

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterable
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from epinfer.counts.covariates import read_covariates
 from epinfer.counts.grid import Grid, tick_positions
-from epinfer.counts.reading import Counts
+from epinfer.counts.table import Counts
 from epinfer.counts.timeline import TOLERANCE, Timeline, days
-from epinfer.counts.times import Times, calendar_parts, read_times
+from epinfer.counts.times import TimedTable, Times
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.dynamics import Dynamics
 from epinfer.model.graph import Node, inputs_of
-from epinfer.tables import Table
 
 THURSDAY = 3  # The weekday of 1 January 1970.
 
@@ -39,42 +37,15 @@ def make_clock(
     if timeline.has_calendar or using("weekday").any():
         weekday = (np.floor(timeline.day_at(dated) + 1e-7) + THURSDAY) % 7
     columns = [timeline.t(positions), dt, weekday]
-    if model.structure.covariates:
-        table, times = covariate_times(model, counts)
+    if table := read_covariates(model, counts):
         for name, how in model.structure.covariates.items():
-            columns.append(_covariate(table, times, name, how, timeline, dated, using(name)))
+            columns.append(_covariate(table, name, how, timeline, dated, using(name)))
     within = timeline.t(positions - 1e-6 * counts.times.whole_days)
     return np.stack([*columns, within], axis=1)
 
 
-def covariate_frame(model: Model, counts: Counts) -> pd.DataFrame:
-    """The part of the covariates' table that the model reads."""
-    table, times = covariate_times(model, counts)
-    columns = {name: table.numbers(name)[times.rows] for name in model.structure.covariates}
-    return pd.DataFrame({times.name: times.labels, **columns})
-
-
-def covariate_times(model: Model, counts: Counts) -> tuple[Table, Times]:
-    """The covariates' table and its times. Dated counts look for dates first. After that comes the
-    column named as their times are, and then the first that `where` has not narrowed to one value.
-    """
-    if (table := counts.covariates) is None:
-        names = ", ".join(model.structure.covariates)
-        raise InputError(f"The model needs {names}. Give their table with --covariates FILE.")
-    used = {table.find(name) for name in model.structure.covariates}
-    varied = [name for name in table.columns if name not in used and len(set(table.text(name))) > 1]
-    alike = [name for name in varied if name == table.find(counts.times.name)]
-    column = next(chain(alike, varied, table.columns))
-    if counts.times.dated:
-        dates = (name for name in (*alike, *varied) if table.holds_dates(name))
-        years = (name for name in table.columns if column in calendar_parts(table, name))
-        column = next(chain(dates, years), column)
-    return table, read_times(table, column)
-
-
 def _covariate(
-    table: Table,
-    times: Times,
+    table: TimedTable,
     name: str,
     how: str,
     timeline: Timeline,
@@ -82,11 +53,11 @@ def _covariate(
     needed: np.ndarray,
 ) -> np.ndarray:
     """A covariate at some positions. Its filled cells must span those that are `needed`."""
-    values = table.numbers(name)[times.rows]
+    values = table.numbers(name)
     filled = ~np.isnan(values)
     if not filled.any():
         raise InputError(f"{table.name}: the column '{name}' must hold finite numbers.")
-    opens, labels, closes = (edge[filled] for edge in _edges(times, timeline))
+    opens, labels, closes = (edge[filled] for edge in _edges(table.times, timeline))
     slack = TOLERANCE * timeline.interval
     outside = (at < opens[0] - slack) | (at > closes[-1] + slack)
     if (outside & needed).any():

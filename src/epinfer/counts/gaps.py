@@ -1,29 +1,31 @@
 """What an absent row or an empty cell means for a column that counts events."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from epinfer.counts.grid import Grid
-from epinfer.counts.reading import Counts
+from epinfer.counts.table import Counts
 from epinfer.counts.timeline import commonest
-from epinfer.errors import InputError
+from epinfer.tables import Question
 
 
-def carried_rows(
-    counts: Counts, name: str, filled: np.ndarray, grid: Grid, alone: bool
-) -> np.ndarray:
-    """For each grid row, whether it takes over the column's count from the row before.
+class GapQuestion(Question):
+    """A question about rows that are absent."""
 
-    `alone` says that the model observes no other column.
+
+def carried_rows(filled: np.ndarray, closing: Sequence[int], grid: Grid) -> tuple[np.ndarray, int]:
+    """Which grid rows take over an accumulated count from the row before, and `first_covered`.
+
+    `closing` are empty rows that the next value does not cover.
     """
-    meaning = counts.gap_meaning(name)
-    if meaning is None:
-        _refuse_unexplained(counts, name, filled, grid, alone)
-    carried = np.zeros(len(grid.ends), bool)
-    if meaning == "accumulated":
-        carried[max(first_covered(filled, grid), 0) + 1 :] = True
-        after_values = grid.data_rows[filled] + 1
-        carried[after_values[after_values < len(carried)]] = False
-    return carried
+    ending = filled.copy()
+    ending[[row for row in closing if row >= 0]] = True
+    first = int(grid.data_rows[0]) if -1 in closing else first_covered(ending, grid)
+    carried = np.zeros(len(grid.ends) + 1, bool)
+    carried[max(first, 0) + 1 :] = True
+    carried[grid.data_rows[ending] + 1] = False
+    return carried[:-1], first
 
 
 def first_covered(filled: np.ndarray, grid: Grid) -> int:
@@ -38,22 +40,29 @@ def first_covered(filled: np.ndarray, grid: Grid) -> int:
     return int(grid.data_rows[rows[0]] - commonest(np.diff(grid.data_rows[rows])) + 1)
 
 
-def _refuse_unexplained(
-    counts: Counts, name: str, filled: np.ndarray, grid: Grid, alone: bool
-) -> None:
-    if (skips := (np.diff(grid.data_rows) > 1) & _any_later(filled)[1:]).any():
-        row = counts.times.rows[skips.argmax() + 1]
-        problem = f"{counts.table.place(row)}: more than one interval has passed since the last row"
+def unexplained(
+    counts: Counts, name: str, filled: np.ndarray, skips: np.ndarray, alone: bool
+) -> list[Question]:
+    """What to ask about gaps that are not scattered.
+
+    `skips` says which rows follow absent ones, and `alone` that the model observes no other column.
+    """
+    kind = Question
+    if (skips := skips & _any_later(filled)).any():
+        kind, place = GapQuestion, counts.place(int(skips.argmax()))
+        problem = f"{place}: more than one interval has passed since the last row"
     elif recurs(filled):
         problem = f"{counts.table.name}: the empty cells of '{name}' recur regularly"
     elif not alone and filled.sum() == 1 and filled.argmax() >= 6:
         problem = f"{counts.table.name}: the only value of '{name}' follows many empty cells"
     else:
-        return
-    raise InputError(
+        return []
+    message = (
         f"{problem}, and '{name}' counts events. Say what a gap means: --gaps {name}=missing if "
-        f"those counts were lost, or --gaps {name}=accumulated if the next value holds them."
+        f"those counts were lost, --gaps {name}=accumulated if the next value holds them, or "
+        f"--gaps {name}=zero if there were none."
     )
+    return [kind(message, gaps={name: "missing"})]
 
 
 def _any_later(filled: np.ndarray) -> np.ndarray:

@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.counts.clock import covariate_frame, covariate_times, make_clock
-from epinfer.counts.gaps import carried_rows, first_covered
+from epinfer.counts.clock import make_clock
+from epinfer.counts.covariates import as_frame, read_covariates
+from epinfer.counts.gaps import carried_rows
 from epinfer.counts.grid import Grid, make_grid
-from epinfer.counts.reading import Counts, TableSource, read_counts
+from epinfer.counts.reading import read_counts
+from epinfer.counts.settling import settle
+from epinfer.counts.summary import missing_notes
+from epinfer.counts.table import Counts, Settled, TableSource
 from epinfer.counts.timeline import SLACK, Timeline, moments
-from epinfer.errors import InputError, suggest
+from epinfer.counts.times import frame_table
+from epinfer.errors import InputError
 from epinfer.model import Model, Parameters
 
 
@@ -23,7 +28,7 @@ class Problem:
     """Made by `prepare`."""
 
     model: Model
-    counts: Counts
+    counts: Settled
     parameters: Parameters
     timeline: Timeline
     grid: Grid
@@ -82,47 +87,54 @@ class Problem:
         for cell, value in self.left_out.items():
             data.iloc[cell] = value
         data.insert(0, free_name(times.name, self.columns), times.labels)
-        if not self.model.structure.covariates:
-            return {"data": data}
-        return {"data": data, "covariates": covariate_frame(self.model, self.counts)}
+        covariates = read_covariates(self.model, self.counts)
+        return {"data": data} | ({"covariates": as_frame(covariates)} if covariates else {})
 
     def description(self) -> dict[str, Any]:
         """The model and the reading of `tables`, as JSON values for a result to keep."""
         counts = self.counts
-        gaps = {name: meaning for name in self.columns if (meaning := counts.gap_meaning(name))}
-        reading = {"interval": counts.interval, "dates": counts.dates, "gaps": gaps}
+        reading = {"interval": counts.interval, "dates": counts.dates, "gaps": counts.gaps}
         periods = {"data": counts.times.period}
-        if self.model.structure.covariates:
-            periods["covariates"] = covariate_times(self.model, counts)[1].period
+        if covariates := read_covariates(self.model, counts):
+            periods["covariates"] = covariates.times.period
         model = self.model.to_dict()
-        return {"kind": "counts", "definition": model, "reading": reading, "periods": periods}
+        found = {"kind": "counts", "definition": model, "reading": reading, "periods": periods}
+        # A study resumes by this description, so it holds no more than it must.
+        options = {k: v for k, v in counts.options.items() if k not in ("columns", "round")}
+        if options.get("gaps") in ("missing", "accumulated", counts.gaps):
+            del options["gaps"]
+        extra = {"closing": counts.closing, "options": options}
+        return found | {name: dict(value) for name, value in extra.items() if value}
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a Model, not {model!r}. To read one, use Model.from_file.")
 
 
 def prepare(
     model: Model, data: Counts | TableSource, covariates: TableSource | None = None
 ) -> Problem:
     """Check a table against a model, and work out the rows, steps and covariates."""
-    if not isinstance(model, Model):
-        raise InputError(f"Expected a Model, not {model!r}. To read one, use Model.from_file.")
-    counts = (data if isinstance(data, Counts) else read_counts(data)).with_covariates(covariates)
+    check_model(model)
+    given = data if isinstance(data, Counts) else read_counts(data)
+    counts = settle(model, given.with_covariates(covariates))
     structure, columns = model.structure, model.dynamics.columns
-    _check_names(counts, list(columns))
     timeline = Timeline(structure, counts)
     grid = make_grid(timeline, structure.dt, _by_interval(model))
     if model.dynamics.lagged:
-        _check_even(counts, timeline, grid)
+        _check_even(given, counts, timeline, grid)
     values = np.empty((len(grid.data_rows), len(columns)))
-    carried, warnings = np.zeros((len(grid.ends), len(columns))), []
+    carried, warnings = np.zeros((len(grid.ends), len(columns))), [*counts.doubts, *counts.notes]
     left_out = {}
     for j, (name, column) in enumerate(columns.items()):
-        values[:, j] = counts.values(name, column.discrete)
-        if not (filled := ~np.isnan(values[:, j])).any():
-            warnings.append(f"Every cell of {name} is empty, so it tells the model nothing.")
-        if not column.counts_interval:
+        values[:, j] = counts.table.numbers(name)
+        if not (column.counts_interval and counts.gap_meaning(name) == "accumulated"):
             continue
-        carried[:, j] = carried_rows(counts, name, filled, grid, alone=len(columns) == 1)
-        if carried[:, j].any() and structure.t0 is None and first_covered(filled, grid) < 0:
-            cell = int(filled.argmax()), j
+        filled, closing = ~np.isnan(values[:, j]), counts.closing.get(name, ())
+        carried[:, j], first = carried_rows(filled, closing, grid)
+        cell = int(filled.argmax()), j
+        if first < 0 and structure.t0 is None and cell[0] < min(closing, default=len(filled)):
             left_out[cell], values[cell] = values[cell], np.nan
             warnings.append(
                 f"The first value of {name} is left out, as it counts from before the model "
@@ -130,20 +142,22 @@ def prepare(
             )
     parameters = Parameters(structure, timeline.time_of)
     clock = make_clock(model, counts, timeline, grid, values)
-    return Problem(
-        model, counts, parameters, timeline, grid, clock, values, carried, (*warnings,), left_out
-    )
+    made = Problem(model, counts, parameters, timeline, grid, clock, values, carried, (), left_out)
+    return replace(made, warnings=(*warnings, *missing_notes(made)))
 
 
 def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Problem:
     """The problem that a result was made from, given its `description` and `tables`."""
-    spellings = {"week": "%G-W%V", "month": "%Y-%m"}
-    frames = {name: tables[name].copy() for name in description["periods"]}
-    for name, frame in frames.items():
-        if period := description["periods"][name]:
-            frame.isetitem(0, frame.iloc[:, 0].dt.strftime(spellings[period]))
-    reading = description["reading"]
-    counts = read_counts(frames["data"], covariates=frames.get("covariates"), **reading)
+    periods = description["periods"]
+    kept = {name: frame_table(f"the saved {name}", tables[name], periods[name]) for name in periods}
+    counts = Settled(
+        kept["data"],
+        kept["data"].times,
+        covariates=kept.get("covariates"),
+        closing=description.get("closing", {}),
+        options=description.get("options", {}),
+        **description["reading"],
+    )
     return prepare(_model_from(json.dumps(description["definition"])), counts)
 
 
@@ -169,17 +183,12 @@ def free_name(name: str, taken: Any) -> str:
     return free_name(f"{name}_", taken) if name in taken else name
 
 
-def _check_names(counts: Counts, observed: list[str]) -> None:
-    gaps = counts.gaps if isinstance(counts.gaps, Mapping) else {}
-    for name in (*counts.columns, *(g for g in gaps if g not in counts.columns.values())):
-        if name not in observed:
-            raise InputError(f"The model does not observe '{name}'. {suggest(name, observed)}")
-
-
-def _check_even(counts: Counts, timeline: Timeline, grid: Grid) -> None:
+def _check_even(given: Counts, counts: Settled, timeline: Timeline, grid: Grid) -> None:
     if (short := np.diff(grid.ends) < (1 - SLACK) * timeline.interval).any():
-        row = counts.times.rows[np.searchsorted(grid.data_rows, short.argmax() + 1)]
+        row = int(np.searchsorted(grid.data_rows, short.argmax() + 1))
+        own = np.flatnonzero(given.times.labels == counts.times.labels[row])
+        place = given.place(int(own[0])) if len(own) else counts.place(row)
         raise InputError(
-            f"{counts.table.place(row)}: this is not a whole number of intervals after the row "
+            f"{place}: this is not a whole number of intervals after the row "
             "before, which the model's lag needs. Check the time, or set --interval."
         )

@@ -1,89 +1,23 @@
-"""A table of counts over time, with what the user has said about it."""
+"""`read_counts`: choosing a table's rows and reading their times."""
 
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from epinfer.counts.times import Times, first_column, read_times
-from epinfer.errors import InputError, suggest
+from epinfer.counts.table import Counts, TableSource
+from epinfer.counts.timeline import days
+from epinfer.counts.times import Times, bounds, first_column, refuse_repeats, row_times
+from epinfer.counts.wide import dated_columns, heading_times
+from epinfer.errors import InputError, check_options
 from epinfer.tables import Table, read_table
+from epinfer.tables.reading import check_choice
 
-TableSource: TypeAlias = str | os.PathLike | pd.DataFrame
-GAP_MEANINGS = ("missing", "accumulated")
-_FRACTION = (
-    "is not a whole number. Use --round or a continuous distribution; or, if points group "
-    "thousands, --decimal comma"
-)
-_FILE_OPTIONS = ("na", "date_order", "decimal", "encoding", "timezone")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Counts:
-    """Made by `read_counts`. A model decides which of its columns are read."""
-
-    table: Table
-    times: Times
-    columns: Mapping[str, str] = field(default_factory=dict)
-    interval: float | None = None
-    dates: str = "end"
-    gaps: str | Mapping[str, str] | None = None
-    round: bool = False
-    covariates: Table | None = None
-
-    def __repr__(self) -> str:
-        return f"Counts({self.table.name}: {len(self.table):,} rows by {self.times.name})"
-
-    def with_covariates(self, source: TableSource | Table | None) -> "Counts":
-        if source is None:
-            return self
-        return replace(self, covariates=source if isinstance(source, Table) else read_table(source))
-
-    def values(self, name: str, discrete: bool) -> np.ndarray:
-        """The cells of one of the model's observed columns, in time order; NaN where missing."""
-        column = self._column(name)
-        values = self.table.numbers(column, counts=discrete)
-        if discrete:
-            values = self._whole(np.floor(values + 0.5) if self.round else values, column)
-        return values[self.times.rows]
-
-    def gap_meaning(self, name: str) -> str | None:
-        if not isinstance(self.gaps, Mapping):
-            return self.gaps
-        return self.gaps.get(self.columns.get(name, name)) or self.gaps.get(name)
-
-    def _column(self, name: str) -> str:
-        found = (
-            self.table.column(self.columns[name]) if name in self.columns else self.table.find(name)
-        )
-        if found == self.times.name:
-            raise InputError(
-                f"{self.table.name}: '{found}' cannot hold both the times and the counts. Put the "
-                "times first, or name their column with --time."
-            )
-        if found is None:
-            others = [column for column in self.table.columns if column != self.times.name]
-            raise InputError(
-                f"{self.table.name} has no column '{name}', which the model observes. "
-                f"{suggest(name, others)} To match them, use --column {name}=COLUMN."
-            )
-        return found
-
-    def _whole(self, values: np.ndarray, column: str) -> np.ndarray:
-        with np.errstate(invalid="ignore"):
-            fractional = np.abs(values - np.rint(values)) > 1e-9
-        for wrong, advice in (
-            (values < 0, "is negative. Correct it, or empty the cell if the count is unknown"),
-            (fractional, _FRACTION),
-        ):
-            if wrong.any():
-                row = int(wrong.argmax())
-                place = self.table.place(row, column)
-                raise InputError(f"{place}: the model takes a count, but {values[row]} {advice}.")
-        return np.rint(values)
+GAP_MEANINGS = ("missing", "accumulated", "zero")
+_SPELLING = ("na", "date_order", "decimal", "encoding", "timezone")
+TABLE_OPTIONS = ("covariates", "where", "sheet", "weeks", *_SPELLING)
 
 
 def read_counts(
@@ -92,76 +26,178 @@ def read_counts(
     time: str | None = None,
     columns: Mapping[str, str] | None = None,
     interval: float | None = None,
-    dates: str = "end",
+    dates: str | None = None,
     gaps: str | Mapping[str, str] | None = None,
     round: bool = False,
+    cumulative: bool | str | Sequence[str] | None = None,
+    negative: str | None = None,
+    sum: bool = False,
+    first: str | date | float | None = None,
+    last: str | date | float | None = None,
+    weeks: str | None = None,
+    period: str | None = None,
     covariates: TableSource | Table | None = None,
     where: Mapping[str, Any] | None = None,
     sheet: str | None = None,
     **reading: Any,
 ) -> Counts:
-    """Read a table with one row a time, from a file or a DataFrame.
+    """Read a table of counts, with its times down a column or its dates across the top.
 
     Args:
+        source: A path, "-" for standard input, a DataFrame or a `Table`.
         time: The column of times. Default: the first. Years may have weeks or months beside them.
         columns: The table's name for a column, by the model's name for it.
         interval: The time that one row covers, in the model's unit. Default: the commonest spacing.
         dates: Whether a row's time is the "end" or the "start" of its interval.
-        gaps: "missing" or "accumulated", for all columns or by column.
+            Default: the end, unless the heading says otherwise.
+        gaps: "missing", "accumulated" or "zero", for all columns or by column.
         round: Round counts to whole numbers.
+        cumulative: Whether the counts are running totals, or the columns that are.
+        negative: "missing" leaves out negative counts, as corrections.
+        sum: Add up the rows of one time.
+        first: The earliest time to use.
+        last: The latest time to use.
+        weeks: "iso" or "mmwr": the times are weeks, numbered in this way.
+        period: "week", "month" or "none": what times such as 2021-01, 202101 or 1 number.
         covariates: The table of the model's covariates, time first.
         where: Keep only the rows with these values, in both tables.
         sheet: The sheet of a workbook.
-        reading: `na`, `date_order`, `decimal` and `encoding`, for files that are ambiguous.
+        reading: `na`, `date_order`, `decimal`, `encoding` and `timezone`, as in `read_table`.
     """
-    _check_options(interval, dates, gaps)
-    table, beside = _tables(source, covariates, where or {}, sheet, reading)
-    column = table.column(time) if time else first_column(table, where or ())
-    times = read_times(table, column, named=bool(time))
-    return Counts(table, times, dict(columns or {}), interval, dates, gaps, round, beside)
+    _check_options(interval, dates, gaps, negative, period)
+    table, beside = read_tables(source, covariates, where, sheet, weeks, **reading)
+    if simulated := table.columns[1:2] == ("replicate",):  # As `simulate` writes it.
+        table = read_table(table, date_order=reading.get("date_order") or "as-written")
+    if across := () if time else dated_columns(table):
+        each = heading_times(table, across)
+    else:
+        column = table.column(time) if time else first_column(table, where or ())
+        numbered = period or ("week" if weeks else None)
+        each = row_times(table, column, bool(time), numbered)
+    window = bounds(each, first, last)
+    spacings = np.diff(np.unique(days(each.labels) if each.dated else each.labels))
+    each = each.take(_within(table, each, window, earlier=bool(cumulative)))
+    if not across:
+        table, each = table.take(each.rows), each._replace(rows=np.arange(len(each.rows)))
+        if not sum:
+            refuse_repeats(table, each.labels, [each.name, *(columns or {}).values()], True)
+    times = each.in_order()
+    if across and len(times.labels) < len(each.labels):
+        raise InputError(f"{table.name} has two columns for one date. Remove one of them.")
+    return Counts(
+        table,
+        times,
+        columns=dict(columns or {}),
+        interval=interval,
+        dates=dates,
+        gaps=gaps,
+        round=round,
+        covariates=beside,
+        cumulative=[cumulative] if isinstance(cumulative, str) else cumulative,
+        negative=negative,
+        sum=sum,
+        weeks=weeks,
+        period=period,
+        window=window,
+        closest=spacings.min(initial=np.inf),
+        slots=np.searchsorted(times.labels, each.labels) if sum and not across else None,
+        across=tuple(across[at] for at in times.rows) if across else (),
+        asking=not simulated,
+    )
 
 
-def read_count_groups(source: TableSource, by: str, **options: Any) -> dict[str, Counts]:
-    """Read a long table as one `Counts` for each value of the column `by`.
+def as_design(data: Counts | TableSource, **options: Any) -> Counts:
+    """A table that only gives its times and empty cells, so that its values raise no question."""
+    return replace(data if isinstance(data, Counts) else read_counts(data, **options), asking=False)
 
-    It takes `read_counts`'s options. Covariates are split too, if they have that column.
+
+def read_count_groups(source: TableSource | Table, by: str, **options: Any) -> dict[str, Counts]:
+    """Read a table as one `Counts` for each value of a column.
+
+    Args:
+        source: The table, as for `read_counts`.
+        by: The column of groups. Covariates are split too, if they have that column.
+        options: Those of `read_counts`.
     """
-    reading = {name: options.pop(name) for name in _FILE_OPTIONS if name in options}
-    where, time = options.pop("where", None) or {}, options.pop("time", None)
-    covariates, sheet = options.pop("covariates", None), options.pop("sheet", None)
-    table, beside = _tables(source, covariates, where, sheet, reading)
-    time, labels = time or first_column(table, [by, *where]), table.text(by)
-    members = table.group_rows(by)
+    return {
+        name: read_counts(table, **own)
+        for name, (table, own) in split_groups(source, by, options).items()
+    }
+
+
+def split_groups(
+    source: TableSource | Table, by: str, options: Mapping[str, Any]
+) -> dict[str, tuple[Table, dict[str, Any]]]:
+    """Each group's rows, with the options that `read_counts` needs for them."""
+    table, rest = open_tables(source, options, [by])
+    labels, members, beside = table.written(by), table.group_rows(by), rest["covariates"]
     if "" in members:
         raise InputError(f"{table.place(members[''][0], by)}: this row has no group.")
     split = beside.group_rows(by) if beside is not None and beside.find(by) else None
     groups = {}
     for key, rows in members.items():
-        name, own = labels[rows[0]] or key.upper(), beside  # NA may be Namibia.
-        if beside is not None and split is not None:
+        name, own = labels[rows[0]], beside
+        if split is not None:
             if key not in split:
                 raise InputError(f"{beside.name} has no rows for '{name}'.")
             own = beside.take(split[key])
-        groups[name] = read_counts(table.take(rows), time=time, covariates=own, **options)
+        groups[name] = table.take_groups(by, [rows]), rest | {"covariates": own}
     return groups
 
 
-def _tables(
-    source: Any, covariates: Any, where: Mapping[str, Any], sheet: str | None, reading: dict
+def open_tables(
+    source: Any, options: Mapping[str, Any], passing: Sequence[str] = ()
+) -> tuple[Table, dict[str, Any]]:
+    """The table of counts, and the options that are left to apply, with the covariates' table.
+
+    `passing` are columns of labels, which cannot hold the times.
+    """
+    own = {name: value for name, value in options.items() if name in TABLE_OPTIONS}
+    table, beside = read_tables(source, **own)
+    rest = {name: value for name, value in options.items() if name not in own or name == "weeks"}
+    passing = [*passing, *(options.get("where") or ())]
+    if passing and not (options.get("time") or dated_columns(table)):
+        rest["time"] = first_column(table, passing)
+    return table, rest | {"covariates": beside}
+
+
+def read_tables(
+    source: Any,
+    covariates: Any = None,
+    where: Mapping[str, Any] | None = None,
+    sheet: str | None = None,
+    weeks: str | None = None,
+    **reading: Any,
 ) -> tuple[Table, Table | None]:
     """The counts and covariates, each cut down to the rows that `where` asks for."""
-    beside = None if covariates is None else read_table(covariates, **reading)
-    for column, value in where.items():
+    check_options("read_counts", reading, _SPELLING)
+    beside = None if covariates is None else read_table(covariates, weeks=weeks, **reading)
+    for column, value in (where or {}).items():
         if beside is not None and beside.find(column):
             beside = beside.where(column, value)
-    return read_table(source, where=where, sheet=sheet, **reading), beside
+    return read_table(source, where=where, sheet=sheet, weeks=weeks, **reading), beside
 
 
-def _check_options(interval: float | None, dates: str, gaps: Any) -> None:
+def _within(table: Table, times: Times, window: tuple[Any, Any], earlier: bool) -> np.ndarray:
+    """Which rows lie in a window, with those of the time before it if `earlier`."""
+    labels, (low, high) = times.labels, window
+    early = labels < low if low is not None else np.zeros(len(labels), bool)
+    inside = ~early & (labels <= high if high is not None else True)
+    if not inside.any():
+        low, high = (str(x).removesuffix("T00:00:00") for x in (labels.min(), labels.max()))
+        raise InputError(
+            f"{table.name} has no rows between --first and --last. It runs from {low} to {high}."
+        )
+    return inside | (labels == labels[early].max()) if earlier and early.any() else inside
+
+
+def _check_options(
+    interval: float | None, dates: str | None, gaps: Any, negative: str | None, period: str | None
+) -> None:
     if interval is not None and not 0 < interval < np.inf:
         raise InputError(f"The interval must be above 0, not {interval}.")
-    if dates not in ("end", "start"):
-        raise InputError(f"dates must be 'end' or 'start', not {dates!r}.")
+    check_choice("--dates", dates, ("end", "start"))
+    check_choice("--negative", negative, ("missing",))
+    check_choice("--period", period, ("week", "month", "none"))
     for meaning in gaps.values() if isinstance(gaps, Mapping) else [gaps] if gaps else []:
-        if meaning not in GAP_MEANINGS:
-            raise InputError(f"A gap is 'missing' or 'accumulated', not {meaning!r}.")
+        check_choice("--gaps", meaning, GAP_MEANINGS)

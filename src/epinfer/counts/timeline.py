@@ -5,13 +5,14 @@ the model's t only at the end, so that whole days stay exact in any time unit.
 """
 
 import datetime
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from epinfer.counts.reading import Counts
+from epinfer.counts.table import Counts
 from epinfer.counts.times import Times
 from epinfer.errors import InputError
 from epinfer.model.structure import DAYS_IN, Structure
@@ -44,18 +45,29 @@ def commonest(values: np.ndarray) -> float:
 class Timeline:
     """The start of the model, the end of each row, and the reporting interval."""
 
-    def __init__(self, structure: Structure, counts: Counts) -> None:
+    def __init__(
+        self,
+        structure: Structure,
+        counts: Counts,
+        usual: Callable[[np.ndarray], float] = commonest,
+        from_t0: bool = True,
+    ) -> None:
+        """`usual` finds the interval from the spacings. Without `from_t0`, they alone count."""
         times, t0 = counts.times, structure.t0
         self.dated = times.dated
         self.source, self._unit = counts.table.name, structure.time_unit
         self._t0_date = t0 if isinstance(t0, datetime.datetime) else None
         self._scale = self._days_in_unit() if self.dated else 1.0
-        self.labels = days(times.labels) if self.dated else times.labels
-        self._months, self._month_ends = _calendar_months(times, counts.interval)
-        self.interval = self._interval(counts, times)
+        self.labels = self.positions(times.labels)
+        self._months, self._month_ends = _calendar_months(times, counts.interval, usual)
+        self.interval = self._interval(counts, times, usual)
         self.ends = self._ends(times, counts.dates)
-        self.start = self._start(t0)
+        self.start = self._start(t0 if from_t0 or np.isnan(self.interval) else None)
         self._origin = self.start if self.dated else 0.0
+
+    def positions(self, labels: np.ndarray) -> np.ndarray:
+        """The positions of times as a table has them."""
+        return days(labels) if self.dated else labels
 
     def t(self, position: Any) -> Any:
         """The model's time at a position."""
@@ -116,7 +128,7 @@ class Timeline:
         date = str(moments(position)).removesuffix("T00:00:00")
         return f"t = {self.t(position):.10g} ({date})"
 
-    def _interval(self, counts: Counts, times: Times) -> float:
+    def _interval(self, counts: Counts, times: Times, usual: Callable) -> float:
         spacings = np.diff(self.labels)
         if counts.interval is not None:
             interval = counts.interval * self._scale
@@ -130,9 +142,9 @@ class Timeline:
             return self._months * 365.25 / 12
         if times.period == "week":
             return 7.0
-        return commonest(spacings) if len(spacings) else np.nan
+        return usual(spacings) if len(spacings) else np.nan
 
-    def _ends(self, times: Times, dates: str) -> np.ndarray:
+    def _ends(self, times: Times, dates: str | None) -> np.ndarray:
         opens = dates == "start" and times.period is None
         self._past_label = 1.0 if times.whole_days and not opens else 0.0
         if not opens:
@@ -158,7 +170,7 @@ class Timeline:
         if start > self.ends[0]:
             raise InputError(
                 f"The model's t0, {t0}, is after the first row of {self.source}. "
-                "Move t0 earlier, or remove the rows before it."
+                "Move t0 earlier, or leave out the rows before it with --first."
             )
         if np.isnan(self.interval):
             self.interval = self.ends[0] - start or 1.0
@@ -189,7 +201,7 @@ class Timeline:
         return bool(pd.Timestamp(moments(position)).is_month_end)
 
 
-def _calendar_months(times: Times, interval: float | None) -> tuple[int, bool]:
+def _calendar_months(times: Times, interval: float | None, usual: Callable) -> tuple[int, bool]:
     """The months between rows that keep to the calendar, else 0; and whether they end months."""
     if interval is None and times.period == "month":
         return 1, True
@@ -200,4 +212,4 @@ def _calendar_months(times: Times, interval: float | None) -> tuple[int, bool]:
     steps = np.diff(times.labels.astype("datetime64[M]").astype(int))
     if not (month_ends or dates.day.nunique() == 1) or 0 in steps:
         return 0, False
-    return int(commonest(steps)), month_ends
+    return int(usual(steps)), month_ends

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.counts import Counts, Problem, prepare, read_counts
+from epinfer.counts import Counts, Problem, prepare
 from epinfer.counts.problem import free_name
-from epinfer.counts.reading import TableSource
+from epinfer.counts.reading import TableSource, as_design
 from epinfer.engine.devices import simulations_on
 from epinfer.engine.likelihood import with_values
 from epinfer.engine.simulator import check_size
@@ -66,14 +66,15 @@ def _design(model: Model, times: Any, reading: dict[str, Any]) -> Counts:
     if isinstance(times, Counts):
         return replace(times, **reading)
     if isinstance(times, pd.DataFrame):
-        return read_counts(times, **reading)
+        return as_design(times, **reading)
     if isinstance(times, str) or not isinstance(times, Iterable):
         raise InputError(f"times must be numbers or dates, such as range(1, 21), not {times!r}.")
     column = pd.Series(list(times))
     observed = dict.fromkeys(model.structure.observe if isinstance(model, Model) else (), 0)
     numeric = pd.api.types.is_numeric_dtype(column)
     name = free_name("t" if numeric else "date", observed)  # The reader never takes t for a date.
-    counts = read_counts(pd.DataFrame({name: column, **observed}), **reading)
+    frame = pd.DataFrame({name: column, **observed})
+    counts = as_design(frame, **{"date_order": "as-written"} | reading)
     named = counts.times._replace(name=free_name("time", observed)) if numeric else counts.times
     return replace(counts, table=replace(counts.table, name="the list of times"), times=named)
 

@@ -81,9 +81,10 @@ class CountDesign:
         if not isinstance(data, Counts):
             table = read_table(data)
             time = ours.times.name if table.find(ours.times.name) else None
-            columns = {name: own for name, own in ours.columns.items() if table.find(own)}
-            reading: dict[str, Any] = self.problem.description()["reading"]
-            data = read_counts(data, time=time, columns=columns, round=ours.round, **reading)
+            reading: dict[str, Any] = self.problem.description()["reading"] | dict(ours.options)
+            named = reading.pop("columns", {})
+            columns = {name: own for name, own in named.items() if table.find(own)}
+            data = read_counts(table, time=time, columns=columns, **reading)
         if data.covariates is None:
             data = replace(data, covariates=ours.covariates)
         problem = prepare(self.problem.model, data)

@@ -76,20 +76,6 @@ class Table:
     def __repr__(self) -> str:
         return f"Table({self.name}: {len(self):,} rows of {', '.join(self.columns)})"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Travel as the selected rows alone, with what the others show about their spelling."""
-        learnt = {key: fact for key, fact in self._learnt.items() if isinstance(key, tuple)}
-        for at, name in enumerate(self.columns if len(self) < len(self._labels) else ()):
-            if self.columns.count(name) == 1:
-                dated = [order_examples, passes_the_twelfth] if self.holds_dates(name) else []
-                learnt |= {(f, at): self._of_whole(f, name) for f in (shown_mark, nothings, *dated)}
-        return vars(self) | {
-            "_cells": [[cells[row] for row in self._rows] for cells in self._cells],
-            "_rows": range(len(self)),
-            "_labels": [self._labels[row] for row in self._rows],
-            "_learnt": learnt,
-        }
-
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about these rows, though it does not stop the reading."""

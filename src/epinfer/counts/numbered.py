@@ -1,0 +1,160 @@
+"""Times that are numbered weeks or months, in the ways that agencies write them."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from epinfer.errors import InputError
+from epinfer.tables import Dates, Table, read_table
+from epinfer.tables.cells import is_missing
+from epinfer.tables.questions import Question
+from epinfer.tables.weeks import NUMBERINGS, WEEK_WORD, Period, numbering_shown, period_named
+
+_YEAR = re.compile(r"((?:18|19|20)\d\d)(?:\.0)?")
+_WEEK = re.compile(rf"({WEEK_WORD})?[ _-]?(\d\d?)(?:\.0)?", re.I)
+_POINTED = re.compile(r"((?:18|19|20)\d\d)[.,](\d\d?)")
+_DAY_HEADINGS = ("day", "tag", "jour", "dia", "día", "giorno")
+_PERIOD_ADVICE = (
+    "Say what they are: --weeks iso, --weeks mmwr, --period month, or --period none for numbers."
+)
+
+
+class Respelt(NamedTuple):
+    """A column of times, written as `Table.dates` or `Table.numbers` reads them."""
+
+    table: Table
+    column: str
+    year: str = ""
+    """The heading of the column that gave the years."""
+    yearless: bool = False
+    """Whether the cells were weeks without a year, such as EW01, and are now their numbers."""
+
+
+def respelt(table: Table, column: str, period: Period | None) -> Respelt:
+    """Join years to weeks or months, and rewrite 2021.01 and EW01. `period` is the user's word."""
+    texts = table.written(column)
+    weeks = _week_numbers(texts)
+    named = any(week[1] for week in weeks)
+    years = (name for name in table.columns if _repeats_years(table.written(name)))
+    year = next(years, None) if named or (weeks and period == "week") else None
+    if parts := ((year, column) if year else calendar_parts(table, column)):
+        return _joined(table, *parts, weekly=bool(year) or period_named(parts[1]) == "week")
+    if named:
+        return Respelt(table.with_column(column, [week[2] for week in weeks]), column, "", True)
+    if (period or period_named(column)) and (cells := _unpointed(texts)):
+        return Respelt(table.with_column(column, cells), column)
+    return Respelt(table, column)
+
+
+def calendar_parts(table: Table, column: str) -> tuple[str, ...]:
+    """For a column of years that repeat: it, the week or month that goes with it, and any day."""
+    at = table.columns.index(column)
+    if not _repeats_years(table.written(column)):
+        return ()
+    for step in (1, -1):
+        beside = table.columns[at::step][1:3]
+        if beside and period_named(beside[0]):
+            daily = period_named(beside[0]) == "month" and beside[-1].lower() in _DAY_HEADINGS
+            return column, *beside[: 1 + daily]
+    weekly = (name for name in table.columns if period_named(name) == "week")
+    return next(((column, name) for name in weekly if _week_numbers(table.written(name))), ())
+
+
+def numbering_beside(table: Table, source: Respelt, period: Period | None) -> str | None:
+    """How weeks are numbered, if the years' heading shows it, or a column of first or last days."""
+    if shown := numbering_shown((), False, source.year, ""):
+        return shown
+    for days in filter(None, (_days(table, name) for name in table.columns)):
+        fitting = []
+        for kind in NUMBERINGS:
+            ends = read_table(source.table, weeks=kind).dates(source.column, period=period).values
+            leads = np.unique((ends - days.values) / np.timedelta64(1, "D")).tolist()
+            fitting += [kind] * (leads in ([0], [6]))
+        if len(fitting) == 1:
+            return fitting[0]
+    return None
+
+
+def refuse_calendar_numbers(table: Table, column: str, times: np.ndarray, asking: bool) -> None:
+    """Refuse numbers that stand for weeks or months, and would be reordered or spaced wrongly.
+
+    Unless `asking`, only those that pass New Year are refused.
+    """
+    steps = np.diff(times)
+    wraps = (times[1:] == 1) & np.isin(times[:-1], (12, 52, 53)) & (times[:-1] >= times.max() - 1)
+    if wraps.any() and np.all(wraps | (steps > 0)) and np.sum(times == 1) == 1:
+        raise InputError(
+            f"{table.place(int(wraps.argmax()) + 1, column)}: these look like weeks or months that "
+            "pass New Year. Write them as 2020-W52 or 2020-12, or number them straight on; or if "
+            "a neighbouring column holds their years, name that with --time."
+        )
+    codes = np.round(times if times[0] > 9999 else 100 * times, 6)
+    within = codes % 100
+    if not np.all((codes > 190000) & (codes < 220000) & np.isin(within, range(1, 54))):
+        return
+    row = int(np.argmax(codes // 100 != codes[0] // 100))
+    in_turn = np.sum(np.diff(np.unique(codes)) == 1) >= max(2, len(np.unique(codes)) / 2)
+    if (times[0] > 9999 and (row or asking)) or (asking and in_turn):
+        raise Question(
+            f"{table.place(row, column)}: these look like years with their weeks or months"
+            f"{', which pass New Year' * bool(row)}. {_PERIOD_ADVICE}",
+            weeks="iso",
+        )
+
+
+def _days(table: Table, column: str) -> Dates | None:
+    try:
+        dates = table.dates(column) if table.holds_dates(column) else None
+    except InputError:
+        return None  # The column is not one that was asked for.
+    return dates if dates and not dates.period else None
+
+
+def _week_numbers(texts: Sequence[str]) -> list[re.Match]:
+    """Each cell's word and number, or nothing unless all are weeks' numbers."""
+    found = list(takewhile(bool, map(_WEEK.fullmatch, texts)))
+    return [*filter(None, found)] if len(found) == len(texts) else []
+
+
+def _repeats_years(texts: Sequence[str]) -> bool:
+    distinct = {text for text in texts if not is_missing(text)}
+    return 0 < len(distinct) < len(texts) and all(map(_YEAR.fullmatch, distinct))
+
+
+def _joined(table: Table, year: str, *within: str, weekly: bool) -> Respelt:
+    if table.holds_dates(within[0]):
+        return Respelt(table, within[0], year)
+    cells = []
+    for parts in zip(*(table.written(name) for name in (year, *within)), strict=True):
+        texts = [text.removesuffix(".0") for text in parts]
+        week = _WEEK.fullmatch(texts[1])
+        # A bare W beside a column of years is no sign of ISO weeks, as it is in 2020-W11.
+        cells.append(
+            f"{texts[0]} week {week[2] if week else texts[1]}" if weekly else "-".join(texts)
+        )
+    joined = table.with_column(within[-1], cells)
+    joined.dates(within[-1], monthly=True)  # Names any cell that is no date.
+    return Respelt(joined, within[-1], year)
+
+
+def _unpointed(texts: Sequence[str]) -> list[str]:
+    """2021.01 as 2021-01, or nothing unless all cells are like that.
+
+    2021.1 is week 10 once a program has taken it for a number, and otherwise week 1.
+    """
+    found = [match for match in map(_POINTED.fullmatch, texts) if match]
+    if len(found) < len(texts):
+        return []
+    padded = [(int(match[1]), int(match[2].ljust(2, "0"))) for match in found]
+    plain = [(int(match[1]), int(match[2])) for match in found]
+
+    def scatter(weeks: list[tuple[int, int]]) -> tuple[int, int]:
+        places = {53 * year + number for year, number in weeks}
+        return -len(places), max(places) - min(places)
+
+    readings = [padded] if any(match[2][0] == "0" for match in found) else [plain, padded]
+    possible = [weeks for weeks in readings if all(1 <= number <= 53 for _, number in weeks)]
+    return [f"{year}-{number:02}" for year, number in min(possible, key=scatter, default=[])]

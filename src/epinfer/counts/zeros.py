@@ -1,0 +1,69 @@
+"""Gaps that may be zeros, and zeros that may be gaps."""
+
+from math import comb, lgamma, log
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+SMALL = 4.5
+"""Among counts of this typical size, zeros are to be expected."""
+LARGE = 5
+"""A week with this daily mean seldom has a day without any."""
+FEWEST_ROWS = 6
+_NEIGHBOURS = 3
+
+
+def among_small_counts(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Which gaps lie where a zero would be no surprise. `gaps` gives how many precede each row.
+
+    Its last entry is for those after the last row.
+    """
+    filled = np.flatnonzero(values > 0)
+    placeholders = len(set(values[filled])) == 1 and gaps.sum() <= len(filled)
+    if len(filled) + gaps.sum() < FEWEST_ROWS or not len(filled) or placeholders:
+        return np.zeros(len(gaps), bool)
+    logs = np.pad(np.log(values[filled]), _NEIGHBOURS, constant_values=np.nan)
+    typical = np.exp(np.nanmean(sliding_window_view(logs, 2 * _NEIGHBOURS), axis=1))
+    return (gaps > 0) & (typical[np.searchsorted(filled, np.arange(len(gaps)))] <= SMALL)
+
+
+def unreported(values: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Which of a daily column's zeros are days without a report, if some recur weekly.
+
+    They are those on the silent weekdays, and any others among large counts, such as holidays.
+    """
+    zero, weekdays, level = values == 0, days % 7, _weekly_mean(values, days)
+    large = (level >= LARGE) & (values >= 0)
+    again = zero & large & np.isin(days + 7, days[zero & large])
+    cells, zeros = (np.bincount(weekdays[which], minlength=7) for which in (large, zero & large))
+    ranked = sorted(set(weekdays[again]), key=lambda day: -zeros[day] / cells[day])[:6]
+    chances = [
+        _log_chance(cells.sum(), zeros.sum(), cells[ranked[:n]].sum(), zeros[ranked[:n]].sum())
+        + log(comb(7, n))
+        for n in range(1, len(ranked) + 1)
+    ]
+    # Counts that scatter down to zero by themselves have ones and twos as well.
+    scattered = np.any(large & ~zero & (values <= 2))
+    if min(chances, default=0) > log(1e-4 if scattered else 0.025):
+        return np.zeros(len(values), bool)
+    silent = np.isin(weekdays, ranked[: np.argmin(chances) + 1])
+    return zero & (silent | (level >= 2 * LARGE))
+
+
+def _weekly_mean(values: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """The mean of the known values within three days of each."""
+    low, high = np.searchsorted(days, days - 3), np.searchsorted(days, days + 3, "right")
+    sums, known = (np.append(0, np.cumsum(x)) for x in (np.fmax(values, 0), values >= 0))
+    return (sums[high] - sums[low]) / np.maximum(known[high] - known[low], 1)
+
+
+def _log_chance(cells: int, zeros: int, chosen: int, hits: int) -> float:
+    """The hypergeometric chance that zeros placed at random crowd so into the chosen cells."""
+
+    def log_choose(n: int, k: int) -> float:
+        return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+    if hits * cells <= zeros * chosen:
+        return 0.0
+    ways = log_choose(chosen, hits) + log_choose(cells - chosen, zeros - hits)
+    return ways - log_choose(cells, zeros)
