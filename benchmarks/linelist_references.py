@@ -5,6 +5,7 @@ import pandas as pd
 from harness import markdown, table
 
 import epinfer as ei
+from epinfer.linelist.young import too_young
 from epinfer.results import convergence
 
 LEVELS = {"median": 0.5, "lower_95": 0.025, "upper_95": 0.975}
@@ -68,7 +69,7 @@ def epuyen(bench):
 
 
 def epuyen_as_of(bench):
-    model = {"priors": "andes", "knots": "2018-11-12:2019-01-01"}
+    model = {"priors": "andes", "knots": "2018-11-12:2019-01-01", "report_delay": "none"}
     file = bench.input("data/epuyen/linelist.csv")
     posterior = fit(bench, file, model, as_of="2018-12-31", sources="first").posterior
     ours, rows = {**posterior, "last R": np.exp(posterior["log_R"][..., -1])}, []
@@ -94,18 +95,20 @@ def mers(bench):
     for name, (when, parts) in MERS.items():
         made = fit(bench, file, {"rt": "constant", **parts}, draws=400, **reading, **when)
         draws = made.posterior
+        if too_young(made):
+            rows.append((name, len(made.tables["cases"]), "Fails as too young", "", "", ""))
+            continue
         reporting = summary(np.exp(draws["mu_rep"])) if "mu_rep" in draws else "Given"
         found = map(summary, (np.exp(draws["log_R_init"]), draws["k"], draws["incubation_mean"]))
-        cautioned = any("too young" in text for text in made.warnings)
-        rows.append((name, len(made.tables["cases"]), *found, reporting, "yes" * cautioned))
+        rows.append((name, len(made.tables["cases"]), *found, reporting))
     yield """**MERS in South Korea** (ECDC), with a contacts table, missing onsets and shared
         sources, with `--rt constant --unlinked imported --draws 400`:"""
     days = "Mean incubation, days", "Median reporting delay, days"
-    yield table(("Fit", "Cases", "R", "k", *days, "Called too young"), rows)
-    yield """The as-of fit is **a loss**: its intervals miss the final values. Most of its cases
-        were infected within two weeks of the cut-off, so the list does not show where either delay
-        ends, and the fit [follows their assumed tails](linelist-model.md#a-young-list). R also
-        fell, and the complete fit's R is an average over the whole list."""
+    yield table(("Fit", "Cases", "R", "k", *days), rows)
+    yield """The as-of fit is **a loss**: it gives no answer. Most of its cases were infected
+        within two weeks of the cut-off, so the list [does not show where either delay
+        ends](linelist-model.md#a-young-list). R also fell, and the complete fit's R is an average
+        over the whole list."""
 
 
 def published(bench):

@@ -5,6 +5,7 @@ from harness import markdown, table
 from linelist_lists import of_size, with_superspreader
 
 import epinfer as ei
+from epinfer.linelist.young import too_young
 
 SHORT_RUN = ("--chains", 2, "--warmup", 100, "--draws", 100)
 QUICK_RUN = ("--chains", 1, "--warmup", 40, "--draws", 10)
@@ -19,15 +20,14 @@ def measure(bench, name, outbreak, options=(), warm=False):
     words += *bench.size(options, QUICK_RUN), "--threads", bench.cores
     cold = bench.epinfer(*words, "--out", folder / "fit", cache=cache, allow=(0, 3))
     again = warm and bench.epinfer(*words, "--out", folder / "again", cache=cache, allow=(0, 3))
-    ahead = bench.epinfer(
-        *("linelist", "forecast", folder / "fit", "--paths", PATHS, "--out", folder / "ahead"),
-        allow=(0, 3),
-    )
     fit = ei.load(folder / "fit")
+    forecast = "linelist", "forecast", folder / "fit", "--paths", PATHS, "--out", folder / "ahead"
+    ahead = None if too_young(fit) else bench.epinfer(*forecast, allow=(0, 3))
     seconds = cold.seconds, fit.seconds["compile"], again.seconds if again else None
-    cost = *seconds, cold.megabytes, ahead.seconds, ahead.megabytes
-    shares = np.array([np.mean(fit.posterior[name] < x) for name, x in outbreak.values.items()])
-    covered = f"{np.sum(np.abs(shares - 0.5) < 0.475)} of {len(shares)}"
+    cost = *seconds, cold.megabytes, ahead and ahead.seconds, ahead and ahead.megabytes
+    given = outbreak.values.keys() & fit.posterior.keys()
+    shares = np.array([np.mean(fit.posterior[name] < outbreak.values[name]) for name in given])
+    covered = f"{np.sum(np.abs(shares - 0.5) < 0.475)} of {len(shares)}" if given else "Too young"
     found, steps = fit.diagnostics, fit.sample_stats["n_steps"].mean()
     mixing = f"{found['r_hat']:.3f}", found["ess_bulk"], found["divergences"], f"{steps:.0f}"
     return (name, len(outbreak.table), *cost), (name, cold.status, *mixing, covered)

@@ -10,6 +10,7 @@ from harness import markdown, table
 from linelist_lists import CONSTANT, SHORT, outbreaks, paired, untidy, widened
 
 import epinfer as ei
+from epinfer.linelist.young import too_young
 
 WALK = ei.LineListModel()
 GROWING = SHORT | {"log_R_init": math.log(2), "phi_inv_sqrt": 0.7}
@@ -20,7 +21,11 @@ QUICK = {"chains": 1, "warmup": 100, "draws": 200, "progress": False}
 def convergence_row(name, lists):
     fits = [ei.fit(WALK, cases, seed=seed, progress=False) for seed, cases in enumerate(lists)]
     found = pd.DataFrame(fit.diagnostics for fit in fits)
-    counts = sum(fit.ok for fit in fits), sum("stride" in fit.diagnostics for fit in fits)
+    counts = (
+        sum(fit.ok for fit in fits),
+        sum(bool(too_young(fit)) for fit in fits),
+        sum("stride" in fit.diagnostics for fit in fits),
+    )
     worst = f"{found.r_hat.max():.4f}", found.ess_bulk.min()
     return name, len(fits), *counts, int(found.divergences.sum()), *worst
 
@@ -40,7 +45,14 @@ def convergence(bench):
         ),
         "Running, about 30 cases, no windows": (4, (x.cases() for x in unexposed)),
     }
-    head = "Passed", "Ran longer", "Divergences", "Largest R-hat", "Least effective draws"
+    head = (
+        "Passed",
+        "Too young",
+        "Ran longer",
+        "Divergences",
+        "Largest R-hat",
+        "Least effective draws",
+    )
     rows = [
         convergence_row(name, itertools.islice(each, bench.size(count, 1)))
         for name, (count, each) in lists.items()

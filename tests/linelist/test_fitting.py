@@ -9,6 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from report.made import read
 from scipy import stats
 from typer.testing import CliRunner
 
@@ -177,21 +178,21 @@ def test_the_commands_fit_forecast_and_replay(live, tmp_path):
     assert totals["lower_95"][0] <= totals["observed"][0] <= totals["upper_95"][0]
 
 
+def test_a_replay_passes_over_a_date_with_no_answer_and_can_be_silent(capsys):
+    cases = ei.read_linelist(pd.read_csv(BUNDLED)[1:], as_of=AS_OF)  # So the index is first.
+    inputs = ei.LineListModel(report_delay="none"), cases
+    made = linelist.replay(*inputs, ["2020-01-01", AS_OF], seed=1, draws=50, progress=False)
+    assert capsys.readouterr().err == ""
+    for name in ("median", "R_median"):
+        assert made.totals[name].isna().tolist() == [True, False]
+    assert any("no forecast as of 2020-01-01" in text for text in made.cautions)
+    assert "No forecast" in read(made).text
+
+
 def test_too_few_draws_fail_a_diagnostic(tmp_path):
     done = run("fit", BUNDLED, "--as-of", AS_OF, "--draws", 20, "--out", tmp_path / "fit")
     assert done.exit_code == 3
     assert "effective draws" in done.stderr
-
-
-def test_a_fit_that_has_seen_little_of_the_spread_fails_and_gives_no_forecast():
-    cases = ei.read_linelist(BUNDLED, as_of=AS_OF)
-    slow = ei.LineListModel().with_priors(
-        {"mu_inc": ei.Normal(4, 0.01), "sigma_inc": ei.Normal(0.7, 0.01, lower=0)}
-    )
-    fit = ei.fit(slow, cases, chains=1, warmup=60, draws=20, seed=1)
-    assert "too young" in fit.failures[0]
-    with pytest.raises(ei.InputError, match="too young"):
-        linelist.forecast(fit, paths=10, seed=1)
 
 
 def test_default_chains_run_on_until_they_mix(monkeypatch):

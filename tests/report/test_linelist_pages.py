@@ -24,7 +24,7 @@ def day(text):
 def fit():
     table = TABLE.replace({"sim30": "$x^$", "sim31": "<script>"}).assign(ward="Unused Secret")
     table.loc[table["id"] == "sim20", "source"] = "sim12/sim13"
-    cases = ei.read_linelist(table, as_of=AS_OF)
+    cases = ei.read_linelist(table, as_of=AS_OF, show_ids=True)
     model = ei.LineListModel(report_delay="none")
     return replace(ei.fit(model, cases, progress=False, **QUICK), failures=())
 
@@ -102,6 +102,6 @@ def test_a_forecast_and_a_replay_say_what_they_assume(fit):
 
 def test_a_fit_with_parts_of_the_users_own_still_has_a_page(fit):
     model = fit.model | {"parts": fit.model["parts"] | {"incubation": "mine"}}
-    page = read(replace(fit, model=model))
-    assert "is not checked here" in page.text
+    page = read(ei.check_fit(replace(fit, model=model, seconds={})))
+    assert "A check of the fit could not be made" in page.text
     assert "Reproduction number" in page.headings

@@ -59,7 +59,8 @@ def demo(
     exact = run("pmcmc", ["beta", "gamma", "R0"], model, counts)
     neural = run("npe", ["beta", "gamma", "R0"], model, counts, method="npe")
     _compare(exact, neural, out / "comparison", overwrite)
-    listed = run("linelist", ["incubation_mean", "serial_mean", "k"], ei.LineListModel(), cases)
+    prompt = ei.LineListModel(report_delay="none")
+    listed = run("linelist", ["incubation_mean", "serial_mean", "k"], prompt, cases)
     print("Open the reports in a browser:")
     for name, label in PARTS.items():
         print(f"  {label:<32}{out / name / 'report.html'}")

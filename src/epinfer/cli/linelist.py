@@ -16,7 +16,7 @@ from epinfer.errors import InputError
 from epinfer.progress import shown
 
 if TYPE_CHECKING:
-    from epinfer.linelist import Forecast
+    from epinfer.linelist import Cases, Forecast
 
 app = typer.Typer(
     help="Incubation, transmission timing, R(t) and superspreading from a table of cases.",
@@ -61,7 +61,7 @@ def fit(
 
     check_destination(out, overwrite)
     model, cases = read_model(context), read_cases(context)
-    note(cases.overview())
+    _introduce(cases)
     with shown() as progress:
         result = fitting.fit(
             model, cases, seed=seed, progress=progress, **sampler_settings(context)
@@ -138,7 +138,7 @@ def replay(
     cases = read_cases(context, **({"complete": True} if undated else {}))
     if undated:
         cases = cases.until(max(cases.latest_date, parse_dates(dates)[-1]))
-    note(cases.overview())
+    _introduce(cases)
     reading = {name: context.params[name] for name in ("sheet", *options.spelling_options)}
     stops = _control(control, cases, file, **reading)
     with shown() as progress:
@@ -190,7 +190,14 @@ def simulate(
     outbreak.save(out, overwrite)
     print(outbreak)
     print(", ".join(f"{name}={value:.4g}" for name, value in outbreak.values.items()))
-    note(f"Fit it with: epinfer linelist fit {out} --as-of {outbreak.as_of} --out DIR")
+    prompt = "" if "report" in outbreak.table else " --report-delay none"
+    note(f"Fit it with: epinfer linelist fit {out} --as-of {outbreak.as_of}{prompt} --out DIR")
+
+
+def _introduce(cases: Cases) -> None:
+    """Say what was read, with the ids that a result's own notes leave out."""
+    nameless = cases.remarks(cases.show_ids)
+    note("\n".join([cases.overview(), *(x for x in cases.remarks() if x not in nameless)]))
 
 
 def _control(text: str | None, cases: Any, table: Path | None, **reading: Any) -> Any:

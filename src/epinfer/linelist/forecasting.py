@@ -13,9 +13,15 @@ from epinfer.errors import InputError
 from epinfer.linelist.branching import People, Process
 from epinfer.linelist.cases import Cases, Note, as_dates, day_number
 from epinfer.linelist.model import LineListModel
-from epinfer.linelist.stored import cautions_of, knots_of, restore, values_of, withheld_of
+from epinfer.linelist.stored import (
+    cautions_of,
+    knots_of,
+    no_answer,
+    restore,
+    values_of,
+    withheld_of,
+)
 from epinfer.linelist.suiting import why_no_spread
-from epinfer.linelist.young import verdict_of
 from epinfer.results import Fit, verdicts
 from epinfer.results.bands import bands
 from epinfer.results.pages import reported_folder
@@ -92,10 +98,12 @@ def check_scenario(scenario: str, horizon: int, control: Control) -> None:
 
 def refusal(fit: Fit, cases: Cases, scenario: str = "all") -> str | None:
     """Why a fit of these cases gives no forecast, if it gives none."""
-    if young := verdict_of(fit):
-        return young
+    if reason := no_answer(fit):
+        return reason
     if not cases.shows_spread:
         return why_no_spread(cases)
+    if "log_R_init" in withheld_of(fit):
+        return "The list is too short to give R without report dates. Fit it with --report-delay."
     if "states" not in fit.tables:
         return "A forecast needs a fit of the joint model made with --as-of."
     if scenario == "control" and "mu_delta" in withheld_of(fit):
@@ -147,11 +155,7 @@ def forecast(
     start = min(int(cases.cutoff) - first, *np.flatnonzero(counts.any(axis=0))[:1], counts.shape[1])
     counts, days = counts[:, start:], as_dates(first + np.arange(start, counts.shape[1]))
     total = bands("date", days[-1:], {"total": counts.sum(axis=1, keepdims=True)})
-    if total["upper_95"].max() > RUNAWAY * len(cases):
-        warnings.append(
-            f"The forecast's interval passes {RUNAWAY} times the size of the list. It allows for "
-            "no immunity or control, so read its later days as a sign of growth and not as counts."
-        )
+    cautions = (*warnings, *runaway(total, len(cases)), *cautions_of(fit))
     return Forecast(
         table=bands("date", days, {"onsets": counts, "cumulative": counts.cumsum(axis=1)}),
         totals=total.drop(columns="quantity").assign(no_further_case=ended.mean()),
@@ -165,10 +169,19 @@ def forecast(
         seed=seed,
         paths=counts,
         fit=fit,
-        warnings=(*warnings, *cautions_of(fit)),
-        cautions=(*warnings, *cautions_of(fit)),
+        warnings=cautions,
+        cautions=cautions,
         failures=tuple(f"The fit behind this forecast failed a check. {x}" for x in fit.failures),
     )
+
+
+def runaway(totals: pd.DataFrame, cases: int) -> list[str]:
+    """A caution, if a forecast's numbers are far beyond its list."""
+    text = (
+        f"The forecast's interval passes {RUNAWAY} times the size of the list, so read its later "
+        "days as a sign of growth and not as counts."
+    )
+    return [text] * bool(totals["upper_95"].max() > RUNAWAY * cases)
 
 
 def _stop_times(cases: Cases, scenario: str, control: Control) -> tuple[np.ndarray, list[str]]:

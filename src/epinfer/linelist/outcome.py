@@ -18,7 +18,7 @@ from epinfer.linelist.problem import Problem
 from epinfer.linelist.pseudonyms import key_table
 from epinfer.linelist.rt_table import rt_table
 from epinfer.linelist.sampler import Draws
-from epinfer.linelist.young import too_young
+from epinfer.linelist.young import Youth, youth
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,20 @@ class Outcome:
             names += [name for name in ("serial_mean", "serial_sd") if name in self.posterior]
         return diagnostics.mixing(self.posterior, names or self._fitted)
 
-    @cached_property
+    @property
     def young(self) -> str | None:
-        """The failure of a list that is too young. Chains that have not warmed up cannot tell."""
-        if not self.run.warmed_up:
-            return None
-        seen = self._state.share_seen[:, : len(self.cases)].mean() if self._forecasts else 1.0
-        return too_young(self.model, self.cases, self._values, seen)
+        """The failure of a list that is too young."""
+        return self._youth.failure
+
+    @cached_property
+    def _youth(self) -> Youth:
+        """Chains that have not warmed up cannot tell."""
+        if self.cases.complete or not self.run.warmed_up:
+            return Youth()
+        state, n = self._state, len(self.cases)
+        seen = 1.0 if self.model.delays_only else state.share_seen[:, :n].mean()
+        incubations = state.onset[:, :n] - state.infection[:, :n]
+        return youth(self.model, self.cases, self._values, incubations, seen)
 
     def bare(self, budget: float) -> dict[str, Any]:
         """Every draw, with only the checks that cost nothing."""
@@ -75,7 +82,7 @@ class Outcome:
             "diagnostics": self._figures,
             "warnings": tuple(cautions.notes(self.model, self.cases)),
             "failures": failures,
-            "model": stored.describe(self.model, self.cases, [], []),
+            "model": stored.describe(self.model, self.cases, []),
             "tables": {"cases": stored.case_table(self.cases)},
         }
 
@@ -86,20 +93,24 @@ class Outcome:
         """
         model, cases, problem = self.model, self.cases, self.problem
         last_r = withholding.last_known_r(model, cases, self._values)
-        names = withholding.withheld_names(model, cases, last_r, bool(self.young))
-        posterior, withheld = withholding.packed(self.posterior, names, self._fitted)
-        careful = [*changes, *cautions.assumptions(model, cases, last_r)]
+        answers = self.run.warmed_up and not self.young
+        names = withholding.unknown(model, cases, last_r) if answers else set(self.posterior)
+        posterior, withheld = withholding.packed(
+            self.posterior, names, self._fitted, self.run.stats["lp"]
+        )
+        careful = [*changes, *cautions.assumptions(model, cases, last_r if answers else math.inf)]
+        careful += filter(None, [self._youth.caution])
         found, tables = self.mixing | self._figures, {"cases": stored.case_table(cases)}
         outputs = {} if cases.show_ids else {"pseudonyms": key_table(cases)}
         if cases.left_out:
             outputs["left_out"] = pd.DataFrame(cases.left_out, columns=["id", "reason"])
-        if not (model.delays_only or self.young):
+        if not (model.delays_only or "log_R_init" in names):
             outputs["rt"] = rt_table(model, cases, self._values, problem, last_r)
-        if (cases.candidates > 1).any():
+        if (cases.candidates > 1).any() and answers:
             chains = len(self.run.heads)
             outputs["sources"], gap = states.sources(self._state, problem, cases, chains)
             found["source_gap"] = gap
-        if self._forecasts and not self.young:
+        if "rt" in outputs and not cases.complete:
             shape = self.run.heads.shape[:2]
             numbers = np.arange(math.prod(shape)).reshape(shape)[:, :: self.run.thin].ravel()
             tables["states"] = states.state_table(self._state, numbers, problem, cases, seed)
@@ -109,9 +120,10 @@ class Outcome:
         return {
             "posterior": posterior,
             "diagnostics": found,
-            "warnings": (*careful, *notes),
+            "cautions": careful,
+            "warnings": notes,
             "failures": self._failures(found, spent),
-            "model": stored.describe(model, cases, careful, withheld),
+            "model": stored.describe(model, cases, withheld),
             "tables": tables,
             "outputs": outputs,
         }
@@ -131,10 +143,6 @@ class Outcome:
     @property
     def _fitted(self) -> list[str]:
         return [name for name, _ in self.problem.structure.priors]
-
-    @property
-    def _forecasts(self) -> bool:
-        return not (self.cases.complete or self.model.delays_only)
 
     @property
     def _figures(self) -> dict[str, Any]:

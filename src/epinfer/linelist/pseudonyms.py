@@ -1,7 +1,5 @@
 """Stand-ins for the ids of cases, which may be names or hospital numbers."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -14,9 +12,9 @@ def pseudonyms(cases: Cases) -> tuple[str, ...]:
     return tuple(f"#{rank + 1}" for rank in ranks)
 
 
-def as_shown(cases: Cases) -> Cases:
-    """The list under the ids that a report may give."""
-    return cases if cases.show_ids else replace(cases, ids=pseudonyms(cases))
+def shown_ids(cases: Cases) -> tuple[str, ...]:
+    """What a report may call the cases."""
+    return cases.ids if cases.show_ids else pseudonyms(cases)
 
 
 def key_table(cases: Cases) -> pd.DataFrame:

@@ -88,7 +88,9 @@ def replay(
             own_seed = int(np.random.SeedSequence([seed, when.toordinal()]).generate_state(1)[0])
             parts.append(_replayed(model, cases, then, own_seed, asked, settings))
     made = [part for part in parts if len(part.table)]
-    warnings = [*cases.remarks(cases.show_ids), *(text for part in parts for text in part.warnings)]
+    totals = pd.concat([part.totals for part in parts], ignore_index=True)
+    cautions = [*_misses(totals), *(text for part in parts for text in part.cautions)]
+    warnings = [*cautions, *cases.remarks(cases.show_ids)]
     if not bounded(cases.onset).all():
         warnings.append("Cases with no onset date are not counted as observed.")
     failures = [text for part in parts for text in part.failures]
@@ -96,12 +98,27 @@ def replay(
     return replace(
         last,
         table=pd.concat([part.table for part in made or [last]], ignore_index=True),
-        totals=pd.concat([part.totals for part in parts], ignore_index=True),
+        totals=totals,
         settings={**last.settings, **settings, "as_of": dates, "model": model.description()},
         seed=seed,
         warnings=tuple(dict.fromkeys(warnings)),
+        cautions=tuple(dict.fromkeys(cautions)),
         failures=tuple(failures if made else ["None of the dates has a forecast."]),
     )
+
+
+def held(totals: pd.DataFrame) -> tuple[int, int]:
+    """How many of a replay's 95% intervals held the true total, and of how many that is known."""
+    judged = totals.dropna(subset=["observed", "median"])
+    return int(judged["observed"].between(judged["lower_95"], judged["upper_95"]).sum()), len(
+        judged
+    )
+
+
+def _misses(totals: pd.DataFrame) -> list[str]:
+    right, judged = held(totals)
+    text = f"{judged - right} of {judged} forecasts missed. Expect about 1 in 20 to."
+    return [text] * (right < 0.9 * judged)
 
 
 def _replayed(
@@ -141,8 +158,10 @@ def _refused(reason: str, cases: Cases, then: Cases, seed: int, asked: dict) -> 
         refused=reason,
     )
     table = pd.DataFrame(columns=["as_of", "date", "quantity", *QUANTILES, "mean", "observed"])
-    warning = f"There is no forecast as of {then.as_of}. {reason}"
-    return Forecast(table=table, totals=totals, settings=asked, seed=seed, warnings=(warning,))
+    why = (f"There is no forecast as of {then.as_of}. {reason}",)
+    return Forecast(
+        table=table, totals=totals, settings=asked, seed=seed, warnings=why, cautions=why
+    )
 
 
 def _observed(days: np.ndarray, cases: Cases, then: Cases, scenario: str) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -12,7 +13,8 @@ import pandas as pd
 from epinfer.errors import InputError
 from epinfer.linelist.cases import EVENTS, Cases, day_number
 from epinfer.linelist.model import LineListModel
-from epinfer.linelist.withholding import unpacked
+from epinfer.linelist.withholding import LOG_DENSITY, unpacked
+from epinfer.linelist.young import too_young
 from epinfer.results import Fit
 
 KIND, VERSION = "linelist", 2
@@ -29,16 +31,13 @@ def case_table(cases: Cases) -> pd.DataFrame:
     return pd.DataFrame(table | {name: getattr(cases, name) for name in _COLUMNS})
 
 
-def describe(
-    model: LineListModel, cases: Cases, cautions: list[str], withheld: list[str]
-) -> dict[str, Any]:
+def describe(model: LineListModel, cases: Cases, withheld: list[str]) -> dict[str, Any]:
     about = {name: getattr(cases, name) for name in ("as_of", "columns", *_FACTS)}
     return {
         "kind": KIND,
         "version": VERSION,
         "parts": model.description(),
         "list": {"name": _without_folder(cases.name), **about},
-        "cautions": cautions,
         "withheld": withheld,
     }
 
@@ -79,21 +78,31 @@ def fitted_file(fit: Fit, saved_at: Path) -> Path | None:
     return next((Path(place) for place in places if Path(place).is_file()), None)
 
 
-def cautions_of(fit: Fit) -> list[str]:
-    """The warnings that bear on the results. A fit that does not mark them counts them all."""
-    return list(dict.fromkeys((*fit.cautions, *fit.model.get("cautions", fit.warnings))))
+def cautions_of(fit: Fit) -> tuple[str, ...]:
+    """Version 1 marks its cautions in its model, and one that does not counts every warning."""
+    earlier = fit.model.get("cautions", fit.warnings) if fit.model["version"] == 1 else ()
+    return tuple(dict.fromkeys((*fit.cautions, *earlier)))
 
 
-def nameless(fit: Fit, warning: str) -> str:
-    """One of a fit's warnings, less any ids that the user has not asked to show."""
-    text, colon, _ = warning.partition(": ")
-    named = fit.model["version"] == 1 and colon and warning not in cautions_of(fit)
-    return f"{text}: see run.json." if named else warning
+def as_reported(fit: Fit) -> Fit:
+    """The fit with its findings as a report gives them. The notes of version 1 end in ids."""
+    if fit.model["version"] > 1:
+        return fit
+    cautions = cautions_of(fit)
+    notes = (text.partition(": ") for text in fit.warnings if text not in cautions)
+    nameless = (f"{text}: see run.json." if ids else text for text, _, ids in notes)
+    return replace(fit, cautions=cautions, warnings=tuple(nameless))
 
 
 def withheld_of(fit: Fit) -> list[str]:
     """The parameters that a fit has drawn and does not report."""
     return list(fit.model.get("withheld", ()))
+
+
+def no_answer(fit: Fit) -> str | None:
+    """Why a fit gives no estimate at all, if it gives none."""
+    stopped = fit.failures[0] if fit.failures and LOG_DENSITY in fit.posterior else None
+    return too_young(fit) or stopped
 
 
 def values_of(fit: Fit, model: LineListModel, cases: Cases) -> dict[str, np.ndarray]:

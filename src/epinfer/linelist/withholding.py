@@ -12,12 +12,11 @@ import numpy as np
 from epinfer.linelist.cases import Cases
 from epinfer.linelist.model import DEFAULT_PRIORS, LineListModel
 
-WITHHELD = "withheld"
+WITHHELD, LOG_DENSITY = "withheld", "log_density"
 LATE_REPORTS = 7
 """Days of onsets that are taken to be short of cases, where nothing says how late reports are."""
 _INCUBATION = ("mu_inc", "sigma_inc", "incubation_mean", "incubation_q95", "incubation_q99")
 _TIMING = ("mu_delta", "sigma_delta", "presymptomatic_share")
-_INTERVALS = ("serial_mean", "serial_sd", "generation_mean")
 
 
 def unidentified(model: LineListModel, cases: Cases) -> tuple[str, ...]:
@@ -39,25 +38,26 @@ def last_known_r(model: LineListModel, cases: Cases, values: Mapping[str, np.nda
     return cases.cutoff - 1 - LATE_REPORTS - max(round(serial), 0)
 
 
-def withheld_names(model: LineListModel, cases: Cases, last_r: float, young: bool) -> set[str]:
+def unknown(model: LineListModel, cases: Cases, last_r: float) -> set[str]:
     """All that is not to be reported, given the last day with an R."""
     names, knots = set(unidentified(model, cases)), model.knot_times(cases)
-    if young:
-        names |= {*_INCUBATION, *_INTERVALS, "mu_rep", "sigma_rep", "sigma_rw"}
-    if young or last_r < knots[0]:
-        names.add("log_R_init")
-    if young or last_r < model.shift_origin(knots):
+    if last_r < knots[0]:
+        names |= {"log_R_init", "sigma_rw", "phi_inv_sqrt", "k"}
+    if last_r < model.shift_origin(knots):
         names |= set(model.rt.priors)
     return names
 
 
 def packed(
-    posterior: Mapping[str, np.ndarray], names: set[str], parameters: Sequence[str]
+    posterior: Mapping[str, np.ndarray],
+    names: set[str],
+    parameters: Sequence[str],
+    log_density: np.ndarray,
 ) -> tuple[dict[str, np.ndarray], list[str]]:
     """The posterior without the named scalars, and the parameters among them that it stores."""
-    if all(name in names for name, draws in posterior.items() if draws.ndim == 2):
-        names = names - set(parameters)  # A fit must have a scalar.
-    kept = {name: draws for name, draws in posterior.items() if name not in names}
+    kept = {name: x for name, x in posterior.items() if x.ndim > 2 or name not in names}
+    if all(x.ndim > 2 for x in kept.values()):  # A fit must have a scalar, and this is no estimate.
+        kept[LOG_DENSITY] = log_density
     if stored := [name for name in parameters if name in names]:
         kept[WITHHELD] = np.stack([posterior[name] for name in stored], axis=-1)
     return kept, stored

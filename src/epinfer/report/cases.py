@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from epinfer.linelist.cases import Cases, bounded, day_date, middles
 from epinfer.linelist.model import LineListModel
+from epinfer.linelist.pseudonyms import shown_ids
 from epinfer.linelist.stored import likeliest_sources, restore
 from epinfer.report import axes, style, wording
 from epinfer.results import Fit
@@ -62,7 +63,7 @@ def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
         _lines(ax, [x[0][chosen], x[1][chosen]], [rows[chosen]] * 2, colour, width, name)
     _markers(ax, onsets, rows, style.BLUE, len(cases), "Onset")
     ax.set_xlim(low, high)
-    axes.name_rows(ax, cases.ids, rows, MOST_NAMED)
+    axes.name_rows(ax, _labels(source), rows, MOST_NAMED)
     mark_cutoff(ax, cases)
     axes.date_ticks(ax, midday=True)
     return axes.finish(ax, "Exposure and onset", legend=new)
@@ -86,7 +87,7 @@ def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     for name, colour, chosen in _origins(cases):
         _markers(ax, x[chosen & ~undated], rows[chosen & ~undated], colour, len(cases), name)
     _markers(ax, x[undated], rows[undated], "#C4C9CF", len(cases), "No onset date")
-    axes.name_rows(ax, cases.ids, rows, MOST_NAMED)
+    axes.name_rows(ax, _labels(source), rows, MOST_NAMED)
     mark_cutoff(ax, cases)
     axes.date_ticks(ax, midday=True)
     return axes.finish(ax, "Transmission tree", legend=new)
@@ -110,6 +111,11 @@ def bars(ax: Axes, edges: np.ndarray, tops: Any, bottoms: Any, colour: Any, name
     cuts = np.column_stack([edges[:-1] + gap, edges[1:] - gap]).ravel()
     tops, bottoms = (np.column_stack([y, 0 * y]).ravel()[:-1] for y in (tops, bottoms))
     ax.stairs(tops, cuts, baseline=bottoms, fill=True, facecolor=colour, label=name)
+
+
+def _labels(source: Fit | Cases) -> tuple[str, ...]:
+    """A fit's figures are passed around, so they give ids only on request."""
+    return source.ids if isinstance(source, Cases) else shown_ids(cases_of(source))
 
 
 def _origins(cases: Cases) -> list[tuple[str, str, np.ndarray]]:

@@ -8,15 +8,18 @@ import numpy as np
 from epinfer.checks.predictive import PredictiveCheck, stored_check
 from epinfer.errors import InputError
 from epinfer.linelist.cases import Cases, bounded
-from epinfer.linelist.forecasting import forecast
+from epinfer.linelist.forecasting import Forecast, forecast, refusal
+from epinfer.linelist.pseudonyms import shown_ids
 from epinfer.linelist.spread import shares_behind
-from epinfer.linelist.stored import cautions_of, restore
+from epinfer.linelist.stored import as_reported, no_answer, restore
+from epinfer.linelist.withholding import reporting_unknown
+from epinfer.linelist.young import too_young
 from epinfer.report import cases, fit_parts, forecast_pages, posteriors, transmission, wording
-from epinfer.report.blocks import Card, Finding, Level, Outline, Panel, Section, Table
+from epinfer.report.blocks import Card, Finding, Outline, Panel, Section, Table
 from epinfer.results import Fit
 
 CASE_DRAWS = 400_000
-"""Simulated cases that a check or a forecast may use."""
+"""Simulated cases that the forecast may use."""
 MOST_ROWS = 200
 MEANINGS = {
     "mu_inc": "Incubation: location on the log scale",
@@ -49,35 +52,44 @@ IN_DAYS = {
 
 def of_fit(fit: Fit) -> Outline:
     listed, whole = cases.cases_of(fit), holds_model(fit)
+    page = partial(Outline, kind="Fit of a line list", title=title(listed), findings=_findings(fit))
+    record = fit_parts.record(fit, _model_facts(fit, listed))
+    if no_answer(fit):
+        cause = "The list is too young" if too_young(fit) else "The run was too short"
+        answer = f"{cause} to give R, the delays or a forecast."
+        return page(answer=answer, sections=[*_list_sections(fit, listed), record])
     names = posteriors.scalars(fit)
     fitted = [name for name in names if name in fit.model["parts"]["priors"]]
-    check, judged = stored_check(fit), list[Finding]()
     told = [*_on_r(fit), *_on_delays(fit), *(_on_spread(fit) if whole else ())]
-    answer, cards = [text for text, _ in told if text], [card for _, card in told]
-    sections = [*_r_section(fit), *_list_sections(fit, listed), *_check_sections(fit, check, whole)]
-    if whole and "states" in fit.tables:
-        paths = int(np.clip(CASE_DRAWS / len(listed), 300, 2000))
-        serial = np.median(fit.posterior.get("serial_mean", 7))
-        horizon = 7 * int(np.clip(round(2 * serial / 7), 2, 8))  # About two generations.
-        ahead = forecast(fit, horizon=horizon, paths=paths, seed=fit.seed)
-        sections.insert(1, forecast_pages.section(ahead))
-        judged += forecast_pages.runaway(ahead)
-        cards.append(forecast_pages.total_card(ahead, ", if nothing changes"))
-    return Outline(
-        kind="Fit of a line list",
-        title=title(listed),
-        answer=" ".join([*["This fit failed its checks."] * (not fit.ok), *answer])
-        if answer
-        else fit_parts.answer(fit, names),
+    sentences, cards = [text for text, _ in told if text], [card for _, card in told]
+    ahead = _forecast(fit, listed) if whole else None
+    if ahead:
+        prompt = reporting_unknown(restore(fit)[0], listed)
+        proviso = ", if none is reported late" if prompt else ", if nothing changes"
+        cards.append(forecast_pages.total_card(ahead, proviso))
+    answer = " ".join(["This fit failed its checks."] * (not fit.ok) + sentences)
+    return page(
+        answer=answer if sentences else fit_parts.answer(fit, names),
         cards=cards,
-        findings=[*findings(fit), *judged],
         sections=[
-            *sections,
+            *_r_section(fit),
+            *([forecast_pages.section(ahead)] if ahead else []),
+            *_list_sections(fit, listed),
+            *_check_sections(fit, stored_check(fit), whole),
             fit_parts.estimates(fit, MEANINGS, "Meaning"),
-            *fit_parts.parameter_sections(fit, fitted, fitted, pairs=3),
-            fit_parts.record(fit, _model_facts(fit, listed)),
+            *fit_parts.parameter_sections(fit, fitted or names, fitted, pairs=3),
+            record,
         ],
     )
+
+
+def _forecast(fit: Fit, listed: Cases) -> Forecast | None:
+    """For about two generations, if the fit gives one."""
+    if refusal(fit, listed):
+        return None
+    paths = int(np.clip(CASE_DRAWS / len(listed), 300, 2000))
+    weeks = np.clip(round(2 * np.median(fit.posterior.get("serial_mean", 7)) / 7), 2, 8)
+    return forecast(fit, horizon=7 * int(weeks), paths=paths, seed=fit.seed)
 
 
 def title(listed: Cases) -> str:
@@ -99,9 +111,8 @@ def holds_model(fit: Fit) -> bool:
     return True
 
 
-def findings(fit: Fit) -> Iterator[Finding]:
-    for finding in fit_parts.findings(fit, fit.passed):
-        yield finding._replace(level=Level.CAUTION) if finding.text in cautions_of(fit) else finding
+def _findings(fit: Fit) -> list[Finding]:
+    return fit_parts.findings(as_reported(fit), fit.passed)
 
 
 def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
@@ -126,7 +137,7 @@ def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
 
 def _on_delays(fit: Fit) -> Iterator[tuple[str, Card]]:
     """Without exposure windows, only the serial interval comes from the data."""
-    found, exposed = fit_parts.bounds(fit), np.isfinite(cases.cases_of(fit).exposure).any()
+    found, exposed = fit_parts.bounds(fit), cases.cases_of(fit).exposed.any()
     lead = "incubation_mean" if exposed else "serial_mean"
     for name, label in IN_DAYS.items():
         if name in found and (exposed or name == lead):
@@ -165,15 +176,19 @@ def _list_sections(fit: Fit, listed: Cases) -> Iterator[Section]:
     drawn += [cases.transmission_tree] * bool(listed.candidates.any())
     panels = [Panel(partial(draw, fit), len(drawn), height) for draw in drawn]
     if panels:
-        yield Section(
-            "Case by case", "A row for each case.", panels, list(_sources(fit)), own_keys=True
-        )
+        text = "A row for each case."
+        if "pseudonyms" in fit.outputs:
+            text += " They are numbered by onset, and pseudonyms.csv has their ids."
+        yield Section("Case by case", text, panels, list(_sources(fit, listed)), own_keys=True)
 
 
-def _sources(fit: Fit) -> Iterator[Table]:
+def _sources(fit: Fit, listed: Cases) -> Iterator[Table]:
     if "sources" in fit.outputs:
-        table = fit.outputs["sources"]
-        rows = [(x.id, x.source, wording.chance(x.probability)) for x in table.itertuples()]
+        table, shown = fit.outputs["sources"], dict(zip(listed.ids, shown_ids(listed), strict=True))
+        rows = [
+            (shown[x.id], shown[x.source], wording.chance(x.probability))
+            for x in table.itertuples()
+        ]
         label = "Candidate sources" + f", first {MOST_ROWS}" * (len(rows) > MOST_ROWS)
         yield Table(("Case", "Source", "Probability"), rows[:MOST_ROWS], 2, label)
 
@@ -182,7 +197,8 @@ def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Ite
     histogram = transmission.cases_and_predictions
     draws = {name: partial(histogram, check, name) for name in check.series} if check else {}
     offspring = [draws.pop("offspring")] if "offspring" in draws else []
-    delays = [*draws.values(), *[partial(transmission.incubation_curve, fit)] * whole]
+    curve = whole and transmission.gives_incubation(fit)
+    delays = [*draws.values(), *[partial(transmission.incubation_curve, fit)] * curve]
     if delays:
         text = "Fitted counts allow for the width of windows, and for cases not yet seen."
         tables = [fit_parts.statistics_table(check)] if check else []
@@ -190,8 +206,9 @@ def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Ite
         yield Section("Delays", text * bool(draws), panels, tables, own_keys=True)
     if offspring:
         text = "How many others each case is recorded as infecting, and what the fit makes of it."
-        draw = partial(transmission.superspreading, fit)
-        panels = [Panel(each, 2, 240) for each in (*offspring, draw)]
+        if whole and "rt" in fit.outputs:
+            offspring.append(partial(transmission.superspreading, fit))
+        panels = [Panel(each, 2, 240) for each in offspring]
         yield Section("Superspreading", text, panels, own_keys=True)
 
 

@@ -47,6 +47,4 @@ def _of_fit(fit: Fit) -> Outline:
 def _of_forecast(forecast: Forecast) -> Outline:
     if "as_of" in forecast.table:
         return forecast_pages.of_replay(forecast)
-    fit = forecast.fit
-    judged = [*linelist_pages.findings(fit)] if fit else []
-    return forecast_pages.of_forecast(forecast, judged)
+    return forecast_pages.of_forecast(forecast)

@@ -12,7 +12,7 @@ from epinfer.errors import InputError
 from epinfer.linelist.cases import bounded
 from epinfer.linelist.forecasting import Forecast
 from epinfer.linelist.spread import shares_behind
-from epinfer.linelist.stored import restore, values_of
+from epinfer.linelist.stored import restore, values_of, withheld_of
 from epinfer.report import axes, cases, style, wording
 from epinfer.results import Fit
 from epinfer.results.bands import bands
@@ -24,7 +24,7 @@ PAST_DAYS = 42
 def reproduction_number(fit: Fit, ax: Axes | None = None) -> Axes:
     """R by date of onset. Stretches with too few cases to inform it are shaded."""
     if "rt" not in fit.outputs:
-        raise InputError("This fit has no R(t): it needs a line list, without --delays-only.")
+        raise InputError("This fit has no R(t), which needs a line list that can give it.")
     table, new, ax = fit.outputs["rt"], ax is None, style.axes(ax)
     table = table[: max(len(observed_rt(fit)), 1)]
     days = table["date"].to_numpy().astype("datetime64[D]").astype(float)
@@ -65,9 +65,15 @@ def cases_and_predictions(
     return axes.finish(ax, name.capitalize(), table["axis"].iloc[0].capitalize(), "Cases", new)
 
 
+def gives_incubation(fit: Fit) -> bool:
+    return not {"mu_inc", "sigma_inc"} & set(withheld_of(fit))
+
+
 def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
     """The share of cases who have fallen ill by each day after their infection."""
     new, ax, (model, listed) = ax is None, style.axes(ax), restore(fit)
+    if not gives_incubation(fit):
+        raise InputError("This fit gives no incubation period: see its warnings and failures.")
     values = values_of(fit, model, listed)
     mu, sigma = values["mu_inc"][::4], values["sigma_inc"][::4]
     shares = np.concatenate([[1e-3, 0.01], np.arange(0.03, 0.98, 0.02), [0.98, 0.99]])
