@@ -42,7 +42,7 @@ def test_a_sound_list_passes_with_the_options_of_a_fit(run):
     status, out, _ = run("linelist", "check", "cases.csv", *options)
     assert status == 0
     assert out.startswith("cases.csv, as of 2020-03-11: 2 cases; 1 with a source")
-    assert out.endswith("No problems.\n")
+    assert out.endswith("No problem was found.\n")
 
 
 @pytest.mark.parametrize(("text", "cause"), [("", "is empty"), ("id,ill\na,b", "--column onset=")])

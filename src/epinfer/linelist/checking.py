@@ -1,5 +1,6 @@
 """Reading a line list without fitting it, to see what it holds and all that is wrong with it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,35 +14,33 @@ from epinfer.linelist.reading.lists import Source, read_linelist
 from epinfer.linelist.suiting import suited
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ListCheck:
-    """What a list holds, and what would stop a fit. Print it to see both."""
+    """Made by `linelist.check`."""
 
-    cases: Cases | None
-    """What could be read, less the cells at fault. None if nothing could."""
     problems: tuple[str, ...]
-    notes: tuple[str, ...] = ()
-    dated: bool = True
-    """Whether the check was told if the outbreak is over."""
-
-    def __repr__(self) -> str:
-        count = len(self.problems)
-        verdict = f"{count:,} problem{'s' * (count > 1)}:" if count else "No problems."
-        return "\n- ".join([f"{self.reading}\n{verdict}".lstrip(), *self.problems])
-
-    @property
-    def reading(self) -> str:
-        """What was read, left out and assumed."""
-        lines = [] if self.cases is None else [self.cases.overview(self.dated), *_span(self.cases)]
-        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+    """All that the list leaves wrong or open."""
+    read: tuple[str, ...] = ()
+    """What was read, in words."""
+    warnings: tuple[str, ...] = ()
+    cases: Cases | None = None
+    """What could be read, less the cells at fault."""
 
     @property
     def ok(self) -> bool:
         return not self.problems
 
+    def __repr__(self) -> str:
+        problems = [f"Problem: {text}" for text in self.problems] or ["No problem was found."]
+        return "\n".join([*self.preamble(), *problems])
+
+    def preamble(self) -> list[str]:
+        """The lines that say what was read, left out and assumed."""
+        return [*self.read, *(f"Note: {text}" for text in self.warnings)]
+
 
 def check(source: Source, model: LineListModel | None = None, **options: Any) -> ListCheck:
-    """Read a line list, and list every problem that would stop a fit of `model`.
+    """Read a line list for a model, and list all its problems at once. Nothing is fitted.
 
     `options` are those of `read_linelist`. Without `complete` or `as_of`, the whole list is read.
     """
@@ -51,21 +50,21 @@ def check(source: Source, model: LineListModel | None = None, **options: Any) ->
         cases, problems = read_linelist(source, **options), []
     except ListError as error:
         if error.cases is None:
-            return ListCheck(None, error.problems)
+            return ListCheck(error.problems)
         cases, problems = error.cases, list(error.problems)
     model, cautions = suited(model or LineListModel(), cases)
-    notes = [*cases.remarks(), *([] if problems else [*nothing_to_fit(model, cases)] or cautions)]
-    if not dated:
-        notes += about_reports(cases)
-    found = Findings([*problems, *questions(model, cases)])
-    if not problems:
+    found, warnings = Findings([*problems, *questions(model, cases)]), cases.remarks()
+    if not problems:  # Otherwise these could rest on the cells at fault.
+        warnings += [*nothing_to_fit(model, cases)] or cautions
         with found.catching():
             model.knot_times(cases)
-    return ListCheck(cases, tuple(found.problems), tuple(notes), dated)
+    if not dated:
+        warnings += about_reports(cases)
+    read = (*cases.overview(dated).splitlines(), *_span(cases))
+    return ListCheck(tuple(found.problems), read, tuple(warnings), cases)
 
 
-def _span(cases: Cases) -> list[str]:
+def _span(cases: Cases) -> Iterator[str]:
     onsets = middles(cases.onset)
-    if not (onsets := onsets[np.isfinite(onsets)]).size:
-        return []
-    return [f"Onsets run from {day_date(onsets.min())} to {day_date(onsets.max())}."]
+    if (onsets := onsets[np.isfinite(onsets)]).size:
+        yield f"Onsets run from {day_date(onsets.min())} to {day_date(onsets.max())}."

@@ -3,10 +3,12 @@
 from datetime import date
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 import epinfer as ei
 from epinfer import InputError, read_linelist
@@ -183,3 +185,42 @@ def test_hidden_rows_are_named_without_the_files_folder(tmp_path):
     cases = read_linelist(tmp_path / "x.xlsx", complete=True)
     assert len(cases) == 3
     assert cases.remarks(named=False)[0].startswith("x.xlsx has rows that are hidden")
+
+
+def test_a_word_for_missing_that_is_also_an_id_never_cuts_a_link(read):
+    rows = ("99,2020-03-01,,,", "b,99,,,index")
+    assert read(*rows, na=99).ids == ("99",)
+    with pytest.raises(InputError, match=r"line 4.*'99' is an id, but is also given to --na"):
+        read(*rows, "c,2020-03-05,,,99", na=99)
+
+
+def test_pairs_with_no_infectors_ids_never_give_r(read):
+    row, dates = "a,b,2020-03-01,2020-03-05", "infector_onset,infectee_onset"
+    assert read(row, header=f"from,to,{dates}", unlinked="imported").shows_spread
+    assert not read(row, header=f"p,q,{dates}", unlinked="imported").shows_spread
+
+
+def test_a_duration_or_a_visit_is_no_exposure(read):
+    assert not read("7,2", "9,3", header="onset,exposure_days").exposed.any()
+    assert not read("2020-03-15,2020-03-15", header="onset,first_contact").exposed.any()
+
+
+def test_an_empty_column_of_onsets_is_named(read):
+    with pytest.raises(InputError, match="no case has an onset date"):
+        read("a,,3,4,")
+
+
+def test_weeks_of_no_known_numbering_are_asked_about(read):
+    rows = ("2026 week 1", "2026 week 2")
+    with pytest.raises(InputError, match="--weeks"):
+        read(*rows, header="onset")
+    assert read(*rows, header="onset", weeks="mmwr").onset[0, 0] == day_number("2026-01-04")
+
+
+def test_a_day_number_in_a_1904_workbook_counts_from_1904(tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = CALENDAR_MAC_1904
+    for row in (["id", "onset"], ["a", 42441], ["b", 42445]):
+        book.active.append(row)
+    book.save(tmp_path / "x.xlsx")
+    assert read_linelist(tmp_path / "x.xlsx", complete=True).onset[0, 0] == day_number("2020-03-13")

@@ -142,3 +142,9 @@ def test_a_check_passes_only_what_can_be_read(data, options):
         assert set(error.problems) <= set(checked.problems)  # noqa: PT017
     else:
         assert cases.ids == checked.cases.ids
+
+
+def test_the_day_of_an_export_and_an_unreadable_outcome_stop_nothing(read):
+    rows = (f"2020-03-{day},2020-04-15" for day in range(13, 19))
+    assert read(*rows, header="onset,updated").report_like == ()
+    assert len(read("7,2020-03-01", "9,2020-03-02", header="onset,death")) == 2

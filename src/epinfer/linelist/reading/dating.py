@@ -44,7 +44,7 @@ def case_windows(
         faults |= dict.fromkeys(case[used & backwards], reason)
     if column := roles.get("outcome"):
         case = np.asarray(described[""])
-        before = clock.cells(column, Findings())[:, 1] <= windows["onset"][case, 0]
+        before = _glance(clock, column)[:, 1] <= windows["onset"][case, 0]
         reason = f"has its '{column}' before its onset (--column outcome=none ignores that column)"
         faults = dict.fromkeys(case[before], reason) | faults
     return windows, faults
@@ -70,11 +70,18 @@ def report_like(clock: Clock, used: Sequence[str], onsets: np.ndarray) -> Iterat
         # Among numbered days, only a heading can tell a day from an age.
         if clock.day_zero is not None and not any(w in column.lower() for w in ("day", "date")):
             continue
-        with Findings().catching():
-            if clock.holds_times(column):
-                start, end = clock.cells(column, Findings()).T
-                later = (start >= np.ceil(onsets[:, 1])) | (
-                    np.isfinite(start) & np.isinf(onsets[:, 1])
-                )
-                if later.sum() > np.sum(end <= onsets[:, 0]):
-                    yield column
+        start, end = _glance(clock, column).T
+        given = np.isfinite(start)
+        later = (start >= np.ceil(onsets[:, 1])) | (given & np.isinf(onsets[:, 1]))
+        stamp = given.sum() > 3 and given.all() and np.ptp(start) == 0  # The day of an export.
+        if later.sum() > np.sum(end <= onsets[:, 0]) and not stamp:
+            yield column
+
+
+def _glance(clock: Clock, column: str) -> np.ndarray:
+    """What can be read of a column that no fit uses, and whose faults so stop nothing."""
+    aside = Findings()
+    with aside.catching():
+        if clock.holds_times(column):
+            return clock.cells(column, aside)
+    return np.full((len(clock.table), 2), np.nan)

@@ -32,7 +32,9 @@ class Linker:
         self.table, self.column = self.sheet.table, self.roles.get("source")
         self.written = mentions.sources_written(self.sheet, self.column)
         self.paired = self._holds_pairs()
-        self.ids, self.case_of = people(self.table, self.roles.get("id"), self.paired, self.found)
+        self.ids, self.case_of = people(
+            self.sheet.plain, self.roles.get("id"), self.paired, self.found
+        )
         self.listed = len(self.ids.names)
         """How many cases have rows. Those that are only named as sources come after them."""
         self.links = Links(excluded=self._excluded())
@@ -40,6 +42,7 @@ class Linker:
     def gather(self) -> list[int]:
         """Fill in `links`, and give the source whose dates each row may hold, or -1."""
         marked = self._marked_imports()
+        mentions.doubt_missing(self.sheet, self.column, self.ids, self.found)
         stated = self._in_pairs() if self.paired else self._in_source_column()
         self._take(stated, self.undirected)
         self._in_related_column()
@@ -66,7 +69,9 @@ class Linker:
             return False
         if "id" not in self.roles:
             return True
-        named = {key(text) for text in self.written if text}
+        named = {
+            key(name) for text in filter(None, self.written) for name in (text, *Ids().split(text))
+        }
         rows = zip(self.table.text(self.roles["id"]), self.written, strict=True)
         roots = (name for name, text in rows if not text or key(text) in mentions.MARKS)
         return not any(name and key(name) in named for name in roots)

@@ -150,5 +150,6 @@ def _classified(cases: Cases, parsed: Parsed, unlinked: str | None) -> Cases:
             known[source] = min(known[source], known[case])
     untraced[roots[known[roots].argmin()]] = False
     undeclared = frozenset(np.array(cases.ids)[unmarked & (unlinked is None)].tolist())
-    paired = cases.paired and unlinked is None
+    # Without the infectors' ids, pairs cannot say how many people each one infected.
+    paired = cases.paired and (unlinked is None or "source" not in dict(cases.columns))
     return replace(cases, untraced=untraced, unmarked=undeclared, paired=paired)

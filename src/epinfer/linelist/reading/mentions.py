@@ -43,6 +43,17 @@ def sources_written(sheet: Sheet, column: str | None) -> list[str | None]:
     return [UNKNOWN if folded(cell) == UNKNOWN else text for text, cell in cells]
 
 
+def doubt_missing(sheet: Sheet, column: str | None, ids: Ids, found: Findings) -> None:
+    """Refuse a source that is both an id and one of the user's words for a missing cell."""
+    cells = zip(sheet.table.text(column), sheet.plain.text(column), strict=True) if column else ()
+    faults = (
+        f"{spot(sheet.table, row, column)}: {quoted(plain)} is an id, but is also given to --na"
+        for row, (text, plain) in enumerate(cells)
+        if plain and not text and plain in ids
+    )
+    found.fault(sheet.table, faults, "Give that case another id.")
+
+
 def in_column(
     table: Table, column: str | None, cells: Sequence[str | None], case_of: Sequence[int], ids: Ids
 ) -> list[Mention]:
@@ -93,7 +104,7 @@ def in_contacts(sheet: Sheet, given: Mapping[str, str], ids: Ids, found: Finding
     """The links in a table of contacts whose infectees are in the list."""
     table, (start, end) = sheet.table, _ends(sheet.table, given)
     mentions, strangers, nameless = [], [], []
-    pairs = zip(sources_written(sheet, start), table.text(end), strict=True)
+    pairs = zip(sources_written(sheet, start), sheet.plain.text(end), strict=True)
     for row, (source, name) in enumerate(pairs):
         if name is None:
             nameless.append(f"{spot(table, row, end)}: the infected case is not named")
@@ -102,6 +113,7 @@ def in_contacts(sheet: Sheet, given: Mapping[str, str], ids: Ids, found: Finding
         else:
             mentions += [Mention(case, part, table, row, start) for part in _names(source, ids)]
     found.fault(table, nameless)
+    doubt_missing(sheet, start, ids, found)
     ids.report_doubts(table, found)
     found.note(STRANGERS, strangers)
     return mentions

@@ -53,10 +53,16 @@ def words(heading: str) -> frozenset[str]:
 
 def event_words(heading: str) -> frozenset[str]:
     """The words that say what a column is the date of."""
-    return frozenset(word.removesuffix("s") for word in words(heading)) - _FILLERS
+    return frozenset(word.replace("symptoms", "symptom") for word in words(heading)) - _FILLERS
 
 
-_ROLE_OF = {event_words(name): role for role, names in TIMES.items() for name in names.split()}
+# A first or last contact may be with a clinic, so only the exact names stand for exposure.
+_ROLE_OF = {
+    event_words(name): role
+    for role, names in TIMES.items()
+    for name in names.split()
+    if "contact" not in name
+}
 
 
 def find_roles(table: Table, given: Mapping[str, str]) -> Roles:
@@ -81,6 +87,8 @@ def find_roles(table: Table, given: Mapping[str, str]) -> Roles:
             f"{table.name} has no column of onset dates among {', '.join(table.columns[:20])}. "
             f"Name it with --column onset=NAME.{table.header_advice}"
         )
+    if "report" not in roles and not any(any(table.text(roles[r])) for r in roles.keys() & ONSETS):
+        raise InputError(f"{table.name}: no case has an onset date.")
     return {
         role: roles[role] for role in dict.fromkeys([*chosen, *_ORDER, *roles]) if role in roles
     }
@@ -125,9 +133,9 @@ def _candidates(
         yield role, by_name(role, names)
         yield role, by_words(role)
         yield f"source_{role}", by_words(role, _INFECTOR) if pairs else []
-    yield "id", _naming(unique, _INFECTEE) if pairs else []
+    yield "id", _naming(unique, _INFECTEE | {"to"}) if pairs else []
     yield from ((role, by_name(role, names)) for role, names in OTHERS.items())
-    yield "source", _naming(unique, _INFECTOR) if pairs else []
+    yield "source", _naming(unique, _INFECTOR | {"from"}) if pairs else []
     ends = [c for c in unique if len(event_words(c)) == 1 and event_words(c) <= _OUTCOMES]
     yield "outcome", [column for column in ends if holds_times(table, column)][:1]
 
