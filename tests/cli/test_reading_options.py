@@ -91,3 +91,9 @@ def test_a_fit_of_differenced_totals_forecasts_new_counts(run):
     assert run("fit", RATE, *ALBA, "--seed", 1, "--out", "fit", "--no-report")[0] == 0
     assert run("forecast", "fit", "--horizon", 1, "--out", "next", "--no-report")[0] == 0
     assert "2023-03-15" in Path("next/forecast.csv").read_text()
+
+
+def test_groups_say_what_was_read(run):
+    words = "fit", RATE, FILES / "wide.csv", "--by", "country", "--cumulative", "--seed", 1
+    status, _, errors = run(*words, "--out", "fits", "--no-report")
+    assert (status, "Alba and Borea: Read 4 rows" in errors) == (0, True)

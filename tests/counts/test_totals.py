@@ -37,6 +37,7 @@ def test_the_totals_of_an_epidemic_are_told_from_its_counts(size):
 def test_growth_alone_is_not_suspect():
     rng = np.random.default_rng(3)
     assert seen(daily([3, 8, 26, 76, 225, 298]))
+    assert seen(daily([50 + day % 7 for day in range(18)]))
     for growth in (0.05, 0.1, 0.2, 0.3):
         assert seen(daily(rng.poisson(20 * np.exp(growth * np.arange(30)))))
 

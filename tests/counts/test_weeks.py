@@ -132,3 +132,16 @@ def test_a_start_at_the_first_row_suits_a_state_or_a_count_of_none():
         len(seen(under("day", [0, 7, 14]), changed(t0=0, observe={"cases": "Poisson(rate)"}))) == 3
     )
     assert seen(under("day", [0, 7]).assign(cases=[0, 9]), changed(t0=0)) == [(0, 0), (9, 7)]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"country": "Alba", "population": 45_000, "cases": [3, 4, 5], "date": SUNDAYS},
+        {"cases": [3, 3, 5], "date": SUNDAYS},
+        {"place": "Alba", "Meldejahr": 2023, "MW": [9, 10, 11], "cases": [3, 4, 5]},
+    ],
+)
+def test_dates_are_found_behind_columns_that_cannot_be_times(columns):
+    table = pd.DataFrame(columns).assign(population=45_000)
+    assert [last for _, last in days(table)] == SUNDAYS

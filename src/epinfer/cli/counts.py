@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from epinfer.cli.console import note
 from epinfer.cli.options import READING, Sheet, Where, given, pairs, spelling_options
-from epinfer.errors import InputError
+from epinfer.errors import InputError, listed
 
 if TYPE_CHECKING:
     from epinfer.counts import Counts
@@ -139,6 +139,18 @@ def read_inputs(
         problem = prepare(model, (as_design if design else read_counts)(data, **reading))
     note(summary(problem))
     return model, problem.counts
+
+
+def describe_groups(model: Model, groups: dict[str, Counts]) -> None:
+    """Say what was read, once for all the groups that are alike."""
+    from epinfer.counts import check
+
+    alike: dict[str, list[str]] = {}
+    for name, counts in groups.items():
+        if (found := check(model, counts)).ok:
+            alike.setdefault(found.read[0], []).append(name)
+    for text, names in alike.items():
+        note(f"{listed(names)}: {text}")
 
 
 def reading_options(context: typer.Context, model: Model) -> dict[str, Any]:

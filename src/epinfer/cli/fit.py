@@ -138,7 +138,9 @@ def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None
     reading = counts.reading_options(context, model)
     if chosen["values"] is not None:
         chosen = chosen | {"values": read_table(chosen["values"], **counts.spelling(context))}
-    fits = fit_groups(model, read_count_groups(context.params["data"], by, **reading), **chosen)
+    groups = read_count_groups(context.params["data"], by, **reading)
+    counts.describe_groups(model, groups)
+    fits = fit_groups(model, groups, **chosen)
     console.conclude(chosen["out"], fits, fits.summary().to_string(**LAYOUT) if fits else "")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,9 @@ def settle(model: Model, counts: Counts) -> Settled:
             problems += readings[name].questions
     with _noting(problems):
         covariates = read_covariates(model, counts)
-    notes = [*counts.table.notes, *(counts.covariates.notes if counts.covariates else ())]
+    tables = filter(None, (counts.table, counts.covariates))
+    # Results keep these notes, and should not give away the user's folders.
+    notes = [note.replace(t.name, Path(t.name).name) for t in tables for note in t.notes]
     if dates == "start" and not counts.dates:
         notes.append(f"Each time is the start of its row, as the heading '{rows.times.name}' says.")
     first = _first_row(counts, rows.times, readings, least)

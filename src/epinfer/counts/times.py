@@ -1,5 +1,6 @@
 """The times of a table's rows: one column of numbers or dates, or a year beside a week or month."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -16,11 +17,13 @@ from epinfer.counts.numbered import (
 )
 from epinfer.errors import InputError
 from epinfer.tables import Table, parse_date, read_table
-from epinfer.tables.cells import folded, quoted
+from epinfer.tables.cells import folded, quoted, words_of
 from epinfer.tables.numbers import looks_like_number
 from epinfer.tables.questions import Question, listed
 from epinfer.tables.spellings import is_value
 from epinfer.tables.weeks import Period
+
+_TIME = re.compile(r"\b(t|time|date|day|week|wk|month|year)s?\b")
 
 
 class Times(NamedTuple):
@@ -81,14 +84,30 @@ def frame_table(name: str, frame: pd.DataFrame, period: str | None) -> TimedTabl
 def first_column(table: Table, passing: Iterable[str]) -> str:
     """The first column, passing over those that only say which rows these are.
 
-    So are labels, such as a place's name, that stand before dates.
+    A first column that cannot hold times, such as a place's name, gives way to one of dates.
     """
     labels = {table.find(name) for name in passing}
     columns = [column for column in table.columns if column not in labels] or table.columns
     valued = (name for name in columns if any(map(is_value, set(table.written(name)))))
     found = next(valued, columns[0])
-    dated = found != columns[0] and (table.holds_dates(found) or calendar_parts(table, found))
-    return found if dated else columns[0]
+    if _holds_text_dates(table, found) or calendar_parts(table, found):
+        return found
+    timely = _distinct(table, found) or _TIME.search(words_of(found))
+    signs = found == columns[0], bool(timely), table.holds_dates(found)
+    if sum(signs) > 1:
+        return found
+    dated = [name for name in label_columns(table, ()) if _holds_text_dates(table, name)]
+    sure = len(dated) == 1 and (found != columns[0] or _distinct(table, dated[0]))
+    return dated[0] if sure else columns[0]
+
+
+def _distinct(table: Table, column: str) -> bool:
+    return len(set(table.written(column))) == len(table)
+
+
+def _holds_text_dates(table: Table, column: str) -> bool:
+    """A number such as a population may pass for a spreadsheet's day number."""
+    return table.holds_dates(column) and not all(map(looks_like_number, table.written(column)))
 
 
 def row_times(

@@ -28,6 +28,9 @@ def looks_cumulative(values: np.ndarray, heading: str) -> bool:
     steps = np.diff(totals)
     if not np.any(steps > 0) or np.mean(steps < 0) > MOST_FALLS:
         return False
+    corrections = steps[(steps < 0) & (totals[1:] > 0.2 * totals[:-1])]  # Others start a new year.
+    if -corrections.sum() > 0.3 * steps[steps > 0].sum():
+        return False
     if _HEADING.search(words_of(heading)):
         return True
     noiseless = np.all(np.diff(steps) >= -1) and np.all(steps > 0)

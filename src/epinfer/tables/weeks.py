@@ -16,11 +16,11 @@ WEEK_WORD = r"(?:(?:epi|iso|mmwr)[ _]?)?(?:week|wk|woche|semaine|semana|sem|[eck
 """What stands before a week's number in a cell."""
 
 _HEADINGS: dict[Period, str] = {
-    "week": r"week|wk|woche|semaine|semana|settimana|vecka|viikko|\b([eck]w|se|sem|u[gk]e|epiw)\b",
+    "week": r"week|wk|woche|semaine|semana|settimana|vecka|viikko|\b([eckm]w|se|sem|u[gk]e|epiw)\b",
     "month": r"month|monat|mois|\b(mes|mês|mese|maand)\b",
 }
 _NAMED = {
-    "iso": r"\biso|\bkw\b|woche|vecka|viikko|\bu[gk]e\b",
+    "iso": r"\biso|\b[km]w\b|woche|vecka|viikko|\bu[gk]e\b",
     "mmwr": r"mmwr|\bcdc",
 }
 _NAMED_IN_TITLE = {"iso": r"\biso week", "mmwr": r"\bmmwr\b|\bcdc week"}
