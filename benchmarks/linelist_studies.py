@@ -83,7 +83,7 @@ def recovery_rows(count):
     imports = [
         replace(x, table=x.table.replace({"source": {"unknown": "index"}})) for x in untraced
     ]
-    finished = [ei.read_linelist(x.table, complete=True) for x in known]
+    finished = [ei.read_linelist(x.table, complete=True, outliers="keep") for x in known]
     yield "Every source known", "as of the cut-off", *recovery_cells(x.cases() for x in known)
     yield "", "complete, wrongly", *recovery_cells(finished)
     yield "40% of sources unknown", "untraced", *recovery_cells(x.cases() for x in untraced)
