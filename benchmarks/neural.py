@@ -1,6 +1,7 @@
 """Neural posteriors beside sbi's, each trained in a new process and scored as sbibm does."""
 
 import json
+import shutil
 import time
 
 import numpy as np
@@ -84,6 +85,7 @@ def sir_by_sbi(bench, seen, n, seed):
 
 def sir(bench):
     bench.peer("sbi")
+    shutil.copy(bench.input("models/sir.toml"), bench.work)  # The reference posterior's model.
     exact = pd.read_csv(bench.input("data/sir/reference_posterior.csv"))[["beta", "gamma"]]
     seen = pd.read_csv(bench.work / "sir_reports.csv")["reports"].to_numpy()[None]
     n, seeds = bench.size(8000, 200), range(1, bench.size(5, 1) + 1)

@@ -38,6 +38,7 @@ CONTENTS = {
     "How long will I wait?": {
         "commands": ("Whole commands", "commands.commands"),
         "entry-points": ("Every entry point, on other models", "entry_points.counts"),
+        "checks": ("The checks of a fit", "verdicts.cost"),
         "reports": ("Reports", "commands.reports"),
         "studies": ("Calibration and recovery studies", "commands.studies"),
     },
@@ -48,6 +49,8 @@ CONTENTS = {
     "Can I trust the intervals?": {
         "calibration": ("Calibration", "calibration.studies"),
         "bands": ("Coverage of bands", "calibration.bands"),
+        "verdicts": ("Verdicts on right and wrong models", "verdicts.rates"),
+        "modes": ("Narrow modes", "verdicts.modes"),
         "power": ("The checks can fail", "calibration.power"),
         "fuzz": ("Random models and files", "fuzz.section"),
     },

@@ -23,8 +23,8 @@ from epinfer.results.frozen import Frames
 POWERS = {"weaker": 0.5, "stronger": 2.0}
 """For a normal prior, these double and halve the variance."""
 SHIFT, WIDENING = 0.2, 1.2
-PRESSING = 0.15
-"""Of a normal posterior, this share is within an sd of a bound that cuts off 3%."""
+PRESSING = 0.03
+"""Of a normal posterior, this share is within a quarter of an sd of a bound that cuts off 5%."""
 _SHARES = (0.5, 0.025, 0.975, 0.16, 0.84)
 
 
@@ -174,8 +174,9 @@ def pressed_bounds(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarr
         for key, value in part.arguments.items():
             if key in ("low", "high", "lower", "upper"):
                 bound = np.broadcast_to(value, x.shape)
-                if (near := np.abs(x - bound) < np.std(x - bound)).mean() > PRESSING:
-                    yield name, bound, near
+                distances = np.abs(x - bound) / (np.std(x - bound) or np.nan)
+                if (distances < 0.25).mean() > PRESSING:
+                    yield name, bound, distances < 1
 
 
 def _quantiles(draws: Columns, weights: np.ndarray | None = None) -> pd.DataFrame:
