@@ -54,7 +54,7 @@ def check_one_step(
         rows, name = np.flatnonzero(filled[:, j]), problem.columns[j]
         observed = problem.values[rows, j]
         z = quantile_residuals(predicted, observed, rng)
-        tables.append(_table(problem, name, rows, predicted, observed, z))
+        tables.append(_table(problem, name, rows, np.hstack([*predicted]), observed, rng))
         outlier, lone = _outlier(predicted, observed, surprise[rows])
         made = [*[outlier] * lone, *run_tests(z, _days(problem, rows)), outlier]
         found += [(test, name, rows) for test in made]
@@ -67,15 +67,15 @@ def _table(
     problem: Problem,
     name: str,
     rows: np.ndarray,
-    predicted: np.ndarray,
+    pooled: np.ndarray,
     observed: np.ndarray,
-    z: np.ndarray,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
     times = problem.counts.times
     label = "time" if times.name in ("observed", "residual") else times.name
-    table = bands(label, times.labels[rows], {name: np.concatenate(predicted.swapaxes(1, 2))})
+    table = bands(label, times.labels[rows], {name: pooled.T})
     table.insert(2, "observed", observed)
-    return table.assign(residual=np.sort(z, axis=0)[len(z) // 2])
+    return table.assign(residual=quantile_residuals(pooled, observed, rng))
 
 
 def _days(problem: Problem, rows: np.ndarray) -> np.ndarray | None:
