@@ -111,8 +111,22 @@ def test_predicted_delays_allow_for_the_cut_off():
     check = ei.prior_predictive(model, ei.read_linelist(table, as_of="2020-01-07"), n=500, seed=2)
     start, days = np.linspace(0.0005, 0.9995, 1000)[:, None], np.arange(8)
     below = stats.lognorm.cdf(days - start, 0.45, scale=np.exp(2))
-    wanted = np.mean(np.diff(below) @ days[:-1] / below[:, -1])
+    later = np.diff(below)[:, 1:]  # Those ill on the day of exposure are not checked.
+    wanted = np.mean(later @ days[1:-1] / later.sum(axis=1))
     assert check.simulated["incubation: mean"].mean() == pytest.approx(wanted, abs=0.04)
+
+
+def test_windows_that_are_cut_at_onset_are_not_taken_for_short_incubation():
+    rng, first = np.random.default_rng(0), pd.Timestamp("2020-01-01")
+    ill = np.floor(rng.uniform(0, 5, 600) + rng.lognormal(1.6, 0.45, 600))
+    # Half were exposed for five days. The rest live with the source, so their windows run to onset.
+    days = {"onset": ill, "exposure_upper": np.where(np.arange(600) % 2, ill, np.minimum(ill, 4))}
+    table = pd.DataFrame({name: first + pd.to_timedelta(x, "D") for name, x in days.items()})
+    cases = ei.read_linelist(table.assign(exposure_lower=first), complete=True)
+    model = ei.LineListModel(
+        delays_only=True, priors={"mu_inc": "Normal(1.6, 1e-6)", "sigma_inc": 0.45}
+    )
+    assert ei.prior_predictive(model, cases, n=500, seed=1).ok
 
 
 def test_priors_for_another_disease_are_flagged():

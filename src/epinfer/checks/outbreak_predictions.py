@@ -102,7 +102,8 @@ class _Replay:
             self.checked[process.rng.choice(len(cases), MOST_CHECKED, replace=False)] = True
         self.dated = bounded(cases.onset) & (np.diff(cases.onset)[:, 0] <= WIDEST_WINDOW)
         self.exposed = self.dated & (np.diff(cases.exposure)[:, 0] <= WIDEST_WINDOW)
-        self.exposed &= cases.exposure[:, 1] <= cases.onset[:, 1]
+        # A window that runs up to onset was cut there, so is narrow only if incubation was short.
+        self.exposed &= np.ceil(cases.exposure[:, 1]) <= cases.onset[:, 0]
         usual = float(np.exp(np.median(process.values["mu_inc"])))
         self.rough = guess(cases, tighten(cases), usual).onset.clip(max=cases.cutoff)
 
@@ -113,9 +114,9 @@ class _Replay:
             onset = people.infection + process.incubation(people.draw)
             return people._replace(onset=onset, report=onset + process.lag(people.draw))
 
-        # Cases ill before their window's last day are not in `exposed`, so none is simulated.
+        # Cases ill by their window's last day are not in `exposed`, so none is simulated.
         windows = self.cases.exposure[rows]
-        return self._onsets(rows, rows, fall_ill, np.ceil(windows[:, 1]) - 1) - windows.mean(axis=1)
+        return self._onsets(rows, rows, fall_ill, np.ceil(windows[:, 1])) - windows.mean(axis=1)
 
     def serial(self) -> np.ndarray:
         linked = (self.sources >= 0) & self.dated & self.dated[self.sources]
