@@ -174,3 +174,8 @@ def test_reading_a_csv_and_importing_results_load_nothing_heavy(tmp_path):
         "print({'scipy', 'xarray', 'arviz_stats', 'python_calamine', 'h5py'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"set()"
+
+
+def test_a_header_is_found_above_a_row_with_no_values(table):
+    content = "Exported:,2021-05-01\n\nday,cases,note\n#REF!,-,late\n2,125,\n"
+    assert table(content).columns == ("day", "cases", "note")

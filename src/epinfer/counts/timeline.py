@@ -22,6 +22,7 @@ SLACK = 0.15
 """Rows this much of an interval further apart still follow each other: times get rounded."""
 
 _EPOCH = np.datetime64("1970-01-01")
+_LAST_DAY = 2_932_896  # The end of the year 9999.
 _DAY = np.timedelta64(1, "D")
 
 
@@ -123,8 +124,8 @@ class Timeline:
 
     def describe(self, position: float) -> str:
         """A position in words."""
-        if not self.dated:
-            return f"t = {position:.10g}"
+        if not self.dated or abs(position) > _LAST_DAY:
+            return f"t = {self.t(position):.10g}"
         date = str(moments(position)).removesuffix("T00:00:00")
         return f"t = {self.t(position):.10g} ({date})"
 

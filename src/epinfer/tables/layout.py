@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import mode
 
 from epinfer.errors import InputError
@@ -150,7 +151,7 @@ def _header_row(grid: Grid) -> int:
             break
         after_gap = grid.numbers[i] > grid.numbers[i - 1] + 1
         wider = len(row) > max(map(len, rows[:i])) - after_gap
-        if _names_only(row) and wider and any(map(is_value, rows[i + 1])):
+        if _names_only(row) and wider and any(map(is_value, chain(*rows[i + 1 : i + 3]))):
             return i
     return first
 
