@@ -175,7 +175,7 @@ def test_dates_covariates_empty_cells_and_require_survive_saving(times, tmp_path
         model, data, covariates=scales, method="npe", network=tmp_path, verify=False, seed=1
     )
     assert fit.draws.equals(trained.fit(data, seed=1).draws)
-    assert "simulations failed, at rate from 9" in fit.warnings[0]
+    assert any("simulations failed, at rate from 9" in text for text in fit.warnings)
     # A flat prior and 5 counts from an exposure of 4 give Gamma(6, rate 4).
     assert (fit.draws.rate.mean(), fit.draws.rate.std()) == pytest.approx((1.5, 0.61), abs=0.2)
     with pytest.raises(ei.InputError, match="covariates"):
