@@ -127,6 +127,9 @@ def test_a_sum_is_never_partial_or_double():
     assert seen(table.drop(9), sum=True, gaps="zero")[1] == (42, 1)
     assert len(seen(table.drop(9), sum=True, gaps="missing")) == 7
     assert len(seen(table.assign(cases=table.cases.drop(9)), sum=True)) == 7
+    with pytest.raises(ei.InputError, match="'released' marks versions"):
+        read(table.rename(columns={"age": "released"}), sum=True)
+    assert len(ei.check(changed(), table.drop(9)).problems) == 1
     for label in ("Total", "everyone"):
         total = daily(sum(part.cases for part in parts), age=label)
         with pytest.raises(ei.InputError, match="count twice"):

@@ -119,7 +119,8 @@ class _Attempt:
     source: Any
     options: dict[str, Any]
     problems: dict[str, None] = field(default_factory=dict)
-    rows_dropped: bool = False
+    rows_changed: bool = False
+    """Whether rows were dropped or added up, which may make gaps that the table does not have."""
 
     def run(self) -> Problem | None:
         try:
@@ -146,17 +147,18 @@ class _Attempt:
 
     def _get_past(self, error: InputError, of_times: bool) -> bool:
         """Note an error, and say whether there is a new way on."""
-        if not (self.rows_dropped and isinstance(error, GapQuestion)):
+        if not (self.rows_changed and isinstance(error, GapQuestion)):
             self.problems[str(error)] = None
         if not isinstance(error, Question):
             return False
         if of_times and 0 < len(error.rows) < len(self.source):
             self.source = self.source.take(np.delete(np.arange(len(self.source)), error.rows))
-            self.rows_dropped = True
+            self.rows_changed = True
             return True
         if of_times and len(error.rows):
             return False
         before = dict(self.options)
+        self.rows_changed |= "sum" in error.answer
         for name, answer in error.answer.items():
             self.options[name] = self._with(name, answer)
         return any(self.options[name] != before.get(name) for name in error.answer)

@@ -9,7 +9,7 @@ from epinfer.counts.gaps import GapQuestion
 from epinfer.counts.times import label_columns
 from epinfer.errors import InputError
 from epinfer.tables import Table
-from epinfer.tables.cells import folded, quoted
+from epinfer.tables.cells import folded, quoted, words_of
 
 _TOTALS = {
     "total",
@@ -23,6 +23,7 @@ _TOTALS = {
     "todos",
     "00+",
 }
+_VERSIONS = {"release", "released", "release date", "as of", "issue", "version", "vintage"}
 _FEWEST_TIMES = 6
 """So many sums that equal one of their rows are no coincidence."""
 
@@ -67,7 +68,7 @@ def add_up(
 
 
 def _refuse_totals(cells: Cells, labels: list[str]) -> None:
-    """Refuse rows that already hold the sum of the others, as their labels or values show."""
+    """Refuse rows that repeat the others or hold their sum, as their labels or values show."""
     table, advice = (
         cells.table,
         "so --sum would count twice. Choose rows with --where COLUMN=VALUE.",
@@ -75,6 +76,10 @@ def _refuse_totals(cells: Cells, labels: list[str]) -> None:
     values, times = np.nan_to_num(cells.values), cells.slots.max() + 1
     for column in labels:
         texts = table.written(column)
+        if words_of(column) in _VERSIONS and len(set(texts)) > 1:
+            raise InputError(
+                f"{table.name}: '{column}' marks versions of the same counts, {advice}"
+            )
         totals = {text for text in set(texts) if folded(text) in _TOTALS}
         rows = [row for row, text in enumerate(texts) if text in totals]
         if times / 2 < len(rows) * len(cells.columns) and len(rows) < len(texts):
