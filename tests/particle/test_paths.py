@@ -65,7 +65,7 @@ def test_paths_follow_a_last_row_that_jumps_however_few_particles_the_fit_had(pa
     paths, sd = ei.states(fit, draws=4000, seed=1, progress=False), np.sqrt(variances[-1])
     assert paths.values["x"][:, -1].mean() == pytest.approx(means[-1], abs=0.07 * sd)
     assert paths.values["x"][:, -1].std() == pytest.approx(sd, rel=0.06)
-    assert not paths.failures
+    assert len(paths.failures) == len(fit.failures)  # So short a fit may have its own.
 
 
 def test_paths_from_too_few_particles_fail(monkeypatch):

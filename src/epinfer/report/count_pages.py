@@ -5,6 +5,7 @@ from functools import partial
 
 from epinfer.checks.predictive import stored_check
 from epinfer.counts import Problem
+from epinfer.counts.summary import summary
 from epinfer.errors import InputError
 from epinfer.particle import hidden
 from epinfer.particle.paths import Paths
@@ -33,7 +34,7 @@ def of_fit(fit: Fit) -> Outline:
             *_simulations(fit),
             *_states(fit, problem),
             *fit_parts.parameter_sections(fit, fitted),
-            fit_parts.record(fit, _model_facts(fit)),
+            fit_parts.record(fit, [("Data", summary(problem)), *_model_facts(fit)]),
         ],
     )
 
