@@ -101,19 +101,15 @@ class Outcome:
         careful = [*changes, *cautions.assumptions(model, cases, last_r if answers else math.inf)]
         careful += filter(None, [self._youth.caution])
         found, tables = self.mixing | self._figures, {"cases": stored.case_table(cases)}
-        outputs = {} if cases.show_ids else {"pseudonyms": key_table(cases)}
-        if cases.left_out:
-            outputs["left_out"] = pd.DataFrame(cases.left_out, columns=["id", "reason"])
+        outputs = _rosters(cases)
         if not (model.delays_only or "log_R_init" in names):
             outputs["rt"] = rt_table(model, cases, self._values, problem, last_r)
-        if (cases.candidates > 1).any() and answers:
+            tables |= {} if cases.complete else {"states": self._state_table(seed)}
+        if answers and (cases.candidates > 1).any():
             chains = len(self.run.heads)
-            outputs["sources"], gap = states.sources(self._state, problem, cases, chains)
-            found["source_gap"] = gap
-        if "rt" in outputs and not cases.complete:
-            shape = self.run.heads.shape[:2]
-            numbers = np.arange(math.prod(shape)).reshape(shape)[:, :: self.run.thin].ravel()
-            tables["states"] = states.state_table(self._state, numbers, problem, cases, seed)
+            outputs["sources"], found["source_gap"] = states.sources(
+                self._state, problem, cases, chains
+            )
         notes = list(cautions.notes(model, cases))
         if not self.run.whole:
             notes.append(f"The run was stopped at {self.run.heads.shape[1]:,} draws a chain.")
@@ -127,6 +123,11 @@ class Outcome:
             "tables": tables,
             "outputs": outputs,
         }
+
+    def _state_table(self, seed: int) -> pd.DataFrame:
+        shape = self.run.heads.shape[:2]
+        numbers = np.arange(math.prod(shape)).reshape(shape)[:, :: self.run.thin].ravel()
+        return states.state_table(self._state, numbers, self.problem, self.cases, seed)
 
     def _failures(self, found: dict[str, Any], spent: float | None) -> list[str]:
         """A run that was stopped gives the cause, and no advice to draw more."""
@@ -157,3 +158,11 @@ class Outcome:
     @cached_property
     def _state(self) -> State:
         return self.evaluator()(np.concatenate(self.run.thinned))
+
+
+def _rosters(cases: Cases) -> dict[str, pd.DataFrame]:
+    """Who is who in the report, and who was left out."""
+    tables = {} if cases.show_ids else {"pseudonyms": key_table(cases)}
+    if cases.left_out:
+        tables["left_out"] = pd.DataFrame(cases.left_out, columns=["id", "reason"])
+    return tables
