@@ -23,7 +23,7 @@ bench: .venv/installed-dev
 
 gpu-checks: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[dev,gpu]'
-	$(BIN)/python -c 'from epinfer.engine.gpu.machine import find_gpu; print(find_gpu().name)'
+	$(BIN)/python -c 'from epinfer.engine.backends.gpu.machine import find_gpu; print(find_gpu().name)'
 	$(BIN)/pytest -q tests/gpu
 	$(MAKE) bench ONLY=gpu
 

@@ -5,7 +5,7 @@ from harness import markdown, table
 from scipy import stats
 
 import epinfer as ei
-from epinfer.checks.experiment import closeness
+from epinfer.checks.studies.experiment import closeness
 
 SIR = "sbc sir.toml sir_reports.csv --method"
 LIST = "linelist sbc --max-cases 30 --priors"

@@ -5,7 +5,7 @@ import pandas as pd
 from harness import markdown, table
 
 import epinfer as ei
-from epinfer.linelist.young import too_young
+from epinfer.linelist.results.young import too_young
 from epinfer.results import convergence
 
 LEVELS = {"median": 0.5, "lower_95": 0.025, "upper_95": 0.975}

@@ -5,7 +5,7 @@ from harness import markdown, table
 from linelist_lists import of_size, with_superspreader
 
 import epinfer as ei
-from epinfer.linelist.young import too_young
+from epinfer.linelist.results.young import too_young
 
 SHORT_RUN = ("--chains", 2, "--warmup", 100, "--draws", 100)
 QUICK_RUN = ("--chains", 1, "--warmup", 40, "--draws", 10)

@@ -10,7 +10,7 @@ from harness import markdown, table
 from linelist_lists import CONSTANT, SHORT, outbreaks, paired, untidy, widened
 
 import epinfer as ei
-from epinfer.linelist.young import too_young
+from epinfer.linelist.results.young import too_young
 
 WALK = ei.LineListModel()
 GROWING = SHORT | {"log_R_init": math.log(2), "phi_inv_sqrt": 0.7}

@@ -44,7 +44,7 @@ def train(settings):
     """What epinfer's process does. Like sbi's, it reads job.npz and writes result.npz."""
     import jax
 
-    import epinfer.neural.training  # noqa: F401 - imports are not timed for either tool
+    import epinfer.inference.neural.training.trainer  # noqa: F401 - imports are not timed for either tool
 
     jax.config.update("jax_enable_compilation_cache", False)
     options, observations = json.loads(settings), np.load("job.npz")["observations"]

@@ -8,9 +8,9 @@ from filters import HEADLINE, reference
 from harness import Skip, figure, markdown, table, verdict
 
 import epinfer as ei
-from epinfer.counts import prepare
-from epinfer.engine.devices import filters_on
-from epinfer.engine.gpu import machine
+from epinfer.engine.backends.devices import filters_on
+from epinfer.engine.backends.gpu import machine
+from epinfer.series import prepare
 
 # Filters, particles, and the least that pypomp's time over ours should be.
 RACES = {"sir": (4096, 1024, 4), "sir_large": (4096, 1024, 2), "london_measles": (360, 5000, 2)}

@@ -19,7 +19,7 @@ import page
 from harness import HERE, PEERS, Bench, Skip, markdown
 from llvmlite.binding import get_host_cpu_features
 
-from epinfer.runtime import thread_count
+from epinfer.system.runtime import thread_count
 
 VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2", "neon": "NEON"}
 

@@ -9,9 +9,9 @@ from joblib import Parallel, delayed
 from scipy import stats
 
 import epinfer as ei
-from epinfer.checks.one_step import DRAWS, check_one_step
-from epinfer.counts import prepare
+from epinfer.checks.predictive.one_step import DRAWS, check_one_step
 from epinfer.engine.simulator import Simulations
+from epinfer.series import prepare
 
 STARTERS = {"sir": "sir_reports.csv", "walk": "walk_counts.csv", "seir": "seir_counts.csv"}
 LEVEL = {"parameters": {"rate": "LogNormal(1, 1.5)"}, "observe": {"y": "Poisson(rate)"}}

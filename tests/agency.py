@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 import epinfer as ei
-from epinfer.counts import prepare, restore
+from epinfer.series import prepare, restore
 
-FILES = Path(__file__).parent / "counts" / "files"
+FILES = Path(__file__).parent / "series" / "files"
 RATE = ei.Model.from_file(FILES / "rate.toml")
 
 

@@ -12,8 +12,8 @@ import openpyxl
 import pandas as pd
 
 import epinfer as ei
-from epinfer.counts import prepare
-from epinfer.counts.series import read_series
+from epinfer.series import prepare
+from epinfer.series.reading.series import read_series
 
 DAYS = [
     *("{0:%Y-%m-%d}", "{0:%Y/%m/%d}", "{0:%Y%m%d}", "{0:%Y-%m-%d} 00:00:00", "{0:%d %b %Y}"),

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import epinfer as ei
-from epinfer.counts import prepare
+from epinfer.series import prepare
 
 EXACT = {
     "({} + {})": operator.add,

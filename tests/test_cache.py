@@ -16,10 +16,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from epinfer.cache import cache_folder, keep, recall
-from epinfer.engine import caching
-from epinfer.engine.compiling import c_function, entry_point, import_source
-from epinfer.jax_setup import compile_cache
+from epinfer.engine.compile import caching
+from epinfer.engine.compile.jit import c_function, entry_point, import_source
+from epinfer.system.cache import cache_folder, keep, recall
+from epinfer.system.jax_setup import compile_cache
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
 SOURCE = "def triple(x):\n    return 3 * x\n"
@@ -100,7 +100,7 @@ def test_an_entry_under_anothers_name_is_a_miss(root):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
 def test_two_kinds_of_cpu_start_cold_on_one_cache(root):
     script = f"""if True:
-        from epinfer.engine.compiling import entry_point, import_source
+        from epinfer.engine.compile.jit import entry_point, import_source
         triple = entry_point(import_source({SOURCE!r}).triple)
         print(triple(1.5), triple.stats.cache_hits.total())"""
 

@@ -1,6 +1,6 @@
 """What a computation takes from its surroundings."""
 
-from epinfer.runtime import thread_count
+from epinfer.system.runtime import thread_count
 
 
 def test_a_cpu_quota_limits_the_threads(monkeypatch):

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import epinfer as ei
-from epinfer.report import style
+from epinfer.report.figures import style
 
 examples = Path(str(files("epinfer") / "examples"))
 seir = ei.fit(ei.Model.from_file(examples / "seir.toml"), examples / "seir_counts.csv", seed=1)

@@ -11,23 +11,23 @@ from typing import Any
 
 import pandas as pd
 
-from epinfer.cluster import as_executor, submitted
-from epinfer.counts import Counts, prepare
-from epinfer.counts.problem import free_name
-from epinfer.counts.reading import TableSource
-from epinfer.engine.devices import check_device
+from epinfer.api import fit
+from epinfer.engine.backends.devices import check_device
 from epinfer.errors import InputError, listed, suggest
-from epinfer.fitting import fit
 from epinfer.model import Model
-from epinfer.model.source import Entry
-from epinfer.model.structure import as_date
-from epinfer.progress import Progress, reporting
+from epinfer.model.parse.source import Entry
+from epinfer.model.parse.structure import as_date
 from epinfer.results import Fit
 from epinfer.results.display import as_html, as_text
 from epinfer.results.fit import interrupted
 from epinfer.results.group_folders import GroupFolder
 from epinfer.results.verdicts import Verdict, verdict_of
-from epinfer.runtime import choose_seed, placed
+from epinfer.series import Counts, prepare
+from epinfer.series.problem import free_name
+from epinfer.series.reading.counts import TableSource
+from epinfer.system.cluster import as_executor, submitted
+from epinfer.system.progress import Progress, reporting
+from epinfer.system.runtime import choose_seed, placed
 from epinfer.tables import Table, read_table
 from epinfer.tables.names import group_key
 

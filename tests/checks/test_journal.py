@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import epinfer as ei
-from epinfer.checks.journal import Journal
+from epinfer.checks.studies.journal import Journal
 
 BOX = ei.Simulator(lambda p, rng: rng.normal(p["a"])[:, None], {"a": ei.Normal(0, 1)})
 

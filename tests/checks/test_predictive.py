@@ -5,7 +5,7 @@ from models import REPORTS_FILE, SIR, table
 from scipy import stats
 
 import epinfer as ei
-from epinfer.counts import prepare
+from epinfer.series import prepare
 
 RATE = ei.Model(
     time_unit="day",

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from epinfer.checks import uniformity
-from epinfer.checks.uniformity import GRID, band, counts_below, p_value
+from epinfer.checks.studies import uniformity
+from epinfer.checks.studies.uniformity import GRID, band, counts_below, p_value
 
 
 def inside(values, limits):

@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 import epinfer as ei
-from epinfer.checks import residuals, verdict
+from epinfer.checks import verdict
+from epinfer.checks.predictive import residuals
 
 LEVEL = ei.Model(parameters={"rate": "LogNormal(3, 1)"}, initial={}, observe={"y": "Poisson(rate)"})
 WALK = ei.Model(

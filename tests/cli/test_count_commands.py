@@ -152,7 +152,7 @@ def test_groups_are_fitted_in_one_command(run):
 
 
 def test_a_run_that_fell_short_goes_on_from_its_checkpoint(run, monkeypatch):
-    monkeypatch.setattr("epinfer.particle.checkpoint.SECONDS_BETWEEN", 0)
+    monkeypatch.setattr("epinfer.inference.pmcmc.checkpoint.SECONDS_BETWEEN", 0)
     words = "fit", SIR_FILE, REPORTS_FILE, "--out", "fit"
     assert run(*words, "--draws", 100)[0] == 3
     assert "went on from" in run(*words, "--draws", 100, "--overwrite")[2]

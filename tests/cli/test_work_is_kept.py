@@ -13,8 +13,8 @@ import pytest
 from models import REPORTS_FILE, SIR_FILE
 
 import epinfer as ei
-from epinfer.particle.run import Run
-from epinfer.particle.weighting import Weighting
+from epinfer.inference.importance.adaptive import Weighting
+from epinfer.inference.pmcmc.run import Run
 
 FIT = "fit", SIR_FILE, REPORTS_FILE, "--no-report", "--out", "fit"
 RATE = """
@@ -71,10 +71,10 @@ def test_the_users_own_checkpoint_is_kept(run, network, more):
 
 
 def test_a_file_that_takes_the_checkpoints_name_meanwhile_is_kept(run, monkeypatch, caplog):
-    monkeypatch.setattr("epinfer.particle.checkpoint.SECONDS_BETWEEN", 0)
+    monkeypatch.setattr("epinfer.inference.pmcmc.checkpoint.SECONDS_BETWEEN", 0)
     mine = []
     monkeypatch.setattr(
-        "epinfer.particle.checkpoint.Checkpoint.resume",
+        "epinfer.inference.pmcmc.checkpoint.Checkpoint.resume",
         lambda _: mine.append(users_checkpoint()) or 0.0,
     )
     assert run(*FIT, "--seed", 1)[0] == 0

@@ -42,7 +42,7 @@ def scheduler(tmp_path_factory):
 
 @pytest.fixture
 def client(scheduler, monkeypatch):
-    monkeypatch.setattr("epinfer.engine.remote.WORTH_A_TASK", 500_000)
+    monkeypatch.setattr("epinfer.engine.backends.remote.WORTH_A_TASK", 500_000)
     with distributed.get_task_stream(scheduler[0]) as stream:
         yield scheduler[0]
     assert stream.data, "nothing ran on the cluster"

@@ -7,7 +7,7 @@ import pytest
 from models import REPORTS_FILE, SIR, TRUTH
 
 import epinfer as ei
-from epinfer.cluster import in_order
+from epinfer.system.cluster import in_order
 
 
 class Stalled(Executor):
@@ -45,7 +45,7 @@ CALLS = {
     ("error", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (BrokenExecutor, ei.InputError)]
 )
 def test_the_jobs_that_are_left_are_cancelled(call, room, error, raised, monkeypatch):
-    monkeypatch.setattr("epinfer.engine.remote.WORTH_A_TASK", 1000)
+    monkeypatch.setattr("epinfer.engine.backends.remote.WORTH_A_TASK", 1000)
     executor = Stalled(error(), room)
     with pytest.raises(raised):
         CALLS[call](executor)

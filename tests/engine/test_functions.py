@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from epinfer.engine import functions, streams
+from epinfer.engine.random import streams
+from epinfer.engine.simd import functions
 
 rng = np.random.default_rng(0)
 EDGES = [0.0, -0.0, 1.0, -1.0, 2.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e308, 709.7, -744.0]

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from epinfer.engine import kernels, quantiles, samplers
-from epinfer.engine.intrinsics import caller, pointer
-from epinfer.engine.lanes import ARGUMENT, FIRST_MODEL_ROW, STRIDE, new_workspace
-from epinfer.engine.quantiles import LEAST_EXPANDED
-from epinfer.engine.vectors import GROUP
+from epinfer.engine.compile import kernels
+from epinfer.engine.random import quantiles, samplers
+from epinfer.engine.random.quantiles import LEAST_EXPANDED
+from epinfer.engine.simd.intrinsics import caller, pointer
+from epinfer.engine.simd.lanes import ARGUMENT, FIRST_MODEL_ROW, STRIDE, new_workspace
+from epinfer.engine.simd.vectors import GROUP
 
 LARGEST_NORMAL = -special.ndtri(2.0**-85)  # A word and its 53 further digits.
 OUT = FIRST_MODEL_ROW * STRIDE

@@ -14,13 +14,13 @@ from families import (
 from scipy import stats
 
 import epinfer as ei
-from epinfer.counts import prepare
-from epinfer.engine.filters import Filters
-from epinfer.engine.lanes import LANES
-from epinfer.engine.quantiles import LEAST_EXPANDED
-from epinfer.engine.rough import MOST_SUMMED
+from epinfer.engine.filter.bootstrap import Filters
+from epinfer.engine.random.quantiles import LEAST_EXPANDED
+from epinfer.engine.random.quantiles_float32 import MOST_SUMMED
+from epinfer.engine.simd.lanes import LANES
+from epinfer.engine.simd.vectors import GROUP
 from epinfer.engine.simulator import Simulations
-from epinfer.engine.vectors import GROUP
+from epinfer.series import prepare
 
 MEANS = [0.01, 1, 5, 12, 50, 1e3, 1e7]
 MEANS += [edge + side for edge in (LEAST_EXPANDED, MOST_SUMMED) for side in (-0.01, 0, 0.01)]

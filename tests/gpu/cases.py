@@ -4,7 +4,7 @@ import numpy as np
 from models import table
 
 import epinfer as ei
-from epinfer.counts import prepare
+from epinfer.series import prepare
 
 FORMULAS = [
     "a + b - a * b / (1 + b * b)",

@@ -1,8 +1,8 @@
 import pytest
 
 from epinfer import InputError
-from epinfer.engine.gpu import machine
-from epinfer.engine.gpu.host import Host
+from epinfer.engine.backends.gpu import machine
+from epinfer.engine.backends.gpu.host import Host
 
 HOST = Host()
 

@@ -16,9 +16,9 @@ from llvmlite import binding
 from numba_cuda_mlir import tools
 from numba_cuda_mlir.numba_cuda.typing.typeof import typeof
 
-from epinfer.engine.gpu import card
-from epinfer.engine.gpu.host import Host
-from epinfer.engine.gpu.together import THREADS
+from epinfer.engine.backends.gpu import card
+from epinfer.engine.backends.gpu.host import Host
+from epinfer.engine.backends.gpu.reductions import THREADS
 
 CONTEXT_WORDS, STACK_WORDS = 1024, 2**15
 LINK, STACK, STACK_SIZE = 1, 2, 4  # Words of Linux's ucontext_t.

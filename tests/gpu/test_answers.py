@@ -21,9 +21,9 @@ from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, TRUTH, kalman, table
 from scipy import stats
 
 import epinfer as ei
-from epinfer.counts import prepare
-from epinfer.engine.devices import filters_on, simulations_on
-from epinfer.engine.gpu import filters, simulator
+from epinfer.engine.backends.devices import filters_on, simulations_on
+from epinfer.engine.backends.gpu import filters, simulator
+from epinfer.series import prepare
 
 MEANS = [0.01, 1, 7.99, 12, 19.99, 20, 50, 1e3, 1e7]
 
@@ -191,7 +191,7 @@ def test_a_models_error_has_the_cpus_message(gpu, run):
 def test_two_models_kernels_cached_by_separate_runs_stay_apart():
     script = textwrap.dedent("""
         import sys, epinfer as ei
-        from epinfer.engine.gpu import host, machine
+        from epinfer.engine.backends.gpu import host, machine
         machine.find_gpu = host.Host
         for step in sys.argv[1:]:
             model = ei.Model(t0=0, initial={"x": 0}, update={"x": f"x + {step}"})

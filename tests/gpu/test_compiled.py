@@ -10,10 +10,10 @@ import pytest
 from gpu.cases import FRAGILE, OPERANDS, OPERATIONS, REFERENCES, SAMPLER_DESIGN, ZEROS, reference
 from models import LINEAR, LINEAR_DATA, SIR, table
 
-from epinfer.counts import prepare
-from epinfer.engine.gpu.batches import FilterBatches, SimulationBatches
-from epinfer.engine.gpu.checking import prior_draws
-from epinfer.engine.gpu.host import Host
+from epinfer.engine.backends.gpu.batches import FilterBatches, SimulationBatches
+from epinfer.engine.backends.gpu.host import Host
+from epinfer.engine.backends.gpu.self_check import prior_draws
+from epinfer.series import prepare
 
 pytest.importorskip("numba_cuda_mlir")
 if sys.platform != "linux":
@@ -105,7 +105,7 @@ def test_older_and_newer_cards_get_a_binary(capability):
     """From capability 10, the compiler takes another route."""
     from numba_cuda_mlir.numba_cuda.typing.typeof import typeof
 
-    from epinfer.engine.gpu.card import dispatcher
+    from epinfer.engine.backends.gpu.card import dispatcher
 
     class Compiler(Host):
         def kernel(self, source):

@@ -9,8 +9,8 @@ import pytest
 from models import REPORTS_FILE, SIR, SIR_FILE, TRUTH
 
 import epinfer as ei
-from epinfer.engine.gpu.checking import GpuError
-from epinfer.engine.gpu.host import Host
+from epinfer.engine.backends.gpu.host import Host
+from epinfer.engine.backends.gpu.self_check import GpuError
 
 SET = ["--set", "beta=2", "--set", "gamma=1"]
 

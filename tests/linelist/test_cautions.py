@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 import epinfer as ei
-from epinfer.linelist.problem import prepare
-from epinfer.linelist.questions import questions
-from epinfer.linelist.rt_table import prior_driven
-from epinfer.linelist.young import youth
+from epinfer.linelist.density.problem import prepare
+from epinfer.linelist.model.questions import questions
+from epinfer.linelist.results.rt_table import prior_driven
+from epinfer.linelist.results.young import youth
 
 MODEL = ei.LineListModel()
 

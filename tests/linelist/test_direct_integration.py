@@ -17,9 +17,10 @@ import pytest
 from scipy import optimize, special, stats
 
 from epinfer.distributions import NUMPY, Uniform
-from epinfer.linelist import LineListModel, coordinates, read_linelist
-from epinfer.linelist.density import log_density
-from epinfer.linelist.problem import prepare
+from epinfer.linelist import LineListModel, read_linelist
+from epinfer.linelist.density import coordinates
+from epinfer.linelist.density.posterior import log_density
+from epinfer.linelist.density.problem import prepare
 
 REPEATS, POINTS = 8, 2**11
 GRID = np.linspace(0, 80, 8001)

@@ -17,9 +17,9 @@ import epinfer as ei
 from epinfer import linelist
 from epinfer.cli.app import app
 from epinfer.linelist import fitting
-from epinfer.linelist.cases import day_number
-from epinfer.linelist.density import log_density
-from epinfer.linelist.problem import prepare
+from epinfer.linelist.data.cases import day_number
+from epinfer.linelist.density.posterior import log_density
+from epinfer.linelist.density.problem import prepare
 
 BUNDLED, AS_OF = str(files("epinfer") / "examples/linelist_simulated.csv"), "2020-02-11"
 TRUTH = {"mu_inc": 1.6, "sigma_inc": 0.45, "mu_delta": 0.5, "sigma_delta": 2.5, "phi_inv_sqrt": 1}
@@ -209,7 +209,7 @@ def test_a_grid_is_used_only_if_it_agrees_with_the_integrals(live, monkeypatch):
     inputs = ei.LineListModel(), ei.read_linelist(BUNDLED, as_of=AS_OF)
     short = {"seed": 3, "warmup": 100, "draws": 200, "draws_only": True}
     exact = linelist.fit(*inputs, **short)
-    monkeypatch.setattr("epinfer.linelist.problem.LONG_LIST", 1)
+    monkeypatch.setattr("epinfer.linelist.density.problem.LONG_LIST", 1)
     by_grid = linelist.fit(*inputs, **short)
     assert not by_grid.draws.equals(exact.draws)
     for name in ("mu_inc", "mu_delta", "log_R_init"):

@@ -7,7 +7,7 @@ import pytest
 from blackjax.mcmc import nuts
 from scipy import stats
 
-from epinfer.linelist import leapfrog
+from epinfer.inference.nuts import leapfrog
 from epinfer.results import convergence
 
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import epinfer as ei
-from epinfer.linelist import delays
-from epinfer.linelist.derived import share_behind
-from epinfer.linelist.rt import weekly
+from epinfer.linelist.model import delays
+from epinfer.linelist.model.derived import share_behind
+from epinfer.linelist.model.rt import weekly
 
 
 @pytest.mark.parametrize("family", delays.FAMILIES.values(), ids=str)

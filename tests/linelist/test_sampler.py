@@ -9,7 +9,8 @@ from report.made import read
 
 import epinfer as ei
 from epinfer import linelist
-from epinfer.linelist import chain, diagnostics, sampler
+from epinfer.inference.nuts import chain, sampler
+from epinfer.linelist.results import diagnostics
 
 BUNDLED = str(files("epinfer") / "examples/linelist_simulated.csv")
 INPUTS = ei.LineListModel(report_delay="none"), ei.read_linelist(BUNDLED, as_of="2020-02-11")

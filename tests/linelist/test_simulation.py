@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from epinfer import InputError, LineListModel, read_linelist
 from epinfer.cli.app import app
 from epinfer.linelist import redraw_offspring, simulate_outbreak
-from epinfer.linelist.branching import People, Process
-from epinfer.linelist.problem import prepare
+from epinfer.linelist.density.problem import prepare
+from epinfer.linelist.model.branching import People, Process
 
 DELAYS = {"mu_inc": 1.6, "sigma_inc": 0.45, "mu_delta": 0.5, "sigma_delta": 2.5}
 TRUTH = DELAYS | {"log_R_init": 1.0, "phi_inv_sqrt": 0.5}

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 import epinfer as ei
 from epinfer import linelist
 from epinfer.cli.app import app
-from epinfer.linelist import sampler
-from epinfer.linelist.suiting import suited
+from epinfer.inference.nuts import sampler
+from epinfer.linelist.model.suiting import suited
 
 LISTS = Path(__file__).parent / "awkward"
 BUNDLED, AS_OF = str(files("epinfer") / "examples/linelist_simulated.csv"), "2020-02-11"

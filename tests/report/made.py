@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import numpy as np
 
 import epinfer as ei
-from epinfer.counts import prepare
+from epinfer.series import prepare
 
 HOSTILE = '<script>alert("$x^$")</script>'
 

@@ -10,7 +10,7 @@ from report.made import HOSTILE, count_fit, drawn, read
 from scipy import stats
 
 import epinfer as ei
-from epinfer.report import effort
+from epinfer.report.pages import effort
 
 CENTRES = {"beta": 2.1, "gamma": 0.88}
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 import epinfer as ei
 from epinfer import linelist
-from epinfer.linelist.spread import shares_behind
+from epinfer.linelist.results.spread import shares_behind
 
 TABLE = pd.read_csv(files("epinfer") / "examples" / "linelist_simulated.csv")
 AS_OF = "2020-02-11"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import epinfer as ei
-from epinfer.report import posteriors
+from epinfer.report.figures import posteriors
 
 FIT = ei.Fit(posterior={"a": np.random.default_rng(1).normal(size=(2, 50))}, method="own", seed=1)
 

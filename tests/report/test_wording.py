@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
-from epinfer.report import axes, wording
+from epinfer.report import wording
+from epinfer.report.figures import axes
 
 
 def value(text):

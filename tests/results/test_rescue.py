@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import epinfer as ei
-from epinfer.inputs import command_reading
 from epinfer.results import Fit
+from epinfer.system.inputs import command_reading
 
 TESTS = Path(__file__).parents[1]
 

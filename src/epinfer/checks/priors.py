@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from epinfer.checks.findings import Findings
-from epinfer.checks.recovery import BARELY_INFORMED
-from epinfer.checks.replicate import PRIOR_DRAWS, contraction
 from epinfer.checks.sensitivity import pressed_bounds
+from epinfer.checks.studies.recovery import BARELY_INFORMED
+from epinfer.checks.studies.replicate import PRIOR_DRAWS, contraction
 from epinfer.distributions import Prior
 from epinfer.errors import InputError, listed
 from epinfer.results import Fit
@@ -54,12 +54,12 @@ def prior_draws(fit: Fit) -> dict[str, np.ndarray]:
     rng, n = np.random.default_rng(fit.seed), 10 * PRIOR_DRAWS
     match fit.model.get("kind"):
         case "counts":
-            from epinfer.particle.hidden import problem_of
+            from epinfer.counts.states import problem_of
 
             parameters = problem_of(fit).parameters
             return parameters.reported(parameters.prior.constrain(parameters.prior.draw(n, rng)))
         case "simulator":
-            from epinfer.neural.designs import design_from_json
+            from epinfer.inference.neural.designs import design_from_json
 
             prior = design_from_json(fit.model).prior
             return prior.constrain(prior.draw(n, rng))

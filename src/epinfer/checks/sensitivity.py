@@ -10,15 +10,15 @@ import pandas as pd
 
 from epinfer import linelist
 from epinfer.checks.shown import Shown
-from epinfer.counts import restore
 from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
-from epinfer.linelist.stored import withheld_of
-from epinfer.linelist.withholding import unpacked
-from epinfer.particle.weights import WORST_K, pareto_k
+from epinfer.inference.weights import WORST_K, pareto_k
+from epinfer.linelist.results.stored import withheld_of
+from epinfer.linelist.results.withholding import unpacked
 from epinfer.results import Fit, load
 from epinfer.results.frozen import Frames
+from epinfer.series import restore
 
 POWERS = {"weaker": 0.5, "stronger": 2.0}
 """For a normal prior, these double and halve the variance."""

@@ -9,15 +9,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from epinfer.checks import one_step, priors
+from epinfer.checks import priors
 from epinfer.checks.findings import Findings, with_findings
-from epinfer.checks.predictions import posterior_predictive
-from epinfer.counts import Problem, restore
-from epinfer.engine.stays import stay_notes
+from epinfer.checks.predictive import one_step
+from epinfer.checks.predictive.checking import posterior_predictive
+from epinfer.counts.stays import stay_notes
 from epinfer.errors import InputError
-from epinfer.particle.target import particle_work
+from epinfer.inference.target import particle_work
 from epinfer.results import Fit, load
 from epinfer.results.fit import interrupted
+from epinfer.series import Problem, restore
 
 FEW_EFFECTIVE, HIGH_R_HAT = 400, 1.01
 SIMULATED_WORK, SIMULATED_CELLS, SIMULATED_CASES = 1e8, 1e6, 400_000

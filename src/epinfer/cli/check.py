@@ -27,7 +27,7 @@ def check(
 
     Example: epinfer check sir.toml reports.csv --out rows.csv
     """
-    from epinfer.counts import checking
+    from epinfer.series import checking
     from epinfer.tables import check_file_destination, write_csv
 
     if out:

@@ -13,8 +13,8 @@ from epinfer.cli.options import READING, Sheet, Where, given, pairs, spelling_op
 from epinfer.errors import InputError, listed
 
 if TYPE_CHECKING:
-    from epinfer.counts import Counts
     from epinfer.model import Model
+    from epinfer.series import Counts
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model's TOML file.")]
 DataFile = Annotated[
@@ -126,10 +126,10 @@ def read_inputs(
     It says what was read. `resuming` leaves any question for a checkpoint to answer, and `design`
     says that only the times and the empty cells matter.
     """
-    from epinfer.counts import prepare, read_counts
-    from epinfer.counts.checking import presume
-    from epinfer.counts.reading import as_design
-    from epinfer.counts.summary import summary
+    from epinfer.series import prepare, read_counts
+    from epinfer.series.checking import presume
+    from epinfer.series.reading.counts import as_design
+    from epinfer.series.summary import summary
 
     model = read_model(context.params["model"], context.params["settings"])
     data, reading = context.params["data"], reading_options(context, model)
@@ -143,7 +143,7 @@ def read_inputs(
 
 def describe_groups(model: Model, groups: dict[str, Counts]) -> None:
     """Say what was read, once for all the groups that are alike."""
-    from epinfer.counts import check
+    from epinfer.series import check
 
     alike: dict[str, list[str]] = {}
     for name, counts in groups.items():

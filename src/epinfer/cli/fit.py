@@ -108,14 +108,14 @@ def fit(
         )
     console.finish(result, destination(result, out) if overwrite else out, overwrite, not no_report)
     if method == "pmcmc":  # A fit that failed a diagnostic has exited, and keeps it to go on from.
-        from epinfer.particle.checkpoint import discard
+        from epinfer.inference.pmcmc.checkpoint import discard
 
         discard(checkpoint)
 
 
 def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwrite: bool) -> Any:
-    from epinfer.fitting import fit
-    from epinfer.particle.checkpoint import CheckpointMismatchError, discard
+    from epinfer.api import fit
+    from epinfer.inference.pmcmc.checkpoint import CheckpointMismatchError, discard
 
     if chosen["method"] != "pmcmc":
         return fit(model, data, **chosen)
@@ -129,9 +129,9 @@ def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwri
 
 
 def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None:
-    from epinfer.counts import read_count_groups
     from epinfer.groups import fit_groups
     from epinfer.results.diagnostics import LAYOUT
+    from epinfer.series import read_count_groups
     from epinfer.tables import read_table
 
     model = counts.read_model(context.params["model"], context.params["settings"])

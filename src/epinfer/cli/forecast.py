@@ -41,7 +41,7 @@ def forecast(
 
     Example: epinfer forecast results --horizon 4 --set "beta=0.7*beta" --out scenario
     """
-    from epinfer.particle import forecasting
+    from epinfer.counts import forecasting
 
     fit = _fit(folder, out, overwrite, "forecast")
     effort = options.given(draws=draws, particles=particles, seed=seed, threads=threads)
@@ -72,10 +72,10 @@ def states(
 
     Example: epinfer states results --out hidden
     """
-    from epinfer.particle import hidden
+    from epinfer.counts import states
 
     fit = _fit(folder, out, overwrite, "states")
-    paths = hidden.states(fit, draws=draws, particles=particles, seed=seed, threads=threads)
+    paths = states.states(fit, draws=draws, particles=particles, seed=seed, threads=threads)
     paths.save(out, overwrite, not no_report)
     conclude(out, paths)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from epinfer.inputs import STANDARD_INPUT, command_reading
+from epinfer.system.inputs import STANDARD_INPUT, command_reading
 
 OUTPUTS = ("out", "plot")
 """The parameters that name what a command writes. Any other path is an input."""

@@ -13,7 +13,7 @@ from epinfer.cli import options
 from epinfer.cli.console import conclude, finish, note
 from epinfer.cli.linelist_options import read_cases, read_model, sampler_settings
 from epinfer.errors import InputError
-from epinfer.progress import shown
+from epinfer.system.progress import shown
 
 if TYPE_CHECKING:
     from epinfer.linelist import Cases, Forecast
@@ -56,16 +56,14 @@ def fit(
 
     Example: epinfer linelist fit cases.csv --as-of 2020-02-15 --out fit
     """
-    from epinfer import fitting
+    from epinfer import api
     from epinfer.results import check_destination
 
     check_destination(out, overwrite)
     model, cases = read_model(context), read_cases(context)
     _introduce(cases)
     with shown() as progress:
-        result = fitting.fit(
-            model, cases, seed=seed, progress=progress, **sampler_settings(context)
-        )
+        result = api.fit(model, cases, seed=seed, progress=progress, **sampler_settings(context))
     finish(result, out, overwrite, not no_report)
 
 
@@ -94,7 +92,7 @@ def forecast(
     Example: epinfer linelist forecast fit --scenario all --horizon 28 --out forecast
     """
     from epinfer import linelist, results
-    from epinfer.linelist.stored import fitted_file
+    from epinfer.linelist.results.stored import fitted_file
 
     _check_destination(out, overwrite, folder)
     fitted = results.load(folder)

@@ -15,7 +15,7 @@ def check(context: typer.Context, file: shared.File) -> None:
     Example: epinfer linelist check cases.csv
     """
     from epinfer import linelist
-    from epinfer.linelist.questions import refuse
+    from epinfer.linelist.model.questions import refuse
 
     checked = linelist.check(file, shared.read_model(context), **shared.list_settings(context))
     for line in checked.preamble():

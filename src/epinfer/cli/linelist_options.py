@@ -67,7 +67,7 @@ budget_options = {
 
 
 def read_model(context: typer.Context) -> "LineListModel":
-    from epinfer.linelist.model import PRESETS, LineListModel
+    from epinfer.linelist.model.model import PRESETS, LineListModel
 
     chosen = context.params
     parts = given(**{name: chosen[name] for name in ("incubation", "rt", "knots", "report_delay")})

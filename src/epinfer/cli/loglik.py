@@ -34,7 +34,7 @@ def loglik(
 
     Example: epinfer loglik sir.toml reports.csv --set beta=2 --set gamma=1
     """
-    from epinfer.engine.likelihood import pfilter
+    from epinfer.counts.likelihood import pfilter
     from epinfer.tables import check_file_destination, write_csv
 
     if out:

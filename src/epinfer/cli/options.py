@@ -108,7 +108,7 @@ def pairs(option: str, items: list[str] | None) -> dict[str, str]:
 
 def cluster(address: str | None) -> Any:
     """The executor that --scheduler names, if it names one."""
-    from epinfer.cluster import connect
+    from epinfer.system.cluster import connect
 
     return connect(address) if address else None
 

@@ -35,7 +35,7 @@ def simulate(
 
     Example: epinfer simulate sir.toml --times 1:20 --set beta=2 --set gamma=1 --out outbreak.csv
     """
-    from epinfer.engine import simulation
+    from epinfer.counts import simulation
     from epinfer.tables import check_file_destination, write_csv
 
     check_file_destination(out, overwrite)
@@ -59,7 +59,7 @@ def simulate(
 
 def parse_times(text: str) -> list[Any]:
     """The times that --times lists. Decimal arithmetic keeps 0.1:0.3:0.1 to three round values."""
-    from epinfer.counts.grid import MOST_ROWS
+    from epinfer.series.time.grid import MOST_ROWS
 
     try:
         if ":" not in text:

@@ -43,8 +43,8 @@ def train(
 
     Example: epinfer train sir.toml reports.csv --out network
     """
-    from epinfer import neural
-    from epinfer.neural.saving import ARRAYS
+    from epinfer.inference import neural
+    from epinfer.inference.neural.saving import ARRAYS
     from epinfer.results import check_destination
 
     check_destination(out, overwrite, names=[ARRAYS])

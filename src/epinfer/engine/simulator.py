@@ -6,20 +6,26 @@ from itertools import count
 
 import numpy as np
 
-from epinfer.counts import Problem
 from epinfer.distributions.prior import NEGLIGIBLE, TRIAL_DRAWS
-from epinfer.engine.compiling import entry_point, routine
-from epinfer.engine.filter_loops import Plan
-from epinfer.engine.filters import BETWEEN_INTERRUPTS, MOST_BYTES, new_keys
-from epinfer.engine.intrinsics import pointer
-from epinfer.engine.kernels import call_kernel, failed_lane, fault, kernel_for, retire_padding
-from epinfer.engine.lanes import LANES, STRIDE, Floats, new_workspace, padded, seed_streams
-from epinfer.engine.layout import FIRST_STATE, WEIGHT_ROW, simulation_layout
-from epinfer.engine.threads import in_parallel
+from epinfer.engine.backends.threads import in_parallel
+from epinfer.engine.compile.jit import entry_point, routine
+from epinfer.engine.compile.kernels import (
+    call_kernel,
+    failed_lane,
+    fault,
+    kernel_for,
+    retire_padding,
+)
+from epinfer.engine.compile.layout import FIRST_STATE, WEIGHT_ROW, simulation_layout
+from epinfer.engine.filter.bootstrap import BETWEEN_INTERRUPTS, MOST_BYTES, new_keys
+from epinfer.engine.filter.loops import Plan
+from epinfer.engine.simd.intrinsics import pointer
+from epinfer.engine.simd.lanes import LANES, STRIDE, Floats, new_workspace, padded, seed_streams
 from epinfer.errors import InputError, ModelError
-from epinfer.model.dynamics import DEAD
-from epinfer.model.graph import Key
-from epinfer.runtime import thread_count
+from epinfer.model.graph.nodes import Key
+from epinfer.model.lower.dynamics import DEAD
+from epinfer.series import Problem
+from epinfer.system.runtime import thread_count
 
 
 class Simulations:

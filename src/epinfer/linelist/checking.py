@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from epinfer.linelist.cases import Cases, day_date, middles
-from epinfer.linelist.model import LineListModel
-from epinfer.linelist.questions import ListError, about_reports, nothing_to_fit, questions
+from epinfer.linelist.data.cases import Cases, day_date, middles
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.questions import ListError, about_reports, nothing_to_fit, questions
+from epinfer.linelist.model.suiting import suited
 from epinfer.linelist.reading.findings import Findings
 from epinfer.linelist.reading.lists import Source, read_linelist
-from epinfer.linelist.suiting import suited
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.linelist import diagnostics, states
-from epinfer.linelist.cases import Cases, as_dates
-from epinfer.linelist.model import LineListModel
-from epinfer.linelist.outcome import Outcome
-from epinfer.linelist.problem import Problem, prepare
-from epinfer.linelist.sampler import Draws, Sampler, Settings
-from epinfer.linelist.suiting import suited
-from epinfer.progress import Progress, reporting
+from epinfer.inference.nuts.sampler import Draws, Sampler, Settings
+from epinfer.linelist.data.cases import Cases, as_dates
+from epinfer.linelist.density.problem import Problem, prepare
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.suiting import suited
+from epinfer.linelist.results import diagnostics, states
+from epinfer.linelist.results.outcome import Outcome
 from epinfer.results import Fit
-from epinfer.runtime import choose_seed, thread_count, whole_number
+from epinfer.system.progress import Progress, reporting
+from epinfer.system.runtime import choose_seed, thread_count, whole_number
 
 DRAWS, STRIDE, MAX_SECONDS = 1000, 4, 1800
 MOST_STATES, MOST_STATE_VALUES = 1000, 1_000_000

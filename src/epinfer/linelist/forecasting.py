@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.linelist.branching import People, Process
-from epinfer.linelist.cases import Cases, Note, as_dates, day_number
-from epinfer.linelist.model import LineListModel
-from epinfer.linelist.stored import (
+from epinfer.linelist.data.cases import Cases, Note, as_dates, day_number
+from epinfer.linelist.model.branching import People, Process
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.suiting import why_no_spread
+from epinfer.linelist.results.stored import (
     cautions_of,
     knots_of,
     no_answer,
@@ -21,11 +22,10 @@ from epinfer.linelist.stored import (
     values_of,
     withheld_of,
 )
-from epinfer.linelist.suiting import why_no_spread
 from epinfer.results import Fit, verdicts
 from epinfer.results.bands import bands
 from epinfer.results.pages import reported_folder
-from epinfer.runtime import choose_seed, whole_number
+from epinfer.system.runtime import choose_seed, whole_number
 from epinfer.tables import write_csv
 
 SCENARIOS = ("control", "known", "all")

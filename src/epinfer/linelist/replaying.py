@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.linelist.cases import Cases, as_dates, bounded, day_number
+from epinfer.linelist.data.cases import Cases, as_dates, bounded, day_number
 from epinfer.linelist.fitting import fit
 from epinfer.linelist.forecasting import Control, Forecast, check_scenario, forecast, refusal
-from epinfer.linelist.model import LineListModel
-from epinfer.linelist.questions import questions, refuse
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.questions import questions, refuse
+from epinfer.linelist.model.suiting import suited, why_no_spread
 from epinfer.linelist.reading import placeable
-from epinfer.linelist.suiting import suited, why_no_spread
-from epinfer.progress import Progress, reporting
 from epinfer.results.bands import QUANTILES
-from epinfer.runtime import choose_seed
+from epinfer.system.progress import Progress, reporting
+from epinfer.system.runtime import choose_seed
 from epinfer.tables import parse_date
 
 MOST_DATES = 1000

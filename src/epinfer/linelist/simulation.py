@@ -11,13 +11,21 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.linelist.bounds import guess, tighten
-from epinfer.linelist.branching import People, Process
-from epinfer.linelist.cases import MOST_CASES, Cases, Note, as_dates, bounded, day_date, day_number
-from epinfer.linelist.model import LineListModel
+from epinfer.linelist.data.bounds import guess, tighten
+from epinfer.linelist.data.cases import (
+    MOST_CASES,
+    Cases,
+    Note,
+    as_dates,
+    bounded,
+    day_date,
+    day_number,
+)
+from epinfer.linelist.model.branching import People, Process
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.rt import MOST_KNOTS, stated_knots, weekly
 from epinfer.linelist.reading import read_linelist
-from epinfer.linelist.rt import MOST_KNOTS, stated_knots, weekly
-from epinfer.runtime import choose_seed, whole_number
+from epinfer.system.runtime import choose_seed, whole_number
 from epinfer.tables import write_csv
 
 MOST_INFECTED = 2_000_000

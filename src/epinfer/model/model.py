@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from epinfer.errors import InputError, suggest
-from epinfer.model.dynamics import Dynamics
+from epinfer.model.lower.dynamics import Dynamics
 from epinfer.model.parameters import Parameters
-from epinfer.model.source import Source, read_toml
-from epinfer.model.structure import Structure, check_replacement
+from epinfer.model.parse.source import Source, read_toml
+from epinfer.model.parse.structure import Structure, check_replacement
 
 
 class Model:

@@ -11,10 +11,10 @@ from epinfer.distributions import Continuous, Distribution, Prior
 from epinfer.distributions.base import NON_NEGATIVE
 from epinfer.distributions.prior import Columns, Dependent
 from epinfer.errors import InputError
-from epinfer.model.expressions import Expression, Scope
-from epinfer.model.graph import Graph, Node, evaluate, inputs_of
-from epinfer.model.source import Entry, Source
-from epinfer.model.structure import CLOCK, Structure, as_date
+from epinfer.model.graph.expressions import Expression, Scope
+from epinfer.model.graph.nodes import Graph, Node, evaluate, inputs_of
+from epinfer.model.parse.source import Entry, Source
+from epinfer.model.parse.structure import CLOCK, Structure, as_date
 
 _NO_DRAWS = 'A prior stands alone, as in b = "Uniform(0, 1)"; other parameters can then use b.'
 

@@ -1,20 +1,18 @@
 """Reports and their figures. Each figure draws on the Matplotlib axes given, or on new ones."""
 
-from epinfer.report.cases import epidemic_curve, exposure_windows, transmission_tree
-from epinfer.report.comparisons import overlay, overlay_pair, predictive_statistic
-from epinfer.report.courses import course, one_step_ahead, predictive_band, residuals
-from epinfer.report.groups import group_intervals
-from epinfer.report.pages import Page, page
-from epinfer.report.posteriors import pair, prior_and_posterior, trace
-from epinfer.report.sheets import plot
-from epinfer.report.studies import (
+from epinfer.report.figures.cases import epidemic_curve, exposure_windows, transmission_tree
+from epinfer.report.figures.comparisons import overlay, overlay_pair, predictive_statistic
+from epinfer.report.figures.courses import course, one_step_ahead, predictive_band, residuals
+from epinfer.report.figures.posteriors import pair, prior_and_posterior, trace
+from epinfer.report.figures.sheets import plot
+from epinfer.report.figures.studies import (
     coverage_curves,
     ecdf_difference,
     intervals_against_truth,
     posterior_against_truth,
     rank_histogram,
 )
-from epinfer.report.transmission import (
+from epinfer.report.figures.transmission import (
     cases_and_predictions,
     further_cases,
     incubation_curve,
@@ -22,6 +20,8 @@ from epinfer.report.transmission import (
     reproduction_number,
     superspreading,
 )
+from epinfer.report.pages.groups import group_intervals
+from epinfer.report.pages.rendering import Page, page
 
 __all__ = [
     "Page",

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from epinfer.errors import InputError
-from epinfer.inputs import in_command, spare_inputs
 from epinfer.results.frozen import frozen_json
 from epinfer.results.records import RECORD, earlier_files
 from epinfer.results.rescue import copy_files, rescue, waiting_room
+from epinfer.system.inputs import in_command, spare_inputs
 
 FIT_FILES = ("draws.csv", "summary.csv", "fit.nc", "rt.csv", "predictions.csv")
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from epinfer.registry import report_of
 from epinfer.results.folders import results_folder
 from epinfer.results.records import earlier_files
 
@@ -46,8 +47,6 @@ def reported_folder(
     if result is None:
         return
     try:
-        from epinfer import report
-
-        report.page(result).save(page, overwrite=True)
+        report_of(result).save(page, overwrite=True)
     except Exception as error:
         _log.warning("The results are saved, but their report could not be drawn: %r", error)

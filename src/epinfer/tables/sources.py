@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from epinfer.errors import InputError
-from epinfer.inputs import STANDARD_INPUT
+from epinfer.system.inputs import STANDARD_INPUT
 from epinfer.tables import files
 
 _GZIP_SIGNATURE = b"\x1f\x8b"

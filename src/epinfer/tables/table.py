@@ -11,15 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from epinfer.errors import InputError, suggest
-from epinfer.tables.cells import (
-    UNKNOWN,
-    Cell,
-    Unsaved,
-    as_text,
-    folded,
-    is_missing,
-    quoted,
-)
+from epinfer.tables.cells import UNKNOWN, Cell, Unsaved, as_text, folded, is_missing, quoted
 from epinfer.tables.dates import (
     Context,
     Dates,

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.inputs import spare_inputs
+from epinfer.system.inputs import spare_inputs
 from epinfer.tables.cells import Cell, escape_formula
 
 _SPLIT = r"[;\t\n]"

@@ -12,7 +12,7 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 import epinfer as ei
 from epinfer import InputError, read_linelist
-from epinfer.linelist.cases import day_number
+from epinfer.linelist.data.cases import day_number
 from epinfer.linelist.reading import dates_by_case
 
 PAIRS = "infector,infectee,infector_onset,infectee_onset"

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from epinfer import InputError, LineListModel, read_linelist
-from epinfer.linelist.cases import day_number
-from epinfer.linelist.problem import prepare
+from epinfer.linelist.data.cases import day_number
+from epinfer.linelist.density.problem import prepare
 
 FIRST = "a,2020-03-01,,,"
 

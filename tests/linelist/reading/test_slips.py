@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import epinfer as ei
 from epinfer import InputError, linelist, read_linelist
-from epinfer.linelist.cases import bounded
+from epinfer.linelist.data.cases import bounded
 
 FIRST = "a,2020-03-01,,,index"
 

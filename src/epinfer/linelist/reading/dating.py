@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from epinfer.linelist.cases import EVENTS, OPEN
+from epinfer.linelist.data.cases import EVENTS, OPEN
 from epinfer.linelist.reading.findings import Findings
 from epinfer.linelist.reading.roles import event_words
 from epinfer.linelist.reading.times import Clock

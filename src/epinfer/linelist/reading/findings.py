@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
 from epinfer.errors import InputError
-from epinfer.linelist.cases import Note
+from epinfer.linelist.data.cases import Note
 from epinfer.tables import Table, read_table
 from epinfer.tables.questions import Question
 

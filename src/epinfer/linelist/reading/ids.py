@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from epinfer.linelist.cases import listed
+from epinfer.linelist.data.cases import listed
 from epinfer.linelist.reading.findings import Findings, spot
 from epinfer.tables import Table
 from epinfer.tables.cells import quoted

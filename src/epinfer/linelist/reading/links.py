@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from epinfer.linelist.cases import Cases
+from epinfer.linelist.data.cases import Cases
 from epinfer.linelist.reading.findings import Findings
 from epinfer.linelist.reading.ids import WEB_ADDRESS, Ids
 from epinfer.linelist.reading.mentions import MARKS, STRANGERS, Mention

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.linelist.cases import MOST_CASES, Cases, day_date
-from epinfer.linelist.questions import refuse
+from epinfer.linelist.data.cases import MOST_CASES, Cases, day_date
+from epinfer.linelist.model.questions import refuse
 from epinfer.linelist.reading.findings import Findings, Sheet, spot
 from epinfer.linelist.reading.ids import Ids, people
 from epinfer.linelist.reading.linking import Linker

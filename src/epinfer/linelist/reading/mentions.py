@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from epinfer.errors import InputError
-from epinfer.linelist.cases import listed
-from epinfer.linelist.questions import column_option
+from epinfer.linelist.data.cases import listed
+from epinfer.linelist.model.questions import column_option
 from epinfer.linelist.reading.findings import Findings, Sheet, spot
 from epinfer.linelist.reading.ids import WEB_ADDRESS, Ids, other_id_column
 from epinfer.linelist.reading.times import NOT_GIVEN, NOT_KNOWN

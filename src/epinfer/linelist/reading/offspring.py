@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from epinfer.linelist.cases import Cases, Note
-from epinfer.linelist.questions import column_option
+from epinfer.linelist.data.cases import Cases, Note
+from epinfer.linelist.model.questions import column_option
 from epinfer.linelist.reading.findings import Findings, spot
 from epinfer.linelist.reading.times import NOT_GIVEN
 from epinfer.tables import Table

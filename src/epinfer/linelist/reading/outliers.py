@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from epinfer.linelist.cases import Cases, day_date, middles
+from epinfer.linelist.data.cases import Cases, day_date, middles
 
 LEAST_ISOLATION = 150
 """The days that must lie between an onset and the rest, however short their span."""

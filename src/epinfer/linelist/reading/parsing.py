@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.linelist.cases import Cases, Note
+from epinfer.linelist.data.cases import Cases, Note
 from epinfer.linelist.reading import dating, offspring
 from epinfer.linelist.reading.findings import file_name
 from epinfer.linelist.reading.linking import Linker

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.linelist import bounds
-from epinfer.linelist.cases import OPEN, Cases, bounded, listed
+from epinfer.linelist.data import bounds
+from epinfer.linelist.data.cases import OPEN, Cases, bounded, listed
 from epinfer.linelist.reading.findings import Findings
 from epinfer.linelist.reading.outliers import outliers
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from epinfer.errors import InputError, suggest
-from epinfer.linelist.cases import listed
-from epinfer.linelist.questions import column_option
+from epinfer.linelist.data.cases import listed
+from epinfer.linelist.model.questions import column_option
 from epinfer.linelist.reading.times import ONSETS, holds_days, holds_times
 from epinfer.tables import Table
 from epinfer.tables.cells import folded

@@ -7,9 +7,9 @@ from datetime import date
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.linelist.bounds import INSTANT
-from epinfer.linelist.cases import EPOCH, OPEN, Note, day_date, day_number, listed
-from epinfer.linelist.questions import column_option
+from epinfer.linelist.data.bounds import INSTANT
+from epinfer.linelist.data.cases import EPOCH, OPEN, Note, day_date, day_number, listed
+from epinfer.linelist.model.questions import column_option
 from epinfer.linelist.reading.findings import Findings, spot
 from epinfer.tables import Table
 from epinfer.tables.cells import folded, quoted, words_of

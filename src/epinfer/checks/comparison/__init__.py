@@ -1,0 +1,1 @@
+"""One posterior against another."""

@@ -1,0 +1,163 @@
+"""The check of a count model's one-step-ahead predictions.
+
+Simulations from the start redraw any random walk, and so cover nearly any data. A prediction of
+each row from the rows before it cannot hide a misfit in that way.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from epinfer.checks.findings import Findings
+from epinfer.checks.predictive.residuals import (
+    CAUTIONING,
+    FAILING,
+    Test,
+    quantile_residuals,
+    run_tests,
+)
+from epinfer.engine.filter.bootstrap import Filters
+from epinfer.engine.filter.one_step import predict
+from epinfer.results.bands import bands
+from epinfer.series import Problem
+
+DRAWS, FEWEST_PARTICLES = 16, 512
+FEWEST_SAMPLES, SAMPLED_CELLS = 32, 60_000
+"""For each draw: the fewest predictions of a cell, and the usual number of all cells together."""
+OUTLYING_SDS, OUTLYING_CHANCE = 6, 1e-9
+MOST_TOLD = 3
+ADVICE = {
+    "run": "Let transmission or reporting change with time, or check the model's fixed values.",
+    "spread": "Allow more noise in the observations, or in the process.",
+    "outlier": "Check that row. If it is a backlog or a mistake, leave its cell empty.",
+    "weekdays": "Give the model a weekday effect, or fit weekly totals.",
+}
+ADVICE["streak"] = ADVICE["correlation"] = ADVICE["run"]
+
+
+def check_one_step(
+    problem: Problem,
+    thetas: np.ndarray,
+    particles: int,
+    rng: np.random.Generator,
+    threads: int | None,
+) -> Findings:
+    """Predict each row under each row of parameters, and test the residuals."""
+    size = int(np.clip(SAMPLED_CELLS // problem.values.size, FEWEST_SAMPLES, FEWEST_PARTICLES))
+    particles = max(2 * particles, FEWEST_PARTICLES) if problem.model.dynamics.stochastic else size
+    runs = list(predict(Filters(problem, threads), thetas, particles, size, rng))
+    if len(runs) < len(thetas) / 2:
+        text = "The filter could not follow the data, so there are no one-step-ahead predictions."
+        return Findings(cautions=[text])
+    filled = ~np.isnan(problem.values)
+    columns = [j for j in range(filled.shape[1]) if filled[:, j].any()]
+    cells = {j: np.array([run.cells[j, filled[:, j]] for run in runs]) for j in columns}
+    surprise = _surprise(problem, cells, np.median([run.log_likelihoods for run in runs], axis=0))
+    tables, found = [], []
+    for j, predicted in cells.items():
+        rows, name = np.flatnonzero(filled[:, j]), problem.columns[j]
+        observed = problem.values[rows, j]
+        z = quantile_residuals(predicted, observed, rng)
+        tables.append(_table(problem, name, rows, np.hstack([*predicted]), observed, rng))
+        outlier, lone = _outlier(predicted, observed, surprise[rows])
+        made = [*[outlier] * lone, *run_tests(z, _days(problem, rows)), outlier]
+        found += [(test, name, rows) for test in made]
+    findings = _judged(problem, found, len(columns))
+    findings.outputs = {"predictions": pd.concat(tables, ignore_index=True)} if tables else {}
+    return findings
+
+
+def _table(
+    problem: Problem,
+    name: str,
+    rows: np.ndarray,
+    pooled: np.ndarray,
+    observed: np.ndarray,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    times = problem.counts.times
+    label = "time" if times.name in ("observed", "residual") else times.name
+    table = bands(label, times.labels[rows], {name: pooled.T})
+    table.insert(2, "observed", observed)
+    return table.assign(residual=quantile_residuals(pooled, observed, rng))
+
+
+def _days(problem: Problem, rows: np.ndarray) -> np.ndarray | None:
+    """The day of each row, if the rows are days."""
+    labels = problem.counts.times.labels
+    if labels.dtype.kind != "M" or len(rows) < 14:
+        return None
+    days = labels[rows].astype("datetime64[D]").astype(int)
+    return days if np.median(np.diff(days)) == 1 else None
+
+
+def _surprise(problem: Problem, cells: dict[int, np.ndarray], logs: np.ndarray) -> np.ndarray:
+    """How far each row's log-likelihood falls short of a typical one, given the cells' spreads."""
+    typical = np.zeros(len(logs))
+    for j, predicted in cells.items():
+        filled = ~np.isnan(problem.values[:, j])
+        typical[filled] -= np.log(math.sqrt(2 * math.pi) * _spread(predicted)) + 1
+    return typical - logs
+
+
+def _spread(predicted: np.ndarray) -> np.ndarray:
+    """The sd of each cell's predictions. Counts that barely vary are given a half."""
+    whole = np.all(predicted[0] % 1 == 0, where=np.isfinite(predicted[0]))
+    return np.fmax(np.nanstd(predicted, axis=(0, 2)), 0.5 if whole else 1e-300)
+
+
+def _outlier(
+    predicted: np.ndarray, observed: np.ndarray, surprise: np.ndarray
+) -> tuple[Test, bool]:
+    """The worst outlier, and whether it stands alone and so explains any other flaw.
+
+    It must be far from its predictions, in a row that was all but impossible. The distance alone
+    would blame heavy tails, and the likelihood alone a filter that was short of particles.
+    """
+    distances = np.nan_to_num((observed - np.nanmean(predicted, axis=(0, 2))) / _spread(predicted))
+    surprise = np.where(np.abs(distances) > OUTLYING_SDS, surprise, 0)
+    worst = int(surprise.argmax())
+    chance = len(observed) * math.exp(-max(surprise[worst], 0))
+    test = Test("outlier", float(chance > OUTLYING_CHANCE), distances[worst], True, worst, worst)
+    return test, bool(np.sum(np.abs(distances) > abs(test.effect) / 3) == 1)
+
+
+def _judged(problem: Problem, found: list[tuple[Test, str, np.ndarray]], columns: int) -> Findings:
+    """The first of the worst that each column shows, as its flaws mostly have one cause."""
+    worst: dict[tuple[str, bool], tuple[bool, str]] = {}
+
+    def failing(test: Test) -> bool:
+        return bool(test.gross and test.p_value < FAILING / columns)
+
+    for test, name, rows in sorted(found, key=lambda x: not failing(x[0])):
+        cause = name, test.name == "weekdays"
+        if test.p_value < CAUTIONING / columns and cause not in worst:
+            fails = failing(test)
+            lead = "The model does not fit" if fails else "The model may not fit"
+            flaw = _described(problem, test, rows)
+            worst[cause] = fails, f"{lead} {name}: {flaw}. {ADVICE[test.name]}"
+    failures, cautions = ([x for fails, x in worst.values() if fails == f] for f in (True, False))
+    passed = ["Each row is predicted well from the rows before it."] * bool(found and not worst)
+    return Findings([*_abridged(failures)], [*_abridged(cautions)], passed=passed)
+
+
+def _abridged(texts: list[str]) -> Iterator[str]:
+    yield from texts[:MOST_TOLD]
+    if more := texts[MOST_TOLD:]:
+        yield f"{len(more):,} more columns have such flaws: see the one-step-ahead predictions."
+
+
+def _described(problem: Problem, test: Test, rows: np.ndarray) -> str:
+    first, last = (problem.describe_row(rows[i]) for i in (test.first, test.last))
+    side, size = "above" if test.effect > 0 else "below", abs(test.effect)
+    predicted = "what the rows before predict"
+    return {
+        "run": f"from {first} to {last} the data average {size:.1f} sd {side} {predicted}",
+        "streak": f"the last {size:.0f} rows all lie {side} {predicted}",
+        "spread": f"the data stray from {predicted} at least {size:.1f} times as far as it allows",
+        "correlation": f"errors of prediction persist from row to row (correlation {size:.2f})",
+        "outlier": f"at {first} the value is {size:,.0f} sds {side} {predicted}",
+        "weekdays": "the data differ by day of the week in a way that it does not predict",
+    }[test.name]

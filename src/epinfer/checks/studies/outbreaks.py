@@ -1,0 +1,194 @@
+"""Experiments on the line-list model: whole outbreaks, or new counts on an existing list."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from epinfer import linelist
+from epinfer.checks.studies.choosing import Request
+from epinfer.checks.studies.experiment import OwnMethod, PriorExperiment, Rng, check_names, new_seed
+from epinfer.checks.studies.outbreak_design import Design, Simulated, rough_log_likelihood
+from epinfer.distributions import Prior
+from epinfer.distributions.prior import Columns
+from epinfer.errors import InputError, check_options
+from epinfer.linelist import Cases, LineListModel
+from epinfer.linelist.fitting import sampler_settings
+from epinfer.linelist.results.stored import case_table
+from epinfer.linelist.simulation import Explosion
+from epinfer.system.progress import Progress
+
+SAMPLER: dict[str, Any] = {"chains": 2, "warmup": 100, "draws": 200, "target_accept": 0.9}
+_OF_COUNTS = ("log_R_init", "sigma_rw", "phi_inv_sqrt")
+
+
+class _ListExperiment(PriorExperiment):
+    score_name = "rough_log_likelihood"
+
+    def __init__(self, model: LineListModel, names: list[str], method: Any, options: dict) -> None:
+        self.model, self.names = model, [n for n in names if not isinstance(model.priors[n], float)]
+        if not self.names:
+            raise InputError("There is nothing to check: every parameter is fixed.")
+        self.own = OwnMethod(method, options) if callable(method) else None
+        self.sampler = {} if self.own else SAMPLER | options
+        parts = type(model.rt), type(model.incubation)
+        stock = all(part.__module__.startswith("epinfer.") for part in parts)
+        self.fully_described = stock and not self.own
+
+    @cached_property
+    def prior(self) -> Prior:
+        return Prior({name: self.model.priors[name] for name in self.names})
+
+    def hidden(self, data: Simulated) -> dict[str, Any]:
+        if self.own or self.model.delays_only:
+            return {}
+        varies = not isinstance(self.model.rt, linelist.Constant)
+        return {"log_R": data.log_r} | (
+            {"R_latest": np.exp(data.log_r[data.latest])} if varies else {}
+        )
+
+    def fit(self, data: Simulated, rng: Rng) -> Any:
+        if self.own:
+            return self.own(data.cases, rng)
+        settings = {"seed": new_seed(rng), "threads": 1, "draws_only": True, **self.sampler}
+        fit = linelist.fit(self.model, data.cases, **settings)
+        if "log_R" not in fit.posterior:
+            return fit
+        latest = np.exp(fit.posterior["log_R"][..., data.latest])
+        return replace(fit, posterior={**fit.posterior, "R_latest": latest})
+
+    def describe(self) -> dict[str, Any]:
+        method = self.own.name if self.own else "nuts"
+        model = {"kind": "linelist", "parts": self.model.description()}
+        return {"method": method, "method_settings": self.sampler, "model": model} | self._design()
+
+    @abstractmethod
+    def _design(self) -> dict[str, Any]: ...
+
+
+class WholeOutbreaks(_ListExperiment):
+    """An outbreak is rejected only for what its list shows, which leaves calibration exact."""
+
+    def __init__(
+        self, model: LineListModel, design: Design, extra: list[str], method: Any, options: dict
+    ) -> None:
+        super().__init__(design.with_knots(model), [*model.parameters(), *extra], method, options)
+        self.design = design
+
+    def simulate(self, values: Mapping[str, Any], rng: Rng) -> Simulated | None:
+        design = self.design
+        try:
+            outbreak = design.run(self.model, values, rng)
+        except Explosion:
+            return None
+        most = design.max_cases * (1 if design.complete else 2)
+        if not design.min_cases <= len(outbreak.table) <= most:
+            return None
+        if design.complete and outbreak.stopped_by:
+            return None
+        cases = outbreak.cases(complete=design.complete)
+        if "q" in self.names and not cases.untraced.any():
+            return None
+        return Simulated(cases, outbreak.log_r, self.model.knot_times(cases))
+
+    def derive(self, values: Columns) -> Columns:
+        fixed = self.model.fixed()
+        derived = self.model.derived({name: values[name] for name in self.names})
+        return values | {
+            name: derived[name] for name in derived if not fixed or name in self._varying
+        }
+
+    @cached_property
+    def _varying(self) -> set[str]:
+        drawn = self.model.derived(self.draw(8, np.random.default_rng(0)))
+        return {name for name, x in drawn.items() if np.ptp(x) > 0}
+
+    def score(self, values: Columns, data: Simulated, rng: Rng) -> np.ndarray:
+        return rough_log_likelihood(self.model, values, data, self.design.window)
+
+    def _design(self) -> dict[str, Any]:
+        design = self.design
+        if design.complete:
+            rejection = f"did not end with {design.min_cases} to {design.max_cases} cases"
+        else:
+            rejection = f"showed under {design.min_cases} or over {2 * design.max_cases} cases"
+        also = ", or no untraced case" if "q" in self.names else ""
+        return {"design": asdict(design), "rejection": rejection + also}
+
+
+class NewCounts(_ListExperiment):
+    """The list's windows and links stay as they are, so only R and k have a known truth."""
+
+    def __init__(
+        self, model: LineListModel, cases: Cases, method: Any, options: dict[str, Any]
+    ) -> None:
+        self.cases, self.others = cases, dict[str, float]()
+        names = [n for n in model.parameters(cases) if n in (*_OF_COUNTS, *model.rt.priors)]
+        super().__init__(model, names, method, options)
+
+    def draw_given(self, truth: Mapping[str, float], n: int, rng: Rng) -> Columns:
+        return super().draw_given({k: x for k, x in truth.items() if k in self.names}, n, rng)
+
+    def simulate(self, values: Mapping[str, Any], rng: Rng) -> Simulated:
+        given, seed = {**self.others, **values}, new_seed(rng)
+        cases, _, log_r = linelist.redraw_offspring(self.model, self.cases, given, seed=seed)
+        return Simulated(cases, log_r, self.model.knot_times(cases))
+
+    def derive(self, values: Columns) -> Columns:
+        return values | ({"k": values["phi_inv_sqrt"] ** -2.0} if "phi_inv_sqrt" in values else {})
+
+    def _design(self) -> dict[str, Any]:
+        table = case_table(self.cases).drop(columns=["id", "offspring"]).astype(str)
+        design = {"as_of": self.cases.as_of, "cases": table.to_dict("list"), "delays": self.others}
+        notes = ["The windows and links are the list's own, so the delays are not recovered."]
+        if not self.cases.complete:
+            listed = ", ".join(f"{name} = {x:.3g}" for name, x in self.others.items())
+            notes.append(f"Offspring not yet seen are left out of the counts, by {listed}.")
+        return {"design": design, "notes": notes}
+
+
+def for_line_lists(
+    request: Request, seed: int, threads: int | None, progress: Progress
+) -> _ListExperiment:
+    model, cases, method, truth = request.model, request.like, request.method, request.truth or {}
+    options, known = dict(request.options), [field.name for field in fields(Design)]
+    given = {name: options.pop(name) for name in known if name in options}
+    if not callable(method):
+        if method not in (None, "nuts"):
+            raise InputError(f"A line list is fitted by nuts or your own function, not '{method}'.")
+        check_options("A line-list study", options, [*SAMPLER, *known])
+        sampler_settings(**SAMPLER | options)
+    if cases is None:
+        design = Design.of(model, truth, **given)
+        return WholeOutbreaks(model, design, _optional(model, design, truth), method, options)
+    if not truth:
+        raise InputError("Calibration simulates whole outbreaks, so it takes no list.")
+    if not isinstance(cases, Cases):
+        raise InputError("For a LineListModel, like is what read_linelist returns.")
+    if given:
+        raise InputError(f"The list is the design, so {next(iter(given))} has no use.")
+    if model.delays_only:
+        raise InputError("Only offspring counts are redrawn on a list, and --delays-only has none.")
+    experiment, free = NewCounts(model, cases, method, options), model.prior_for(cases).names
+    check_names(truth, free)
+    others = [name for name in free if name not in experiment.names]
+    experiment.others = {name: truth[name] for name in others if name in truth}
+    if not cases.complete and (unknown := [name for name in others if name not in truth]):
+        # The delays thin the counts, so they must be ones that the list's dates bear out.
+        fit = linelist.fit(
+            model, cases, seed=seed, threads=threads, progress=progress, draws_only=True
+        )
+        experiment.others |= {
+            name: float(np.median(fit.posterior[name]).round(3)) for name in unknown
+        }
+    return experiment
+
+
+def _optional(model: LineListModel, design: Design, truth: Mapping[str, float]) -> list[str]:
+    """A truth for q leaves cases untraced, and one for the reporting delay adds report dates."""
+    reports = {"mu_rep", "sigma_rep"} & truth.keys() and not design.complete
+    tracing = "q" in truth and not model.delays_only
+    return ["q"] * tracing + ["mu_rep", "sigma_rep"] * bool(reports and model.report_delay is None)

@@ -1,0 +1,219 @@
+"""`sbc` and `recover`: many simulated data sets, each refitted."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from epinfer.checks.studies import runner
+from epinfer.checks.studies.calibration import Calibration
+from epinfer.checks.studies.choosing import Request, experiment_for
+from epinfer.checks.studies.journal import UNFINISHED, Journal
+from epinfer.checks.studies.recovery import Recovery
+from epinfer.checks.studies.replicate import Job, Replicate
+from epinfer.checks.studies.study import LINES, Study, read_study
+from epinfer.errors import InputError
+from epinfer.results import check_destination, installed_versions
+from epinfer.results.frozen import frozen_json
+from epinfer.system.cluster import as_executor
+from epinfer.system.progress import Progress, in_words, reporting
+from epinfer.system.runtime import choose_seed, thread_count, whole_number
+
+MOST_REPLICATES = 100_000
+MOST_RANKED_DRAWS = 10_000
+
+Method = str | Callable[..., Any] | None
+S = TypeVar("S", bound=Study)
+
+
+def sbc(
+    model: Any,
+    like: Any = None,
+    *,
+    method: Method = None,
+    replicates: int = 200,
+    ranked_draws: int = 100,
+    level: float = 0.05,
+    seed: int | None = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    report: bool = True,
+    executor: Any = None,
+    threads: int | None = None,
+    progress: bool | Progress = True,
+    **options: Any,
+) -> Calibration:
+    """Simulation-based calibration: are a method's posteriors right, for data from the prior?
+
+    Args:
+        model: A `Model`, `Simulator`, trained `Network`, `LineListModel` or `Experiment`.
+        like: For a `Model`, counts whose times and missing cells are kept.
+        method: A method's name, or a function of `(data)`, `(data, rng)` or `(data, seed)` that
+            returns draws.
+        ranked_draws: The most draws to rank each truth among, after thinning.
+        level: The chance that a right method fails.
+        out: A folder for the result. Replicates are kept there as they end, and the same call
+            resumes an unfinished study.
+        report: Whether that folder gets a `report.html`.
+        executor: A Dask `Client` or an `Executor`. By default, `threads` local processes do.
+        options: Settings of the method, and for a line list of the simulated outbreaks.
+    """
+    if not (isinstance(level, Real) and 1e-12 <= level <= 0.5):
+        raise InputError(f"level must be a probability of at most 0.5, not {level!r}.")
+    draws = whole_number("ranked_draws", ranked_draws, most=MOST_RANKED_DRAWS)
+    run = _Run(replicates, seed, out, overwrite, report, as_executor(executor), threads, progress)
+    settings = {"ranked_draws": draws, "level": float(level)}
+    return run.study(Calibration, Request(model, like, method, options, None, draws), settings)
+
+
+def recover(
+    model: Any,
+    like: Any = None,
+    *,
+    truth: Mapping[str, float],
+    method: Method = None,
+    replicates: int = 100,
+    seed: int | None = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    report: bool = True,
+    executor: Any = None,
+    threads: int | None = None,
+    progress: bool | Progress = True,
+    **options: Any,
+) -> Recovery:
+    """Simulate at a known truth and refit: how well would data like these reveal it?
+
+    Args:
+        like: For a `Model`, counts whose times and missing cells are kept. For a `LineListModel`,
+            a list whose windows and links are kept; without one, whole outbreaks are simulated.
+        truth: Values of the fitted parameters. Any left out are drawn from the prior each time.
+
+    The other arguments are those of `sbc`.
+    """
+    if not isinstance(truth, Mapping) or not truth:
+        raise InputError("truth must give values by name, as in {'beta': 2} or --truth beta=2.")
+    for name, value in truth.items():
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise InputError(f"The truth for {name} must be a number, not {value!r}.")
+    fixed = {name: float(truth[name]) for name in sorted(truth)}
+    run = _Run(replicates, seed, out, overwrite, report, as_executor(executor), threads, progress)
+    return run.study(Recovery, Request(model, like, method, options, fixed), {"truth": fixed})
+
+
+def holds_study(path: str | os.PathLike) -> bool:
+    return any((Path(path).expanduser() / name).exists() for name in (LINES, UNFINISHED))
+
+
+def load_study(path: str | os.PathLike) -> Study:
+    """Reopen what `sbc` or `recover` saved."""
+    folder = Path(path).expanduser()
+    if (folder / UNFINISHED).exists() and not (folder / LINES).exists():
+        raise InputError(f"The study in {folder} is unfinished. Repeat its command to resume it.")
+    return read_study(path, {kind.kind: kind for kind in (Calibration, Recovery)})
+
+
+@dataclass
+class _Run:
+    """How a study is run, as opposed to what it studies."""
+
+    replicates: int
+    seed: int | None
+    out: str | os.PathLike | None
+    overwrite: bool
+    report: bool
+    executor: Executor | None
+    threads: int | None
+    progress: bool | Progress
+
+    def study(self, kind: type[S], request: Request, settings: dict[str, Any]) -> S:
+        began = time.monotonic()
+        whole_number("replicates", self.replicates, most=MOST_REPLICATES)
+        journal = self._journal(kind)
+        resumed = journal.plan.get("seed") if journal and journal.plan else None
+        seed = choose_seed(resumed if self.seed is None else self.seed)
+        with reporting(self.progress) as progress:
+            experiment = experiment_for(request, seed, self.threads, progress)
+            job = Job(experiment, seed, request.truth, request.draws)
+            if request.truth:
+                drawn = experiment.draw_given(request.truth, 1, np.random.default_rng(0))
+                free = [name for name, x in drawn.items() if x.ndim == 1]
+                settings["drawn"] = [name for name in free if name not in request.truth]
+            described = frozen_json(experiment.describe())
+            plan = {"check": kind.kind, "seed": seed, **described, "truth": request.truth}
+            plan |= {"ranked draws": request.draws, "release": installed_versions().get("epinfer")}
+            done = self._resume(journal, plan, job) if journal else {}
+            found = self._replicates(job, done, journal, progress)
+        seconds = time.monotonic() - began
+        study = kind(
+            replicates=found, seed=seed, settings=settings, experiment=described, seconds=seconds
+        )
+        if journal and self.out is not None:
+            study.save(self.out, self.overwrite, self.report)
+            journal.remove()
+        return study
+
+    def _journal(self, kind: type[Study]) -> Journal | None:
+        if self.out is None:
+            return None
+        check_destination(self.out, self.overwrite, kind.files)
+        return Journal(self.out)
+
+    def _resume(self, journal: Journal, plan: dict[str, Any], job: Job) -> dict[int, Replicate]:
+        """The replicates that an earlier run of this very study left."""
+        differs = journal.difference(plan)
+        if journal.replicates and not differs and not job.experiment.fully_described:
+            again: list[Replicate] = []
+            worked = [n for n, one in journal.replicates.items() if one.error is None]
+            number = min(worked or journal.replicates)
+            runner.run(job, [number], again.append, self.executor, 1)
+            if not _alike(again[0], journal.replicates[number]):
+                differs = f"result for replicate {number} (a function changed, or ignores its rng)"
+        if differs and not self.overwrite:
+            raise InputError(
+                f"{self.out} holds an unfinished study with a different {differs}. Repeat its "
+                "command to resume it, choose another folder, or discard it with --overwrite "
+                "(overwrite=True in Python)."
+            )
+        if differs or journal.plan is None:
+            journal.start(plan)
+        return {n: one for n, one in journal.replicates.items() if n < self.replicates}
+
+    def _replicates(
+        self, job: Job, done: dict[int, Replicate], journal: Journal | None, progress: Progress
+    ) -> tuple[Replicate, ...]:
+        total, resumed = self.replicates, f" ({len(done):,} from an earlier run)" if done else ""
+        errors = sum(one.error is not None for one in done.values())
+        began, numbers = time.monotonic(), [n for n in range(total) if n not in done]
+
+        def keep(replicate: Replicate) -> None:
+            nonlocal errors
+            if journal:
+                journal.add(replicate)
+            done[replicate.number] = replicate
+            errors += replicate.error is not None
+            left = total - len(done)
+            seconds = (time.monotonic() - began) * left / (len(numbers) - left)
+            notes = f", {errors:,} failed" if errors else ""
+            notes += f", about {in_words(seconds)} left" if seconds > 60 else ""
+            progress(f"Refitted {len(done):,} of {total:,}{resumed}{notes}", len(done) / total)
+
+        progress(f"Refitting {total:,} simulations{resumed}", len(done) / total)
+        runner.run(job, numbers, keep, self.executor, thread_count(self.threads))
+        return tuple(done[number] for number in range(total))
+
+
+def _alike(one: Replicate, other: Replicate) -> bool:
+    """The same but for rounding, which may differ from one process to another."""
+    first, second = (
+        [value for figures in r.quantities.values() for value in figures.values()]
+        for r in (one, other)
+    )
+    return len(first) == len(second) and np.allclose(first, second, 1e-4, 0, equal_nan=True)

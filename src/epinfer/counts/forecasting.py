@@ -1,0 +1,87 @@
+"""`forecast`: each posterior path carried on past the last row, under a scenario."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from epinfer.counts.paths import Paths
+from epinfer.counts.scenarios import Scenario
+from epinfer.counts.simulation import named_columns
+from epinfer.counts.states import MOST_PATHS, problem_of, table_times, trace
+from epinfer.counts.stays import stay_notes
+from epinfer.engine.simulator import Simulations
+from epinfer.model.lower.dynamics import LOG_WEIGHT
+from epinfer.results import Fit
+from epinfer.series.reading.counts import TableSource
+from epinfer.system.progress import Progress, reporting
+from epinfer.system.runtime import choose_seed, whole_number
+
+MOST_HORIZON = 100_000
+FEWEST_STARTS, MOST_SHARING = 250, 8
+"""Where filters are costly, up to so many paths go on from each traced state."""
+
+
+def forecast(
+    fit: Fit,
+    horizon: int,
+    scenario: Mapping[str, Any] | None = None,
+    *,
+    draws: int = 2000,
+    particles: int | None = None,
+    covariates: TableSource | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    progress: bool | Progress = True,
+) -> Paths:
+    """Forecast so many reporting intervals on from the state at the last row.
+
+    Args:
+        scenario: Parameters to change after the last row: numbers, dates, or expressions in each
+            draw's own values, such as {"beta": "0.7 * beta"}. One seed starts every scenario
+            from the same states.
+        covariates: A table that also covers the forecast, if the fit's own does not.
+    """
+    past, seed = problem_of(fit), choose_seed(seed)
+    counts = past.counts.with_covariates(covariates)
+    future = replace(past, counts=counts).extended(
+        whole_number("horizon", horizon, most=MOST_HORIZON)
+    )
+    changes = Scenario(past, scenario or {})
+    changes.check_matters(future, fit.posterior)
+    rng = np.random.default_rng(seed)
+    draws = whole_number("draws", draws, most=MOST_PATHS)
+    limits = max(draws // MOST_SHARING, FEWEST_STARTS), draws
+    with reporting(progress) as shown:
+        traced = trace(fit, past, limits, particles, rng, threads, shown)
+    starts = len(traced.values[LOG_WEIGHT])
+    paths = starts * draws // traced.draws
+    rows = np.arange(paths) * starts // paths
+    fitted = {name: column[rows] for name, column in traced.fitted.items()}
+    thetas = changes.parameters(fitted, rng)
+    resume = len(past.values), {key: x[rows, -1] for key, x in traced.values.items()}
+    outputs = [*past.model.dynamics.recordable, LOG_WEIGHT]
+    values = Simulations(future, threads).run(thetas, outputs, rng, resume)
+    lost = values[..., -1] == -np.inf
+    values[lost] = np.nan
+    broke = f"{lost[:, -1].mean():.1%} of the paths broke require, and are left out from then on."
+    return Paths(
+        kind="forecast",
+        time_name=counts.times.name,
+        times=table_times(future)[-horizon:],
+        values=named_columns(past.model, values),
+        parameters=fitted,
+        seed=seed,
+        settings={
+            "horizon": horizon,
+            "scenario": {name: str(value) for name, value in (scenario or {}).items()},
+            "draws": draws,
+            "starts": traced.draws,
+            "particles": traced.particles,
+        },
+        warnings=(*fit.warnings, *(stay_notes(future, thetas) if scenario else ())),
+        cautions=(*traced.cautions, *[broke] * bool(lost.any())),
+        failures=traced.failures,
+        fit=fit,
+    )

@@ -1,0 +1,116 @@
+"""`simulate`: outbreaks drawn from a model, as a table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.counts.likelihood import with_values
+from epinfer.counts.stays import stay_notes
+from epinfer.engine.backends.devices import simulations_on
+from epinfer.engine.simulator import check_size
+from epinfer.errors import InputError
+from epinfer.model import Model
+from epinfer.model.lower.dynamics import LOG_WEIGHT
+from epinfer.series import Counts, Problem, prepare
+from epinfer.series.problem import free_name
+from epinfer.series.reading.counts import TableSource, as_design
+from epinfer.system.runtime import choose_seed, whole_number
+
+
+def simulate(
+    model: Model,
+    times: Iterable[Any] | Counts | pd.DataFrame,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    n: int = 1,
+    covariates: TableSource | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    device: str = "cpu",
+    **reading: Any,
+) -> pd.DataFrame:
+    """Simulate n outbreaks. Parameters that have a prior and no value are drawn for each.
+
+    Args:
+        times: Numbers or dates; or a table of counts, whose times and missing cells are kept.
+        device: "cpu" or "gpu".
+        reading: `interval`, `dates` and `gaps`, as `read_counts` takes them.
+
+    Returns:
+        A row for each replicate and time: the observed columns, the states, each flow's count
+        in the interval, the [define] values, and the drawn parameters.
+        Its `attrs` hold the `seed`, any `warnings`, and the
+        `share_lost` to `require`; such a run's cells are empty from then on.
+    """
+    model = with_values(model, parameters)
+    problem = prepare(model, _design(model, times, reading), covariates)
+    seed, n = choose_seed(seed), whole_number("n", n)
+    outputs = model.dynamics.recordable
+    check_size(n, len(problem.values) * (len(outputs) + len(model.fitted)))
+    rng = np.random.default_rng(seed)
+    drawn = problem.parameters.prior.constrain(problem.parameters.prior.draw(n, rng))
+    thetas = problem.parameters.complete(drawn, n)
+    values = simulations_on(device, problem, threads).run(thetas, [*outputs, LOG_WEIGHT], rng)
+    share_lost = float(np.mean(values[:, -1, -1] == -np.inf))
+    frame = _table(problem, values, problem.parameters.reported(drawn) if drawn else {})
+    lost = f"{share_lost:.2%} of the runs broke require. Their cells are empty from then on."
+    notes = (*[lost] * (share_lost > 0), *stay_notes(problem, thetas))
+    frame.attrs = {"seed": seed, "share_lost": share_lost, "warnings": notes}
+    return frame
+
+
+def _design(model: Model, times: Any, reading: dict[str, Any]) -> Counts:
+    if isinstance(times, Counts):
+        return replace(times, **reading)
+    if isinstance(times, pd.DataFrame):
+        return as_design(times, **reading)
+    if isinstance(times, str) or not isinstance(times, Iterable):
+        raise InputError(f"times must be numbers or dates, such as range(1, 21), not {times!r}.")
+    column = pd.Series(list(times))
+    observed = dict.fromkeys(model.structure.observe if isinstance(model, Model) else (), 0)
+    numeric = pd.api.types.is_numeric_dtype(column)
+    name = free_name("t" if numeric else "date", observed)  # The reader never takes t for a date.
+    frame = pd.DataFrame({name: column, **observed})
+    counts = as_design(frame, **{"date_order": "as-written"} | reading)
+    named = counts.times._replace(name=free_name("time", observed)) if numeric else counts.times
+    return replace(counts, table=replace(counts.table, name="the list of times"), times=named)
+
+
+def _table(problem: Problem, values: np.ndarray, drawn: dict[str, np.ndarray]) -> pd.DataFrame:
+    n, rows, _ = values.shape
+    structure, times = problem.model.structure, problem.counts.times
+    lost = values[..., -1] == -np.inf
+    values[lost] = np.nan
+    columns = named_columns(problem.model, values)
+    for name, column in drawn.items():
+        columns[free_name(name, columns)] = np.repeat(column, rows)
+    if structure.require:
+        columns[free_name("lost", columns)] = lost
+    labels = times.labels if times.dated else as_integers(times.labels)
+    leading = {
+        free_name(times.name, columns): np.tile(labels, n),
+        free_name("replicate", columns): np.repeat(np.arange(n), rows),
+    }
+    return pd.DataFrame(leading | {k: column.ravel() for k, column in columns.items()}, copy=False)
+
+
+def named_columns(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:
+    """Values whose last axis follows `Dynamics.recordable`, by the names that users see."""
+    structure = model.structure
+    counts = {("drawn", name) for name, column in model.dynamics.columns.items() if column.discrete}
+    counts |= {("state", name) for name in structure.compartments}
+    counts |= {("sum", name) for name in structure.flows}
+    columns: dict[str, np.ndarray] = {}
+    for j, key in enumerate(model.dynamics.recordable):
+        name = key[1] if key[1] not in columns else free_name(f"{key[1]}_true", columns)
+        columns[name] = as_integers(values[..., j]) if key in counts else values[..., j]
+    return columns
+
+
+def as_integers(values: np.ndarray) -> np.ndarray:
+    """Integers where that loses nothing, so that a count is not written as 3.0."""
+    exact = np.all(values == np.rint(values)) and np.all(np.abs(values) < 2**62)
+    return values.astype(np.int64) if exact else values

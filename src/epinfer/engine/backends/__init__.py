@@ -1,0 +1,1 @@
+"""Where the engine runs: on threads, a cluster or a GPU."""

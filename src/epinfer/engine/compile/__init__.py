@@ -1,0 +1,1 @@
+"""From a model's programs to a compiled, cached kernel."""

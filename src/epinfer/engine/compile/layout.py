@@ -1,0 +1,64 @@
+"""Which row of the workspace holds each of a particle's values."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from epinfer.engine.simd.lanes import FIRST_MODEL_ROW, STRIDE
+from epinfer.model.graph.nodes import Key, inputs_of
+from epinfer.model.lower.dynamics import CULPRIT, LOG_WEIGHT, STATUS, Dynamics, Program
+
+CULPRIT_ROW = FIRST_MODEL_ROW * STRIDE
+WEIGHT_ROW = CULPRIT_ROW + STRIDE
+"""The first of the rows that a particle carries from one row of data to the next."""
+STATUS_ROW = WEIGHT_ROW + STRIDE
+FIRST_STATE = 2
+"""Where the states begin among the carried rows."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The programs that one kernel runs, cut down to what its outputs need."""
+
+    programs: tuple[Program, Program, Program, Program]
+    """Start, roll, step and observe."""
+    carried: tuple[Key, ...]
+    lane_parameters: tuple[Key, ...]
+    """Parameters that have a row, as they differ between lanes; they follow the carried rows."""
+
+    @property
+    def offsets(self) -> dict[Key, int]:
+        keys = CULPRIT, *self.carried, *self.lane_parameters
+        return {key: CULPRIT_ROW + row * STRIDE for row, key in enumerate(keys)}
+
+
+def filter_layout(dynamics: Dynamics) -> Layout:
+    """All of a block's lanes share their parameters, and are weighed against the data."""
+    return _layout(dynamics, dynamics.weigh, [], ())
+
+
+def path_layout(dynamics: Dynamics) -> Layout:
+    """A filter that also records all it can, and draws fresh data for comparison."""
+    return _layout(dynamics, dynamics.emit | dynamics.weigh, dynamics.recordable, ())
+
+
+def simulation_layout(dynamics: Dynamics) -> Layout:
+    """Each lane has its own parameters, and draws its own data."""
+    parameters = tuple(("parameter", name) for name in dynamics.structure.parameters)
+    return _layout(dynamics, dynamics.emit, dynamics.recordable, parameters)
+
+
+def _layout(
+    dynamics: Dynamics, observe: Program, outputs: Iterable[Key], parameters: tuple[Key, ...]
+) -> Layout:
+    step = dynamics.step | dynamics.step_defines
+    programs = dynamics.start, dynamics.roll, step, observe | dynamics.row_defines
+    written = {key for program in programs for key in program}
+    states = [("state", name) for name in dynamics.structure.initial]
+    needed = dict.fromkeys([CULPRIT, LOG_WEIGHT, STATUS, *states, *outputs])
+    fresh = list(needed)
+    while fresh:
+        read = inputs_of(program[key] for program in programs for key in fresh if key in program)
+        fresh = [key for key in read if key in written and key not in needed]
+        needed |= dict.fromkeys(fresh)
+    start, roll, step, observe = ({k: v for k, v in p.items() if k in needed} for p in programs)
+    return Layout((start, roll, step, observe), tuple(needed)[1:], parameters)

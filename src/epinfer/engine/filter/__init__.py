@@ -1,0 +1,1 @@
+"""The bootstrap particle filter, and what is read from its particles."""

@@ -1,0 +1,1 @@
+"""Random streams, and exact draws from them."""

@@ -1,0 +1,1 @@
+"""Arithmetic on many particles at once, in vector registers."""

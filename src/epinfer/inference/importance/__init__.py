@@ -1,0 +1,1 @@
+"""Adaptive importance sampling with the particle filter."""

@@ -1,0 +1,1 @@
+"""Conditional density estimators, and what goes into them."""

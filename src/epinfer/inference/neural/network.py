@@ -1,0 +1,193 @@
+"""A trained network: the posterior of any data set of its design, at once."""
+
+import os
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.inference.neural.designs import CountDesign, Design
+from epinfer.inference.neural.estimators.coordinates import Coordinates
+from epinfer.inference.neural.estimators.ensemble import Ensemble
+from epinfer.inference.neural.estimators.features import Features
+from epinfer.inference.neural.novelty import Novelty
+from epinfer.inference.neural.posterior import Posterior
+from epinfer.inference.neural.training.sources import parameter_columns
+from epinfer.results import Fit
+from epinfer.system.runtime import choose_seed, whole_number
+
+DRAWS = 10_000
+MOST_VALUES = 200_000_000
+
+
+class UnlikeSimulationsWarning(UserWarning):
+    """A network was asked about data unlike any that it was trained on."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """Made by `train` or `load`.
+
+    Its methods take one data set or several. For a `Model`, a data set is a table or an array of
+    its values, and several are a list of tables or a stack of arrays. NaN is a missing cell.
+    """
+
+    design: Design
+    features: Features
+    coordinates: Coordinates
+    ensemble: Ensemble
+    novelty: Novelty
+    training: Mapping[str, Any]
+    """How it was trained: `seed`, `settings`, `seconds`, `diagnostics` and `warnings`."""
+
+    def __post_init__(self) -> None:
+        parts = self.features, self.coordinates, self.novelty
+        for arrays in (*map(vars, parts), *self.ensemble.members):
+            for array in arrays.values():
+                array.flags.writeable = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The parameters, in order."""
+        return self.design.prior.names
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What to know about the simulations, such as how many failed and where."""
+        return tuple(self.training["warnings"])
+
+    def __repr__(self) -> str:
+        settings = self.training["settings"]
+        return (
+            f"Network({', '.join(self.names)} given data of shape {self.design.shape}: "
+            f"{settings['members']} of {settings['estimator']}, "
+            f"{settings['simulations']:,} simulations)"
+        )
+
+    def sample(self, x: Any, n: int = DRAWS, *, seed: int | None = None) -> pd.DataFrame:
+        """n draws, a column for each parameter. Several data sets give a (dataset, draw) index."""
+        cells = self._trusted_cells(x)
+        values = self._draw(cells, n, choose_seed(seed))
+        labels = range(len(cells)), range(n)
+        several = len(cells) > 1
+        index = pd.MultiIndex.from_product(labels, names=["dataset", "draw"]) if several else None
+        return pd.DataFrame({name: column.ravel() for name, column in values.items()}, index)
+
+    def log_prob(self, theta: Any, x: Any) -> np.ndarray:
+        """The log posterior density of each row of theta; -inf outside the prior.
+
+        Give one data set for all the rows, one row for all the data sets, or as many of each.
+        """
+        prior, cells = self.design.prior, self._trusted_cells(x)
+        values = parameter_columns(theta, self.names)
+        if np.isnan(list(values.values())).any():
+            raise InputError("The parameters hold NaN.")
+        rows = len(values[self.names[0]])
+        if len({rows, len(cells)} - {1}) > 1:
+            raise InputError(f"There are {rows:,} rows of parameters for {len(cells):,} data sets.")
+        return self._posterior(cells).log_density_of_values(prior, values)
+
+    def mode(self, x: Any, *, seed: int = 0) -> pd.Series | pd.DataFrame:
+        """The most probable point, in the parameters' own units; a row each for several."""
+        prior, rng = self.design.prior, np.random.default_rng(choose_seed(seed))
+        z = [self._posterior(one[None]).mode(prior, rng) for one in self._trusted_cells(x)]
+        found = pd.DataFrame(prior.constrain(np.array(z))).rename_axis("dataset")
+        return found if len(found) > 1 else found.iloc[0].rename("mode")
+
+    def check(self, x: Any) -> list[str | None]:
+        """For each data set, why it is unlike the simulations, or None if it is like them."""
+        return self._problems(self._cells(x))
+
+    def fit(self, data: Any, draws: int = DRAWS, *, seed: int | None = None) -> Any:
+        """A `Fit` for one data set, or a list of them for several."""
+        fits = self.fit_each(data, draws, seed=seed)
+        return fits if len(fits) > 1 else fits[0]
+
+    def fit_each(self, data: Any, draws: int = DRAWS, *, seed: int | None = None) -> list[Fit]:
+        """A list with a `Fit` for each data set, however many there are."""
+        began, seed = time.monotonic(), choose_seed(seed)
+        designs, cells = zip(*self.design.split(data), strict=True)
+        stack = self._checked(np.stack(cells))
+        reported = self.design.reported(self._draw(stack, draws, seed))
+        problems = self._problems(stack)
+        seconds = {"compile": 0.0, "inference": (time.monotonic() - began) / len(stack)}
+        return [
+            Fit(
+                posterior={name: values[i, None] for name, values in reported.items()},
+                method="npe",
+                seed=seed,
+                settings={**self.training["settings"], "network_seed": self.training["seed"]},
+                seconds=seconds,
+                diagnostics=self.training["diagnostics"],
+                warnings=(*design.warnings, *self.warnings),
+                failures=(problem,) if problem else (),
+                **design.provenance(cells[i]),
+            )
+            for i, (design, problem) in enumerate(zip(designs, problems, strict=True))
+        ]
+
+    def posterior(self, x: Any) -> Posterior:
+        """One data set's posterior in the prior's unconstrained coordinates, as a proposal."""
+        if len(cells := self._cells(x)) > 1:
+            raise InputError(f"This takes one data set, and was given {len(cells):,}.")
+        return self._posterior(cells)
+
+    def for_problem(self, problem: Any) -> "Network":
+        """The same network, reporting a matching problem's derived values and dates."""
+        if not isinstance(self.design, CountDesign):
+            raise InputError("This network was trained on a black box, so it cannot fit a Model.")
+        self.design.check(problem)
+        return replace(self, design=CountDesign(problem))
+
+    def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        """Write a folder that `load` reopens. If anything fails, nothing changes."""
+        from epinfer.inference.neural.saving import save_network
+
+        save_network(self, path, overwrite)
+
+    def _posterior(self, cells: np.ndarray) -> Posterior:
+        return Posterior(self.ensemble, self.coordinates, self.features(cells))
+
+    def _draw(self, cells: np.ndarray, n: int, seed: int) -> dict[str, np.ndarray]:
+        most = MOST_VALUES // (len(cells) * len(self.names))
+        whole_number("the number of draws", n, most=most)
+        z = self._posterior(cells).draws(n, np.random.default_rng(seed))
+        return self.design.prior.constrain(z)
+
+    def _cells(self, data: Any) -> np.ndarray:
+        return self._checked(np.stack([cells for _, cells in self.design.split(data)]))
+
+    def _checked(self, cells: np.ndarray) -> np.ndarray:
+        """Shaped (data sets, times, channels), if training covered their missing cells."""
+        cells = cells.reshape(len(cells), *self.novelty.sometimes_missing.shape)
+        empty, never_filled = np.isnan(cells), np.isnan(self.novelty.extremes[0])
+        for wrong, state, trained in (
+            (empty & ~self.novelty.sometimes_missing, "is empty", "a value"),
+            (~empty & never_filled, "has a value", "none"),
+        ):
+            if wrong.any():
+                dataset, cell = divmod(int(wrong.argmax()), wrong[0].size)
+                where = f"In data set {dataset}" if len(cells) > 1 else "In these data"
+                raise InputError(
+                    f"{where}, {self.design.describe_cell(cell)} {state}, but the network was "
+                    f"trained with {trained} there. Train on data like these, or on full data "
+                    "with missing=0.3 (--missing 0.3) to allow for gaps anywhere."
+                )
+        return cells
+
+    def _problems(self, cells: np.ndarray) -> list[str | None]:
+        return self.novelty.problems(cells, self.features, self.design.describe_cell)
+
+    def _trusted_cells(self, data: Any) -> np.ndarray:
+        """For results that have no place for a failed diagnostic, and so must warn."""
+        cells = self._cells(data)
+        if found := [(i, text) for i, text in enumerate(self._problems(cells)) if text]:
+            which = f"{len(found):,} of {len(cells):,} data sets fail; first, {found[0][0]}. "
+            text = (which if len(cells) > 1 else "") + found[0][1]
+            warnings.warn(text, UnlikeSimulationsWarning, stacklevel=3)
+        return cells

@@ -1,0 +1,96 @@
+"""Holding a network's posterior against the exact one, which replaces it where they differ.
+
+Data can lie well among the simulations and still be too rare there for the network to have
+learnt their posterior. Nothing in the network shows that, but the particle filter does.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from epinfer.inference.neural.posterior import Posterior
+from epinfer.results import Fit
+from epinfer.series import Problem
+from epinfer.system.progress import Progress
+from epinfer.system.runtime import Device
+
+TOLERANCE = 0.15
+"""In sds. The exact sample's own error makes up the rest of a fifth of an sd."""
+EFFECTIVE_DRAWS = 2000
+STAGE = "Checking the network against the particle filter"
+UNCHECKED = (
+    "The network could not be checked against the particle filter, which gave too few good draws "
+    "for the work allowed. Use --method npe-is. Or check the network with sbc, and then fit with "
+    "--no-verify (verify=False in Python)."
+)
+
+
+def verified(
+    fit: Fit,
+    problem: Problem,
+    posterior: Posterior,
+    threads: int | None,
+    device: Device,
+    progress: Progress,
+) -> Fit:
+    """The same fit if it is right, the corrected one if not, or a failure if none can tell."""
+    from epinfer.inference.importance.fitting import correct_within_budget
+    from epinfer.inference.settings import Aims
+
+    began, size = time.monotonic(), len(fit.draws)
+    progress(STAGE, None)
+    aims = Aims(target_ess=EFFECTIVE_DRAWS, draws=max(size, 4 * EFFECTIVE_DRAWS))
+    exact = correct_within_budget(
+        problem, posterior, aims, fit.seed, threads, device, lambda *_: progress(STAGE, None)
+    )
+    seconds = {**fit.seconds, "verify": time.monotonic() - began}
+    if exact is None:
+        return replace(fit, seconds=seconds, failures=(*fit.failures, UNCHECKED))
+    # Many fresh draws, so that a small fit is not blamed for its own Monte Carlo error.
+    (z,) = posterior.draws(10 * EFFECTIVE_DRAWS, np.random.default_rng(fit.seed))
+    ours = problem.parameters.reported(problem.parameters.prior.constrain(z))
+    error, name = max(_errors(ours, exact), default=(0.0, ""))
+    if error <= TOLERANCE:
+        settings = {**fit.settings, "particles": exact.settings["particles"]}
+        found = {**fit.diagnostics, "error_in_sds": error}
+        return replace(fit, seconds=seconds, settings=settings, diagnostics=found)
+    note = (
+        f"The network put {name} at {_in_words(ours[name])}, and the particle filter at "
+        f"{_in_words(exact.posterior[name])}. So these are the corrected draws, as npe-is gives."
+    )
+    rows = np.arange(size) * len(exact.draws) // size
+    return replace(
+        exact,
+        posterior={name: x[:, rows] for name, x in exact.posterior.items()},
+        sample_stats={name: x[:, rows] for name, x in exact.sample_stats.items()},
+        method="npe-is",
+        seconds=seconds,
+        settings={**fit.settings, **exact.settings, "draws": size},
+        diagnostics={**exact.diagnostics, "ess": min(exact.diagnostics["ess"], size)},
+        warnings=(note, *dict.fromkeys((*fit.warnings, *exact.warnings))),
+    )
+
+
+def _errors(ours: dict[str, np.ndarray], exact: Fit) -> Iterator[tuple[float, str]]:
+    """How far each quantity's median, quartiles and 90% interval lie from the exact ones, in sds.
+
+    The sd is taken from that interval, which a heavy tail does not upset.
+    """
+    levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+    for name, theirs in exact.posterior.items():
+        theirs = theirs[np.isfinite(theirs)]
+        if not len(theirs) or not np.ptp(theirs):
+            continue
+        # A whole number's quantile jumps at the least change of level.
+        slack = 0.02 * bool((theirs == np.floor(theirs)).all())
+        low, high = (np.quantile(theirs, levels + side * slack) for side in (-1, 1))
+        found = np.nanquantile(ours[name].clip(-1e300, 1e300), levels)
+        sd = min(np.ptp(np.quantile(theirs, levels)) / 3.29 or np.inf, theirs.std())
+        yield float(np.maximum(low - found, found - high).max() / sd), name
+
+
+def _in_words(draws: np.ndarray) -> str:
+    low, median, high = np.nanquantile(draws.clip(-1e300, 1e300), [0.05, 0.5, 0.95])
+    return f"{median:.4g} (90% interval {low:.4g} to {high:.4g})"

@@ -1,0 +1,117 @@
+"""One chain of BlackJAX's NUTS, which can be paused between any two draws."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_averaging_adaptation
+from blackjax.mcmc import hmc, metrics, nuts
+from jax import Array, lax
+
+from epinfer.inference.nuts import leapfrog
+from epinfer.inference.nuts.metric import Map
+from epinfer.linelist.density.posterior import log_density
+from epinfer.linelist.density.problem import Problem, Structure
+
+CHUNK = 125
+"""The most draws that a chain makes from one random key."""
+MOST_DOUBLINGS = 10
+STATS = ("lp", "diverging", "n_steps", "acceptance_rate", "energy")
+SECONDS_A_CALL = 0.5
+"""Compiled code cannot be interrupted, so it is given about this much work at a time."""
+
+
+class Place(NamedTuple):
+    """How far a chunk has come. Iteration 0 finds the gradient at the start, and is no draw."""
+
+    iteration: Any
+    state: hmc.HMCState
+    tuner: DualAveragingAdaptationState
+    """Iteration 0 sets this."""
+
+
+_UNTUNED = DualAveragingAdaptationState(*np.zeros(2), np.int64(1), *np.zeros(2))
+
+
+def advance(
+    structure: Structure, key: Array, place: Place, plan: dict[str, Array], linear: Map, data: dict
+) -> tuple[Place, Array, Array]:
+    """Go on to draw `plan["count"]`, or until `plan["steps"]` leapfrog steps are spent."""
+    density = jax.jit(lambda x: log_density(structure, linear(x), data))
+    key = jax.random.wrap_key_data(key, impl="threefry2x32")
+    unit = metrics.default_metric(jnp.ones_like(place.state.position))
+    begin, adapt, _ = dual_averaging_adaptation(plan["target"], t0=10, gamma=0.15)
+    fresh = begin(plan["step_size"])._replace(mu=jnp.log(plan["step_size"]))
+
+    def step(carry: tuple) -> tuple:
+        (i, state, tuner), positions, stats, spent = carry
+        size = jnp.where(plan["adapt"], jnp.exp(tuner.log_step_size), plan["step_size"])
+        # The first step has length 0 and cannot be refused, so it fills in the density and its
+        # gradient. Evaluating them apart would compile the density twice.
+        metric = unit._replace(check_turning=lambda *a, **k: (i == 0) | unit.check_turning(*a, **k))
+        size, splits = jnp.where(i == 0, 0, size), jnp.where(i == 0, 0, plan["splits"])
+        kernel = nuts.build_kernel(leapfrog.splitting(splits), leapfrog.DIVERGENCE)
+        state, info = kernel(
+            jax.random.fold_in(key, i), state, density, size, metric, MOST_DOUBLINGS
+        )
+        adapted = adapt(tuner, jnp.nan_to_num(info.acceptance_rate))
+        tuner = jax.tree.map(partial(jnp.where, i == 0), fresh, adapted)
+        row = state.logdensity, leapfrog.diverged(info), info.num_integration_steps
+        figures = jnp.array([*row, info.acceptance_rate, info.energy], float)
+        positions, stats = positions.at[i].set(linear(state.position)), stats.at[i].set(figures)
+        return Place(i + 1, state, tuner), positions, stats, spent + info.num_integration_steps
+
+    def unfinished(carry: tuple) -> Array:
+        return (carry[0].iteration <= plan["count"]) & (carry[3] < plan["steps"])
+
+    empty = jnp.zeros((CHUNK + 1, len(place.state.position))), jnp.zeros((CHUNK + 1, len(STATS)))
+    return lax.while_loop(unfinished, step, (place, *empty, jnp.int64(0)))[:3]
+
+
+class Chain:
+    """Where the pauses fall depends on the clock, and changes no draw."""
+
+    def __init__(self, seed: np.random.SeedSequence, problem: Problem, linear: Map) -> None:
+        self.rng = np.random.default_rng(seed)
+        spread = np.concatenate([linear.dense.diagonal(), linear.diagonal])
+        self.position = problem.start + spread * self.rng.uniform(-1, 1, len(spread))
+        self.steps = 256
+
+    def begin(self, count: int, linear: Map) -> None:
+        """Start a chunk of `count` draws."""
+        self.key, self.count = self.rng.integers(2**32, size=2, dtype=np.uint32), count
+        x = linear.inverse(self.position)
+        unknown = hmc.HMCState(x, np.float64(-1e300), np.zeros_like(x))
+        self.place = Place(np.int64(0), unknown, _UNTUNED)
+        self.positions, self.stats = (
+            np.empty((count + 1, len(x))),
+            np.empty((count + 1, len(STATS))),
+        )
+
+    @property
+    def made(self) -> int:
+        """The draws of this chunk so far."""
+        return int(self.place.iteration) - 1
+
+    @property
+    def step_size(self) -> float:
+        """What this chunk's tuning has come to."""
+        return float(np.exp(self.place.tuner.log_step_size_avg))
+
+    def arguments(self, plan: dict, linear: Map, data: dict) -> tuple:
+        work = {"count": np.int64(self.count), "steps": np.int64(self.steps)}
+        return self.key, self.place, plan | work, linear, data
+
+    def run(self, code: Callable, *rest: Any) -> None:
+        """Make some more of the chunk's draws, with `advance` as compiled."""
+        began, first = time.monotonic(), int(self.place.iteration)
+        self.place, positions, stats = code(*self.arguments(*rest))
+        new = slice(first, int(self.place.iteration))
+        self.positions[new], self.stats[new] = positions[new], stats[new]
+        self.position = self.positions[self.made].copy()
+        pace = stats[new, STATS.index("n_steps")].sum() / max(time.monotonic() - began, 1e-3)
+        self.steps = int(np.clip(SECONDS_A_CALL * pace, 2, 8 * self.steps))

@@ -1,0 +1,82 @@
+"""Particle marginal Metropolis-Hastings that tunes itself and stops when it has converged."""
+
+import os
+import time
+from dataclasses import asdict
+
+import numpy as np
+
+from epinfer.inference.pmcmc.checkpoint import Checkpoint
+from epinfer.inference.pmcmc.convergence import UNFINISHED, failures
+from epinfer.inference.pmcmc.run import Run
+from epinfer.inference.settings import Settings
+from epinfer.inference.target import load_target
+from epinfer.results import Fit
+from epinfer.series import Problem
+from epinfer.system.progress import Progress, silent
+from epinfer.system.runtime import Device
+
+
+def pmcmc(
+    problem: Problem,
+    settings: Settings,
+    seed: int,
+    *,
+    start: np.ndarray | None = None,
+    checkpoint: str | os.PathLike | None = None,
+    threads: int | None = None,
+    device: Device = "cpu",
+    progress: Progress = silent,
+) -> Fit:
+    """Fit a problem. `start` holds unconstrained points to warm up from, in place of the prior."""
+    target, compiling = load_target(problem, threads, device, progress)
+    compiled = time.monotonic()
+    run = Run(target, settings, start, np.random.default_rng(seed), progress)
+    saved = Checkpoint(checkpoint, run, seed) if checkpoint else None
+    earlier = saved.resume() if saved else 0.0
+    since = compiled - earlier
+    interrupted = False
+    try:
+        while run.advance():
+            if saved:
+                saved.save_if_due(time.monotonic() - since)
+    except KeyboardInterrupt:
+        if run.chains is None or not run.chains.steps:
+            raise
+        interrupted = True
+    seconds = {"compile": compiling, "inference": time.monotonic() - since}
+    notes = [f"This run went on from {checkpoint}, after {earlier:.0f} s."] if earlier else []
+    return _result(run, seed, seconds, interrupted, notes)
+
+
+def _result(
+    run: Run, seed: int, seconds: dict[str, float], interrupted: bool, notes: list[str]
+) -> Fit:
+    chains = run.chains
+    assert chains is not None
+    standing = run.standing(chains)
+    failed = failures(standing, run.settings, chains, run.warm.finished, interrupted)
+    if run.warm.obstacle:
+        failed = (f"{UNFINISHED} {run.warm.obstacle}",)
+    evidence, evidence_se = (None if failed else chains.log_evidence()) or (None, None)
+    tuned = {"particles": chains.mover.particles, "population": run.warm.size}
+    return run.target.result(
+        run.posterior(chains),
+        run.by_chain(chains.draws().log_likelihood),
+        asdict(run.settings) | tuned | {"thinning": chains.thinning},
+        notes,
+        method="pmcmc",
+        seed=seed,
+        seconds=seconds,
+        diagnostics={
+            "least_ess": standing.ess,
+            "greatest_r_hat": standing.r_hat,
+            "acceptance_rate": chains.acceptance_rate,
+            "filters": run.target.evaluations,
+            "impossible_proposals": run.target.rejected,
+            "interrupted": interrupted,
+            "log_evidence_se": evidence_se,
+        },
+        failures=failed,
+        log_evidence=evidence,
+    )

@@ -1,0 +1,150 @@
+"""Pseudo-marginal Metropolis-Hastings moves, for many chains at once.
+
+A chain keeps the likelihood estimate that it was accepted with. That is what makes the moves
+exact for any number of particles (Andrieu, Doucet and Holenstein, 2010).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from epinfer.inference.proposals.blends import Outline, Proposal
+from epinfer.inference.target import Target
+from epinfer.inference.weights import Weighted
+
+FEWEST_IN_A_BATCH = 8
+
+
+class Points(NamedTuple):
+    """Points in unconstrained coordinates, with what is known at each."""
+
+    z: np.ndarray
+    log_prior: np.ndarray
+    log_likelihood: np.ndarray
+
+    @classmethod
+    def none(cls, d: int) -> "Points":
+        return cls(np.empty((0, d)), np.empty(0), np.empty(0))
+
+    def take(self, index: np.ndarray | slice) -> "Points":
+        return Points(*(part[index] for part in self))
+
+    def join(self, *others: "Points") -> "Points":
+        return Points(*map(np.concatenate, zip(self, *others, strict=True)))
+
+
+class Moved(NamedTuple):
+    """Where the chains were after each step, a step's chains together; and which steps moved."""
+
+    points: Points
+    accepted: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Mover:
+    """Moves that keep prior × likelihood ** power."""  # noqa: RUF002
+
+    target: Target
+    outline: Outline
+    particles: int
+    stride: float
+    """The size of a walk's step, relative to a component of the plain mixture."""
+    floor: float = -np.inf
+    """Proposals whose log prior is this low are refused unseen: a model may overflow there."""
+    power: float = 1.0
+    log_spacing: float = np.nan
+    """About the mean importance weight of a proposal, for `slide`; NaN if that is not known."""
+
+    def leap(self, here: Points, steps: int, rng: np.random.Generator) -> tuple[Moved, Weighted]:
+        """Steps to points drawn without regard to the present one, so all are filtered at once.
+
+        Also returns the proposals, as an importance sample.
+        """
+        chains = len(here.z)
+        pool = here.join(self._propose(steps * chains, rng))
+        log_weights = self.log_weights(pool)
+        offered = np.arange(chains, len(pool.z)).reshape(steps, chains)
+        bids = log_weights[offered] + rng.standard_exponential(offered.shape)
+        visited, current = np.empty_like(offered), np.arange(chains)
+        for step in range(steps):
+            current = np.where(bids[step] > log_weights[current], offered[step], current)
+            visited[step] = current
+        return _outcome(pool, visited, log_weights[chains:])
+
+    def slide(self, here: Points, steps: int, rng: np.random.Generator) -> tuple[Moved, Weighted]:
+        """Like `leap`, with about twice the effective draws, as a stay is no longer left to chance.
+
+        Proposals lie end to end, each as long as its weight, and a chain takes even steps along
+        them from a random place in its own point. That keeps the posterior whatever the spacing;
+        compare the importance Markov chain of Andral, Douc, Marival and Robert (2024).
+        """
+        chains, marks = len(here.z), np.arange(1, steps + 1)
+        pool, log_weights, ends = here, np.empty(0), np.zeros(1)
+        left = self._lengths(self.log_weights(here) - rng.standard_exponential(chains), steps)
+        visited, used = np.empty((steps, chains), int), 0
+        for chain in range(chains):
+            while ends[-1] <= ends[used] + (steps - left[chain]):
+                short = np.maximum(steps - left[chain:], 0).sum() - (ends[-1] - ends[used])
+                batch = self._propose(max(int(0.9 * short), FEWEST_IN_A_BATCH), rng)
+                pool, log_weights = (
+                    pool.join(batch),
+                    np.append(log_weights, self.log_weights(batch)),
+                )
+                ends = np.append(0, np.cumsum(self._lengths(log_weights, steps)))
+            reached = np.searchsorted(ends, ends[used] + (marks - left[chain]), "right")
+            visited[:, chain] = np.where(marks < left[chain], chain, chains + reached - 1)
+            used = max(used, reached[-1])
+        return _outcome(pool, visited, log_weights)
+
+    def offer(self, n: int, rng: np.random.Generator) -> Weighted:
+        """Proposals as an importance sample, with no chain moved."""
+        points = self._propose(n, rng)
+        return Weighted(points.z, points.log_likelihood, self.log_weights(points))
+
+    def walk(self, here: Points, rng: np.random.Generator) -> Moved:
+        """One random-walk step, shaped like a nearby component, so that it follows a bend."""
+        chains = np.arange(len(here.z))
+        before = self._log_memberships(here.z)
+        component = np.argmax(before + rng.gumbel(size=before.shape), axis=0)
+        there = self._evaluate(here.z + self.stride * self.outline.plain.noise(component, rng), rng)
+        log_ratio = (self._log_memberships(there.z) - before)[component, chains]
+        log_ratio += self._log_target(there) - self._log_target(here)
+        accepted = log_ratio + rng.standard_exponential(len(chains)) > 0
+        return Moved(here.join(there).take(chains + len(chains) * accepted), accepted)
+
+    @cached_property
+    def proposal(self) -> Proposal:
+        return self.outline.proposal(self.target.prior)
+
+    def _propose(self, n: int, rng: np.random.Generator) -> Points:
+        return self._evaluate(self.proposal.sample(n, rng), rng)
+
+    def log_weights(self, points: Points) -> np.ndarray:
+        log_weights = self._log_target(points)
+        possible = log_weights > -np.inf
+        log_weights[possible] -= self.proposal.log_density(points.z[possible])
+        return log_weights
+
+    def _lengths(self, log_weights: np.ndarray, steps: int) -> np.ndarray:
+        """In steps. Any length past the last step has the same effect."""
+        return np.exp(np.minimum(log_weights - self.log_spacing, np.log(steps + 1)))
+
+    def _evaluate(self, z: np.ndarray, rng: np.random.Generator) -> Points:
+        return Points(z, *self.target.evaluate(z, self.particles, rng, self.floor))
+
+    def _log_target(self, points: Points) -> np.ndarray:
+        return points.log_prior + self.power * points.log_likelihood
+
+    def _log_memberships(self, z: np.ndarray) -> np.ndarray:
+        parts = self.outline.plain.log_parts(z)
+        return parts - np.logaddexp.reduce(parts, axis=0)
+
+
+def _outcome(pool: Points, visited: np.ndarray, log_weights: np.ndarray) -> tuple[Moved, Weighted]:
+    """`pool` holds the chains' first points and then the proposals; `visited` is (step, chain)."""
+    chains = visited.shape[1]
+    moved = np.diff(visited, axis=0, prepend=[np.arange(chains)]) != 0
+    offered = Weighted(pool.z[chains:], pool.log_likelihood[chains:], log_weights)
+    return Moved(pool.take(visited.ravel()), moved.ravel()), offered

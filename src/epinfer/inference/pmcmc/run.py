@@ -1,0 +1,135 @@
+"""One run of particle MCMC, in short stages, between any two of which it can be saved."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from epinfer.inference.pmcmc.chains import Chains
+from epinfer.inference.pmcmc.convergence import Standing, standing_of
+from epinfer.inference.pmcmc.tempering import WarmUp
+from epinfer.inference.proposals.mixture import Mixture
+from epinfer.inference.settings import Settings
+from epinfer.inference.target import Target
+from epinfer.system.progress import Progress, in_words
+
+FEWEST_STEPS = 16
+FRESH_START = 10
+"""Proposals for each effective draw that it costs to tune again and start over, at first."""
+MOST_RETUNINGS = 6
+GOOD_LEAP_RATE = 0.1
+USUAL_YIELD = 0.5
+"""Effective draws for each accepted move, as a first guess at how long a run will take."""
+
+
+class Run:
+    """Warm-up, then chains with frozen moves. Only the last set of chains gives draws."""
+
+    def __init__(
+        self,
+        target: Target,
+        settings: Settings,
+        start: np.ndarray | None,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self.target, self.settings, self.start = target, settings, start
+        self.rng, self.progress = rng, progress
+        self.walk_sds = settings.walk_sds(target.prior.names)
+        now = time.monotonic()
+        self.deadline = now + settings.max_seconds
+        size = settings.population or max(200 + 40 * len(target.prior.names), settings.chains)
+        until = now + settings.max_seconds * 2 / 3
+        self.warm = WarmUp(target, size, settings.particles, rng, until, progress)
+        self.chains: Chains | None = None
+        self.retunings = 0
+        self.check_at = self.expected_steps = self.sampling_seconds = 0.0
+
+    def advance(self) -> bool:
+        """Do a little more; False once the run has converged or its budget is spent."""
+        if self.chains is None:
+            if not self.warm.advance(self.start):
+                self._begin()
+            return True
+        if self.chains.steps >= self.check_at and self._converged(self.chains):
+            return False
+        now = time.monotonic()
+        if (self.warm.obstacle or now > self.deadline) and self.chains.steps >= FEWEST_STEPS:
+            return False
+        self._report(self.chains)
+        self.chains.cycle(self.rng)
+        self.sampling_seconds += time.monotonic() - now
+        return True
+
+    def by_chain(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(-1, self.settings.chains).T[:, : self.settings.draws]
+
+    def posterior(self, chains: Chains) -> dict[str, np.ndarray]:
+        reported = self.target.reported(chains.draws().z)
+        return {name: self.by_chain(values) for name, values in reported.items()}
+
+    def standing(self, chains: Chains) -> Standing:
+        return standing_of(self.posterior(chains), self.by_chain(chains.draws().z[:, 0]))
+
+    def _begin(self) -> None:
+        """Freeze the moves, and start the chains from points spread over the population."""
+        warm, settings, count = self.warm, self.settings, self.settings.chains
+        mover, (leaps, walks) = warm.mover, _cycle(0 if warm.obstacle else warm.leap_rate)
+        if warm.leap_rate <= GOOD_LEAP_RATE or not warm.finished:
+            mover = replace(mover, log_spacing=np.nan)
+        if self.walk_sds is not None:
+            shape = Mixture(np.ones(1), mover.outline.plain.means[:1], np.diag(self.walk_sds)[None])
+            mover = replace(mover, outline=mover.outline._replace(plain=shape), stride=1.0)
+            leaps, walks = 0, 8
+        # A costly model takes shorter cycles, so that it still reports and stops on time.
+        cut = np.clip((leaps + walks) * count / self.target.filters_at_once(mover.particles), 1, 4)
+        leaps, walks = int(np.ceil(leaps / cut)), int(np.ceil(walks / cut))
+        chosen = self.rng.choice(len(warm.points.z), count, replace=count > len(warm.points.z))
+        self.chains = Chains(mover, warm.points.take(chosen), leaps, walks)
+        self.check_at = settings.draws or np.clip(1.5 * settings.target_ess / count, 100, 2000)
+        self.expected_steps, self.sampling_seconds = settings.draws or 0.0, 0.0
+
+    def _converged(self, chains: Chains) -> bool:
+        """If not, plan the next check, or tune again where the end is far off."""
+        settings = self.settings
+        if settings.draws:
+            return True
+        chains.thin_if_long(settings.target_ess)
+        standing = self.standing(chains)
+        if standing.meets(settings):
+            return True
+        self.expected_steps = chains.steps * max(
+            1.05 * settings.target_ess / max(standing.ess, 1), 1.15
+        )
+        self.check_at = min(self.expected_steps, 2 * chains.steps)
+        if self._worth_retuning(chains):
+            self.progress("Tuning again, from a slow run", None)
+            self.warm.retune(chains.draws())
+            self.retunings += 1
+            self._begin()
+        return False
+
+    def _worth_retuning(self, chains: Chains) -> bool:
+        """Decided by counts and never by the clock, so that a seed fixes the draws."""
+        wanted, left = max(self.settings.target_ess, 1000), self.expected_steps - chains.steps
+        slow = left * chains.count > FRESH_START * 2**self.retunings * wanted
+        slow &= chains.steps * chains.count >= 2 * 2**self.retunings * wanted  # To learn from.
+        return slow and self.walk_sds is None and self.retunings < MOST_RETUNINGS
+
+    def _report(self, chains: Chains) -> None:
+        stage = f"Sampling with {chains.mover.particles:,} particles"
+        if not chains.accepted:
+            self.progress(stage, None)
+            return
+        guess = self.settings.target_ess / (USUAL_YIELD * chains.accepted) * chains.steps
+        done = min(chains.steps / max(self.expected_steps or guess, self.check_at), 1)
+        left = self.sampling_seconds * (1 / done - 1)
+        over = ", which is past the budget" if time.monotonic() + left > self.deadline else ""
+        self.progress(f"{stage}, about {in_words(left)} left{over}", done)
+
+
+def _cycle(leap_rate: float) -> tuple[int, int]:
+    """Leaps and walks in a cycle. An accepted leap is a fresh draw, so even a few pay well."""
+    if leap_rate > GOOD_LEAP_RATE:
+        return 120, 6
+    return (24, 8) if leap_rate > 0.02 else (8, 24)

@@ -1,0 +1,1 @@
+"""Proposal distributions, fitted to weighted points."""

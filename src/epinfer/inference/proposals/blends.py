@@ -1,0 +1,120 @@
+"""Where points are proposed: anywhere that the posterior might be, tails included.
+
+A sampler whose proposals miss a tail looks converged until it finds that tail, so these err wide.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from epinfer.distributions import Prior
+from epinfer.inference.proposals.mixture import Mixture, distinct, fit_mixture
+from epinfer.inference.proposals.transforms import Bend, LogScale
+
+WIDE_SHARE = 0.2
+REFUGE_SHARE = 0.03
+MOST_ROUNDS = 8
+"""Of importance sampling, in search of `points_wanted`."""
+
+
+class Proposal(Protocol):
+    """A distribution over the prior's unconstrained coordinates, one row a point."""
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray: ...
+
+    def log_density(self, z: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A mixture of proposals."""
+
+    parts: tuple[Proposal, ...]
+    shares: tuple[float, ...]
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        sizes = zip(self.parts, rng.multinomial(n, self.shares), strict=True)
+        z = np.concatenate([part.sample(size, rng) for part, size in sizes if size])
+        return z[rng.permutation(n)]
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        pairs = zip(self.parts, self.shares, strict=True)
+        return np.logaddexp.reduce([p.log_density(z) + math.log(share) for p, share in pairs])
+
+
+@dataclass(frozen=True)
+class FromPrior:
+    prior: Prior
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return self.prior.draw(n, rng)
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        return self.prior.log_density(z)
+
+
+@dataclass(frozen=True)
+class Straightened:
+    """A mixture in straightened logs. A draw is NaN where it falls out of bounds."""
+
+    scale: LogScale
+    bend: Bend
+    mixture: Mixture
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return self.scale.to_z(self.bend.restore(self.mixture.sample(n, rng)))
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        logs, log_jacobian = self.scale.from_z(z)
+        return self.mixture.log_density(self.bend.straighten(logs)) + log_jacobian
+
+
+class Outline(NamedTuple):
+    """The shape of some points, fitted twice, as each way misses tails that the other reaches."""
+
+    plain: Mixture
+    """In unconstrained coordinates."""
+    straight: Mixture
+    """In logs, straightened by `bend`."""
+    bend: Bend
+
+    @classmethod
+    def fit(
+        cls,
+        prior: Prior,
+        z: np.ndarray,
+        weights: np.ndarray | None,
+        rng: np.random.Generator,
+        fallback: np.ndarray,
+    ) -> "Outline":
+        """`fallback` is a covariance to lean on when the points are too few to give one."""
+        z, weights = distinct(z, weights, rng)
+        plain, scale = fit_mixture(z, weights, rng, fallback), LogScale(prior)
+        logs = scale.from_z(z)[0]
+        bend = Bend.fit(logs, weights)
+        spread = np.cov(scale.from_z(plain.sample(200, rng))[0].T)
+        return cls(plain, fit_mixture(bend.straighten(logs), weights, rng, spread), bend)
+
+    def proposal(self, prior: Prior, refuge: Proposal | None = None) -> Blend:
+        """Half from each mixture, and a little of `refuge`, or the prior, for anywhere else."""
+        straight = Straightened(LogScale(prior), self.bend, self.straight.widened(WIDE_SHARE))
+        parts = self.plain.widened(WIDE_SHARE), straight, refuge or FromPrior(prior)
+        half = (1 - REFUGE_SHARE) / 2
+        return Blend(parts, (half, half, REFUGE_SHARE))
+
+
+def points_wanted(parameters: int) -> int:
+    """The effective points that fix an `Outline` well, tails included."""
+    return 15 * parameters**2
+
+
+def with_tails(core: Proposal, prior: Prior, rng: np.random.Generator) -> Blend:
+    """Add a wide Student's t for the tails, and a little of the prior for anywhere else."""
+    z = core.sample(1000, rng)
+    covariance = np.atleast_2d(np.cov(z.T))
+    covariance += np.diag(1e-9 * np.diag(covariance) + 1e-20)
+    stretch = 1 + 1.2 / math.sqrt(z.shape[1])
+    wide = Mixture(np.ones(1), z.mean(0)[None], stretch * np.linalg.cholesky(covariance)[None])
+    return Blend((core, wide, FromPrior(prior)), (0.9 - REFUGE_SHARE, 0.1, REFUGE_SHARE))

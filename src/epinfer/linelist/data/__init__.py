@@ -1,0 +1,1 @@
+"""A checked line list, and what its windows and links imply."""

@@ -1,0 +1,1 @@
+"""The line-list model's log posterior density, in JAX."""

@@ -1,0 +1,158 @@
+"""The log posterior density of the line-list model, in JAX."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
+from epinfer.distributions.maths import Value
+from epinfer.linelist.density import truncation
+from epinfer.linelist.density.coordinates import parameters
+from epinfer.linelist.density.latent import NO_ROOM, Times, by_row, place_times, take
+from epinfer.linelist.density.layout import Arrays
+from epinfer.linelist.density.problem import Structure
+from epinfer.linelist.density.truncation import XP
+
+Values = dict[str, Any]
+
+
+class State(NamedTuple):
+    """What one point says about the cases."""
+
+    log_density: Value
+    onset: Value
+    infection: Value
+    share_seen: Value
+    assignments: Value
+    """The probability of each way of assigning sources, within its group."""
+
+
+def log_density(structure: Structure, position: Array, data: Arrays) -> Array:
+    return evaluate(structure, position, data).log_density
+
+
+def evaluate(structure: Structure, position: Array, data: Arrays) -> State:
+    """`position` holds the parameters and the walk, then the onsets, then the infections."""
+    head = len(position) - 2 * len(data["real"])
+    values, total = parameters(XP, structure.priors, position[:head], data)
+    z = position[head:].reshape(2, -1)
+    times = place_times(z, values, data)
+    incubation = structure.incubation, values["mu_inc"], values["sigma_inc"]
+    family = structure.report
+    report = None if family is None else (family, values["mu_rep"], values["sigma_rep"])
+    wait = truncation.wait_until_seen(incubation, report) if "cutoff" in data else None
+
+    own = times.log_jacobian + incubation[0].log_density(XP, times.log_incubation, *incubation[1:])
+    per_offspring, share = jnp.zeros_like(own), jnp.ones_like(own)
+    if "mu_delta" in values:
+        link, per_offspring, share = _timing(structure, values, times, wait, data)
+        own += link
+    own += by_row(data["links"], data) * per_offspring
+    rising = jnp.zeros_like(data["exceeding"])
+    if structure.rt is not None:
+        counts, gain, rising = _offspring(structure, values, times.onset, share, data)
+        own, per_offspring = own + counts, per_offspring + gain
+        total += (data["exceeding"] * rising).sum() + _tracing(values, data)
+
+    padding = (data["real"] - 1) * (0.5 * (z * z).sum(axis=0) + 2 * LOG_ROOT_TWO_PI)
+    total += jnp.where(data["sure"] > 0, own, 0).sum() + padding.sum()
+    total += _observation(report, wait, times.onset, data)
+    shares = jnp.zeros(0)
+    if "choices" in data:
+        summed, shares = _sum_over_sources(own, per_offspring, rising, times.infection, data)
+        total += summed
+    return State(total, times.onset, times.infection, share, shares)
+
+
+def _timing(
+    structure: Structure, values: Values, times: Times, wait: truncation.Wait | None, data: Arrays
+) -> tuple[Array, Array, Array]:
+    """Each row's link to its source; its factor for each offspring; and the share of them seen."""
+    mu, sigma, days = values["mu_delta"], values["sigma_delta"], jnp.exp(times.log_incubation)
+    z = (times.infection - take(times.onset, data["source"]) - mu) / sigma
+    link = data["linked"] * (-0.5 * z * z - (jnp.log(sigma) + LOG_ROOT_TWO_PI))
+    log_kept = truncation.log_normal_below((days + mu) / sigma)
+    if wait is None:
+        return link, -log_kept, jnp.ones_like(link)
+    left = data["cutoff"] - by_row(times.onset, data)
+    if structure.by_grid:
+        share = truncation.offspring_seen_by_grid(wait, left, days, mu, sigma)
+    else:
+        share = truncation.offspring_seen(wait, left, days, mu, sigma, log_kept)
+    return link, -log_kept - jnp.log(share), share
+
+
+def _log_r(structure: Structure, values: Values, onset: Array, data: Arrays) -> Array:
+    # A step in R is a jump in the density, which would mislead the tuning of the step size.
+    when = jnp.where(data["tuning"], data["onset_guess"], onset) - data["shift_origin"]
+    log_r = values["log_R_init"] + structure.rt.shift(XP, values, when)
+    if "walk" not in data:
+        return log_r
+    walk = data["walk"]
+    since = jnp.clip(onset, walk["first"], walk["last"]) - walk["first"]
+    week = jnp.clip((lax.stop_gradient(since) / 7).astype("i4"), 0, len(walk["lengths"]) - 1)
+    slopes = jnp.diff(values["walk"]) / walk["lengths"]
+    return log_r + take(values["walk"], week) + take(slopes, week) * (since - 7 * week)
+
+
+def _offspring(
+    structure: Structure, values: Values, onset: Array, share: Array, data: Arrays
+) -> tuple[Array, Array, Array]:
+    """Z! NegBinomial(Z) by row, less its rising product; the gain from one more; that product.
+
+    With phi = 1 / k, the product is that of 1 + j phi over j < Z. One short table serves every
+    case, needs no log-gamma, and tends to the Poisson density without loss as k grows.
+    """
+    phi = values["phi_inv_sqrt"] ** 2 + 1e-100
+    log_mean = by_row(_log_r(structure, values, onset, data), data) + jnp.log(share)
+    if "q" in values:
+        log_mean += jnp.log(values["q"])
+    excess = jnp.log1p(phi * jnp.exp(log_mean))
+    counts = by_row(data["offspring"], data) * (log_mean - excess) - excess / phi
+    rising = jnp.log1p(phi * jnp.arange(len(data["exceeding"])))
+    return counts, by_row(data["counted"], data) * (log_mean - excess), rising
+
+
+def _tracing(values: Values, data: Arrays) -> Array | float:
+    if "q" not in values:
+        return 0.0
+    return data["traced"][0] * jnp.log(values["q"]) + data["traced"][1] * jnp.log1p(-values["q"])
+
+
+def _observation(
+    report: truncation.Part | None, wait: truncation.Wait | None, onset: Array, data: Arrays
+) -> Array | float:
+    """The report dates, and the chance that each case without a source was seen at all."""
+    total: Array | float = 0.0
+    if report:
+        delays = truncation.delay_between(report, *(data["report"].T - onset))
+        total += (data["reported"] * delays).sum()
+    if report and wait:
+        by_now = report[0].below(
+            XP, jnp.log(jnp.maximum(data["cutoff"] - onset, 1e-30)), *report[1:]
+        )
+        total -= (data["unexposed"] * jnp.log(by_now + 1e-150)).sum()
+    if wait and "windows" in data:
+        windows = data["windows"]
+        mass = truncation.seen_from_window(wait, windows["shortest"], windows["longest"])
+        total -= (windows["count"] * jnp.log(mass / windows["width"])).sum()
+    return total
+
+
+def _sum_over_sources(
+    own: Array, per_offspring: Array, rising: Array, infection: Array, data: Arrays
+) -> tuple[Array, Array]:
+    """The log of the sum over assignments, and the share of each in its group."""
+    choices = data["choices"]
+    first, second = take(infection, choices["pairs"]).T
+    ordered = jnp.where((first < second) | data["tuning"], 0, NO_ROOM)
+    terms = jnp.concatenate([jnp.zeros(1), own, per_offspring, ordered, rising])
+    logs, group = take(terms, choices["terms"]).sum(axis=1), choices["group"]
+    peak = jax.ops.segment_max(lax.stop_gradient(logs), group, len(group))
+    weights = jnp.exp(logs - take(peak, group))
+    sums = jax.ops.segment_sum(weights, group, len(group))
+    used = choices["used"] > 0
+    total = jnp.where(used, peak + jnp.log(jnp.where(used, sums, 1)), 0).sum()
+    return total, weights / take(sums, group)

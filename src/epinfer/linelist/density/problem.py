@@ -1,0 +1,88 @@
+"""A model and a list together, as the sampler needs them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from epinfer.distributions import NUMPY
+from epinfer.errors import InputError
+from epinfer.linelist.data.bounds import guess, tighten, unplaced
+from epinfer.linelist.data.cases import Cases, bounded
+from epinfer.linelist.density import coordinates, layout
+from epinfer.linelist.model.delays import Delay
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.questions import nothing_to_fit, questions, refuse
+
+LONG_LIST = 1200
+"""From this many cases, a grid costs less than an integral for each."""
+
+
+class Structure(NamedTuple):
+    """All that compiled code depends on, apart from the shapes of the data."""
+
+    priors: coordinates.Priors
+    incubation: Delay
+    report: Delay | None
+    rt: Any
+    """The R(t) process, or None in the delays-only model."""
+    by_grid: bool
+    """Whether the shares of offspring seen are interpolated, which is quicker for a long list."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    structure: Structure
+    data: layout.Arrays
+    origin: float
+    """The time that is 0 in `data`."""
+    knots: np.ndarray
+    start: np.ndarray
+    head: int
+    """How many coordinates belong to the parameters and the walk."""
+    evidence: tuple[np.ndarray, np.ndarray]
+    """Roughly, each onset and the share of that case's offspring seen."""
+
+    def values(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        """The parameters, and the walk at the knots, from the heads of positions."""
+        values = coordinates.parameters(NUMPY, self.structure.priors, positions, self.data)[0]
+        if "walk" in values:
+            values["walk"] = values["walk"][..., : len(self.knots)]
+        return values
+
+
+def prepare(model: LineListModel, cases: Cases) -> Problem:
+    refuse([*questions(model, cases), *nothing_to_fit(model, cases)])
+    priors, knots, counts = model.parameters(cases), model.knot_times(cases), not model.delays_only
+    free = tuple((name, p) for name, p in priors.items() if not isinstance(p, float))
+    if not free:
+        raise InputError("Every parameter is fixed, so there is nothing to fit.")
+    fixed = {name: np.float64(x) for name, x in model.fixed(cases).items()}
+    report = model.reporting(priors)
+    if report and model.report_delay is not None:
+        fixed |= {"mu_rep": np.float64(report[1]), "sigma_rep": np.float64(report[2])}
+    bounds = tighten(cases, reported=report is not None)
+    rough = guess(cases, bounds, np.exp(coordinates.quartiles(priors["mu_inc"])[1]))
+    origin = float(np.floor(rough.onset.min()))
+    data = layout.lay_out(cases, bounds, rough, origin, counts)
+    slots, linked = len(data["real"]), cases.candidates > 0
+    data |= layout.observation(cases, origin, slots, report is not None)
+    data |= {
+        "fixed": fixed,
+        "scales": np.array([np.ptp(coordinates.quartiles(p)) + 1e-12 for _, p in free]),
+        "shear": np.float64(not bounded(cases.exposure)[linked].any()),
+        # An untraced case is listed whether or not its source is, so linked ones count alike.
+        "traced": np.array([linked.sum() + cases.orphans, cases.untraced.sum()], float),
+        "shift_origin": np.float64(model.shift_origin(knots) - origin),
+        "tuning": np.False_,
+    }
+    head = len(free)
+    if counts and model.rt.walks:
+        data["walk"] = coordinates.walk_geometry(knots, cases, rough, priors, origin)
+        head += len(data["walk"]["pull"])
+    start = layout.pad(coordinates.starting_point(free, data, rough), head + 2 * slots, 0.0)
+    rt = replace(model.rt, date=None) if counts else None
+    by_grid = len(cases) >= LONG_LIST and "mu_delta" in priors and not cases.complete
+    structure = Structure(free, model.incubation, report and report[0], rt, by_grid)
+    evidence = rough.onset, np.where(unplaced(cases), 0, rough.seen)
+    return Problem(structure, data, origin, knots, start, head, evidence)

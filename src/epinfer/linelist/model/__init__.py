@@ -1,0 +1,1 @@
+"""The line-list model: its delays, R(t) and branching process."""

@@ -1,0 +1,1 @@
+"""What is reported of a line list's posterior, and what is withheld."""

@@ -1,0 +1,40 @@
+"""What a user must know before quoting a fit, even one whose chains have converged."""
+
+import math
+from collections.abc import Iterator
+
+from epinfer.linelist.data.cases import Cases, bounded, day_date
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.results.withholding import reporting_unknown, unidentified
+
+
+def assumptions(model: LineListModel, cases: Cases, last_r: float = math.inf) -> Iterator[str]:
+    """Where the list is silent, and what a fit therefore assumes or does not give."""
+    if reporting_unknown(model, cases):
+        days = "the latest days" if last_r == math.inf else f"onsets after {day_date(last_r)}"
+        effect = f"Late reports would lower R and any forecast, so there is no R for {days}."
+        yield (
+            f"Reporting is taken as immediate, as the list has no report dates. "
+            f"{'Late reports would shorten the delays.' if model.delays_only else effect} Give "
+            "report dates or --report-delay, which is none if cases are known at onset."
+        )
+    if unidentified(model, cases):
+        yield (
+            "With no exposure windows, the data give only the serial interval. So there is no "
+            "estimate of the incubation period or of the timing of transmission, unless you give "
+            "a prior for mu_inc."
+        )
+    elif not cases.exposed.any():
+        yield (
+            "With no exposure windows, the data give only the serial interval. Its split into "
+            "incubation and transmission timing comes from your priors."
+        )
+
+
+def notes(model: LineListModel, cases: Cases) -> Iterator[str]:
+    yield from cases.remarks(cases.show_ids)
+    if cases.untraced.any() and not model.delays_only:
+        yield "Untraced cases enter through q, the share of local cases with a source."
+    undated = bounded(cases.report).any() & ~bounded(cases.report) & ~cases.added
+    if not cases.complete and undated.any():
+        yield f"{undated.sum():,} cases with no report date are taken as reported by now."

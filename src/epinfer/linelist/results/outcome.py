@@ -1,0 +1,168 @@
+"""What a run of the sampler shows: its posterior, its verdict and its tables."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.inference.nuts.sampler import Draws
+from epinfer.linelist.data.cases import Cases
+from epinfer.linelist.data.pseudonyms import key_table
+from epinfer.linelist.density.posterior import State
+from epinfer.linelist.density.problem import Problem
+from epinfer.linelist.model.derived import derived_values
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.results import cautions, diagnostics, states, stored, withholding
+from epinfer.linelist.results.rt_table import rt_table
+from epinfer.linelist.results.young import Youth, youth
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`bare` and `reported` give the fields of a `Fit`."""
+
+    model: LineListModel
+    cases: Cases
+    problem: Problem
+    evaluator: Callable[[], Callable[[np.ndarray], State]]
+    """Gives `states.evaluator`, which is compiled only if it is needed."""
+    run: Draws
+
+    @cached_property
+    def posterior(self) -> dict[str, np.ndarray]:
+        """The fitted parameters, what follows from them, and log R and the walk at the knots."""
+        problem, shape = self.problem, self.run.heads.shape[:2]
+        values = problem.values(self.run.heads)
+        posterior = {name: values[name] for name in self._fitted}
+        derived = derived_values(self.model.incubation, values)
+        posterior |= {name: x for name, x in derived.items() if np.ptp(x) > 0}
+        walk = {"walk": values["walk"]} if "walk" in values else {}
+        if not self.model.delays_only:
+            flat = stored.flattened(posterior | walk, problem.data["fixed"])
+            each = np.arange(math.prod(shape))[:, None]
+            log_r = self.model.log_r(flat, problem.knots, problem.knots, each)
+            posterior["log_R"] = log_r.reshape(*shape, -1)
+        return posterior | walk
+
+    @cached_property
+    def mixing(self) -> dict[str, float]:
+        """Where the serial interval cannot be split, it is watched in place of its parts."""
+        names = self._fitted
+        if parts := withholding.unidentified(self.model, self.cases):
+            names = [name for name in names if name not in parts]
+            names += [name for name in ("serial_mean", "serial_sd") if name in self.posterior]
+        return diagnostics.mixing(self.posterior, names or self._fitted)
+
+    @property
+    def young(self) -> str | None:
+        """The failure of a list that is too young."""
+        return self._youth.failure
+
+    @cached_property
+    def _youth(self) -> Youth:
+        """Chains that have not warmed up cannot tell."""
+        if self.cases.complete or not self.run.warmed_up:
+            return Youth()
+        state, n = self._state, len(self.cases)
+        seen = 1.0 if self.model.delays_only else state.share_seen[:, :n].mean()
+        incubations = state.onset[:, :n] - state.infection[:, :n]
+        return youth(self.model, self.cases, self._values, incubations, seen)
+
+    def bare(self, budget: float) -> dict[str, Any]:
+        """Every draw, with only the checks that cost nothing."""
+        failures = list(diagnostics.failures(self._figures, self.run.stats))
+        if not (self.run.warmed_up and self.run.whole):
+            failures.insert(0, diagnostics.out_of_time(budget, self.run, len(self.cases)))
+        return {
+            "posterior": self.posterior,
+            "diagnostics": self._figures,
+            "warnings": tuple(cautions.notes(self.model, self.cases)),
+            "failures": failures,
+            "model": stored.describe(self.model, self.cases, []),
+            "tables": {"cases": stored.case_table(self.cases)},
+        }
+
+    def reported(self, changes: list[str], spent: float | None, seed: int) -> dict[str, Any]:
+        """What the list can give, and the verdict.
+
+        `changes` are those made to the model, and `spent` is the budget if it cut the run short.
+        """
+        model, cases, problem = self.model, self.cases, self.problem
+        last_r = withholding.last_known_r(model, cases, self._values)
+        answers = self.run.warmed_up and not self.young
+        names = withholding.unknown(model, cases, last_r) if answers else set(self.posterior)
+        posterior, withheld = withholding.packed(
+            self.posterior, names, self._fitted, self.run.stats["lp"]
+        )
+        careful = [*changes, *cautions.assumptions(model, cases, last_r if answers else math.inf)]
+        careful += filter(None, [self._youth.caution])
+        found, tables = self.mixing | self._figures, {"cases": stored.case_table(cases)}
+        outputs = _rosters(cases)
+        if not (model.delays_only or "log_R_init" in names):
+            outputs["rt"] = rt_table(model, cases, self._values, problem, last_r)
+            tables |= {} if cases.complete else {"states": self._state_table(seed)}
+        if answers and (cases.candidates > 1).any():
+            chains = len(self.run.heads)
+            outputs["sources"], found["source_gap"] = states.sources(
+                self._state, problem, cases, chains
+            )
+        notes = list(cautions.notes(model, cases))
+        if not self.run.whole:
+            notes.append(f"The run was stopped at {self.run.heads.shape[1]:,} draws a chain.")
+        return {
+            "posterior": posterior,
+            "diagnostics": found,
+            "cautions": careful,
+            "warnings": notes,
+            "failures": self._failures(found, spent),
+            "model": stored.describe(model, cases, withheld),
+            "tables": tables,
+            "outputs": outputs,
+        }
+
+    def _state_table(self, seed: int) -> pd.DataFrame:
+        shape = self.run.heads.shape[:2]
+        numbers = np.arange(math.prod(shape)).reshape(shape)[:, :: self.run.thin].ravel()
+        return states.state_table(self._state, numbers, self.problem, self.cases, seed)
+
+    def _failures(self, found: dict[str, Any], spent: float | None) -> list[str]:
+        """A run that was stopped gives the cause, and no advice to draw more."""
+        stopped = []
+        if self.young:
+            stopped = [self.young]
+        elif spent and not diagnostics.mixed(found):
+            stopped = [diagnostics.out_of_time(spent, self.run, len(self.cases))]
+        return [
+            *stopped,
+            *diagnostics.failures(self._figures if stopped else found, self.run.stats),
+        ]
+
+    @property
+    def _fitted(self) -> list[str]:
+        return [name for name, _ in self.problem.structure.priors]
+
+    @property
+    def _figures(self) -> dict[str, Any]:
+        run = self.run
+        figures = {"divergences": int(run.stats["diverging"].sum()), "step_size": run.step_size}
+        return ({"stride": run.stride} if run.stride > 1 else {}) | figures
+
+    @cached_property
+    def _values(self) -> dict[str, np.ndarray]:
+        return stored.flattened(self.posterior, self.model.fixed(self.cases))
+
+    @cached_property
+    def _state(self) -> State:
+        return self.evaluator()(np.concatenate(self.run.thinned))
+
+
+def _rosters(cases: Cases) -> dict[str, pd.DataFrame]:
+    """Who is who in the report, and who was left out."""
+    tables = {} if cases.show_ids else {"pseudonyms": key_table(cases)}
+    if cases.left_out:
+        tables["left_out"] = pd.DataFrame(cases.left_out, columns=["id", "reason"])
+    return tables

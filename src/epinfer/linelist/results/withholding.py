@@ -1,0 +1,69 @@
+"""Which quantities a list cannot give, so that a fit does not report them.
+
+Forecasts and checks still need their draws. Those are kept in one array, `posterior["withheld"]`,
+which is no scalar and so enters no summary.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from epinfer.linelist.data.cases import Cases
+from epinfer.linelist.model.model import DEFAULT_PRIORS, LineListModel
+
+WITHHELD, LOG_DENSITY = "withheld", "log_density"
+LATE_REPORTS = 7
+"""Days of onsets that are taken to be short of cases, where nothing says how late reports are."""
+_INCUBATION = ("mu_inc", "sigma_inc", "incubation_mean", "incubation_q95", "incubation_q99")
+_TIMING = ("mu_delta", "sigma_delta", "presymptomatic_share")
+
+
+def unidentified(model: LineListModel, cases: Cases) -> tuple[str, ...]:
+    """The parts of the serial interval, unless windows or the user's priors can split it."""
+    stated = any(model.priors[name] != DEFAULT_PRIORS[name] for name in ("mu_inc", "mu_delta"))
+    return () if stated or cases.exposed.any() else _INCUBATION + _TIMING
+
+
+def reporting_unknown(model: LineListModel, cases: Cases) -> bool:
+    """Whether a running outbreak's latest cases may be missing, by a share that nothing gives."""
+    return not (cases.complete or model.report_delay or model.fits_report_delay(cases))
+
+
+def last_known_r(model: LineListModel, cases: Cases, values: Mapping[str, np.ndarray]) -> float:
+    """The day after which late reports of a case's offspring would lower its R."""
+    if model.delays_only or not reporting_unknown(model, cases):
+        return math.inf
+    serial = np.median(model.derived(values)["serial_mean"])
+    return cases.cutoff - 1 - LATE_REPORTS - max(round(serial), 0)
+
+
+def unknown(model: LineListModel, cases: Cases, last_r: float) -> set[str]:
+    """All that is not to be reported, given the last day with an R."""
+    names, knots = set(unidentified(model, cases)), model.knot_times(cases)
+    if last_r < knots[0]:
+        names |= {"log_R_init", "sigma_rw", "phi_inv_sqrt", "k"}
+    if last_r < model.shift_origin(knots):
+        names |= set(model.rt.priors)
+    return names
+
+
+def packed(
+    posterior: Mapping[str, np.ndarray],
+    names: set[str],
+    parameters: Sequence[str],
+    log_density: np.ndarray,
+) -> tuple[dict[str, np.ndarray], list[str]]:
+    """The posterior without the named scalars, and the parameters among them that it stores."""
+    kept = {name: x for name, x in posterior.items() if x.ndim > 2 or name not in names}
+    if all(x.ndim > 2 for x in kept.values()):  # A fit must have a scalar, and this is no estimate.
+        kept[LOG_DENSITY] = log_density
+    if stored := [name for name in parameters if name in names]:
+        kept[WITHHELD] = np.stack([posterior[name] for name in stored], axis=-1)
+    return kept, stored
+
+
+def unpacked(draws: Mapping[str, np.ndarray], stored: Sequence[str]) -> dict[str, np.ndarray]:
+    """Draws from a posterior, with the parameters that it stores under their own names again."""
+    shown = {name: values for name, values in draws.items() if name != WITHHELD}
+    return shown | {name: draws[WITHHELD][..., j] for j, name in enumerate(stored)}

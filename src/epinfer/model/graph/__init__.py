@@ -1,0 +1,1 @@
+"""Formulas as graphs, which can be evaluated, analysed or turned into code."""

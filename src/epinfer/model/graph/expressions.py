@@ -1,0 +1,260 @@
+"""Syntax tree to graph, looking names up in a scope.
+
+Truth values are the floats 1 and 0. Arithmetic that fails gives NaN, which passes through
+comparisons and conditions alike and is caught where the value is used; so a branch that is not
+chosen cannot fail.
+"""
+
+import ast
+import inspect
+import math
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple
+
+from epinfer.distributions import FAMILIES, Continuous, Distribution
+from epinfer.errors import InputError, ModelError, suggest
+from epinfer.model.graph.nodes import Graph, Node
+from epinfer.model.parse.source import Entry
+from epinfer.model.parse.syntax import hint_for, parse
+
+MOST_LAG = 366
+
+_ONE_ARGUMENT = {name: name for name in ("exp", "log", "sqrt", "sin", "cos", "abs", "floor")}
+_ONE_ARGUMENT["round"] = "rint"
+_MANY_ARGUMENTS = {"min": "minimum", "max": "maximum"}
+_ARITHMETIC = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.Mod: "mod",
+    ast.Pow: "power",
+}
+_COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
+    ast.Lt: lambda a, b: a < b,
+    ast.LtE: lambda a, b: a <= b,
+    ast.Gt: lambda a, b: a > b,
+    ast.GtE: lambda a, b: a >= b,
+    ast.Eq: lambda a, b: a.graph.equal(a, b),
+    ast.NotEq: lambda a, b: a.graph.not_equal(a, b),
+}
+
+
+class Check(NamedTuple):
+    """Something that must hold while the model runs, and what to say if it does not."""
+
+    entry: Entry
+    subject: str
+    wording: str
+    value: Node
+    holds: Node
+
+    def error(self, value: float, when: str = "", hint: str = "") -> ModelError:
+        if math.isnan(value):
+            hint = f"NaN comes from 0/0, or the log or root of a negative number. {hint}"
+        problem = f"{self.subject} must be {self.wording}, but is {value:.12g}{when}."
+        return self.entry.error(problem, hint.strip())
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What an expression may use."""
+
+    graph: Graph
+    values: dict[str, Node] = field(default_factory=dict)
+    barred: dict[str, str] = field(default_factory=dict)
+    """Names that the model has but that cannot be used here, each with the reason."""
+    no_draws: str = ""
+    """Why a distribution cannot be drawn from here, if it cannot."""
+    checks: list[Check] = field(default_factory=list)
+    lag: Callable[[str, int], Node] | None = None
+    compared: dict[str, Node] = field(default_factory=dict)
+    """Values that replace others inside <, <=, > and >=."""
+
+    def extended(self, values: dict[str, Node]) -> "Scope":
+        return replace(self, values=self.values | values)
+
+    def check(self, check: Check) -> None:
+        """Note a run-time check, or fail now if its outcome is already known."""
+        if not check.holds.constant:
+            self.checks.append(check)
+        elif not check.holds.payload:
+            raise check.error(check.value.payload)
+
+
+class Expression:
+    """One entry's expression, read in one scope."""
+
+    def __init__(self, entry: Entry, scope: Scope) -> None:
+        self.entry, self.scope, self.graph = entry, scope, scope.graph
+        self.syntax = parse(entry)
+        self.tree = self.syntax.tree
+        self.always = self.graph.constant(True)
+
+    def value(self) -> Node:
+        return self.read(self.tree, self.always)
+
+    def read(self, tree: ast.expr, chosen: Node) -> Node:
+        """`chosen` is true in the lanes that take this branch of any conditionals around it."""
+        match tree:
+            case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:
+                return self.graph.constant(float(number))
+            case ast.Name():
+                return self._name(self.syntax.spelling(tree))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
+                return self._unary(tree, chosen)
+            case ast.BinOp():
+                return self._arithmetic(tree, chosen)
+            case ast.Compare() if all(type(op) in _COMPARISONS for op in tree.ops):
+                return self._for_comparing(tree)._comparison(tree, chosen)
+            case ast.BoolOp():
+                return self._logic(tree, chosen)
+            case ast.IfExp():
+                test = self.read(tree.test, chosen)
+                yes = self.read(tree.body, chosen & is_true(test))
+                return choose(test, yes, self.read(tree.orelse, chosen & is_false(test)))
+            case ast.Call(func=ast.Name(id=name)):
+                return self._call(name, tree, chosen)
+        raise self._not_allowed(tree)
+
+    def distribution(self, tree: ast.expr, chosen: Node) -> Distribution | None:
+        """The distribution that `tree` states, if it is one, with nodes as its arguments."""
+        if not (isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name)):
+            return None
+        if (family := FAMILIES.get(tree.func.id)) is None:
+            return None
+        args = [self.read(arg, chosen) for arg in tree.args]
+        named = {str(word.arg): self.read(word.value, chosen) for word in tree.keywords}
+        try:
+            if len(named) < len(tree.keywords):
+                raise TypeError("an argument is given twice")
+            inspect.signature(family).bind(*args, **named)
+            return family(*args, **named)
+        except (TypeError, InputError) as error:
+            problem = f"{family.__name__} has the wrong arguments: {str(error).rstrip('.')}."
+            raise self.entry.error(problem, f"Write {_usage(family)}.") from None
+
+    def checked(self, distribution: Distribution, chosen: Node) -> Distribution:
+        """A distribution that the running model uses, with its arguments checked there."""
+        if isinstance(distribution, Continuous) and distribution.truncated:
+            raise self.entry.error("only a prior can take lower= or upper=.", "Use require.")
+        for argument, wording, value, holds in distribution.conditions(self.graph):
+            subject = f"{distribution.family}'s {argument} in {self.entry.path[:2][-1]}"
+            self.scope.check(Check(self.entry, subject, wording, value, holds | ~chosen))
+        return distribution
+
+    def _name(self, name: str) -> Node:
+        if name in self.scope.values:
+            return self.scope.values[name]
+        if name in self.scope.barred:
+            raise self.entry.error(f"{name} cannot be used here.", self.scope.barred[name])
+        if name == "pi":
+            return self.graph.constant(math.pi)
+        raise self.entry.error(f"'{name}' is not defined.", suggest(name, self.scope.values))
+
+    def _unary(self, tree: ast.UnaryOp, chosen: Node) -> Node:
+        operand = self.read(tree.operand, chosen)
+        if isinstance(tree.op, ast.Not):
+            return choose(operand, 0.0, 1.0)
+        return -operand if isinstance(tree.op, ast.USub) else operand
+
+    def _arithmetic(self, tree: ast.expr, chosen: Node) -> Node:
+        chain = []  # A loop, so that a sum of a thousand terms needs no deep recursion.
+        while isinstance(tree, ast.BinOp):
+            if type(tree.op) not in _ARITHMETIC:
+                raise self._not_allowed(tree)
+            chain.append((_ARITHMETIC[type(tree.op)], tree.right))
+            tree = tree.left
+        result = self.read(tree, chosen)
+        for op, right in reversed(chain):
+            result = self.graph.apply(op, result, self.read(right, chosen))
+        return result
+
+    def _for_comparing(self, tree: ast.Compare) -> "Expression":
+        if not self.scope.compared or any(isinstance(op, ast.Eq | ast.NotEq) for op in tree.ops):
+            return self
+        inner = copy(self)
+        inner.scope = self.scope.extended(self.scope.compared)
+        return inner
+
+    def _comparison(self, tree: ast.Compare, chosen: Node) -> Node:
+        left, result = self.read(tree.left, chosen), self.graph.constant(1.0)
+        for op, operand in zip(tree.ops, tree.comparators, strict=True):
+            right = self.read(operand, chosen & is_true(result))
+            answer = self.graph.where(_COMPARISONS[type(op)](left, right), 1.0, 0.0)
+            answer = self.graph.where(is_nan(left) | is_nan(right), math.nan, answer)
+            left, result = right, choose(result, answer, result)
+        return result
+
+    def _logic(self, tree: ast.BoolOp, chosen: Node) -> Node:
+        result = self.read(tree.values[0], chosen)
+        for operand in tree.values[1:]:
+            if isinstance(tree.op, ast.And):
+                result = choose(result, self.read(operand, chosen & is_true(result)), result)
+            else:
+                result = choose(result, result, self.read(operand, chosen & is_false(result)))
+        return result
+
+    def _call(self, name: str, tree: ast.Call, chosen: Node) -> Node:
+        if distribution := self.distribution(tree, chosen):
+            if self.scope.no_draws:
+                raise self.entry.error(f"{name} cannot be drawn from here.", self.scope.no_draws)
+            return self.checked(distribution, chosen).draw(self.graph)
+        if name == "lag":
+            return self._lag(tree)
+        if name not in _ONE_ARGUMENT and name not in _MANY_ARGUMENTS:
+            known = [*_ONE_ARGUMENT, *_MANY_ARGUMENTS, "lag", *FAMILIES]
+            raise self.entry.error(f"'{name}' is not a function.", suggest(name, known))
+        args = [self.read(arg, chosen) for arg in tree.args]
+        if name in _ONE_ARGUMENT and len(args) == 1 and not tree.keywords:
+            return self.graph.apply(_ONE_ARGUMENT[name], *args)
+        if name in _MANY_ARGUMENTS and len(args) > 1 and not tree.keywords:
+            return reduce(getattr(self.graph, _MANY_ARGUMENTS[name]), args)
+        count = "one argument" if name in _ONE_ARGUMENT else "two or more arguments"
+        raise self.entry.error(f"{name} takes {count}, without names.")
+
+    def _lag(self, tree: ast.Call) -> Node:
+        if self.scope.lag is None:
+            raise self.entry.error("lag can be used only in [observe].")
+        match tree:
+            case ast.Call(args=[ast.Name() as x, ast.Constant(value=int(n))], keywords=[]):
+                if n <= MOST_LAG:
+                    now = self._name(self.syntax.spelling(x))
+                    return self.scope.lag(self.syntax.spelling(x), n) if n else now
+        raise self.entry.error(
+            f"lag takes a name and a whole number up to {MOST_LAG}, as in lag(infection, 2).",
+            "To lag an expression, name it under [totals] or [define].",
+        )
+
+    def _not_allowed(self, tree: ast.expr) -> ModelError:
+        text = self.syntax.spelling(tree)
+        return self.entry.error(f"'{text[:60]}' is not allowed in a model.", hint_for(text))
+
+
+def is_nan(x: Node) -> Node:
+    return x.graph.not_equal(x, x)
+
+
+def is_true(x: Node) -> Node:
+    return x.graph.abs(x) > 0
+
+
+def is_false(x: Node) -> Node:
+    return x.graph.equal(x, 0)
+
+
+def choose(test: Node, yes: Node | float, no: Node | float) -> Node:
+    """`yes if test else no`, and NaN where the test is."""
+    graph = test.graph
+    return graph.where(is_true(test), yes, graph.where(is_false(test), no, math.nan))
+
+
+def _usage(family: type[Distribution]) -> str:
+    named = {
+        "Gamma": "Gamma(shape=, scale=) or Gamma(shape=, rate=)",
+        "Exponential": "Exponential(mean=) or Exponential(rate=)",
+    }
+    return named.get(family.__name__, f"{family.__name__}({', '.join(family.rules)})")

@@ -1,0 +1,1 @@
+"""From a model's structure to the programs that a particle runs."""

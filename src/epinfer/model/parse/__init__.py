@@ -1,0 +1,1 @@
+"""From a model's text to its checked keys, names and syntax trees."""

@@ -1,1 +1,0 @@
-"""Exact inference for count models, built on the particle filter."""

@@ -1,0 +1,93 @@
+"""Figures of any fit's parameters."""
+
+from itertools import combinations, cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from epinfer.checks.priors import prior_draws
+from epinfer.report.figures import axes, style
+from epinfer.results import Fit
+
+MOST_DOTS, MOST_STEPS, MOST_CHAINS = 1500, 250, 6
+
+
+def prior_and_posterior(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axes:
+    """A quantity's posterior over its prior, on one scale: the gap is what the data taught."""
+    name, new, ax = axes.chosen(parameter, scalars(fit), "parameter"), ax is None, style.axes(ax)
+    draws, prior = _finite(fit.posterior[name]), _finite(prior_draws(fit).get(name, np.empty(0)))
+    edges = style.histogram_edges(ax, draws, marks=_reach(draws, prior))
+    if len(prior):
+        # Wider bins even out the few prior draws that fall under a narrow posterior.
+        inside = np.histogram(prior, edges)[0].sum()
+        bins = int(np.clip(inside // 600, 1, len(edges) - 1))
+        cuts = np.arange(bins + 1) * (len(edges) - 1) // bins
+        heights = np.histogram(prior, edges[cuts])[0] / np.diff(cuts) / len(prior)
+        ax.stairs(heights, edges[cuts], fill=True, facecolor="#CDD1D6", label="Prior")
+    if len(draws):
+        style.shares(ax, draws, edges, style.BLUE, "Posterior")
+    ax.set(xlim=edges[[0, -1]], yticks=[])
+    axes.plain_ticks(ax.xaxis, axes.room(*edges[[0, -1]]))
+    return axes.finish(ax, name, legend=new)
+
+
+def pair(fit: Fit, x: str, y: str, ax: Axes | None = None) -> Axes:
+    """Draws of two quantities against each other."""
+    names, ax = [axes.chosen(name, scalars(fit), "parameter") for name in (x, y)], style.axes(ax)
+    across, up = (fit.posterior[name].ravel() for name in names)
+    rows = np.random.default_rng(0).permutation(len(across))[:MOST_DOTS]
+    look = {"markersize": 2.3, "markeredgewidth": 0, "color": (style.BLUE, 0.3)}
+    ax.plot(across[rows], up[rows], "o", rasterized=True, **look)  # type: ignore[arg-type]
+    for axis, values, set_scale in (ax.xaxis, across, ax.set_xscale), (ax.yaxis, up, ax.set_yscale):
+        if _skewed(values):
+            set_scale("log")
+        axes.plain_ticks(axis, axes.room(*axis.get_view_interval()))
+    return axes.finish(ax, "", axes.shortened(x, 32), axes.shortened(y, 20))
+
+
+def trace(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axes:
+    """Each chain's draws in order. Chains that have converged overlap, and show no trend."""
+    name, new, ax = axes.chosen(parameter, scalars(fit), "parameter"), ax is None, style.axes(ax)
+    chains = fit.posterior[name][:MOST_CHAINS]
+    steps = np.arange(0, chains.shape[1], -(-chains.shape[1] // MOST_STEPS))
+    for i, (chain, colour) in enumerate(zip(chains, cycle(style.SERIES))):
+        ax.plot(steps, chain[steps], color=(colour, 0.75), linewidth=0.6, label=f"Chain {i}")
+    if _skewed(chains):
+        ax.set_yscale("log")
+    ax.margins(x=0)
+    axes.plain_ticks(ax.xaxis, 3, whole=True)
+    axes.plain_ticks(ax.yaxis, 3)
+    return axes.finish(ax, name, "Draw", legend=new)
+
+
+def scalars(fit: Fit) -> list[str]:
+    return [name for name, values in fit.posterior.items() if values.ndim == 2]
+
+
+def closest_pairs(fit: Fit, names: list[str], most: int) -> list[tuple[str, str]]:
+    """The pairs whose draws go together most closely, by rank."""
+    strength = fit.draws[names].iloc[:: -(-fit.posterior[names[0]].size // 4000)].rank().corr()
+    pairs = [p for p in combinations(names, 2) if np.isfinite(strength.at[p])]
+    return sorted(pairs, key=lambda p: -abs(strength.at[p]))[:most]
+
+
+def _finite(x: np.ndarray) -> np.ndarray:
+    return x[np.isfinite(x)].astype(float)
+
+
+def _reach(draws: np.ndarray, prior: np.ndarray) -> tuple[float, ...]:
+    """How far to extend the axis towards the prior's ends without squashing the posterior."""
+    if not (len(draws) and len(prior)):
+        return ()
+    low, high = np.quantile(draws, [0.003, 0.997])
+    ends = np.clip(
+        np.quantile(prior, [0.003, 0.997]), 1.4 * low - 0.4 * high, 1.4 * high - 0.4 * low
+    )
+    return (low, ends[1]) if _skewed(draws) else tuple(ends)
+
+
+def _skewed(values: np.ndarray) -> bool:
+    values = _finite(values)
+    if not len(values) or values.min() <= 0:
+        return False
+    return bool(np.quantile(values, 0.997) > 12 * np.median(values))

@@ -1,0 +1,173 @@
+"""Figures of what a line-list fit found: delays, R over time, superspreading and the forecast."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from epinfer.checks.predictive.result import PredictiveCheck
+from epinfer.errors import InputError
+from epinfer.linelist.data.cases import bounded
+from epinfer.linelist.forecasting import Forecast
+from epinfer.linelist.results.spread import shares_behind
+from epinfer.linelist.results.stored import restore, values_of, withheld_of
+from epinfer.report import wording
+from epinfer.report.figures import axes, cases, style
+from epinfer.results import Fit
+from epinfer.results.bands import bands
+
+DATA = "#C4C9CF"
+PAST_DAYS = 42
+
+
+def reproduction_number(fit: Fit, ax: Axes | None = None) -> Axes:
+    """R by date of onset. Stretches with too few cases to inform it are shaded."""
+    if "rt" not in fit.outputs:
+        raise InputError("This fit has no R(t), which needs a line list that can give it.")
+    table, new, ax = fit.outputs["rt"], ax is None, style.axes(ax)
+    table = table[: max(len(observed_rt(fit)), 1)]
+    days = table["date"].to_numpy().astype("datetime64[D]").astype(float)
+    axes.band(ax, days, table)
+    ax.axhline(1, color=style.INK, linewidth=0.8)
+    turns = np.flatnonzero(np.diff(table["prior_driven"].to_numpy(int), prepend=0, append=0))
+    for i, (start, stop) in enumerate(turns.reshape(-1, 2)):
+        ends, name = (days[start] - 0.5, days[stop - 1] + 0.5), "_" if i else "Rests on the prior"
+        ax.axvspan(*ends, facecolor=(style.ORANGE, 0.16), label=name, zorder=0)
+    ax.set_yscale("log")
+    ax.set_ylim(min(table["lower_95"].min(), 0.9) / 1.1, max(table["upper_95"].max(), 1.1) * 1.1)
+    axes.value_ticks(ax)
+    ax.set_xlim(days[0] - 0.5, days[-1] + 0.5)
+    axes.date_ticks(ax)
+    return axes.finish(ax, "Reproduction number", "", "R, on a log scale", legend=new)
+
+
+def observed_rt(fit: Fit) -> pd.DataFrame:
+    """R up to the list's last day, on the dates that have one. Knots may run on beyond it."""
+    table, listed = fit.outputs["rt"].dropna(subset="median"), cases.cases_of(fit)
+    return table[table["date"] <= pd.Timestamp(listed.as_of or listed.latest_date)]
+
+
+def cases_and_predictions(
+    check: PredictiveCheck, series: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A list's "incubation", "serial interval" or "offspring" against `posterior_predictive`."""
+    name, new, ax = axes.chosen(series, check.series, "series"), ax is None, style.axes(ax)
+    table = check.bands[check.bands["series"] == name]
+    x = table["at"].to_numpy(float)
+    width = x[1] - x[0] if len(x) > 1 else 1
+    edges = np.append(x, x[-1] + width) - width / 2
+    cases.bars(ax, edges, table["observed"].to_numpy(), 0 * x, DATA, "Data")
+    _whiskers(ax, x, table, "Fitted", float(np.clip(70 / len(x), 1.8, 4)))
+    axes.value_ticks(ax, whole=True)
+    ax.set_ylim(bottom=0)
+    axes.plain_ticks(ax.xaxis, 7, whole=True)
+    return axes.finish(ax, name.capitalize(), table["axis"].iloc[0].capitalize(), "Cases", new)
+
+
+def gives_incubation(fit: Fit) -> bool:
+    return not {"mu_inc", "sigma_inc"} & set(withheld_of(fit))
+
+
+def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
+    """The share of cases who have fallen ill by each day after their infection."""
+    new, ax, (model, listed) = ax is None, style.axes(ax), restore(fit)
+    if not gives_incubation(fit):
+        raise InputError("This fit gives no incubation period: see its warnings and failures.")
+    values = values_of(fit, model, listed)
+    mu, sigma = values["mu_inc"][::4], values["sigma_inc"][::4]
+    shares = np.concatenate([[1e-3, 0.01], np.arange(0.03, 0.98, 0.02), [0.98, 0.99]])
+    days = model.incubation.quantile(shares, mu[:, None], sigma[:, None])
+    _sideways(ax, shares, days)
+    ax.set_xlim(0, min(ax.get_xlim()[1], 1.6 * np.median(days[:, -1])))
+    axes.plain_ticks(ax.xaxis, 6, whole=True)
+    return axes.finish(ax, "Time to fall ill", "Days since infection", "Ill by then", new)
+
+
+def superspreading(fit: Fit, ax: Axes | None = None) -> Axes:
+    """The share of transmission that comes from the cases who infect most."""
+    new, ax = ax is None, style.axes(ax)
+    spreads = np.concatenate([[1e-3], np.arange(0.05, 0.96, 0.05), [0.99]])
+    _sideways(ax, spreads, shares_behind(fit, spreads, draws=500))
+    ax.axhline(0.8, color=style.INK, linewidth=0.8, linestyle="--", label="80% of transmission")
+    ax.set_xlim(0, 1)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    labels = "Cases, those who infect most first", "Transmission"
+    return axes.finish(ax, "Who drives transmission", *labels, legend=new)
+
+
+def further_cases(
+    forecast: Forecast, quantity: str = "onsets", ax: Axes | None = None, as_of: Any = None
+) -> Axes:
+    """Cases not yet in the list, as "onsets" by day or their "cumulative" count.
+
+    For a replay, `as_of` picks one of its dates; the default is the last.
+    """
+    table, new, ax = forecast.table, ax is None, style.axes(ax)
+    name = axes.chosen(quantity, list(table["quantity"].unique()), "quantity")
+    title = "Onsets a day" if name == "onsets" else "Further cases, in all"
+    if replayed := "as_of" in table:
+        dates = list(table["as_of"].dt.strftime("%Y-%m-%d").unique())[::-1]
+        when = pd.Timestamp(axes.chosen(as_of and str(as_of)[:10], dates, "date"))
+        table, title = table[table["as_of"] == when], f"As of {wording.moment(when)}"
+    table = ahead(table)
+    table = table[table["quantity"] == name]
+    days = table["date"].to_numpy().astype("datetime64[D]").astype(float)
+    if name == "onsets" and forecast.fit is not None and not replayed:
+        listed = cases.cases_of(forecast.fit)
+        onsets = listed.onset[bounded(listed.onset)].mean(axis=1)
+        first = max(
+            listed.cutoff - max(PAST_DAYS, len(days)), onsets.min(initial=listed.cutoff - 1)
+        )
+        edges = np.arange(np.floor(first), listed.cutoff + 1)
+        counts = np.histogram(onsets, edges)[0]
+        cases.bars(ax, edges - 0.5, counts, 0 * counts, DATA, "In the list")
+    axes.band(ax, days, table, style.RED)
+    if replayed:
+        axes.dots(ax, days, table["observed"], "What happened")
+    scale = axes.tame(ax, table)
+    axes.value_ticks(ax, whole=True)
+    axes.date_ticks(ax)
+    return axes.finish(ax, title, "", scale, new)
+
+
+def ahead(table: pd.DataFrame) -> pd.DataFrame:
+    """A forecast less its opening days on which, at 95%, no unseen case has yet fallen ill."""
+    begun = table.loc[(table["upper_95"] > 0) | (table.get("observed", 0) > 0), "date"]
+    return table[table["date"] >= begun.min()] if len(begun) else table
+
+
+def replayed_totals(replay: Forecast, ax: Axes | None = None) -> Axes:
+    """Each date's forecast of the total to its horizon, beside what happened."""
+    if "as_of" not in replay.totals:
+        raise InputError("This figure is of a replay.")
+    table, new, ax = replay.totals, ax is None, style.axes(ax)
+    days = table["as_of"].to_numpy().astype("datetime64[D]").astype(float)
+    _whiskers(ax, days, table, "Forecast", 5, style.RED)
+    axes.dots(ax, days, table["observed"], "What happened")
+    axes.log_counts(ax, table[["upper_95", "observed"]].max().max())
+    axes.value_ticks(ax, whole=True)
+    axes.date_ticks(ax)
+    return axes.finish(ax, "Totals", "Date of the forecast", "Further cases, log scale", new)
+
+
+def _whiskers(
+    ax: Axes, x: np.ndarray, table: pd.DataFrame, name: str, size: float, colour: str = style.BLUE
+) -> None:
+    ends = table["lower_95"], table["upper_95"]
+    ax.vlines(x, *ends, color=colour, linewidth=size / 4, label="95% interval")
+    ax.plot(x, table["median"], "o", color=colour, markersize=size, markeredgewidth=0, label=name)
+
+
+def _sideways(ax: Axes, shares: np.ndarray, samples: np.ndarray) -> None:
+    """Bands of the x at which each share is reached."""
+    table = bands("share", shares, {"x": samples})
+    for level, opacity in axes.OPACITIES.items():
+        ends = table[f"lower_{level}"], table[f"upper_{level}"]
+        look: dict[str, Any] = {"color": (style.BLUE, opacity), "label": f"{level}% interval"}
+        ax.fill_betweenx(shares, *ends, linewidth=0, **look)
+    ax.plot(table["median"], shares, color=style.BLUE, linewidth=1.4, label="Median")
+    axes.value_ticks(ax)
+    ax.set_ylim(0, 1)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))

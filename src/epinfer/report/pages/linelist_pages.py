@@ -1,0 +1,229 @@
+"""The page of a line list's fit."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from epinfer.checks.predictive.result import PredictiveCheck, stored_check
+from epinfer.errors import InputError
+from epinfer.linelist.data.cases import Cases, bounded
+from epinfer.linelist.data.pseudonyms import shown_ids
+from epinfer.linelist.forecasting import Forecast, forecast, refusal
+from epinfer.linelist.results.spread import shares_behind
+from epinfer.linelist.results.stored import as_reported, no_answer, restore
+from epinfer.linelist.results.withholding import reporting_unknown
+from epinfer.linelist.results.young import too_young
+from epinfer.report import wording
+from epinfer.report.figures import cases, posteriors, transmission
+from epinfer.report.pages import fit_parts, forecast_pages
+from epinfer.report.pages.blocks import Card, Finding, Outline, Panel, Section, Table
+from epinfer.results import Fit
+
+CASE_DRAWS = 400_000
+"""Simulated cases that the forecast may use."""
+MOST_ROWS = 200
+MEANINGS = {
+    "mu_inc": "Incubation: location on the log scale",
+    "sigma_inc": "Incubation: spread on the log scale",
+    "mu_delta": "Mean days from onset to transmission",
+    "sigma_delta": "Sd of days from onset to transmission",
+    "log_R_init": "Log of R at the start",
+    "sigma_rw": "Sd of a week's change in log R",
+    "phi_inv_sqrt": "1 / √k",
+    "log_R_step": "Change in log R at the date",
+    "log_R_drop": "Fall in log R at the date",
+    "mu_rep": "Reporting delay: mean of the log",
+    "sigma_rep": "Reporting delay: sd of the log",
+    "q": "Share of local cases that are traced",
+    "k": "Dispersion; under 1 means superspreading",
+    "incubation_mean": "Mean incubation, days",
+    "incubation_q95": "Days by which 95% fall ill",
+    "incubation_q99": "Days by which 99% fall ill",
+    "serial_mean": "Mean serial interval, days",
+    "serial_sd": "Sd of the serial interval, days",
+    "generation_mean": "Mean generation interval, days",
+    "presymptomatic_share": "Share of transmission before onset",
+}
+IN_DAYS = {
+    "incubation_mean": "Mean incubation",
+    "incubation_q95": "95% are ill within",
+    "serial_mean": "Mean serial interval",
+}
+
+
+def of_fit(fit: Fit) -> Outline:
+    listed, whole = cases.cases_of(fit), holds_model(fit)
+    page = partial(Outline, kind="Fit of a line list", title=title(listed), findings=_findings(fit))
+    record = fit_parts.record(fit, _model_facts(fit, listed))
+    if no_answer(fit):
+        cause = "The list is too young" if too_young(fit) else "The run was too short"
+        answer = f"{cause} to give R, the delays or a forecast."
+        return page(answer=answer, sections=[*_list_sections(fit, listed), record])
+    names = posteriors.scalars(fit)
+    fitted = [name for name in names if name in fit.model["parts"]["priors"]]
+    told = [*_on_r(fit), *_on_delays(fit), *(_on_spread(fit) if whole else ())]
+    sentences, cards = [text for text, _ in told if text], [card for _, card in told]
+    ahead = _forecast(fit, listed) if whole else None
+    if ahead:
+        prompt = reporting_unknown(restore(fit)[0], listed)
+        proviso = ", if none is reported late" if prompt else ", if nothing changes"
+        cards.append(forecast_pages.total_card(ahead, proviso))
+    answer = " ".join(["This fit failed its checks."] * (not fit.ok) + sentences)
+    return page(
+        answer=answer if sentences else fit_parts.answer(fit, names),
+        cards=cards,
+        sections=[
+            *_r_section(fit),
+            *([forecast_pages.section(ahead)] if ahead else []),
+            *_list_sections(fit, listed),
+            *_check_sections(fit, stored_check(fit), whole),
+            fit_parts.estimates(fit, MEANINGS, "Meaning"),
+            *fit_parts.parameter_sections(fit, fitted or names, fitted, pairs=3),
+            record,
+        ],
+    )
+
+
+def _forecast(fit: Fit, listed: Cases) -> Forecast | None:
+    """For about two generations, if the fit gives one."""
+    if refusal(fit, listed):
+        return None
+    paths = int(np.clip(CASE_DRAWS / len(listed), 300, 2000))
+    weeks = np.clip(round(2 * np.median(fit.posterior.get("serial_mean", 7)) / 7), 2, 8)
+    return forecast(fit, horizon=7 * int(weeks), paths=paths, seed=fit.seed)
+
+
+def title(listed: Cases) -> str:
+    count, onsets = wording.counted(len(listed), "case"), listed.onset[bounded(listed.onset)]
+    if not listed.complete:
+        return f"{count}, as of {wording.moment(listed.as_of)}"
+    if not len(onsets):
+        return count
+    ends = np.floor([onsets.min(), onsets.max() - 1e-3]).astype("datetime64[D]")
+    return f"{count}, {wording.span(ends)}"
+
+
+def holds_model(fit: Fit) -> bool:
+    """A saved fit names the user's own delay families or R processes, but does not hold them."""
+    try:
+        restore(fit)
+    except InputError:
+        return False
+    return True
+
+
+def _findings(fit: Fit) -> list[Finding]:
+    return fit_parts.findings(as_reported(fit), fit.passed)
+
+
+def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
+    """R on the first and last dates that the data inform."""
+    if "rt" not in fit.outputs:
+        return
+    table = transmission.observed_rt(fit).set_index("date")
+    table = table.loc[~table["prior_driven"], ["median", "lower_95", "upper_95"]]
+    if table.empty:
+        yield "The list is too short to estimate R.", Card("R", "Unknown", "it rests on the prior")
+        return
+    (first, start), (last, end) = ((wording.moment(table.index[i]), table.iloc[i]) for i in (0, -1))
+    if fit.model["parts"]["rt"] == "constant" or first == last:
+        when = "" if first != last else f" on {last}"
+        text = f"On average a case infected {wording.in_words(*end, unit=' others')}{when}."
+        yield text, fit_parts.card(f"R{when}", *end)
+        return
+    text = f"R was {wording.in_words(*end)} on {last}, the last date that the data inform."
+    yield "", fit_parts.card(f"R on {first}", *start)
+    yield text, fit_parts.card(f"R on {last}", *end)
+
+
+def _on_delays(fit: Fit) -> Iterator[tuple[str, Card]]:
+    """Without exposure windows, only the serial interval comes from the data."""
+    found, exposed = fit_parts.bounds(fit), cases.cases_of(fit).exposed.any()
+    lead = "incubation_mean" if exposed else "serial_mean"
+    for name, label in IN_DAYS.items():
+        if name in found and (exposed or name == lead):
+            text = f"The {label.lower()} is {wording.in_words(*found[name], unit=' days')}."
+            yield text * (name == lead), fit_parts.card(label, *found[name], unit=" days")
+    if exposed and "presymptomatic_share" in found:
+        yield "", _share_card("Transmission before onset", *found["presymptomatic_share"])
+
+
+def _on_spread(fit: Fit) -> Iterator[tuple[str, Card]]:
+    if "rt" in fit.outputs:
+        shares = np.quantile(shares_behind(fit, np.array([0.8])), [0.5, 0.025, 0.975])
+        card = _share_card("Cases behind 80% of spread", *shares)
+        low, high = map(wording.percent, shares[1:])
+        yield f"About {card.value} of cases ({low} to {high}) cause 80% of spread.", card
+
+
+def _share_card(label: str, *shares: float) -> Card:
+    middle, low, high = map(wording.chance, shares)
+    return Card(label, middle, f"{low} to {high} (95%)" if low != high else f"{low} (95%)")
+
+
+def _r_section(fit: Fit) -> Iterator[Section]:
+    if "rt" in fit.outputs:
+        text = "How many people a case infects on average, by the date on which the case fell ill."
+        draw = partial(transmission.reproduction_number, fit)
+        yield Section("Reproduction number", text, [Panel(draw, 1, 260)])
+
+
+def _list_sections(fit: Fit, listed: Cases) -> Iterator[Section]:
+    undated = int(np.sum(~bounded(listed.onset)))
+    text = f"Not shown: {wording.counted(undated, 'case')} with no onset date." * bool(undated)
+    yield Section("Epidemic curve", text, [Panel(partial(cases.epidemic_curve, fit), 1, 220)])
+    height = 70 + 15 * len(listed) if len(listed) <= cases.MOST_NAMED else 560
+    drawn = [cases.exposure_windows] * bool(np.isfinite(listed.exposure).any())
+    drawn += [cases.transmission_tree] * bool(listed.candidates.any())
+    panels = [Panel(partial(draw, fit), len(drawn), height) for draw in drawn]
+    if panels:
+        text = "A row for each case."
+        if "pseudonyms" in fit.outputs:
+            text += " They are numbered by onset, and pseudonyms.csv has their ids."
+        yield Section("Case by case", text, panels, list(_sources(fit, listed)), own_keys=True)
+
+
+def _sources(fit: Fit, listed: Cases) -> Iterator[Table]:
+    if "sources" in fit.outputs:
+        table, shown = fit.outputs["sources"], dict(zip(listed.ids, shown_ids(listed), strict=True))
+        rows = [
+            (shown[x.id], shown[x.source], wording.chance(x.probability))
+            for x in table.itertuples()
+        ]
+        label = "Candidate sources" + f", first {MOST_ROWS}" * (len(rows) > MOST_ROWS)
+        yield Table(("Case", "Source", "Probability"), rows[:MOST_ROWS], 2, label)
+
+
+def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Iterator[Section]:
+    histogram = transmission.cases_and_predictions
+    draws = {name: partial(histogram, check, name) for name in check.series} if check else {}
+    offspring = [draws.pop("offspring")] if "offspring" in draws else []
+    curve = whole and transmission.gives_incubation(fit)
+    delays = [*draws.values(), *[partial(transmission.incubation_curve, fit)] * curve]
+    if delays:
+        text = "Fitted counts allow for the width of windows, and for cases not yet seen."
+        tables = [fit_parts.statistics_table(check)] if check else []
+        panels = [Panel(draw, max(len(delays), 2), 220) for draw in delays]
+        yield Section("Delays", text * bool(draws), panels, tables, own_keys=True)
+    if offspring:
+        text = "How many others each case is recorded as infecting, and what the fit makes of it."
+        if whole and "rt" in fit.outputs:
+            offspring.append(partial(transmission.superspreading, fit))
+        panels = [Panel(each, 2, 240) for each in offspring]
+        yield Section("Superspreading", text, panels, own_keys=True)
+
+
+def _model_facts(fit: Fit, listed: Cases) -> list[tuple[str, str]]:
+    parts = dict(fit.model["parts"])
+    used = restore(fit)[0].parameters(listed) if holds_model(fit) else fit.posterior
+    priors = (
+        f"{name}: {wording.setting(prior)}"
+        for name, prior in parts.pop("priors").items()
+        if name in used
+    )
+    return [
+        ("List", listed.overview().removeprefix(f"{listed.name}, ")),
+        ("Model", wording.setting(parts)),
+        ("Priors", "\n".join(priors)),
+    ]

@@ -1,0 +1,194 @@
+"""A model lined up with a table of counts: everything that the engine needs to run it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.model import Model, Parameters
+from epinfer.series.reading.counts import read_counts
+from epinfer.series.reading.covariates import as_frame, read_covariates
+from epinfer.series.reading.table import Counts, Settled, TableSource
+from epinfer.series.reading.times import frame_table
+from epinfer.series.settling import settle
+from epinfer.series.summary import missing_notes
+from epinfer.series.time.clock import make_clock
+from epinfer.series.time.gaps import carried_rows
+from epinfer.series.time.grid import Grid, make_grid
+from epinfer.series.time.timeline import SLACK, Timeline, moments
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
+    """Made by `prepare`."""
+
+    model: Model
+    counts: Settled
+    parameters: Parameters
+    timeline: Timeline
+    grid: Grid
+    clock: np.ndarray
+    values: np.ndarray
+    """The data, a row for each time and a column for each of `columns`; NaN where missing."""
+    carried: np.ndarray
+    """For each grid row and column, whether the row takes over the count before it."""
+    warnings: tuple[str, ...]
+    left_out: Mapping[tuple[int, int], float]
+    """Cells that were read but are missing from `values`. Their places say what the rest cover."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.model.dynamics.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to another process as the inputs alone."""
+        return _prepared_with, (self.model, self.counts, self.values)
+
+    def with_values(self, values: np.ndarray) -> "Problem":
+        """The same design with other data, such as a simulation's."""
+        values = np.asarray(values, float).reshape(self.values.shape)
+        return replace(self, values=values, left_out=dict.fromkeys(self.left_out, 0.0))
+
+    def extended(self, intervals: int) -> "Problem":
+        """The same problem with more rows, each covering one interval, for a forecast."""
+        timeline = self.timeline.extended(intervals)
+        grid = make_grid(timeline, self.model.structure.dt, _by_interval(self.model))
+        added = np.zeros((intervals, len(self.columns)))
+        values, carried = np.vstack([self.values, added]), np.vstack([self.carried, added])
+        clock = make_clock(self.model, self.counts, timeline, grid, values)
+        return replace(
+            self, timeline=timeline, grid=grid, clock=clock, values=values, carried=carried
+        )
+
+    def row_table(self) -> np.ndarray:
+        """What the kernels read of each grid row: `follows`, then each `datum`, then `carry`."""
+        data = np.full(self.carried.shape, np.nan)
+        data[self.grid.data_rows] = self.values
+        follows = np.ones((len(data), 1))
+        follows[0] = self.grid.aligned
+        return np.hstack([follows, data, self.carried])
+
+    def describe_row(self, row: int) -> str:
+        """The time of one of the table's rows, in words."""
+        times = self.counts.times
+        if times.dated:
+            return str(moments(self.timeline.labels[row])).removesuffix("T00:00:00")
+        return f"{times.name} {times.labels[row]:.10g}"
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The data and covariates that the model reads, for a result to keep."""
+        times = self.counts.times
+        data = pd.DataFrame(self.values, columns=list(self.columns), copy=True)
+        for cell, value in self.left_out.items():
+            data.iloc[cell] = value
+        data.insert(0, free_name(times.name, self.columns), times.labels)
+        covariates = read_covariates(self.model, self.counts)
+        return {"data": data} | ({"covariates": as_frame(covariates)} if covariates else {})
+
+    def description(self) -> dict[str, Any]:
+        """The model and the reading of `tables`, as JSON values for a result to keep."""
+        counts = self.counts
+        reading = {"interval": counts.interval, "dates": counts.dates, "gaps": counts.gaps}
+        periods = {"data": counts.times.period}
+        if covariates := read_covariates(self.model, counts):
+            periods["covariates"] = covariates.times.period
+        model = self.model.to_dict()
+        found = {"kind": "counts", "definition": model, "reading": reading, "periods": periods}
+        # A study resumes by this description, so it holds no more than it must.
+        options = {k: v for k, v in counts.options.items() if k not in ("columns", "round")}
+        if options.get("gaps") in ("missing", "accumulated", counts.gaps):
+            del options["gaps"]
+        extra = {"closing": counts.closing, "options": options}
+        return found | {name: dict(value) for name, value in extra.items() if value}
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a Model, not {model!r}. To read one, use Model.from_file.")
+
+
+def prepare(
+    model: Model, data: Counts | TableSource, covariates: TableSource | None = None
+) -> Problem:
+    """Check a table against a model, and work out the rows, steps and covariates."""
+    check_model(model)
+    given = data if isinstance(data, Counts) else read_counts(data)
+    counts = settle(model, given.with_covariates(covariates))
+    structure, columns = model.structure, model.dynamics.columns
+    timeline = Timeline(structure, counts)
+    grid = make_grid(timeline, structure.dt, _by_interval(model))
+    if model.dynamics.lagged:
+        _check_even(given, counts, timeline, grid)
+    values = np.empty((len(grid.data_rows), len(columns)))
+    carried, warnings = np.zeros((len(grid.ends), len(columns))), [*counts.doubts, *counts.notes]
+    left_out = {}
+    for j, (name, column) in enumerate(columns.items()):
+        values[:, j] = counts.table.numbers(name)
+        if not (column.counts_interval and counts.gap_meaning(name) == "accumulated"):
+            continue
+        filled, closing = ~np.isnan(values[:, j]), counts.closing.get(name, ())
+        carried[:, j], first = carried_rows(filled, closing, grid)
+        cell = int(filled.argmax()), j
+        if first < 0 and structure.t0 is None and cell[0] < min(closing, default=len(filled)):
+            left_out[cell], values[cell] = values[cell], np.nan
+            warnings.append(
+                f"The first value of {name} is left out, as it counts from before the model "
+                "starts. To use it, give the model a t0."
+            )
+    parameters = Parameters(structure, timeline.time_of)
+    clock = make_clock(model, counts, timeline, grid, values)
+    made = Problem(model, counts, parameters, timeline, grid, clock, values, carried, (), left_out)
+    return replace(made, warnings=(*warnings, *missing_notes(made)))
+
+
+def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Problem:
+    """The problem that a result was made from, given its `description` and `tables`."""
+    periods = description["periods"]
+    kept = {name: frame_table(f"the saved {name}", tables[name], periods[name]) for name in periods}
+    counts = Settled(
+        kept["data"],
+        kept["data"].times,
+        covariates=kept.get("covariates"),
+        closing=description.get("closing", {}),
+        options=description.get("options", {}),
+        **description["reading"],
+    )
+    return prepare(_model_from(json.dumps(description["definition"])), counts)
+
+
+@lru_cache(maxsize=4)
+def _model_from(definition: str) -> Model:
+    """A report restores its fit several times, and a new model would generate its kernels again."""
+    return Model(**json.loads(definition))
+
+
+def _prepared_with(model: Model, counts: Counts, values: np.ndarray) -> Problem:
+    return replace(prepare(model, counts), values=values)
+
+
+def _by_interval(model: Model) -> bool:
+    """Whether it matters how time divides into reporting intervals."""
+    columns = model.dynamics.columns.values()
+    counting = any(column.counts_interval for column in columns)
+    return counting or model.dynamics.lagged or not columns
+
+
+def free_name(name: str, taken: Any) -> str:
+    """A column name that is not yet taken."""
+    return free_name(f"{name}_", taken) if name in taken else name
+
+
+def _check_even(given: Counts, counts: Settled, timeline: Timeline, grid: Grid) -> None:
+    if (short := np.diff(grid.ends) < (1 - SLACK) * timeline.interval).any():
+        row = int(np.searchsorted(grid.data_rows, short.argmax() + 1))
+        own = np.flatnonzero(given.times.labels == counts.times.labels[row])
+        place = given.place(int(own[0])) if len(own) else counts.place(row)
+        raise InputError(
+            f"{place}: this is not a whole number of intervals after the row "
+            "before, which the model's lag needs. Check the time, or set --interval."
+        )

@@ -1,0 +1,1 @@
+"""From an agency's table to one value for each time and column."""

@@ -1,0 +1,61 @@
+"""The covariates' table: which of its columns holds the times, and what the model reads of it."""
+
+from itertools import chain
+
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.model import Model
+from epinfer.series.reading.numbered import calendar_parts
+from epinfer.series.reading.table import Counts, Settled
+from epinfer.series.reading.times import TimedTable, refuse_repeats, row_times, timed_table
+from epinfer.series.time.spans import in_model_unit
+from epinfer.tables import Table
+from epinfer.tables.weeks import period_named
+
+
+def read_covariates(model: Model, counts: Counts) -> TimedTable | None:
+    """The model's covariates in time order, if it has any."""
+    if not (names := model.structure.covariates):
+        return None
+    if (table := counts.covariates) is None:
+        listed = ", ".join(names)
+        raise InputError(f"The model needs {listed}. Give their table with --covariates FILE.")
+    if isinstance(table, TimedTable):
+        return timed_table(table.name, table.times, {name: table.numbers(name) for name in names})
+    options = counts.options if isinstance(counts, Settled) else vars(counts)
+    column = _time_column(model, counts, table)
+    times = row_times(table, column, weeks=_numbering(counts) or options.get("weeks"))
+    refuse_repeats(table, times.labels, [column, *names], summable=False)
+    times = times.in_order()
+    columns = {name: table.numbers(name)[times.rows] for name in names}
+    if times.yearless or period_named(column) == options.get("period"):
+        times = in_model_unit(times, options.get("period"), model.structure)
+    return timed_table(table.name, times, columns)
+
+
+def as_frame(table: TimedTable) -> pd.DataFrame:
+    columns = {name: table.numbers(name) for name in table.columns}
+    return pd.DataFrame({table.times.name: table.times.labels, **columns})
+
+
+def _numbering(counts: Counts) -> str | None:
+    """How the counts number their weeks, which serves for covariates that do not show it."""
+    if counts.times.period != "week":
+        return None
+    return "iso" if pd.Timestamp(counts.times.labels[0]).day_name() == "Sunday" else "mmwr"
+
+
+def _time_column(model: Model, counts: Counts, table: Table) -> str:
+    """Dated counts look for dates first. After that comes the column named as their times are,
+    and then the first that `where` has not narrowed to one value.
+    """
+    used = {table.find(name) for name in model.structure.covariates}
+    varied = [name for name in table.columns if name not in used and len(set(table.text(name))) > 1]
+    alike = [name for name in varied if name == table.find(counts.times.name)]
+    column = next(chain(alike, varied, table.columns))
+    if not counts.times.dated:
+        return column
+    dates = (name for name in (*alike, *varied) if table.holds_dates(name))
+    years = (name for name in table.columns if column in calendar_parts(table, name))
+    return next(chain(dates, years), column)

@@ -1,0 +1,219 @@
+"""The times of a table's rows: one column of numbers or dates, or a year beside a week or month."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+
+from epinfer.errors import InputError
+from epinfer.series.reading.numbered import (
+    calendar_parts,
+    numbering_beside,
+    refuse_calendar_numbers,
+    respelt,
+)
+from epinfer.tables import Table, parse_date, read_table
+from epinfer.tables.cells import folded, quoted, words_of
+from epinfer.tables.numbers import looks_like_number
+from epinfer.tables.questions import Question, listed
+from epinfer.tables.spellings import is_value
+from epinfer.tables.weeks import Period
+
+_TIME = re.compile(r"\b(t|time|date|day|week|wk|month|year)s?\b")
+
+
+class Times(NamedTuple):
+    """A table's time column: row by row, or once `in_order`, each time once."""
+
+    name: str
+    labels: np.ndarray
+    """Floats or datetime64."""
+    rows: np.ndarray
+    """The table's row for each label; the first, where several have that time."""
+    whole_days: bool = False
+    period: str | None = None
+    """'week' or 'month', where each label is the last day of one."""
+    yearless: bool = False
+    """Whether the numbers were written as weeks, such as EW01."""
+    heading: str = ""
+    """The table's name for the column, where `name` is no longer that."""
+
+    @property
+    def dated(self) -> bool:
+        return self.labels.dtype.kind == "M"
+
+    def take(self, which: Any) -> "Times":
+        return self._replace(labels=self.labels[which], rows=self.rows[which])
+
+    def in_order(self) -> "Times":
+        return self.take(np.unique(self.labels, return_index=True)[1])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TimedTable(Table):
+    """Numbers at times that have been read already, and so leave nothing to ask."""
+
+    times: Times
+
+    def numbers(self, column: str, counts: bool = False) -> np.ndarray:
+        return np.array(self._cells[self.columns.index(self.column(column))])
+
+
+def timed_table(name: str, times: Times, columns: Mapping[str, Any]) -> TimedTable:
+    """A table of these columns, which have a value for each of the times."""
+    rows, cells = range(len(times.labels)), [np.asarray(c, float) for c in columns.values()]
+    own = times._replace(rows=np.arange(len(rows)))
+    labels = cast(Any, times.labels.astype("datetime64[D]") if times.whole_days else times.labels)
+    return TimedTable(name, tuple(columns), cast(Any, cells), rows, labels, "at", True, times=own)
+
+
+def frame_table(name: str, frame: pd.DataFrame, period: str | None) -> TimedTable:
+    """A table from a result's own frame, which has its times first and in order."""
+    labels = frame.iloc[:, 0].to_numpy()
+    dated = labels.dtype.kind == "M"
+    labels = labels.astype("datetime64[s]" if dated else float)
+    whole_days = dated and bool(np.all(labels == labels.astype("datetime64[D]")))
+    times = Times(frame.columns[0], labels, np.arange(len(labels)), whole_days, period)
+    return timed_table(name, times, {name: frame[name] for name in frame.columns[1:]})
+
+
+def first_column(table: Table, passing: Iterable[str]) -> str:
+    """The first column, passing over those that only say which rows these are.
+
+    A first column that cannot hold times, such as a place's name, gives way to one of dates.
+    """
+    labels = {table.find(name) for name in passing}
+    columns = [column for column in table.columns if column not in labels] or table.columns
+    valued = (name for name in columns if any(map(is_value, set(table.written(name)))))
+    found = next(valued, columns[0])
+    if _holds_text_dates(table, found) or calendar_parts(table, found):
+        return found
+    timely = _distinct(table, found) or _TIME.search(words_of(found))
+    signs = found == columns[0], bool(timely), table.holds_dates(found)
+    if sum(signs) > 1:
+        return found
+    dated = [name for name in label_columns(table, ()) if _holds_text_dates(table, name)]
+    sure = len(dated) == 1 and (found != columns[0] or _distinct(table, dated[0]))
+    return dated[0] if sure else columns[0]
+
+
+def _distinct(table: Table, column: str) -> bool:
+    return len(set(table.written(column))) == len(table)
+
+
+def _holds_text_dates(table: Table, column: str) -> bool:
+    """A number such as a population may pass for a spreadsheet's day number."""
+    return table.holds_dates(column) and not all(map(looks_like_number, table.written(column)))
+
+
+def row_times(
+    table: Table,
+    column: str,
+    named: bool = False,
+    period: str | None = None,
+    weeks: str | None = None,
+) -> Times:
+    """Each row's time.
+
+    Args:
+        table: The rows.
+        column: Where their times are.
+        named: Whether the user chose that column.
+        period: The user's word for what the times number: "week", "month" or "none".
+        weeks: The numbering to take for weeks whose table shows none.
+    """
+    if not len(table):
+        raise InputError(f"{table.name} has no rows.")
+    rows, hint = np.arange(len(table)), cast(Period | None, None if period == "none" else period)
+    if period == "none" and all(map(looks_like_number, table.written(column))):
+        return Times(column, table.numbers(column), rows)
+    source = respelt(table, column, hint)
+    if source.table.holds_dates(source.column, hint):
+        dates = source.table.dates(source.column, period=hint, monthly=True)
+        if dates.question:
+            if not (weeks := numbering_beside(table, source, hint) or weeks):
+                raise dates.question
+            dates = read_table(source.table, weeks=weeks).dates(source.column, period=hint)
+        times = Times(source.column, dates.values, rows, not dates.has_times, dates.period)
+    else:
+        times = Times(column, _numeric_times(source.table, column, named), rows)
+    if absent := np.flatnonzero(~np.isfinite(times.labels)).tolist():
+        others = f" Nor have {len(absent) - 1:,} more." * (len(absent) > 1)
+        place = table.place(absent[0], times.name)
+        raise Question(f"{place}: this row has no time.{others}{table.header_advice}", absent)
+    if not times.dated:
+        refuse_calendar_numbers(table, column, times.labels, asking=folded(column) != "t")
+    return times._replace(yearless=source.yearless)
+
+
+def refuse_repeats(
+    table: Table, labels: np.ndarray, passing: Sequence[str], summable: bool
+) -> None:
+    """Refuse rows that share a time, and name the columns, but those `passing`, that part them."""
+    order = np.argsort(labels, kind="stable")
+    if not (same := labels[order][1:] == labels[order][:-1]).any():
+        return
+    first, second = order[same.argmax() :][:2].tolist()
+    pair = table.take([first, second])
+    cells = {n: pair.written(n) for n in label_columns(table, passing)}
+    apart = [f"{n} ({quoted(a)} and {quoted(b)})" for n, (a, b) in cells.items() if a != b]
+    raise Question(
+        f"{table.place(second)}: this repeats the time of {table.place(first)}"
+        + f", and {same.sum() - 1:,} more rows repeat one" * bool(same.sum() > 1)
+        + (f". They differ in {listed(apart[:3])}" if apart else "")
+        + ". If the table holds several places or groups, choose one with --where COLUMN=VALUE"
+        + ", fit each with --by COLUMN, or add them up with --sum" * summable
+        + "; if the times are in another column, name it with --time." * summable
+        + "." * (not summable),
+        sum=summable or None,
+    )
+
+
+def label_columns(table: Table, passing: Sequence[str]) -> list[str]:
+    """The columns that may say which group a row belongs to."""
+    skipped = set(passing)
+    return [
+        name for name in table.columns if name not in skipped and table.columns.count(name) == 1
+    ]
+
+
+def bounds(times: Times, first: Any, last: Any) -> tuple[Any, Any]:
+    """`first` and `last` as labels. A last date includes its whole day."""
+    low, high = _bound(times, "--first", first), _bound(times, "--last", last)
+    if times.dated and high is not None:
+        high += np.timedelta64(86_399, "s")
+    if low is not None and high is not None and low > high:
+        raise InputError(f"--first, {first}, is after --last, {last}.")
+    return low, high
+
+
+def _bound(times: Times, option: str, given: str | date | float | None) -> Any:
+    if given is None:
+        return None
+    try:
+        bound = (
+            np.datetime64(parse_date(cast(Any, given)), "s")
+            if times.dated
+            else float(cast(Any, given))
+        )
+    except (TypeError, ValueError):
+        bound = np.nan
+    if not np.isfinite(bound):
+        form = "a date, written YYYY-MM-DD" if times.dated else "a number"
+        raise InputError(
+            f"{option} must be {form}, like the times in '{times.name}', not {quoted(given)}."
+        )
+    return bound
+
+
+def _numeric_times(table: Table, column: str, named: bool) -> np.ndarray:
+    try:
+        return table.numbers(column)
+    except Question as error:
+        advice = "" if named else " Times come first; to use another column, name it with --time."
+        error.args = (f"{error}{advice}",)
+        raise

@@ -1,0 +1,1 @@
+"""Where a table's rows fall among a model's time steps."""

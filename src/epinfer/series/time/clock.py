@@ -1,0 +1,103 @@
+"""The time, step length, weekday and covariates at every tick."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from epinfer.errors import InputError
+from epinfer.model import Model
+from epinfer.model.graph.nodes import Node, inputs_of
+from epinfer.model.lower.dynamics import Dynamics
+from epinfer.series.reading.covariates import read_covariates
+from epinfer.series.reading.table import Counts
+from epinfer.series.reading.times import TimedTable, Times
+from epinfer.series.time.grid import Grid, tick_positions
+from epinfer.series.time.timeline import TOLERANCE, Timeline, days
+
+THURSDAY = 3  # The weekday of 1 January 1970.
+
+
+def make_clock(
+    model: Model, counts: Counts, timeline: Timeline, grid: Grid, values: np.ndarray
+) -> np.ndarray:
+    """A row for each tick, and a column for each of `model.dynamics.clock`.
+
+    What cannot be known is NaN, once it is clear that the likelihood does not need it.
+    """
+    positions, lengths = tick_positions(grid, timeline.start)
+    dt = np.where(lengths > 0, timeline.span(lengths), model.structure.dt)
+    # A row ends as the next day begins, but its weekday and covariates are those of its own date.
+    dated = positions.copy()
+    dated[grid.last_ticks] += timeline.labels[0] - timeline.ends[0]
+    dated[grid.last_ticks[grid.data_rows]] = timeline.labels
+    using = partial(_ticks_using, model.dynamics, grid, ~np.isnan(values))
+    weekday = np.full_like(dated, np.nan)
+    if timeline.has_calendar or using("weekday").any():
+        weekday = (np.floor(timeline.day_at(dated) + 1e-7) + THURSDAY) % 7
+    columns = [timeline.t(positions), dt, weekday]
+    if table := read_covariates(model, counts):
+        for name, how in model.structure.covariates.items():
+            columns.append(_covariate(table, name, how, timeline, dated, using(name)))
+    within = timeline.t(positions - 1e-6 * counts.times.whole_days)
+    return np.stack([*columns, within], axis=1)
+
+
+def _covariate(
+    table: TimedTable,
+    name: str,
+    how: str,
+    timeline: Timeline,
+    at: np.ndarray,
+    needed: np.ndarray,
+) -> np.ndarray:
+    """A covariate at some positions. Its filled cells must span those that are `needed`."""
+    values = table.numbers(name)
+    filled = ~np.isnan(values)
+    if not filled.any():
+        raise InputError(f"{table.name}: the column '{name}' must hold finite numbers.")
+    opens, labels, closes = (edge[filled] for edge in _edges(table.times, timeline))
+    slack = TOLERANCE * timeline.interval
+    outside = (at < opens[0] - slack) | (at > closes[-1] + slack)
+    if (outside & needed).any():
+        first, last = timeline.describe(opens[0]), timeline.describe(labels[-1])
+        raise InputError(
+            f"{table.name} gives {name} from {first} to {last}, but the model needs it at "
+            f"{timeline.describe(at[outside & needed][0])}. Add rows to cover that time."
+        )
+    if how == "linear":
+        return np.where(outside, np.nan, np.interp(at, labels, values[filled]))
+    return np.where(
+        outside, np.nan, values[filled][np.searchsorted(opens - slack, at, "right") - 1]
+    )
+
+
+def _edges(times: Times, timeline: Timeline) -> tuple[np.ndarray, ...]:
+    """Where each row's day or period opens, where its label lies, and where it closes."""
+    if not times.dated:
+        return (timeline.position_of_t(times.labels),) * 3
+    labels = days(times.labels)
+    opens = labels - 6 if times.period == "week" else labels
+    if times.period == "month":
+        opens = days(times.labels.astype("datetime64[M]"))
+    closes = labels + 0.999 * times.whole_days
+    return tuple(map(timeline.position_of_day, (opens, labels, closes)))
+
+
+def _ticks_using(dynamics: Dynamics, grid: Grid, filled: np.ndarray, name: str) -> np.ndarray:
+    """Whether the model reads a clock value, at each tick."""
+    last = grid.last_ticks
+    steps = np.setdiff1d(np.arange(1, last[-1]), last, assume_unique=True)
+    readers: list[tuple[Iterable[Node], str, Any]] = [
+        (dynamics.start.values(), "clock", 0),
+        (dynamics.step.values(), "clock", steps),
+        (dynamics.step.values(), "next", steps + 1),
+        (dynamics.roll.values(), "clock", np.append(last[:-1], 0) if grid.aligned else last[:-1]),
+    ]
+    for column, cells in zip(dynamics.columns.values(), filled.T, strict=True):
+        readers.append(([column.log_density], "clock", last[grid.data_rows[cells]]))
+    using = np.zeros(last[-1] + 1, bool)
+    for nodes, kind, ticks in readers:
+        using[ticks] |= (kind, name) in inputs_of(nodes)
+    return using

@@ -1,0 +1,1 @@
+"""The machine around a computation: cores, processes, clusters, caches and progress lines."""

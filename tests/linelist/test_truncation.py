@@ -1,0 +1,90 @@
+"""The quadratures, against SciPy's adaptive ones."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.scipy.special import log_ndtr
+from scipy import integrate, stats
+
+from epinfer.distributions import Gamma
+from epinfer.linelist.density import truncation
+from epinfer.linelist.model import delays
+
+
+@pytest.fixture(autouse=True)
+def double_precision():
+    with jax.enable_x64(True):
+        yield
+
+
+@jax.jit
+def share_seen(mu_inc, sigma_inc, mu, sigma, incubation, left, log_kept):
+    wait = truncation.wait_until_seen((delays.LogNormal(), mu_inc, sigma_inc), None)
+    return truncation.offspring_seen(wait, left[None], incubation[None], mu, sigma, log_kept[None])[
+        0
+    ]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        (1.6, 0.45, 0.5, 2.5, 4.0),
+        (3.0, 0.3, 0.2, 0.05, 20.0),
+        (0.7, 0.1, 0.0, 8.0, 2.0),
+        (1.0, 1.3, 2.0, 4.0, 0.5),
+        (2.0, 0.4, -12.0, 1.0, 3.0),
+    ],
+)
+@pytest.mark.parametrize("left", [0.3, 4.0, 12.0, 30.0, 400.0])
+def test_share_of_offspring_seen(values, left):
+    mu_inc, sigma_inc, mu, sigma, incubation = values
+    delta = stats.truncnorm((-incubation - mu) / sigma, np.inf, mu, sigma)
+    x = np.linspace(max(-incubation, mu - 12 * sigma), min(left, max(mu, 0) + 12 * sigma), 40_001)
+    ill = stats.lognorm(sigma_inc, scale=np.exp(mu_inc)).cdf(left - x)
+    expected = abs(integrate.simpson(delta.pdf(x) * ill, x=x))
+    log_kept = stats.norm.logcdf((incubation + mu) / sigma)
+    found = share_seen(*jnp.array([*values, left, log_kept]))
+    assert found == pytest.approx(expected, rel=1e-3, abs=2 * truncation.LEAST)
+
+
+def test_the_gradient_with_nodes_held_still_is_that_of_the_integral():
+    point = np.array([1.6, 0.45, 0.5, 2.5, 2.0, 4.0, -0.2])
+    slopes = [(share_seen(*point + h) - share_seen(*point - h)) / 0.01 for h in 0.005 * np.eye(7)]
+    gradient = jax.jit(jax.grad(lambda x: share_seen(*x)))(point)
+    assert np.array(gradient) == pytest.approx(np.array(slopes), rel=2e-3)
+
+
+@pytest.mark.parametrize("report", [stats.lognorm(0.9, scale=3), stats.gamma(0.8, scale=0.5)])
+def test_incubation_plus_reporting(report):
+    if report.dist.name == "gamma":
+        part = delays.known_delay(Gamma(shape=0.8, scale=0.5))
+    else:
+        part = delays.LogNormal(), np.log(3), 0.9
+    days, incubation = np.array([1.0, 3, 6, 10, 25, 80]), stats.lognorm(0.45, scale=np.exp(1.6))
+
+    @jax.jit
+    def below(own, other):
+        wait = truncation.wait_until_seen((delays.LogNormal(), *own), (part[0], *other))
+        return wait.below(jnp.log(days))
+
+    x = days[:, None] * np.linspace(0, 1, 20_001)
+    expected = integrate.simpson(incubation.pdf(x) * report.cdf(days[:, None] - x), x=x)
+    assert np.array(below((1.6, 0.45), part[1:])) == pytest.approx(expected, rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "values", [(1.6, 0.45, 0.5, 2.5), (3.0, 0.3, 0.2, 0.6), (2.2, 0.6, 5.0, 4.0)]
+)
+def test_the_grid_gives_each_case_its_own_integral(values):
+    rng = np.random.default_rng(0)
+    left, incubation = rng.exponential(20, 2000), rng.lognormal(*values[:2], 2000)
+    exact, by_grid = both_ways(*values, left, incubation)
+    assert np.array(by_grid) == pytest.approx(np.array(exact), abs=5e-4)
+
+
+@jax.jit
+def both_ways(mu_inc, sigma_inc, mu, sigma, left, incubation):
+    wait = truncation.wait_until_seen((delays.LogNormal(), mu_inc, sigma_inc), None)
+    given, log_kept = (wait, left, incubation, mu, sigma), log_ndtr((incubation + mu) / sigma)
+    return truncation.offspring_seen(*given, log_kept), truncation.offspring_seen_by_grid(*given)
