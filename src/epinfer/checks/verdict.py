@@ -15,7 +15,6 @@ from epinfer.checks.predictive import one_step
 from epinfer.checks.predictive.checking import posterior_predictive
 from epinfer.counts.stays import stay_notes
 from epinfer.errors import InputError
-from epinfer.inference.target import particle_work
 from epinfer.results import Fit, load
 from epinfer.results.fit import interrupted
 from epinfer.series import Problem, restore
@@ -106,7 +105,7 @@ def _one_step(fit: Fit, problem: Problem, threads: int | None) -> Findings:
     if not (particles := fit.settings.get("particles")):
         return Findings()  # A fit that ran no filter says so itself.
     filters = 2 * one_step.DRAWS
-    slow = filters * particles * particle_work(problem) > AFFORDABLE_WORK
+    slow = filters * particles * problem.particle_work > AFFORDABLE_WORK
     if slow and not fit.ok and fit.diagnostics.get("filters", 0) < 10 * filters:
         return Findings()  # It gave up early, and this would take as long again.
     thetas, rng = _thetas(fit, problem, one_step.DRAWS), np.random.default_rng(fit.seed)
@@ -121,7 +120,7 @@ def _thetas(fit: Fit, problem: Problem, n: int) -> np.ndarray:
 
 
 def _runs(problem: Problem) -> int:
-    affordable = min(SIMULATED_WORK / particle_work(problem), SIMULATED_CELLS / problem.values.size)
+    affordable = min(SIMULATED_WORK / problem.particle_work, SIMULATED_CELLS / problem.values.size)
     return int(np.clip(affordable, FEWEST_RUNS, MOST_RUNS))
 
 

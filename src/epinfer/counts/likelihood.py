@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.counts.stays import stay_notes
+from epinfer.distributions.maths import log_mean_exp
 from epinfer.engine.backends.devices import filters_on
 from epinfer.engine.filter.bootstrap import RESAMPLE_BELOW, new_keys
 from epinfer.engine.filter.collapse import explain_collapse
@@ -123,11 +124,6 @@ def pfilter(
 def with_values(model: Model, parameters: Mapping[str, Any] | None) -> Model:
     """`Model.with_parameters`, leaving anything that is no model for `prepare` to refuse."""
     return model.with_parameters(parameters) if isinstance(model, Model) else model
-
-
-def log_mean_exp(logs: np.ndarray) -> np.ndarray:
-    """log of the mean of exp, down the first axis."""
-    return np.logaddexp.reduce(logs, axis=0) - np.log(len(logs))
 
 
 def _jackknife_se(logs: np.ndarray) -> float:

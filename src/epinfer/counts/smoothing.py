@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.engine.filter.bootstrap import Filters, new_keys
-from epinfer.inference.target import WORK_AT_ONCE, particle_work
+from epinfer.inference.target import WORK_AT_ONCE
 from epinfer.system.progress import Progress, in_words
 
 FEWEST_STEPS, USUAL_STEPS, PATIENT_STEPS, MOST_STEPS = 8, 16, 60, 5000
 MOST_WORK = 30_000_000_000
-"""In the units of `particle_work`. Past both this and `PATIENT_STEPS`, the chains stop."""
+"""In the units of `Problem.particle_work`. Past both this and `PATIENT_STEPS`, the chains stop."""
 MOST_POOLED = 200_000
 AIM = 0.01
 """What is unreached lies some 2 sds out, so this leaves a bias of about 0.02 sd."""
@@ -41,7 +41,7 @@ def choose_filters(
     most_work: float = MOST_WORK,
 ) -> Chosen:
     """Run a chain for each row of parameters, until less than `AIM` is unreached."""
-    n, work = len(thetas), len(thetas) * particles * particle_work(filters.problem)
+    n, work = len(thetas), len(thetas) * particles * filters.problem.particle_work
     keys, logs = new_keys(rng, n), np.full(n, -np.inf)
     parts = np.array_split(np.arange(n), min(math.ceil(work / WORK_AT_ONCE), n))
     stochastic = filters.problem.model.dynamics.stochastic

@@ -11,7 +11,7 @@ from epinfer.engine.filter.ancestry import Tracer
 from epinfer.engine.simulator import check_size
 from epinfer.errors import InputError
 from epinfer.inference.particle_count import FEWEST_PARTICLES, choose_particles
-from epinfer.inference.target import Target, particle_work
+from epinfer.inference.target import Target
 from epinfer.model.graph.nodes import Key
 from epinfer.results import Fit
 from epinfer.series import Problem, restore
@@ -21,7 +21,7 @@ from epinfer.system.runtime import choose_seed, whole_number
 MOST_UNREACHED = 0.08
 PATHS, FEWEST_PATHS, MOST_PATHS = 1000, 250, 1_000_000
 USUAL_WORK = 600_000_000
-"""Paths x particles x `particle_work`, past which a default takes fewer paths."""
+"""Paths x particles x `Problem.particle_work`, past which a default takes fewer paths."""
 
 
 class Traced(NamedTuple):
@@ -98,7 +98,7 @@ def trace(
     pooled = {name: fit.posterior[name].ravel() for name in prior.names}
     if particles is None:
         particles = steady_particles(fit, Target(problem, threads), rng)
-    work = whole_number("particles", particles) * particle_work(problem)
+    work = whole_number("particles", particles) * problem.particle_work
     draws = min(max(USUAL_WORK // work, least), most)
     rows = ((np.arange(draws) + rng.random()) * len(pooled[prior.names[0]]) / draws).astype(int)
     fitted = {name: column[rows] for name, column in pooled.items()}

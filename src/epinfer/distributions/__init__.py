@@ -17,13 +17,12 @@ from epinfer.distributions.discrete import (
     Poisson,
     RoundedNormal,
 )
-from epinfer.distributions.maths import NUMPY, ArrayMaths, jax_maths
+from epinfer.distributions.maths import NUMPY
 from epinfer.distributions.prior import Prior
 
 __all__ = [
     "FAMILIES",
     "NUMPY",
-    "ArrayMaths",
     "Beta",
     "BetaBinomial",
     "Binomial",
@@ -39,7 +38,6 @@ __all__ = [
     "Prior",
     "RoundedNormal",
     "Uniform",
-    "jax_maths",
 ]
 
 FAMILIES: dict[str, type[Distribution]] = {

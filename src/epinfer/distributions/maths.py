@@ -5,7 +5,6 @@ the expression graph from which kernels are generated.
 """
 
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,21 +13,20 @@ Value = Any
 """A number, an array or a node of an expression graph."""
 
 Maths = Any
-"""A namespace of NumPy's elementwise functions, plus `gammaln` and `log_ndtr`."""
+"""A namespace of NumPy's elementwise functions, and SciPy's special ones such as `gammaln`."""
 
 
 class ArrayMaths:
-    """An array library and its special functions, which load on first use."""
+    """A namespace of an array library's functions and its special ones, imported on first use."""
 
-    def __init__(self, arrays: ModuleType, special: str) -> None:
-        self._arrays = arrays
-        self._special = special
+    def __init__(self, arrays: str = "numpy", special: str = "scipy.special") -> None:
+        self._arrays, self._special = arrays, special
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        special = name in ("gammaln", "log_ndtr")
-        function = getattr(import_module(self._special) if special else self._arrays, name)
+        arrays = import_module(self._arrays)
+        function = getattr(arrays if hasattr(arrays, name) else import_module(self._special), name)
         setattr(self, name, function)
         return function
 
@@ -37,9 +35,8 @@ class RandomMaths(ArrayMaths):
     """NumPy, plus the five kinds of draw from which every family is built."""
 
     def __init__(self, rng: np.random.Generator, size: int | tuple[int, ...]) -> None:
-        super().__init__(np, "scipy.special")
-        self._rng = rng
-        self._size = size
+        super().__init__()
+        self._rng, self._size = rng, size
 
     def uniform(self) -> Value:
         return 1 - self._rng.random(self._size)
@@ -70,12 +67,12 @@ class ForgivingMaths(RandomMaths):
         return super().binomial(np.fmin(np.fmax(n, 0), 1e18), np.fmin(np.fmax(p, 0), 1))
 
 
-NUMPY = ArrayMaths(np, "scipy.special")
+NUMPY, JAX = ArrayMaths(), ArrayMaths("jax.numpy", "jax.scipy.special")
 
 
-def jax_maths() -> ArrayMaths:
-    """The namespace for formulas that JAX is to differentiate."""
-    return ArrayMaths(import_module("jax.numpy"), "jax.scipy.special")
+def log_mean_exp(logs: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Return the log of the mean of exp along an axis, without overflow."""
+    return np.logaddexp.reduce(logs, axis=axis) - np.log(logs.shape[axis])
 
 
 def xlogy(xp: Maths, x: Value, y: Value) -> Value:

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from epinfer.distributions.maths import log_mean_exp
 from epinfer.inference.particle_count import FEWEST_PARTICLES
 from epinfer.inference.proposals.blends import Blend, Proposal
 from epinfer.inference.proposals.mixture import Mixture, distinct, fit_mixture
-from epinfer.inference.target import Target, particle_work
+from epinfer.inference.target import Target
 from epinfer.inference.weights import Weighted
 
 SCOUTING_WORK = 40_000_000
-"""In the units of `particle_work`: about a tenth of a second of one core."""
+"""In the units of `Problem.particle_work`: about a tenth of a second of one core."""
 FEWEST_SCOUTS, MOST_SCOUTS = 1500, 60_000
 NEAR_SHARE, NEAR_STRETCH = 0.3, 4.0
 """Some scouts go around the known posterior, where a narrow mode has the least room to show."""
@@ -54,7 +55,7 @@ def missed_modes(
     z = _scouts(target, sample, few, rng)
     summits, reaches = _climb(target, *_peaks(z, _height(target, z, few, rng)), few, rng)
     heights = _height(target, summits.repeat(4, axis=0), particles, rng).reshape(-1, 4)
-    heights = np.logaddexp.reduce(heights, axis=1) - math.log(4)
+    heights = log_mean_exp(heights, axis=1)
     found: list[tuple[Mixture, float]] = []
     for i in np.argsort(-heights):
         if heights[i] - known.log_density(summits[i, None])[0] > log_known + STICKY:
@@ -80,7 +81,7 @@ def _scouts(
 ) -> np.ndarray:
     """Points from the prior and around the sample, and the sample's own heaviest."""
     d = sample.z.shape[1]
-    affordable = SCOUTING_WORK / (max(particles, FEWEST_PARTICLES) * particle_work(target.problem))
+    affordable = SCOUTING_WORK / (max(particles, FEWEST_PARTICLES) * target.problem.particle_work)
     # Finding neighbours slows with each dimension, just as scattering helps less.
     n = int(max(min(affordable, MOST_SCOUTS / 2 ** max(d - 3, 0)), FEWEST_SCOUTS))
     z, weights = distinct(sample.z[sample.log_weight > -np.inf], None, rng)

@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from epinfer.distributions.maths import log_mean_exp
 from epinfer.engine.simd.vectors import GROUP
 from epinfer.inference.pmcmc.moves import Points
 from epinfer.inference.target import Target
@@ -84,5 +85,5 @@ def stuck_by_luck(target: Target, draws: Points, particles: int, rng: np.random.
     longest = np.argsort(stays)[-8:]
     held = draws.take(first[longest])
     fresh = target.log_likelihood(np.repeat(held.z, 16, axis=0), particles, rng).reshape(-1, 16)
-    excess = held.log_likelihood - (np.logaddexp.reduce(fresh, axis=1) - math.log(16))
+    excess = held.log_likelihood - log_mean_exp(fresh, axis=1)
     return bool(np.average(excess > LUCKY, weights=stays[longest] ** 2) > 0.5)

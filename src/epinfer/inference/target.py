@@ -19,13 +19,7 @@ from epinfer.system.runtime import Device, device_name, on_gpu
 
 GPU_PACE = 100
 WORK_AT_ONCE = 1_000_000_000
-"""In the units of `particle_work`: a few seconds of one core."""
-
-
-def particle_work(problem: Problem) -> int:
-    """What one particle costs a filter: steps times moving parts, each a few nanoseconds."""
-    structure = problem.model.structure
-    return len(problem.clock) * max(len(structure.flows) + len(structure.update), 2)
+"""In the units of `Problem.particle_work`: a few seconds of one core."""
 
 
 class Target:
@@ -88,7 +82,7 @@ class Target:
     def filters_at_once(self, particles: int) -> float:
         """How many to take on between one report of progress and the next."""
         pace = GPU_PACE if on_gpu(self.device) else 1
-        return WORK_AT_ONCE * pace / (particles * particle_work(self.problem))
+        return WORK_AT_ONCE * pace / (particles * self.problem.particle_work)
 
     def reported(self, z: np.ndarray) -> dict[str, np.ndarray]:
         """The fitted and derived values at z."""

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from epinfer.distributions.maths import log_mean_exp
+
 WORST_K = 0.7
 """Past this Pareto k, the mean of some weights settles too slowly to use."""
 FEWEST_FOR_A_TAIL = 30
@@ -40,7 +42,7 @@ class Weighted(NamedTuple):
     def steady_log_mean(self) -> float:
         """The log of the mean weight, once the greatest few are cut down to the next."""
         cut = np.minimum(self.log_weight, np.quantile(self.log_weight, 0.98, method="lower"))
-        return float(np.logaddexp.reduce(cut) - np.log(len(cut)))
+        return float(log_mean_exp(cut))
 
     def log_evidence(self) -> tuple[float, float]:
         """The log of the mean weight, and its standard error."""

@@ -45,6 +45,15 @@ class Problem:
     def columns(self) -> tuple[str, ...]:
         return tuple(self.model.dynamics.columns)
 
+    @property
+    def particle_work(self) -> int:
+        """The cost of one particle over all rows: steps times flows and updates.
+
+        Budgets are counted in this unit, of a few nanoseconds, so that no result depends on timing.
+        """
+        structure = self.model.structure
+        return len(self.clock) * max(len(structure.flows) + len(structure.update), 2)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to another process as the inputs alone."""
         return _prepared_with, (self.model, self.counts, self.values)

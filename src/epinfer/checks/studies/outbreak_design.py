@@ -10,10 +10,10 @@ from scipy import special
 
 from epinfer import linelist
 from epinfer.checks.studies.experiment import Rng, new_seed
+from epinfer.distributions.maths import NUMPY
 from epinfer.distributions.prior import Columns
 from epinfer.linelist import Cases, LineListModel, Outbreak
 from epinfer.linelist.data.cases import bounded
-from epinfer.linelist.model.delays import NUMPY
 from epinfer.system.runtime import whole_number
 
 START = date(2020, 1, 1)

@@ -16,7 +16,7 @@ from epinfer.inference.particle_count import FEWEST_PARTICLES
 from epinfer.inference.pmcmc.fitting import pmcmc
 from epinfer.inference.proposals.blends import Proposal
 from epinfer.inference.settings import ON_GPU, Aims
-from epinfer.inference.target import Target, load_target, particle_work
+from epinfer.inference.target import Target, load_target
 from epinfer.inference.weights import WORST_K, resample
 from epinfer.results import Fit
 from epinfer.series import Problem
@@ -24,7 +24,7 @@ from epinfer.system.progress import Progress, silent
 from epinfer.system.runtime import Device, on_gpu
 
 BUDGET = 200_000_000_000
-"""In the units of `particle_work`: some ten minutes of one core."""
+"""In the units of `Problem.particle_work`: some ten minutes of one core."""
 
 
 def correct(
@@ -56,7 +56,7 @@ def correct_within_budget(
     progress: Progress,
 ) -> Fit | None:
     """The exact posterior by weighting alone, or None if that cannot give it for `BUDGET`."""
-    most = BUDGET / particle_work(problem)
+    most = BUDGET / problem.particle_work
     if most < 3 * aims.target_ess * FEWEST_PARTICLES:
         return None
     target, rng = Target(problem, threads, device), np.random.default_rng(seed)

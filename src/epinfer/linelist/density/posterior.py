@@ -7,13 +7,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
-from epinfer.distributions.maths import Value
+from epinfer.distributions.maths import JAX, Value
 from epinfer.linelist.density import truncation
 from epinfer.linelist.density.coordinates import parameters
 from epinfer.linelist.density.latent import NO_ROOM, Times, by_row, place_times, take
 from epinfer.linelist.density.layout import Arrays
 from epinfer.linelist.density.problem import Structure
-from epinfer.linelist.density.truncation import XP
 
 Values = dict[str, Any]
 
@@ -36,7 +35,7 @@ def log_density(structure: Structure, position: Array, data: Arrays) -> Array:
 def evaluate(structure: Structure, position: Array, data: Arrays) -> State:
     """`position` holds the parameters and the walk, then the onsets, then the infections."""
     head = len(position) - 2 * len(data["real"])
-    values, total = parameters(XP, structure.priors, position[:head], data)
+    values, total = parameters(JAX, structure.priors, position[:head], data)
     z = position[head:].reshape(2, -1)
     times = place_times(z, values, data)
     incubation = structure.incubation, values["mu_inc"], values["sigma_inc"]
@@ -44,7 +43,7 @@ def evaluate(structure: Structure, position: Array, data: Arrays) -> State:
     report = None if family is None else (family, values["mu_rep"], values["sigma_rep"])
     wait = truncation.wait_until_seen(incubation, report) if "cutoff" in data else None
 
-    own = times.log_jacobian + incubation[0].log_density(XP, times.log_incubation, *incubation[1:])
+    own = times.log_jacobian + incubation[0].log_density(JAX, times.log_incubation, *incubation[1:])
     per_offspring, share = jnp.zeros_like(own), jnp.ones_like(own)
     if "mu_delta" in values:
         link, per_offspring, share = _timing(structure, values, times, wait, data)
@@ -87,7 +86,7 @@ def _timing(
 def _log_r(structure: Structure, values: Values, onset: Array, data: Arrays) -> Array:
     # A step in R is a jump in the density, which would mislead the tuning of the step size.
     when = jnp.where(data["tuning"], data["onset_guess"], onset) - data["shift_origin"]
-    log_r = values["log_R_init"] + structure.rt.shift(XP, values, when)
+    log_r = values["log_R_init"] + structure.rt.shift(JAX, values, when)
     if "walk" not in data:
         return log_r
     walk = data["walk"]
@@ -131,7 +130,7 @@ def _observation(
         total += (data["reported"] * delays).sum()
     if report and wait:
         by_now = report[0].below(
-            XP, jnp.log(jnp.maximum(data["cutoff"] - onset, 1e-30)), *report[1:]
+            JAX, jnp.log(jnp.maximum(data["cutoff"] - onset, 1e-30)), *report[1:]
         )
         total -= (data["unexposed"] * jnp.log(by_now + 1e-150)).sum()
     if wait and "windows" in data:

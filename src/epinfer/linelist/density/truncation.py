@@ -10,13 +10,13 @@ import numpy as np
 from jax import Array, lax
 
 from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
+from epinfer.distributions.maths import JAX
 from epinfer.linelist.density.interpolation import axis, on_grid
 from epinfer.linelist.density.latent import take
-from epinfer.linelist.model.delays import Delay, WithSpecial
+from epinfer.linelist.model.delays import Delay
 
 Part = tuple[Delay, Any, Any]
 """A family with its mu and sigma."""
-XP = WithSpecial("jax.numpy", "jax.scipy.special")
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 _NODES, _WEIGHTS = (_NODES[:, None] + 1) / 2, _WEIGHTS[:, None] / 2
 _TABLE_START, _TABLE_STEP, _TABLE_SIZE, _REACH = -9.0, 0.25, 82, 12.0
@@ -53,7 +53,7 @@ def wait_until_seen(incubation: Part, report: Part | None) -> Wait:
             top = jnp.minimum(half, mu + 6 * sigma)
             centre = jnp.minimum(top, mu)
             x, weights = _rule(centre - 12 * sigma, top, centre, sigma, SINGLE)
-            density = jnp.exp(family.log_density(XP, x.astype(float), mu, sigma).astype(SINGLE))
+            density = jnp.exp(family.log_density(JAX, x.astype(float), mu, sigma).astype(SINGLE))
             rest = other.below(jnp.log(total.astype(SINGLE) - jnp.exp(x)))
             share += (weights * density * rest).sum(axis=0)
         return share
@@ -66,12 +66,12 @@ def _single(part: Part) -> Wait:
     typical, spread = jnp.exp(mu), jnp.exp(mu) * sigma
 
     def direct(x: Array) -> Array:
-        return family.below(XP, x, _like(mu, x), _like(sigma, x))
+        return family.below(JAX, x, _like(mu, x), _like(sigma, x))
 
     def accumulated(edges: Array) -> Array:
         nodes, weights = (x[:, None] for x in np.polynomial.legendre.leggauss(5))
         radius = jnp.diff(edges) / 2
-        logs = family.log_density(XP, edges[:-1] + radius * (1 + nodes), mu, sigma)
+        logs = family.log_density(JAX, edges[:-1] + radius * (1 + nodes), mu, sigma)
         # Below the table, the log density is taken to fall on at the same slope.
         slope = (logs[1, 0] - logs[0, 0]) / (radius[0] * (nodes[1, 0] - nodes[0, 0]))
         tail = jnp.exp(logs[0, 0] - slope * radius[0] * (1 + nodes[0, 0])) / slope
@@ -208,5 +208,5 @@ def delay_between(part: Part, shortest: Array, longest: Array) -> Array:
     """The log probability of a delay in a range, taken from the tail that keeps its digits."""
     family, mu, sigma = part
     ends = jnp.log(jnp.maximum(jnp.stack([shortest, longest]), 1e-30))
-    below, above = family.below(XP, ends, mu, sigma), family.above(XP, ends, mu, sigma)
+    below, above = family.below(JAX, ends, mu, sigma), family.above(JAX, ends, mu, sigma)
     return jnp.log(jnp.where(ends[0] > mu, above[0] - above[1], below[1] - below[0]) + 1e-150)

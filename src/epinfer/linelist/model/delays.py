@@ -6,7 +6,6 @@ So one prior serves every family, and their estimates can be compared.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,22 +13,8 @@ from scipy import special
 
 from epinfer import distributions
 from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
-from epinfer.distributions.maths import Maths, Value
+from epinfer.distributions.maths import NUMPY, Maths, Value
 from epinfer.errors import InputError
-
-
-class WithSpecial:
-    """An array library's functions, and the special functions that go with it."""
-
-    def __init__(self, arrays: str, special: str) -> None:
-        self._modules = import_module(arrays), import_module(special)
-
-    def __getattr__(self, name: str) -> Any:
-        arrays, special = self._modules
-        return getattr(arrays if hasattr(arrays, name) else special, name)
-
-
-NUMPY = WithSpecial("numpy", "scipy.special")
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from epinfer.distributions.maths import NUMPY
 from epinfer.linelist.data.cases import Cases, bounded
-from epinfer.linelist.model.delays import NUMPY
 from epinfer.linelist.model.model import LineListModel
 from epinfer.results import Fit
 

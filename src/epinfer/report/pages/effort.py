@@ -20,17 +20,11 @@ def paths(fit: Fit, problem: Problem) -> tuple[int, int] | None:
 
     It is paths that give way and never particles, as too few of those would bias the bands.
     """
-    allowance = BUDGET / (_one_run(problem) * _FILTERS_PER_PATH)
+    allowance = BUDGET / (problem.particle_work * _FILTERS_PER_PATH)
     particles = _particles(fit, problem, allowance / FEWEST_PATHS)
     cells = len(problem.values) * len(problem.model.dynamics.recordable)
     count = int(min(allowance / particles, 4 * MOST_CELLS / cells, MOST_PATHS))
     return (count, particles) if count >= FEWEST_PATHS else None
-
-
-def _one_run(problem: Problem) -> int:
-    structure = problem.model.structure
-    parts = len(structure.flows) + len(structure.update) + len(structure.define) // 3
-    return len(problem.clock) * max(parts, 1) + 4 * problem.values.size
 
 
 def _particles(fit: Fit, problem: Problem, most: float) -> int:
