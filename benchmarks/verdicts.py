@@ -30,15 +30,15 @@ def rows_of(n):
 
 def right_models(bench):
     """Each model, a table that gives its rows, and how many whole fits to make."""
-    for (name, data), fits in zip(STARTERS.items(), (300, 60, 20), strict=True):
+    for (name, data), fits in zip(STARTERS.items(), (200, 30, 10), strict=True):
         yield (
             f"`{name}.toml`",
             ei.Model.from_file(bench.work / f"{name}.toml"),
             bench.work / data,
             fits,
         )
-    yield "A Poisson rate, 500 rows", ei.Model(**LEVEL), rows_of(500), 200
-    yield "A Gaussian walk, 60 rows", ei.Model(**WALK), rows_of(60), 120
+    yield "A Poisson rate, 500 rows", ei.Model(**LEVEL), rows_of(500), 100
+    yield "A Gaussian walk, 60 rows", ei.Model(**WALK), rows_of(60), 60
 
 
 def simulated(model, design, seeds):
@@ -113,13 +113,13 @@ def wrong_fits(make, _, seeds):
 
 
 def rates(bench):
-    n, rows = bench.size(1000, 4), []
+    n, rows = bench.size(500, 4), []
     for label, model, design, fits in right_models(bench):
         exact = shared_out(bench, at_the_truth, model, design, n)
         whole = shared_out(bench, whole_fits, model, design, bench.size(fits, 2))
         rows.append((label, int(exact.sum()), len(whole), *map(int, whole.sum(axis=0))))
     fits, failed = sum(row[2] for row in rows), sum(row[3] + row[4] for row in rows)
-    bound, tries = stats.beta.ppf(0.95, failed + 1, fits - failed), bench.size(40, 2)
+    bound, tries = stats.beta.ppf(0.95, failed + 1, fits - failed), bench.size(20, 2)
     wrong = [
         (label, *map(int, shared_out(bench, wrong_fits, make, None, tries).sum(axis=0)))
         for label, make in WRONG.items()

@@ -75,6 +75,19 @@ def test_gross_misfit_fails(y, words):
     assert words in failure
 
 
+def test_fitted_noise_does_not_hide_a_short_series_that_doubles():
+    parameters = {"mu": "LogNormal(3, 2)", "k": "LogNormal(2, 1.5)"}
+    model = ei.Model(parameters=parameters, observe={"y": "NegBinomial(mu, k)"})
+    (failure,) = fitted(model, 2 ** np.arange(1, 13)).failures
+    assert "move steadily above" in failure
+
+
+def test_a_fit_that_ran_no_filter_is_checked_too():
+    fit = fitted(LEVEL, np.random.default_rng(2).poisson(np.linspace(10, 30, 60)))
+    bare = replace(fit, method="npe", settings={}, seconds={}, failures=(), outputs={})
+    assert ei.check_fit(bare).verdict == "failed"
+
+
 def test_a_slight_flaw_in_a_long_series_is_a_caution():
     fit = fitted(LEVEL, np.random.default_rng(4).negative_binomial(50, 50 / 70, 1500))
     assert fit.verdict == "caution"
@@ -107,6 +120,8 @@ def test_a_bound_that_cuts_the_posterior_off_is_named():
     y = np.random.default_rng(7).poisson(20, 12)
     fit = fitted(LEVEL.with_parameters({"rate": "Uniform(0, 19)"}), y)
     assert any("bound for rate at 19" in text for text in fit.cautions)
+    fit = fitted(LEVEL.with_parameters({"rate": "Uniform(0, 1)"}), [1, 2, 0, 1, 3, 1] * 10)
+    assert any("bound for rate at 1," in text for text in fit.cautions)
 
 
 def test_the_verdict_is_saved_and_the_report_repeats_it(tmp_path):

@@ -12,6 +12,8 @@ from epinfer.distributions import Prior
 from epinfer.errors import InputError, listed
 from epinfer.results import Fit
 
+PILED_UP = 0.5
+"""The share within an sd of a bound: 0.45 for a half normal, and 0.63 for an exponential."""
 OUTBREAK_QUANTITIES = {
     "incubation_mean": "incubation",
     "serial_mean": "the serial interval",
@@ -37,10 +39,13 @@ def check_contraction(fit: Fit, words: dict[str, str]) -> Findings:
 
 
 def check_bounds(fit: Fit, prior: Prior) -> Findings:
-    """Whether a prior cuts the posterior off. Bounds of 0 and 1 are taken as natural."""
+    """Test whether a prior cuts the posterior off."""
     draws = {name: fit.posterior[name].ravel() for name in prior.names}
-    pressed = [(name, np.median(bound)) for name, bound, _ in pressed_bounds(prior, draws)]
-    named = [f"{name} at {bound:.4g}" for name, bound in pressed if bound not in (0, 1)]
+    named = []
+    for name, bounds, near in pressed_bounds(prior, draws):
+        # Zero is a natural bound. So is 1 for a share, unless the draws pile up there.
+        if (bound := np.median(bounds)) != 0 and (bound != 1 or near.mean() > PILED_UP):
+            named.append(f"{name} at {bound:.4g}")
     text = (
         f"The posterior presses on the prior's bound for {listed(named)}, so that bound shapes "
         "the answer. Widen the prior, unless values beyond it are impossible."

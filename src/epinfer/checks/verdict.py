@@ -102,10 +102,8 @@ def _computation(fit: Fit) -> Findings:
 
 
 def _one_step(fit: Fit, problem: Problem, threads: int | None) -> Findings:
-    if not (particles := fit.settings.get("particles")):
-        return Findings()  # A fit that ran no filter says so itself.
-    filters = 2 * one_step.DRAWS
-    slow = filters * particles * problem.particle_work > AFFORDABLE_WORK
+    particles, filters = fit.settings.get("particles"), 2 * one_step.DRAWS
+    slow = filters * (particles or 0) * problem.particle_work > AFFORDABLE_WORK
     if slow and not fit.ok and fit.diagnostics.get("filters", 0) < 10 * filters:
         return Findings()  # It gave up early, and this would take as long again.
     thetas, rng = _thetas(fit, problem, one_step.DRAWS), np.random.default_rng(fit.seed)

@@ -27,6 +27,8 @@ DRAWS, FEWEST_PARTICLES = 16, 512
 FEWEST_SAMPLES, SAMPLED_CELLS = 32, 60_000
 """For each draw: the fewest predictions of a cell, and the usual number of all cells together."""
 OUTLYING_SDS, OUTLYING_CHANCE = 6, 1e-9
+LOST = 5
+"""The sd of the log-likelihood, past which an untuned filter is not trusted."""
 MOST_TOLD = 3
 ADVICE = {
     "run": "Let transmission or reporting change with time, or check the model's fixed values.",
@@ -34,21 +36,27 @@ ADVICE = {
     "outlier": "Check that row. If it is a backlog or a mistake, leave its cell empty.",
     "weekdays": "Give the model a weekday effect, or fit weekly totals.",
 }
-ADVICE["streak"] = ADVICE["correlation"] = ADVICE["run"]
+ADVICE["streak"] = ADVICE["trend"] = ADVICE["correlation"] = ADVICE["run"]
 
 
 def check_one_step(
     problem: Problem,
     thetas: np.ndarray,
-    particles: int,
+    particles: int | None,
     rng: np.random.Generator,
     threads: int | None,
 ) -> Findings:
-    """Predict each row under each row of parameters, and test the residuals."""
+    """Predict each row under each row of parameters, and test the residuals.
+
+    `particles` is what the fit found to be enough, if it ran filters.
+    """
     size = int(np.clip(SAMPLED_CELLS // problem.values.size, FEWEST_SAMPLES, FEWEST_PARTICLES))
-    particles = max(2 * particles, FEWEST_PARTICLES) if problem.model.dynamics.stochastic else size
-    runs = list(predict(Filters(problem, threads), thetas, particles, size, rng))
-    if len(runs) < len(thetas) / 2:
+    stochastic = problem.model.dynamics.stochastic
+    used = max(2 * (particles or 0), FEWEST_PARTICLES) if stochastic else size
+    runs = list(predict(Filters(problem, threads), thetas, used, size, rng))
+    totals = [run.log_likelihoods.sum() for run in runs]
+    # A filter that has lost the data for want of particles would blame the model.
+    if len(runs) < len(thetas) / 2 or (stochastic and not particles and np.std(totals) > LOST):
         text = "The filter could not follow the data, so there are no one-step-ahead predictions."
         return Findings(cautions=[text])
     filled = ~np.isnan(problem.values)
@@ -156,6 +164,7 @@ def _described(problem: Problem, test: Test, rows: np.ndarray) -> str:
     return {
         "run": f"from {first} to {last} the data average {size:.1f} sd {side} {predicted}",
         "streak": f"the last {size:.0f} rows all lie {side} {predicted}",
+        "trend": f"the data move steadily {side} {predicted} (correlation with time {size:.2f})",
         "spread": f"the data stray from {predicted} at least {size:.1f} times as far as it allows",
         "correlation": f"errors of prediction persist from row to row (correlation {size:.2f})",
         "outlier": f"at {first} the value is {size:,.0f} sds {side} {predicted}",

@@ -14,7 +14,7 @@ from scipy import special
 
 FAILING, CAUTIONING = 0.001, 0.005
 """The level of each test, which the columns share between them."""
-SHORTEST_RUN, FEWEST_PAIRS = 4, 8
+SHORTEST_RUN, FEWEST_PAIRS = 4, 5
 GROSS_SHIFT, GROSS_SPREAD, GROSS_CORRELATION = 0.75, 1.5, 0.5
 """A long series shows up any flaw, so a failure also needs a flaw of at least this size."""
 
@@ -34,7 +34,7 @@ class Test(NamedTuple):
 def quantile_residuals(
     predicted: np.ndarray, observed: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The normal score of each observation's rank among its predictions, on the last axis.
+    """Return the normal score of each observation's rank among its predictions (the last axis).
 
     Ties are broken at random, so that counts give continuous scores (Dunn and Smyth, 1996).
     """
@@ -58,6 +58,7 @@ def run_tests(z: np.ndarray, days: np.ndarray | None = None) -> Iterator[Test]:
         yield _shift(z, firsts[at_end], lengths[at_end])
         yield _streak(z)
     if n > FEWEST_PAIRS:
+        yield _trend(z)
         yield _correlation(z)
     squares = np.median((z**2).sum(axis=1))
     spread = math.sqrt(squares / n)
@@ -67,7 +68,7 @@ def run_tests(z: np.ndarray, days: np.ndarray | None = None) -> Iterator[Test]:
 
 
 def _windows(n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The start and length of overlapping stretches of all sizes, laid out from the end."""
+    """Lay out overlapping stretches of all sizes from the end, as starts and lengths."""
     sizes = np.unique(np.geomspace(SHORTEST_RUN, n, math.ceil(2 * math.log2(n))).round()).astype(
         int
     )
@@ -77,7 +78,7 @@ def _windows(n: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _shift(z: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> Test:
-    """A scan statistic: the stretch whose mean is furthest from zero, by Bonferroni's bound."""
+    """Scan for the stretch whose mean is furthest from zero, with Bonferroni's bound."""
     sums = np.pad(z.cumsum(axis=1), ((0, 0), (1, 0)))
     scores = np.median(sums[:, firsts + lengths] - sums[:, firsts], axis=0) / np.sqrt(lengths)
     worst = np.abs(scores).argmax()
@@ -89,7 +90,7 @@ def _shift(z: np.ndarray, firsts: np.ndarray, lengths: np.ndarray) -> Test:
 
 
 def _streak(z: np.ndarray) -> Test:
-    """How many of the last rows lie on one side. A forecast starts from them."""
+    """Count the last rows that lie on one side. A forecast starts from them."""
     above = z[:, ::-1] > 0
     lengths = np.cumprod(above == above[:, :1], axis=1).sum(axis=1)
     length = int(np.median(lengths * np.where(above[:, 0], 1, -1)))
@@ -97,16 +98,27 @@ def _streak(z: np.ndarray) -> Test:
     return Test("streak", min(0.5 ** (abs(length) - 1), 1), length, True, first)
 
 
+def _trend(z: np.ndarray) -> Test:
+    """Test the residuals' correlation with time, which no amount of fitted noise can hide."""
+    n = z.shape[1]
+    r = float(np.median(np.corrcoef(np.arange(n), z)[0, 1:]))
+    return Test("trend", 2 * _beyond(abs(r), n - 2), r, abs(r) >= GROSS_CORRELATION)
+
+
 def _correlation(z: np.ndarray) -> Test:
-    """Of each residual with the next. Only a positive one makes intervals too narrow."""
+    """Test the lag-1 autocorrelation. Only a positive one makes intervals too narrow."""
     r = float(np.median((z[:, 1:] * z[:, :-1]).sum(axis=1) / (z**2).sum(axis=1)))
-    return Test("correlation", special.ndtr(-r * math.sqrt(z.shape[1])), r, r >= GROSS_CORRELATION)
+    return Test("correlation", _beyond(r, z.shape[1] + 1), r, r >= GROSS_CORRELATION)
+
+
+def _beyond(r: float, freedom: int) -> float:
+    """Return the chance of a correlation above r, by Student's t."""
+    return special.stdtr(freedom, -r * math.sqrt(freedom / max(1 - r * r, 1e-12)))
 
 
 def _weekdays(z: np.ndarray, weekdays: np.ndarray) -> Test:
-    """Whether the weekdays' means differ from zero. A wide noise can absorb that safely."""
-    days = [z[:, weekdays == day] for day in np.unique(weekdays)]
+    """Test whether the weekdays' means differ. A wide noise can absorb that safely."""
+    centred = (z - z.mean(axis=1, keepdims=True)) / np.maximum(z.std(axis=1, keepdims=True), 1)
+    days = [centred[:, weekdays == day] for day in np.unique(weekdays)]
     squares = np.median(sum(day.sum(axis=1) ** 2 / day.shape[1] for day in days))
-    return Test(
-        "weekdays", special.chdtrc(len(days), squares), math.sqrt(squares / z.shape[1]), False
-    )
+    return Test("weekdays", special.chdtrc(len(days) - 1, squares), squares, False)
