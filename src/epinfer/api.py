@@ -100,12 +100,12 @@ def _fit_pmcmc(
 ) -> Fit:
     from epinfer.inference.pmcmc.checkpoint import CheckpointMismatchError
     from epinfer.inference.pmcmc.fitting import pmcmc
-    from epinfer.inference.settings import ON_GPU, Settings, starting_points
+    from epinfer.inference.settings import ON_GPU, PMCMCSettings, starting_points
 
-    known = [field.name for field in fields(Settings)]
+    known = [field.name for field in fields(PMCMCSettings)]
     check_options("pmcmc", options, [*known, "start", "checkpoint"])
     options = ON_GPU | options if on_gpu(device) else options
-    settings = Settings(**options)
+    settings = PMCMCSettings(**options)
     resuming = checkpoint is not None and Path(checkpoint).expanduser().exists()
     problem = (presume if resuming else prepare)(model, data, covariates=covariates)
     points = None if start is None else starting_points(start, problem.parameters.prior)

@@ -19,7 +19,7 @@ def inputs(run):
     shutil.copy(REPORTS_FILE, "data.csv")
     shutil.copy(REPORTS_FILE, "other.csv")
     shutil.copytree(TESTS / "results/fit_v1", "fit")
-    shutil.copytree(TESTS / "inference/neural/network_v1/mdn", "net")
+    shutil.copytree(TESTS / "inference/neural/network_v2/mdn", "net")
     shutil.copytree("net", "linked-net", copy_function=os.link)
     Path("priors.toml").touch()
     Path("soft.csv").symlink_to("data.csv")

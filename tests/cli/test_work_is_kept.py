@@ -13,7 +13,7 @@ import pytest
 from models import REPORTS_FILE, SIR_FILE
 
 import epinfer as ei
-from epinfer.inference.importance.adaptive import Weighting
+from epinfer.inference.importance.adaptive import ImportanceSampler
 from epinfer.inference.pmcmc.run import Run
 
 FIT = "fit", SIR_FILE, REPORTS_FILE, "--no-report", "--out", "fit"
@@ -98,7 +98,7 @@ def test_ctrl_c_in_importance_sampling_keeps_both_fits(run, network, monkeypatch
     def ctrl_c(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Weighting, "_extend", ctrl_c)
+    monkeypatch.setattr(ImportanceSampler, "_extend", ctrl_c)
     assert run(*words, "--seed", 2, "--target-ess", 1e5)[0] == 3
     assert (ei.load("fit").seed, ei.load("fit/interrupted").seed) == (1, 2)
 

@@ -43,8 +43,8 @@ def test_a_resumed_run_gives_the_same_draws(tmp_path, reports, stage):
 
 
 @pytest.mark.parametrize("stage", ["warm-up", "sampling"])
-def test_a_checkpoint_of_version_1_resumes(tmp_path, stage):
-    saved = shutil.copy(Path(__file__).parent / f"checkpoint_v1/{stage}.npz", tmp_path)
+def test_a_checkpoint_of_the_release_resumes(tmp_path, stage):
+    saved = shutil.copy(Path(__file__).parent / f"checkpoint_v2/{stage}.npz", tmp_path)
     fit = ei.fit(SIR, REPORTS_FILE, checkpoint=saved, progress=False)
     assert (fit.ok, fit.seed) == (True, 7)
     assert "went on from" in fit.warnings[0]

@@ -7,7 +7,7 @@ from models import REPORTS_FILE, SIR, table
 import epinfer as ei
 from epinfer.inference.importance.fitting import correct
 from epinfer.inference.proposals.mixture import Mixture
-from epinfer.inference.settings import Aims
+from epinfer.inference.settings import ImportanceSettings
 from epinfer.series import prepare
 
 ONE_ZERO = table([1, 2], y=[0, np.nan])
@@ -43,14 +43,16 @@ def test_two_modes_of_equal_mass_and_very_unequal_width_get_half_each(seed):
 def test_the_exact_correction_finds_a_mode_that_its_proposal_lacks():
     problem = prepare(TWINS, ONE_ZERO)
     centre = problem.parameters.prior.unconstrain({"a": [-4], "b": [-4]})
-    result = correct(problem, Mixture(np.ones(1), centre, 0.25 * np.eye(2)[None]), Aims(), seed=1)
+    result = correct(
+        problem, Mixture(np.ones(1), centre, 0.25 * np.eye(2)[None]), ImportanceSettings(), seed=1
+    )
     assert result.ok
     assert (result.draws.a > 3.5).mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_search_that_finds_nothing_changes_no_draw(monkeypatch):
     searched = ei.fit(SIR, REPORTS_FILE, seed=1, target_ess=100, progress=False)
-    monkeypatch.setattr("epinfer.inference.pmcmc.tempering.missed_modes", lambda *_: None)
+    monkeypatch.setattr("epinfer.inference.pmcmc.tempering.find_missed_modes", lambda *_: None)
     assert ei.fit(SIR, REPORTS_FILE, seed=1, target_ess=100, progress=False).draws.equals(
         searched.draws
     )

@@ -10,7 +10,7 @@ from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, kalman, table
 from scipy import stats
 
 import epinfer as ei
-from epinfer.inference.particle_count import foreseen_particles
+from epinfer.inference.particle_count import extrapolated_particles
 from epinfer.inference.target import Target
 from epinfer.series import prepare
 
@@ -128,7 +128,7 @@ def test_the_particles_for_a_long_series_are_foreseen_from_few():
     model, rng = LINEAR.with_parameters({"a": "Uniform(-1, 1)"}), np.random.default_rng(1)
     target = Target(prepare(model, ei.simulate(LINEAR, range(1, 1001), seed=1)[["time", "y"]]))
     z = target.prior.unconstrain({"a": [0.8]})
-    foreseen = foreseen_particles(target, z[0], 64, rng)
+    foreseen = extrapolated_particles(target, z[0], 64, rng)
     assert 1 < target.log_likelihood(z.repeat(40, axis=0), foreseen, rng).std() < 2.5
 
 

@@ -29,7 +29,7 @@ def test_a_budget_that_ends_while_sampling_keeps_the_draws(monkeypatch):
     def seconds(self):
         return 1e6 if self.chains[0].count == sampler.CHUNK else 0
 
-    monkeypatch.setattr(sampler.Sampler, "seconds", property(seconds))
+    monkeypatch.setattr(sampler.NUTSSampler, "seconds", property(seconds))
     fit = ei.fit(*INPUTS, seed=1, chains=1, progress=False)
     made = fit.posterior["mu_inc"].shape[1]
     assert made <= sampler.CHUNK

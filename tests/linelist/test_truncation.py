@@ -20,8 +20,8 @@ def double_precision():
 
 @jax.jit
 def share_seen(mu_inc, sigma_inc, mu, sigma, incubation, left, log_kept):
-    wait = truncation.wait_until_seen((delays.LogNormal(), mu_inc, sigma_inc), None)
-    return truncation.offspring_seen(wait, left[None], incubation[None], mu, sigma, log_kept[None])[
+    wait = truncation.observation_delay((delays.LogNormalDelay(), mu_inc, sigma_inc), None)
+    return truncation.observed_share(wait, left[None], incubation[None], mu, sigma, log_kept[None])[
         0
     ]
 
@@ -60,12 +60,12 @@ def test_incubation_plus_reporting(report):
     if report.dist.name == "gamma":
         part = delays.known_delay(Gamma(shape=0.8, scale=0.5))
     else:
-        part = delays.LogNormal(), np.log(3), 0.9
+        part = delays.LogNormalDelay(), np.log(3), 0.9
     days, incubation = np.array([1.0, 3, 6, 10, 25, 80]), stats.lognorm(0.45, scale=np.exp(1.6))
 
     @jax.jit
     def below(own, other):
-        wait = truncation.wait_until_seen((delays.LogNormal(), *own), (part[0], *other))
+        wait = truncation.observation_delay((delays.LogNormalDelay(), *own), (part[0], *other))
         return wait.below(jnp.log(days))
 
     x = days[:, None] * np.linspace(0, 1, 20_001)
@@ -85,6 +85,6 @@ def test_the_grid_gives_each_case_its_own_integral(values):
 
 @jax.jit
 def both_ways(mu_inc, sigma_inc, mu, sigma, left, incubation):
-    wait = truncation.wait_until_seen((delays.LogNormal(), mu_inc, sigma_inc), None)
+    wait = truncation.observation_delay((delays.LogNormalDelay(), mu_inc, sigma_inc), None)
     given, log_kept = (wait, left, incubation, mu, sigma), log_ndtr((incubation + mu) / sigma)
-    return truncation.offspring_seen(*given, log_kept), truncation.offspring_seen_by_grid(*given)
+    return truncation.observed_share(*given, log_kept), truncation.observed_share_by_grid(*given)

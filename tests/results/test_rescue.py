@@ -25,7 +25,7 @@ def made(seed, **fields):
 
 RESULTS = {
     "fit": lambda: made(2),
-    "network": lambda: ei.load(TESTS / "inference/neural/network_v1/mdn"),
+    "network": lambda: ei.load(TESTS / "inference/neural/network_v2/mdn"),
     "study": lambda: ei.load(TESTS / "checks/study_v1/sbc"),
 }
 

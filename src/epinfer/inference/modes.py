@@ -12,10 +12,10 @@ import numpy as np
 
 from epinfer.distributions.maths import log_mean_exp
 from epinfer.inference.particle_count import FEWEST_PARTICLES
-from epinfer.inference.proposals.blends import Blend, Proposal
+from epinfer.inference.proposals.defensive import MixtureProposal, Proposal
 from epinfer.inference.proposals.mixture import Mixture, distinct, fit_mixture
 from epinfer.inference.target import Target
-from epinfer.inference.weights import Weighted
+from epinfer.inference.weights import WeightedSample
 
 SCOUTING_WORK = 40_000_000
 """In the units of `Problem.particle_work`: about a tenth of a second of one core."""
@@ -28,21 +28,21 @@ STICKY = math.log(20)
 MEASURINGS, LEAST_SHARE = 8, 1e-4
 
 
-class Missed(NamedTuple):
+class MissedModes(NamedTuple):
     """Modes that a proposal misses, and their share of the whole posterior."""
 
     mixture: Mixture
     share: float
 
 
-def missed_modes(
+def find_missed_modes(
     target: Target,
     known: Proposal,
-    sample: Weighted,
+    sample: WeightedSample,
     log_known: float,
     particles: int,
     rng: np.random.Generator,
-) -> Missed | None:
+) -> MissedModes | None:
     """Search for modes that `known` misses, given points in the posterior with their importance
     weights under it, and the log of the mass that it does reach.
 
@@ -64,12 +64,14 @@ def missed_modes(
             log_mass = _log_missed_mass(weighted, mode, known, log_known)
             if log_mass > log_known + math.log(LEAST_SHARE):
                 found.append((mode, log_mass))
-                known = Blend((known, mode), (0.5, 0.5))
+                known = MixtureProposal((known, mode), (0.5, 0.5))
                 log_known = np.logaddexp(log_known, log_mass)
     if not found:
         return None
     shares = np.exp(np.array([log_mass for _, log_mass in found]) - log_known)
-    return Missed(Mixture.joined([mode for mode, _ in found], shares + 0.01), float(shares.sum()))
+    return MissedModes(
+        Mixture.joined([mode for mode, _ in found], shares + 0.01), float(shares.sum())
+    )
 
 
 def _height(target: Target, z: np.ndarray, particles: int, rng: np.random.Generator) -> np.ndarray:
@@ -77,7 +79,7 @@ def _height(target: Target, z: np.ndarray, particles: int, rng: np.random.Genera
 
 
 def _scouts(
-    target: Target, sample: Weighted, particles: int, rng: np.random.Generator
+    target: Target, sample: WeightedSample, particles: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Points from the prior and around the sample, and the sample's own heaviest."""
     d = sample.z.shape[1]
@@ -133,20 +135,24 @@ def _climb(
 
 def _measure(
     target: Target, mode: Mixture, particles: int, rng: np.random.Generator
-) -> tuple[Mixture, Weighted]:
+) -> tuple[Mixture, WeightedSample]:
     """Adapt a proposal to the mode that it starts at. Also returns a sample from it."""
     n = 100 + 40 * mode.dimension
     for done in range(MEASURINGS):
         z = mode.sample(n, rng)
         log_prior, log_likelihood = target.evaluate(z, particles, rng)
-        weighted = Weighted(z, log_likelihood, log_prior + log_likelihood - mode.log_density(z))
+        weighted = WeightedSample(
+            z, log_likelihood, log_prior + log_likelihood - mode.log_density(z)
+        )
         if weighted.efficiency > 0.5 or not weighted.ess or done == MEASURINGS - 1:
             break
         mode = fit_mixture(*distinct(z, weighted.tempered(n / 5), rng), rng, mode.covariance)
     return mode, weighted
 
 
-def _log_missed_mass(weighted: Weighted, mode: Mixture, known: Proposal, log_known: float) -> float:
+def _log_missed_mass(
+    weighted: WeightedSample, mode: Mixture, known: Proposal, log_known: float
+) -> float:
     """The mass that lies where `known` would give sticky weights."""
     z, _, log_weights = weighted
     missed = log_weights + mode.log_density(z) > known.log_density(z) + log_known + STICKY

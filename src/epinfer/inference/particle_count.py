@@ -18,7 +18,7 @@ FEWEST_PARTICLES = GROUP
 MOST_PARTICLES = 50_000
 POINTS, REPEATS = 40, 4
 ROW_VARIANCE = 0.05
-LUCKY = 2.0
+OVERESTIMATE = 2.0
 """A log-likelihood estimate this far above the truth is a fluke that holds a chain."""
 
 
@@ -45,7 +45,7 @@ def scaled_particles(particles: int, measured: float, wanted: float) -> int:
     return min(GROUP * math.ceil(particles * factor / GROUP), MOST_PARTICLES)  # The rest are free.
 
 
-def foreseen_particles(
+def extrapolated_particles(
     target: Target, point: np.ndarray, particles: int, rng: np.random.Generator
 ) -> int:
     """Well under the count that a long series will need near a point; 0 if there is no telling.
@@ -75,7 +75,9 @@ def measure_noise(
     return -math.sqrt(2) * NormalDist().inv_cdf(min(max(acceptance, 1e-6), 1) / 2)
 
 
-def stuck_by_luck(target: Target, draws: Points, particles: int, rng: np.random.Generator) -> bool:
+def stuck_on_overestimates(
+    target: Target, draws: Points, particles: int, rng: np.random.Generator
+) -> bool:
     """Whether chains stayed longest where an estimate was a fluke, so that more particles help.
 
     The other cause of long stays is a proposal that seldom visits the place.
@@ -86,4 +88,4 @@ def stuck_by_luck(target: Target, draws: Points, particles: int, rng: np.random.
     held = draws.take(first[longest])
     fresh = target.log_likelihood(np.repeat(held.z, 16, axis=0), particles, rng).reshape(-1, 16)
     excess = held.log_likelihood - log_mean_exp(fresh, axis=1)
-    return bool(np.average(excess > LUCKY, weights=stays[longest] ** 2) > 0.5)
+    return bool(np.average(excess > OVERESTIMATE, weights=stays[longest] ** 2) > 0.5)

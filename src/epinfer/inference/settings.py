@@ -19,7 +19,7 @@ ON_GPU: dict[str, Any] = {"chains": 64, "population": 2048}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class PMCMCSettings:
     """None leaves a choice to warm-up."""
 
     chains: int = 4
@@ -61,7 +61,7 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Aims:
+class ImportanceSettings:
     """The settings of importance sampling."""
 
     target_ess: float = 2500
@@ -80,8 +80,10 @@ class Aims:
     def usual_draws(self) -> int:
         return max(math.ceil(4 * self.target_ess), 1000)
 
-    def for_pmcmc(self, seconds: float) -> Settings:
-        return Settings(target_ess=self.target_ess, particles=self.particles, max_seconds=seconds)
+    def for_pmcmc(self, seconds: float) -> PMCMCSettings:
+        return PMCMCSettings(
+            target_ess=self.target_ess, particles=self.particles, max_seconds=seconds
+        )
 
 
 def starting_points(start: Mapping[str, Any], prior: Prior) -> np.ndarray:

@@ -11,13 +11,13 @@ WORST_K = 0.7
 FEWEST_FOR_A_TAIL = 30
 
 
-class Weighted(NamedTuple):
+class WeightedSample(NamedTuple):
     z: np.ndarray
     log_likelihood: np.ndarray
     log_weight: np.ndarray
 
-    def join(self, *others: "Weighted") -> "Weighted":
-        return Weighted(*map(np.concatenate, zip(self, *others, strict=True)))
+    def join(self, *others: "WeightedSample") -> "WeightedSample":
+        return WeightedSample(*map(np.concatenate, zip(self, *others, strict=True)))
 
     def weights(self, power: float = 1.0) -> np.ndarray:
         """Raised to a power, and scaled so that the largest is 1 unless all are 0."""

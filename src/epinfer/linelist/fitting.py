@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.inference.nuts.sampler import Draws, Sampler, Settings
+from epinfer.inference.nuts.sampler import Draws, NUTSSampler, NUTSSettings
 from epinfer.linelist.data.cases import Cases, as_dates
-from epinfer.linelist.density.problem import Problem, prepare
+from epinfer.linelist.density.problem import LineListProblem, prepare
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.suiting import suited
 from epinfer.linelist.results import diagnostics, states
@@ -99,13 +99,13 @@ def fit(
 
 def sampler_settings(
     chains: int, warmup: int, draws: int, target_accept: float, max_seconds: float = MAX_SECONDS
-) -> Settings:
+) -> NUTSSettings:
     """Check the settings of a fit."""
     if not 0.5 <= target_accept < 1:
         raise InputError(f"target_accept must be from 0.5 to below 1, not {target_accept}.")
     if not (isinstance(max_seconds, Real) and float(max_seconds) > 0):
         raise InputError(f"max_seconds must be a number above 0, not {max_seconds!r}.")
-    return Settings(
+    return NUTSSettings(
         whole_number("chains", chains, most=64),
         whole_number("warmup", warmup, least=40, most=100_000),
         whole_number("draws", draws, least=10, most=100_000),
@@ -124,10 +124,12 @@ class _Stopwatch:
         return result
 
 
-def _tuned(problem: Problem, compiling: _Stopwatch, progress: Progress, *plan: Any) -> Sampler:
+def _tuned(
+    problem: LineListProblem, compiling: _Stopwatch, progress: Progress, *plan: Any
+) -> NUTSSampler:
     """Chains that have warmed up. A grid that proves too coarse for the list is given up."""
     progress("Compiling", None)
-    sampler = compiling.of(Sampler, problem, *plan, progress)
+    sampler = compiling.of(NUTSSampler, problem, *plan, progress)
     positions, log_densities = sampler.warm_up()
     if not (problem.structure.by_grid and sampler.warmed_up):
         return sampler
@@ -140,7 +142,7 @@ def _tuned(problem: Problem, compiling: _Stopwatch, progress: Progress, *plan: A
 
 
 def _converged(
-    sampler: Sampler, judge: Callable[[Draws], Outcome], thin: int, extend: bool
+    sampler: NUTSSampler, judge: Callable[[Draws], Outcome], thin: int, extend: bool
 ) -> tuple[Outcome, bool]:
     """A run, or a longer one if it may `extend` and has to; and whether time was too short."""
     before = sampler.seconds

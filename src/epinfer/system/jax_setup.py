@@ -47,7 +47,7 @@ def compile_cache(device: str = "cpu") -> Iterator[None]:
         }
         theirs = {name: jax.config.values[name] for name in ours}
         _apply(ours)
-        compilation_cache._cache = _Entries(folder)  # type: ignore[assignment]
+        compilation_cache._cache = _JaxCache(folder)  # type: ignore[assignment]
         try:
             yield
         finally:
@@ -60,7 +60,7 @@ def _apply(settings: dict[str, Any]) -> None:
     compilation_cache.reset_cache()  # JAX reads these settings once, when it opens the cache.
 
 
-class _Entries:
+class _JaxCache:
     """In place of JAX's own files, which it writes in place and never replaces once damaged."""
 
     def __init__(self, folder: Path) -> None:

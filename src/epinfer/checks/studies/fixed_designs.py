@@ -26,9 +26,9 @@ from epinfer.inference.importance.fitting import correct
 from epinfer.inference.neural import Simulator
 from epinfer.inference.neural.designs import CountDesign
 from epinfer.inference.neural.methods import network_for
-from epinfer.inference.neural.training.building import Recipe
+from epinfer.inference.neural.training.building import TrainingSettings
 from epinfer.inference.pmcmc.fitting import pmcmc
-from epinfer.inference.settings import Aims, Settings
+from epinfer.inference.settings import ImportanceSettings, PMCMCSettings
 from epinfer.series import Problem, prepare
 from epinfer.series.reading.counts import as_design
 from epinfer.system.progress import Progress
@@ -194,8 +194,8 @@ def _default(request: Request) -> str:
 
 
 def _pmcmc(options: dict[str, Any]) -> Refit:
-    check_options("pmcmc", options, _names(Settings))
-    settings = Settings(**{"target_ess": EFFECTIVE_DRAWS, "target_r_hat": 1.03, **options})
+    check_options("pmcmc", options, _names(PMCMCSettings))
+    settings = PMCMCSettings(**{"target_ess": EFFECTIVE_DRAWS, "target_r_hat": 1.03, **options})
 
     def run(problem: Problem, rng: Rng) -> Any:
         return pmcmc(problem, settings, new_seed(rng), threads=1)
@@ -212,10 +212,10 @@ def _neural(
     threads: int | None,
     progress: Progress,
 ) -> Refit:
-    own = _names(Aims) if method == "npe-is" else ["draws"]
-    check_options(method, options, ["network", *own, *_names(Recipe)])
+    own = _names(ImportanceSettings) if method == "npe-is" else ["draws"]
+    check_options(method, options, ["network", *own, *_names(TrainingSettings)])
     chosen = {name: options.pop(name) for name in own if name in options}
-    aims = Aims(**{"target_ess": EFFECTIVE_DRAWS, **chosen})
+    aims = ImportanceSettings(**{"target_ess": EFFECTIVE_DRAWS, **chosen})
     draws = whole_number("draws", chosen.get("draws", NETWORK_DRAWS))
     given = options.pop("network", None)
     network = network_for(source, like, given, options, seed, threads, progress)[0]

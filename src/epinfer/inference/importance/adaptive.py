@@ -5,25 +5,32 @@ import time
 
 import numpy as np
 
-from epinfer.inference.modes import missed_modes
+from epinfer.inference.modes import find_missed_modes
 from epinfer.inference.particle_count import (
     FEWEST_PARTICLES,
     NOISE,
     measure_noise,
     scaled_particles,
 )
-from epinfer.inference.proposals.blends import (
+from epinfer.inference.proposals.defensive import (
     MOST_ROUNDS,
     WIDE_SHARE,
-    Blend,
-    Outline,
+    FittedMixtures,
+    MixtureProposal,
     Proposal,
     points_wanted,
     with_tails,
 )
-from epinfer.inference.settings import Aims
+from epinfer.inference.settings import ImportanceSettings
 from epinfer.inference.target import Target
-from epinfer.inference.weights import WORST_K, Weighted, least_ess, pareto_k, resample, truncated
+from epinfer.inference.weights import (
+    WORST_K,
+    WeightedSample,
+    least_ess,
+    pareto_k,
+    resample,
+    truncated,
+)
 from epinfer.system.progress import Progress
 
 PILOT = 1000
@@ -35,21 +42,21 @@ MARGIN = 1.12
 """Resampling costs a little of the weights' effective size."""
 
 
-class Weighting:
+class ImportanceSampler:
     """Holds the proposal and its weighted draws. `most_particles` limits the sum over filters."""
 
     def __init__(
         self,
         target: Target,
         first: Proposal,
-        aims: Aims,
+        settings: ImportanceSettings,
         rng: np.random.Generator,
         progress: Progress,
         most_particles: float = math.inf,
     ) -> None:
-        self.target, self.aims, self.rng, self.progress = target, aims, rng, progress
-        self.deadline, self.particles_left = time.monotonic() + aims.max_seconds, most_particles
-        self.particles = aims.particles or FEWEST_PARTICLES
+        self.target, self.settings, self.rng, self.progress = target, settings, rng, progress
+        self.deadline, self.particles_left = time.monotonic() + settings.max_seconds, most_particles
+        self.particles = settings.particles or FEWEST_PARTICLES
         self.pilot = PILOT + 100 * max(len(target.prior.names) - 3, 0)
         self.adaptations, self.interrupted = 0, False
         self.ess, self.k = 0.0, np.inf
@@ -58,7 +65,7 @@ class Weighting:
 
     @property
     def succeeded(self) -> bool:
-        return self.ess >= self.aims.target_ess and self.k <= WORST_K
+        return self.ess >= self.settings.target_ess and self.k <= WORST_K
 
     def run(self) -> bool:
         """Whether importance sampling has the last word: it succeeded, or the budget ran out."""
@@ -78,13 +85,13 @@ class Weighting:
 
     def equally_weighted(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The reported values and log-likelihood estimates of as many draws as are aimed at."""
-        if self.ess < self.aims.target_ess:
+        if self.ess < self.settings.target_ess:
             self._resample()
-        draws = self.aims.draws or self.aims.usual_draws
+        draws = self.settings.draws or self.settings.usual_draws
         rows = self.rows[np.arange(draws) * len(self.rows) // draws]
         return self.target.reported(self.weighted.z[rows]), self.weighted.log_likelihood[rows]
 
-    def _draw(self, n: int) -> Weighted:
+    def _draw(self, n: int) -> WeightedSample:
         z = self.proposal.sample(n, self.rng)
         self.particles_left -= n * self.particles
         log_prior, log_likelihood = self.target.evaluate(z, self.particles, self.rng)
@@ -92,7 +99,7 @@ class Weighting:
         possible = log_weight > -np.inf
         with np.errstate(all="ignore"):
             log_weight[possible] -= self.proposal.log_density(z[possible])
-        return Weighted(z, log_likelihood, log_weight)
+        return WeightedSample(z, log_likelihood, log_weight)
 
     def _tune(self, insist: bool) -> None:
         """Adapt until the weights are good or stop improving. Each proposal starts afresh."""
@@ -128,12 +135,15 @@ class Weighting:
             return
         self.progress("Searching for other modes", None)
         rows = np.unique(resample(weighted.weights(), len(weighted.z), self.rng.spawn(1)[0]))
-        sample, log_known = Weighted(*(part[rows] for part in weighted)), weighted.steady_log_mean()
-        if missed := missed_modes(
+        sample, log_known = (
+            WeightedSample(*(part[rows] for part in weighted)),
+            weighted.steady_log_mean(),
+        )
+        if missed := find_missed_modes(
             self.target, self.proposal, sample, log_known, particles, self.rng
         ):
             share = min(missed.share + 0.01, 0.9)
-            self.proposal = Blend(
+            self.proposal = MixtureProposal(
                 (self.proposal, missed.mixture.widened(WIDE_SHARE)), (1 - share, share)
             )
             self.weighted = self._draw(self.pilot)
@@ -143,11 +153,11 @@ class Weighting:
         z, d = self.weighted.z, len(self.target.prior.names)
         weights = self.weighted.tempered(self.pilot / 8)
         if np.count_nonzero(weights) < 2 * d + 2:
-            if self.aims.particles or self.particles >= 16 * FEWEST_PARTICLES:
+            if self.settings.particles or self.particles >= 16 * FEWEST_PARTICLES:
                 return False
             self.particles *= 4
             return True
-        if not self.aims.particles:
+        if not self.settings.particles:
             best = z[resample(self.weighted.tempered(2 * d + 10), 100, self.rng)]
             measured = measure_noise(self.target, best, self.particles, self.rng)
             # Estimates are noisy far from the posterior too, where more particles are wasted.
@@ -160,19 +170,19 @@ class Weighting:
 
     def _fit(self, z: np.ndarray, weights: np.ndarray) -> None:
         prior, z, weights = self.target.prior, z[weights > 0], weights[weights > 0]
-        outline = Outline.fit(prior, z, weights, self.rng, np.atleast_2d(np.cov(z.T)))
-        self.proposal = outline.proposal(prior, self.first)
+        mixtures = FittedMixtures.fit(prior, z, weights, self.rng, np.atleast_2d(np.cov(z.T)))
+        self.proposal = mixtures.proposal(prior, self.first)
 
     def _extend(self) -> None:
         """Draw from the frozen proposal until the effective size is reached, or is out of reach."""
         most = np.clip(self.target.filters_at_once(self.particles), 64, 100_000)
         while self.weighted.efficiency >= USABLE and not self._spent():
-            done = self.weighted.ess / (MARGIN * self.aims.target_ess)
+            done = self.weighted.ess / (MARGIN * self.settings.target_ess)
             if done > 0.95:
                 self._resample()
-                if self.ess >= self.aims.target_ess:
+                if self.ess >= self.settings.target_ess:
                     return
-                done = self.ess / (1.05 * self.aims.target_ess)
+                done = self.ess / (1.05 * self.settings.target_ess)
             self.progress(f"Weighting with {self.particles:,} particles", done)
             wanted = len(self.weighted.z) * (1 / done - 1)
             self.weighted = self.weighted.join(self._draw(int(min(max(wanted, 100), most))))
@@ -182,7 +192,7 @@ class Weighting:
 
         Repeats stay side by side, so the estimator for Markov chains sees what they cost.
         """
-        draws = max(self.aims.draws or 0, self.aims.usual_draws)
+        draws = max(self.settings.draws or 0, self.settings.usual_draws)
         self.rows = resample(self.weighted.weights(), draws, self.rng)
         columns = np.stack(list(self.target.reported(self.weighted.z).values()), axis=1)
         self.ess = least_ess(columns, self.rows)

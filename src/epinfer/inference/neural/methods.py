@@ -9,7 +9,7 @@ from epinfer.errors import InputError, check_options
 from epinfer.inference.neural.network import DRAWS, Network
 from epinfer.inference.neural.saving import load_network
 from epinfer.inference.neural.simulator import Simulator
-from epinfer.inference.neural.training.building import Recipe, build
+from epinfer.inference.neural.training.building import TrainingSettings, build
 from epinfer.inference.neural.verifying import verified
 from epinfer.model import Model
 from epinfer.results import Fit
@@ -17,7 +17,7 @@ from epinfer.series import Problem, prepare
 from epinfer.system.progress import Progress, silent
 from epinfer.system.runtime import Device, whole_number
 
-_RECIPE = [field.name for field in fields(Recipe)]
+_TRAINING = [field.name for field in fields(TrainingSettings)]
 
 
 def fit_npe(
@@ -32,18 +32,18 @@ def fit_npe(
     covariates: Any = None,
     draws: int = DRAWS,
     verify: bool = True,
-    **recipe: Any,
+    **settings: Any,
 ) -> Fit:
-    """The network's own, approximate posterior. `recipe` holds settings of `train`.
+    """The network's own, approximate posterior. `settings` holds settings of `train`.
 
     `verify` holds it against the exact posterior, where there is a model to give one, and returns
     the exact draws instead if the network is out by a fifth of an sd.
     """
-    check_options("npe", recipe, [*_RECIPE, "network", "draws", "verify"])
+    check_options("npe", settings, [*_TRAINING, "network", "draws", "verify"])
     whole_number("draws", draws)
     source = prepare(model, data, covariates) if isinstance(model, Model) else model
     values = source.values if isinstance(source, Problem) else data
-    ready, spent = network_for(source, values, network, recipe, seed, threads, progress, device)
+    ready, spent = network_for(source, values, network, settings, seed, threads, progress, device)
     fits = ready.fit_each(values, draws, seed=seed)
     if len(fits) > 1:
         raise InputError("fit takes one data set. For several, use a trained network's own fit.")
@@ -67,16 +67,16 @@ def fit_npe_is(
 ) -> Fit:
     """The exact posterior, by weighting the network's draws with the particle filter.
 
-    `options` holds settings of `train` and of `epinfer.inference.settings.Aims`.
+    `options` holds settings of `train` and of `epinfer.inference.settings.ImportanceSettings`.
     """
     from epinfer.inference.importance.fitting import correct
-    from epinfer.inference.settings import Aims
+    from epinfer.inference.settings import ImportanceSettings
 
     if not isinstance(model, Model):
         raise InputError("npe-is needs a Model, for its likelihood. For a Simulator, use npe.")
-    own = [field.name for field in fields(Aims)]
-    check_options("npe-is", options, [*_RECIPE, "network", *own])
-    aims = Aims(**{name: options.pop(name) for name in own if name in options})
+    own = [field.name for field in fields(ImportanceSettings)]
+    check_options("npe-is", options, [*_TRAINING, "network", *own])
+    importance = ImportanceSettings(**{name: options.pop(name) for name in own if name in options})
     problem = prepare(model, data, covariates)
     ready, spent = network_for(
         problem, problem.values, network, options, seed, threads, progress, device
@@ -84,7 +84,9 @@ def fit_npe_is(
     began = time.monotonic()
     proposal, (unlike,) = ready.posterior(problem.values), ready.check(problem.values)
     spent = _summed(spent, {"inference": time.monotonic() - began})
-    fit = correct(problem, proposal, aims, seed, threads=threads, device=device, progress=progress)
+    fit = correct(
+        problem, proposal, importance, seed, threads=threads, device=device, progress=progress
+    )
     notes = [*fit.warnings, *ready.warnings]
     if unlike:
         notes.append(f"{unlike} The draws are corrected all the same, but the model may fit badly.")
@@ -102,20 +104,22 @@ def network_for(
     source: Problem | Simulator,
     values: Any,
     given: Any,
-    recipe: dict[str, Any],
+    settings: dict[str, Any],
     seed: int,
     threads: int | None,
     progress: Progress,
     device: Device = "cpu",
 ) -> tuple[Network, dict[str, float]]:
     """The network given or else a new one, and the seconds that this took."""
-    recipe = {name: value for name, value in recipe.items() if value is not None}
+    settings = {name: value for name, value in settings.items() if value is not None}
     if given is None:
         like = None if isinstance(source, Problem) else values
-        network = build(source, like, None, Recipe(**recipe), seed, threads, progress, device)
+        network = build(
+            source, like, None, TrainingSettings(**settings), seed, threads, progress, device
+        )
         return network, network.training["seconds"]
-    if recipe:
-        raise InputError(f"The network is trained already, so {next(iter(recipe))} has no use.")
+    if settings:
+        raise InputError(f"The network is trained already, so {next(iter(settings))} has no use.")
     if not isinstance(given, Network | str | os.PathLike):
         raise InputError(f"network must be a trained network or its folder, not {given!r}.")
     network = given if isinstance(given, Network) else load_network(given)

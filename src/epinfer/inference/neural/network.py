@@ -16,7 +16,7 @@ from epinfer.inference.neural.estimators.coordinates import Coordinates
 from epinfer.inference.neural.estimators.ensemble import Ensemble
 from epinfer.inference.neural.estimators.features import Features
 from epinfer.inference.neural.novelty import Novelty
-from epinfer.inference.neural.posterior import Posterior
+from epinfer.inference.neural.posterior import NeuralPosterior
 from epinfer.inference.neural.training.sources import parameter_columns
 from epinfer.results import Fit
 from epinfer.system.runtime import choose_seed, whole_number
@@ -131,7 +131,7 @@ class Network:
             for i, (design, problem) in enumerate(zip(designs, problems, strict=True))
         ]
 
-    def posterior(self, x: Any) -> Posterior:
+    def posterior(self, x: Any) -> NeuralPosterior:
         """One data set's posterior in the prior's unconstrained coordinates, as a proposal."""
         if len(cells := self._cells(x)) > 1:
             raise InputError(f"This takes one data set, and was given {len(cells):,}.")
@@ -150,8 +150,8 @@ class Network:
 
         save_network(self, path, overwrite)
 
-    def _posterior(self, cells: np.ndarray) -> Posterior:
-        return Posterior(self.ensemble, self.coordinates, self.features(cells))
+    def _posterior(self, cells: np.ndarray) -> NeuralPosterior:
+        return NeuralPosterior(self.ensemble, self.coordinates, self.features(cells))
 
     def _draw(self, cells: np.ndarray, n: int, seed: int) -> dict[str, np.ndarray]:
         most = MOST_VALUES // (len(cells) * len(self.names))

@@ -13,7 +13,7 @@ SEARCHED, CLIMBERS, TRIES, ROUNDS = 2000, 4, 48, 40
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class NeuralPosterior:
     ensemble: Ensemble
     coordinates: Coordinates
     x: np.ndarray

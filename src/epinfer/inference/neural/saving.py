@@ -67,7 +67,6 @@ def _read_arrays(content: bytes) -> Any:
 
 
 def _rebuild(record: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
-    arrays = {"features.pooling": np.array(1)} | arrays  # Version 1 pools nothing.
     plan = Architecture(**record["architecture"])
     if plan.blocks > len(arrays):
         raise ValueError("it lacks layers")

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from epinfer.inference.neural.posterior import Posterior
+from epinfer.inference.neural.posterior import NeuralPosterior
 from epinfer.results import Fit
 from epinfer.series import Problem
 from epinfer.system.progress import Progress
@@ -30,20 +30,20 @@ UNCHECKED = (
 def verified(
     fit: Fit,
     problem: Problem,
-    posterior: Posterior,
+    posterior: NeuralPosterior,
     threads: int | None,
     device: Device,
     progress: Progress,
 ) -> Fit:
     """The same fit if it is right, the corrected one if not, or a failure if none can tell."""
     from epinfer.inference.importance.fitting import correct_within_budget
-    from epinfer.inference.settings import Aims
+    from epinfer.inference.settings import ImportanceSettings
 
     began, size = time.monotonic(), len(fit.draws)
     progress(STAGE, None)
-    aims = Aims(target_ess=EFFECTIVE_DRAWS, draws=max(size, 4 * EFFECTIVE_DRAWS))
+    wanted = ImportanceSettings(target_ess=EFFECTIVE_DRAWS, draws=max(size, 4 * EFFECTIVE_DRAWS))
     exact = correct_within_budget(
-        problem, posterior, aims, fit.seed, threads, device, lambda *_: progress(STAGE, None)
+        problem, posterior, wanted, fit.seed, threads, device, lambda *_: progress(STAGE, None)
     )
     seconds = {**fit.seconds, "verify": time.monotonic() - began}
     if exact is None:

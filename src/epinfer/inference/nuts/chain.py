@@ -13,9 +13,9 @@ from blackjax.mcmc import hmc, metrics, nuts
 from jax import Array, lax
 
 from epinfer.inference.nuts import leapfrog
-from epinfer.inference.nuts.metric import Map
+from epinfer.inference.nuts.metric import Preconditioner
 from epinfer.linelist.density.posterior import log_density
-from epinfer.linelist.density.problem import Problem, Structure
+from epinfer.linelist.density.problem import DensityStructure, LineListProblem
 
 CHUNK = 125
 """The most draws that a chain makes from one random key."""
@@ -25,7 +25,7 @@ SECONDS_A_CALL = 0.5
 """Compiled code cannot be interrupted, so it is given about this much work at a time."""
 
 
-class Place(NamedTuple):
+class ChainState(NamedTuple):
     """How far a chunk has come. Iteration 0 finds the gradient at the start, and is no draw."""
 
     iteration: Any
@@ -38,10 +38,15 @@ _UNTUNED = DualAveragingAdaptationState(*np.zeros(2), np.int64(1), *np.zeros(2))
 
 
 def advance(
-    structure: Structure, key: Array, place: Place, plan: dict[str, Array], linear: Map, data: dict
-) -> tuple[Place, Array, Array]:
+    structure: DensityStructure,
+    key: Array,
+    place: ChainState,
+    plan: dict[str, Array],
+    preconditioner: Preconditioner,
+    data: dict,
+) -> tuple[ChainState, Array, Array]:
     """Go on to draw `plan["count"]`, or until `plan["steps"]` leapfrog steps are spent."""
-    density = jax.jit(lambda x: log_density(structure, linear(x), data))
+    density = jax.jit(lambda x: log_density(structure, preconditioner(x), data))
     key = jax.random.wrap_key_data(key, impl="threefry2x32")
     unit = metrics.default_metric(jnp.ones_like(place.state.position))
     begin, adapt, _ = dual_averaging_adaptation(plan["target"], t0=10, gamma=0.15)
@@ -62,8 +67,11 @@ def advance(
         tuner = jax.tree.map(partial(jnp.where, i == 0), fresh, adapted)
         row = state.logdensity, leapfrog.diverged(info), info.num_integration_steps
         figures = jnp.array([*row, info.acceptance_rate, info.energy], float)
-        positions, stats = positions.at[i].set(linear(state.position)), stats.at[i].set(figures)
-        return Place(i + 1, state, tuner), positions, stats, spent + info.num_integration_steps
+        positions, stats = (
+            positions.at[i].set(preconditioner(state.position)),
+            stats.at[i].set(figures),
+        )
+        return ChainState(i + 1, state, tuner), positions, stats, spent + info.num_integration_steps
 
     def unfinished(carry: tuple) -> Array:
         return (carry[0].iteration <= plan["count"]) & (carry[3] < plan["steps"])
@@ -75,18 +83,20 @@ def advance(
 class Chain:
     """Where the pauses fall depends on the clock, and changes no draw."""
 
-    def __init__(self, seed: np.random.SeedSequence, problem: Problem, linear: Map) -> None:
+    def __init__(
+        self, seed: np.random.SeedSequence, problem: LineListProblem, preconditioner: Preconditioner
+    ) -> None:
         self.rng = np.random.default_rng(seed)
-        spread = np.concatenate([linear.dense.diagonal(), linear.diagonal])
+        spread = np.concatenate([preconditioner.dense.diagonal(), preconditioner.diagonal])
         self.position = problem.start + spread * self.rng.uniform(-1, 1, len(spread))
         self.steps = 256
 
-    def begin(self, count: int, linear: Map) -> None:
+    def begin(self, count: int, preconditioner: Preconditioner) -> None:
         """Start a chunk of `count` draws."""
         self.key, self.count = self.rng.integers(2**32, size=2, dtype=np.uint32), count
-        x = linear.inverse(self.position)
+        x = preconditioner.inverse(self.position)
         unknown = hmc.HMCState(x, np.float64(-1e300), np.zeros_like(x))
-        self.place = Place(np.int64(0), unknown, _UNTUNED)
+        self.place = ChainState(np.int64(0), unknown, _UNTUNED)
         self.positions, self.stats = (
             np.empty((count + 1, len(x))),
             np.empty((count + 1, len(STATS))),
@@ -102,9 +112,9 @@ class Chain:
         """What this chunk's tuning has come to."""
         return float(np.exp(self.place.tuner.log_step_size_avg))
 
-    def arguments(self, plan: dict, linear: Map, data: dict) -> tuple:
+    def arguments(self, plan: dict, preconditioner: Preconditioner, data: dict) -> tuple:
         work = {"count": np.int64(self.count), "steps": np.int64(self.steps)}
-        return self.key, self.place, plan | work, linear, data
+        return self.key, self.place, plan | work, preconditioner, data
 
     def run(self, code: Callable, *rest: Any) -> None:
         """Make some more of the chunk's draws, with `advance` as compiled."""

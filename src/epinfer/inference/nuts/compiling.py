@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from epinfer.linelist.density.problem import Structure
+from epinfer.linelist.density.problem import DensityStructure
 from epinfer.system.jax_setup import compile_cache, jax_device
 
 _OPTIONS: dict[str, Any] = {
@@ -46,7 +46,9 @@ def on_cpu(arrays: Any) -> Any:
 
 
 @lru_cache(maxsize=32)
-def _compiled(function: Callable, structure: Structure, tree: Any, shapes: tuple) -> Callable:
+def _compiled(
+    function: Callable, structure: DensityStructure, tree: Any, shapes: tuple
+) -> Callable:
     arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
     with compile_cache(), _own_settings():
         lowered = jax.jit(partial(function, structure)).lower(*arguments)
@@ -55,7 +57,7 @@ def _compiled(function: Callable, structure: Structure, tree: Any, shapes: tuple
         return lowered.compile()
 
 
-def compiled(function: Callable, structure: Structure, *arguments: Any) -> Callable:
+def compiled(function: Callable, structure: DensityStructure, *arguments: Any) -> Callable:
     """`function` with its structure bound, for arguments shaped like these."""
     leaves, tree = jax.tree.flatten(arguments)
     code = _compiled(function, structure, tree, tuple((x.shape, x.dtype) for x in leaves))

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 
-class Map(NamedTuple):
+class Preconditioner(NamedTuple):
     """Carries the coordinates in which NUTS moves to those of the density."""
 
     dense: Any
@@ -23,7 +23,7 @@ class Map(NamedTuple):
         return np.concatenate([np.linalg.solve(self.dense, head), tail / self.diagonal])
 
 
-def estimate(positions: np.ndarray, before: Map, dense: int) -> Map:
+def estimate(positions: np.ndarray, before: Preconditioner, dense: int) -> Preconditioner:
     """A map from pooled draws, shrunk towards the last one and towards no correlation."""
     head, count = len(before.dense), positions.shape[0] * positions.shape[1]
     centred = (positions - positions.mean(axis=1, keepdims=True)).reshape(count, -1)
@@ -39,4 +39,4 @@ def estimate(positions: np.ndarray, before: Map, dense: int) -> Map:
     np.fill_diagonal(correlation, 1)
     strengths, axes = np.linalg.eigh(correlation)
     root = (axes * np.sqrt(np.maximum(strengths, 0.03))) @ axes.T
-    return Map(spread[:head, None] * root, spread[head:])
+    return Preconditioner(spread[:head, None] * root, spread[head:])

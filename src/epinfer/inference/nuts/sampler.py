@@ -14,8 +14,8 @@ import numpy as np
 
 from epinfer.inference.nuts.chain import CHUNK, STATS, Chain, advance
 from epinfer.inference.nuts.compiling import compiled, on_cpu
-from epinfer.inference.nuts.metric import Map, estimate
-from epinfer.linelist.density.problem import Problem
+from epinfer.inference.nuts.metric import Preconditioner, estimate
+from epinfer.linelist.density.problem import LineListProblem
 from epinfer.system.progress import Progress
 
 MOST_SPLITS = 11
@@ -27,7 +27,7 @@ _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
 """Shares of the warm-up. The last stage tunes the step size alone."""
 
 
-class Settings(NamedTuple):
+class NUTSSettings(NamedTuple):
     chains: int
     warmup: int
     draws: int
@@ -51,28 +51,33 @@ class Draws(NamedTuple):
     """Whether there are as many draws as the settings ask for."""
 
 
-class Sampler:
+class NUTSSampler:
     """Chains that share one step size and one map."""
 
     def __init__(
-        self, problem: Problem, settings: Settings, seed: int, threads: int, progress: Progress
+        self,
+        problem: LineListProblem,
+        settings: NUTSSettings,
+        seed: int,
+        threads: int,
+        progress: Progress,
     ) -> None:
         self.problem, self.settings, self.progress = problem, settings, progress
         self.threads = min(threads, settings.chains)
         self.dense, size = len(problem.structure.priors), len(problem.start)
         spread = np.ones(problem.head)
         spread[: self.dense] = 2 / math.sqrt(problem.data["real"].sum() + 8)
-        self.linear = Map(np.diag(spread), np.ones(size - problem.head))
+        self.preconditioner = Preconditioner(np.diag(spread), np.ones(size - problem.head))
         seeds = np.random.SeedSequence(seed).spawn(settings.chains)
-        self.chains = [Chain(own, problem, self.linear) for own in seeds]
+        self.chains = [Chain(own, problem, self.preconditioner) for own in seeds]
         self.plan: dict[str, Any] = {
             "target": np.float64(settings.target_accept),
             "step_size": np.float64(0.2),
             "adapt": np.True_,
             "splits": np.int32(0),
         }
-        self.chains[0].begin(0, self.linear)  # For the shapes of the arguments.
-        example = self.chains[0].arguments(self.plan, self.linear, problem.data)
+        self.chains[0].begin(0, self.preconditioner)  # For the shapes of the arguments.
+        example = self.chains[0].arguments(self.plan, self.preconditioner, problem.data)
         self.code = compiled(advance, problem.structure, *example)
         self.data, self.warmed_up, self.began = on_cpu(problem.data), False, time.monotonic()
 
@@ -83,9 +88,9 @@ class Sampler:
 
     def _move(self, count: int, limit: float) -> tuple[np.ndarray, np.ndarray]:
         """Positions and statistics by (chain, draw): `count` draws, or fewer if `limit` comes."""
-        rest = self.plan, self.linear, self.data | {"tuning": self.plan["adapt"]}
+        rest = self.plan, self.preconditioner, self.data | {"tuning": self.plan["adapt"]}
         for chain in self.chains:
-            chain.begin(count, self.linear)
+            chain.begin(count, self.preconditioner)
         with ThreadPoolExecutor(self.threads) as pool:
             wanted = count
             while behind := [chain for chain in self.chains if chain.made < wanted]:
@@ -107,7 +112,7 @@ class Sampler:
                 break
             if number < len(_STAGES) - 1:
                 settled = positions[:, 0 if number else positions.shape[1] // 2 :]
-                self.linear = estimate(settled, self.linear, self.dense)
+                self.preconditioner = estimate(settled, self.preconditioner, self.dense)
         self.plan["adapt"], self.warmed_up = np.False_, positions is not None
         positions, stats = self._move(10, limit)
         return np.concatenate(positions), stats[..., STATS.index("lp")].ravel()

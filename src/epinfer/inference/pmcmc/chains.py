@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from epinfer.inference.pmcmc.moves import Moved, Mover, Points
+from epinfer.inference.pmcmc.moves import MetropolisKernel, Points, Transitions
 
 MOST_KEPT = 25_000
 """Draws kept for each chain, unless the target needs more. Then every other one is dropped."""
@@ -13,18 +13,18 @@ FEWEST_WEIGHTS = 200
 
 @dataclass(eq=False)
 class Chains:
-    """Each cycle is some leaps and then some walks."""
+    """Chains whose cycle is `independent` independence steps and then `random_walk` local ones."""
 
-    mover: Mover
+    kernel: MetropolisKernel
     here: Points
-    leaps: int
-    walks: int
+    independent: int
+    random_walk: int
     steps: int = 0
     accepted: int = 0
     thinning: int = 1
-    leaps_proposed: int = 0
+    proposed: int = 0
     log_sums: np.ndarray = field(default_factory=lambda: np.full(2, -np.inf))
-    """Of the leaps' importance weights, and of their squares."""
+    """Of the independent proposals' importance weights, and of their squares."""
     kept: list[Points] = field(default_factory=list)
 
     @property
@@ -36,15 +36,19 @@ class Chains:
         return self.accepted / max(self.steps * self.count, 1)
 
     def cycle(self, rng: np.random.Generator) -> None:
-        if self.leaps:
-            move = self.mover.leap if np.isnan(self.mover.log_spacing) else self.mover.slide
-            moved, (_, _, log_weights) = move(self.here, self.leaps, rng)
+        if self.independent:
+            move = (
+                self.kernel.independence_steps
+                if np.isnan(self.kernel.log_spacing)
+                else self.kernel.importance_steps
+            )
+            moved, (_, _, log_weights) = move(self.here, self.independent, rng)
             sums = np.logaddexp.reduce([log_weights, 2 * log_weights], axis=1, initial=-np.inf)
             self.log_sums = np.logaddexp(self.log_sums, sums)
-            self.leaps_proposed += len(log_weights)
+            self.proposed += len(log_weights)
             self._record(moved)
-        for _ in range(self.walks):
-            self._record(self.mover.walk(self.here, rng))
+        for _ in range(self.random_walk):
+            self._record(self.kernel.random_walk_step(self.here, rng))
 
     def draws(self) -> Points:
         """All the kept draws, a step's chains together."""
@@ -58,15 +62,15 @@ class Chains:
             self.kept, self.thinning = [kept], 2 * self.thinning
 
     def log_evidence(self) -> tuple[float, float] | None:
-        """An estimate and its standard error, from the leaps as an importance sample."""
+        """An estimate and its standard error, from the proposals as an importance sample."""
         total, squares = self.log_sums
         size = np.exp(2 * total - squares) if total > -np.inf else 0
         if size < FEWEST_WEIGHTS:
             return None
-        variance = max(1 / size - 1 / self.leaps_proposed, 0)
-        return float(total - np.log(self.leaps_proposed)), float(np.sqrt(variance))
+        variance = max(1 / size - 1 / self.proposed, 0)
+        return float(total - np.log(self.proposed)), float(np.sqrt(variance))
 
-    def _record(self, moved: Moved) -> None:
+    def _record(self, moved: Transitions) -> None:
         step = self.steps + np.arange(len(moved.accepted)) // self.count
         self.kept.append(moved.points.take(step % self.thinning == 0))
         self.here = moved.points.take(slice(-self.count, None))

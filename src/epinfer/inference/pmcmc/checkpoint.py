@@ -15,11 +15,11 @@ import numpy as np
 
 from epinfer.errors import InputError
 from epinfer.inference.pmcmc.chains import Chains
-from epinfer.inference.pmcmc.moves import Mover, Points
+from epinfer.inference.pmcmc.moves import MetropolisKernel, Points
 from epinfer.inference.pmcmc.run import Run
-from epinfer.inference.proposals.blends import Outline
+from epinfer.inference.proposals.defensive import FittedMixtures
 from epinfer.inference.proposals.mixture import Mixture
-from epinfer.inference.proposals.transforms import Bend
+from epinfer.inference.proposals.transforms import QuadraticShear
 from epinfer.results.records import check_format, reading
 from epinfer.tables import whole_file
 
@@ -27,11 +27,19 @@ FORMAT, VERSION = "epinfer-checkpoint", 2
 SECONDS_BETWEEN = 20.0
 
 _RUN = "retunings", "check_at", "expected_steps", "sampling_seconds"
-_WARM_UP = "leap_rate", "walk_rate", "stages", "finished"
-_MOVER = "particles", "stride", "floor", "power", "log_spacing"
+_WARM_UP = "independence_rate", "walk_rate", "stages", "finished"
+_KERNEL = "particles", "walk_scale", "floor", "power", "log_spacing"
 _MIXTURE = "weights", "means", "roots"
 _BEND = "centre", "axes", "curves"
-_CHAINS = "leaps", "walks", "steps", "accepted", "thinning", "leaps_proposed", "log_sums"
+_CHAINS = "independent", "random_walk", "steps", "accepted", "thinning", "proposed", "log_sums"
+_STORED_AS = {
+    "independence_rate": "leap_rate",
+    "walk_scale": "stride",
+    "independent": "leaps",
+    "random_walk": "walks",
+    "proposed": "leaps_proposed",
+}
+"""The format's names for attributes, where they differ."""
 
 
 class CheckpointMismatchError(InputError):
@@ -62,11 +70,14 @@ class Checkpoint:
         run.target.evaluations, run.target.rejected = record["filters"], record.get("rejected", 0)
         vars(run).update(_taken(arrays, "run", _RUN))
         vars(warm).update(_taken(arrays, "warm", _WARM_UP))
-        warm.points, warm.mover = _points(arrays, "population"), _mover(arrays, "warm", warm.mover)
+        warm.points, warm.kernel = (
+            _points(arrays, "population"),
+            _kernel(arrays, "warm", warm.kernel),
+        )
         if "chains.steps" in arrays:
-            mover, here = _mover(arrays, "chains", warm.mover), _points(arrays, "here")
+            kernel, here = _kernel(arrays, "chains", warm.kernel), _points(arrays, "here")
             counts = _taken(arrays, "chains", _CHAINS)
-            run.chains = Chains(mover, here, kept=[_points(arrays, "kept")], **counts)
+            run.chains = Chains(kernel, here, kept=[_points(arrays, "kept")], **counts)
         return record["seconds"]
 
     def save_if_due(self, seconds: float) -> None:
@@ -90,9 +101,11 @@ class Checkpoint:
     def _save(self, seconds: float) -> None:
         run, warm, chains = self.run, self.run.warm, self.run.chains
         arrays = _named(run, "run", _RUN) | _named(warm, "warm", _WARM_UP)
-        arrays |= _named(warm.points, "population", Points._fields) | _of_mover(warm.mover, "warm")
+        arrays |= _named(warm.points, "population", Points._fields) | _of_kernel(
+            warm.kernel, "warm"
+        )
         if chains:
-            arrays |= _named(chains, "chains", _CHAINS) | _of_mover(chains.mover, "chains")
+            arrays |= _named(chains, "chains", _CHAINS) | _of_kernel(chains.kernel, "chains")
             arrays |= _named(chains.here, "here", Points._fields)
             arrays |= _named(chains.draws(), "kept", Points._fields)
         state = {"generator": run.rng.bit_generator.state, "filters": run.target.evaluations}
@@ -139,28 +152,27 @@ def _fingerprint(run: Run, seed: int) -> str:
 
 
 def _named(source: object, prefix: str, names: tuple[str, ...]) -> dict[str, Any]:
-    return {f"{prefix}.{name}": getattr(source, name) for name in names}
+    return {f"{prefix}.{_STORED_AS.get(name, name)}": getattr(source, name) for name in names}
 
 
 def _taken(arrays: dict[str, np.ndarray], prefix: str, names: tuple[str, ...]) -> dict[str, Any]:
-    found = {name: arrays[f"{prefix}.{name}"] for name in names}
+    found = {name: arrays[f"{prefix}.{_STORED_AS.get(name, name)}"] for name in names}
     return {name: array if array.ndim else array.item() for name, array in found.items()}
 
 
-def _of_mover(mover: Mover, prefix: str) -> dict[str, Any]:
-    plain, straight, bend = mover.outline
-    mixtures = _named(plain, prefix, _MIXTURE) | _named(straight, f"{prefix}.log", _MIXTURE)
-    return _named(mover, prefix, _MOVER) | mixtures | _named(bend, f"{prefix}.bend", _BEND)
+def _of_kernel(kernel: MetropolisKernel, prefix: str) -> dict[str, Any]:
+    plain, warped, shear = kernel.mixtures
+    arrays = _named(plain, prefix, _MIXTURE) | _named(warped, f"{prefix}.log", _MIXTURE)
+    return _named(kernel, prefix, _KERNEL) | arrays | _named(shear, f"{prefix}.bend", _BEND)
 
 
-def _mover(arrays: dict[str, np.ndarray], prefix: str, like: Mover) -> Mover:
+def _kernel(arrays: dict[str, np.ndarray], prefix: str, like: MetropolisKernel) -> MetropolisKernel:
     plain = Mixture(**_taken(arrays, prefix, _MIXTURE))
-    # Version 1 has no bend and no spacing, and may have no mixture in logs.
-    lacking = replace(like, outline=Outline(plain, plain, Bend.none(plain.dimension)))
-    arrays = {name: np.asarray(x) for name, x in _of_mover(lacking, prefix).items()} | arrays
-    straight = Mixture(**_taken(arrays, f"{prefix}.log", _MIXTURE))
-    outline = Outline(plain, straight, Bend(**_taken(arrays, f"{prefix}.bend", _BEND)))
-    return replace(like, outline=outline, **_taken(arrays, prefix, _MOVER))
+    warped = Mixture(**_taken(arrays, f"{prefix}.log", _MIXTURE))
+    mixtures = FittedMixtures(
+        plain, warped, QuadraticShear(**_taken(arrays, f"{prefix}.bend", _BEND))
+    )
+    return replace(like, mixtures=mixtures, **_taken(arrays, prefix, _KERNEL))
 
 
 def _points(arrays: dict[str, np.ndarray], prefix: str) -> Points:

@@ -6,7 +6,7 @@ import numpy as np
 
 from epinfer.engine.filter.advice import more_spread, steadier_filter
 from epinfer.inference.pmcmc.chains import Chains
-from epinfer.inference.settings import Settings
+from epinfer.inference.settings import PMCMCSettings
 from epinfer.model import Model
 from epinfer.results import convergence
 from epinfer.system.progress import in_words
@@ -20,7 +20,7 @@ LONGER_STEP = (
 )
 
 
-class Standing(NamedTuple):
+class WorstDiagnostics(NamedTuple):
     """The worst diagnostics, and the values that they belong to."""
 
     ess: float
@@ -28,11 +28,11 @@ class Standing(NamedTuple):
     r_hat: float
     least_mixed: str
 
-    def meets(self, settings: Settings) -> bool:
+    def meets(self, settings: PMCMCSettings) -> bool:
         return self.ess >= settings.target_ess and self.r_hat < settings.target_r_hat
 
 
-def standing_of(posterior: dict[str, np.ndarray], z: np.ndarray) -> Standing:
+def worst_diagnostics(posterior: dict[str, np.ndarray], z: np.ndarray) -> WorstDiagnostics:
     """`z` is any unconstrained coordinate, which stands in if no reported value varies: a whole
     number may be known for certain, but then z still moves unless the chains are stuck."""
     varying = {name: x for name, x in posterior.items() if x.min() < x.max()}
@@ -40,7 +40,7 @@ def standing_of(posterior: dict[str, np.ndarray], z: np.ndarray) -> Standing:
     names, figures = list(varying), convergence(np.stack(list(varying.values()), axis=2))
     ess = np.nan_to_num(np.fmin(figures.ess_bulk, figures.ess_tail))
     r_hat = np.nan_to_num(figures.r_hat, nan=np.inf)
-    return Standing(ess.min(), names[ess.argmin()], r_hat.max(), names[r_hat.argmax()])
+    return WorstDiagnostics(ess.min(), names[ess.argmin()], r_hat.max(), names[r_hat.argmax()])
 
 
 def too_slow(model: Model, particles: int, seconds_each: float) -> str:
@@ -61,12 +61,16 @@ def too_noisy(model: Model, particles: int) -> str:
 
 
 def failures(
-    standing: Standing, settings: Settings, chains: Chains, warmed_up: bool, interrupted: bool
+    worst: WorstDiagnostics,
+    settings: PMCMCSettings,
+    chains: Chains,
+    warmed_up: bool,
+    interrupted: bool,
 ) -> tuple[str, ...]:
     """Each way in which the run fell short, with advice."""
     advice = "Raise --max-seconds, narrow the priors, or give --start values."
     found = () if warmed_up else (f"{UNFINISHED} {advice}",)
-    if standing.meets(settings):
+    if worst.meets(settings):
         return found
     if interrupted:
         cause, advice = "The run was interrupted", "Let it run longer."
@@ -75,13 +79,13 @@ def failures(
     else:
         cause, advice = f"The budget of {settings.max_seconds:g} s ended", "Raise --max-seconds."
     if chains.acceptance_rate < 0.05:
-        model = chains.mover.target.problem.model
+        model = chains.kernel.target.problem.model
         remedy = steadier_filter(model) if model.dynamics.stochastic else "a larger --population"
         advice += f" Few proposals were accepted: use {remedy}."
     return (
         *found,
         f"{cause} before the chains converged. The effective sample size of "
-        f"{standing.least_sampled} is {standing.ess:,.0f} (wanted: {settings.target_ess:,.0f}) "
-        f"and the R-hat of {standing.least_mixed} is {standing.r_hat:.3f} (wanted: under "
+        f"{worst.least_sampled} is {worst.ess:,.0f} (wanted: {settings.target_ess:,.0f}) "
+        f"and the R-hat of {worst.least_mixed} is {worst.r_hat:.3f} (wanted: under "
         f"{settings.target_r_hat:g}). {advice}",
     )

@@ -9,7 +9,7 @@ import numpy as np
 from epinfer.inference.pmcmc.checkpoint import Checkpoint
 from epinfer.inference.pmcmc.convergence import UNFINISHED, failures
 from epinfer.inference.pmcmc.run import Run
-from epinfer.inference.settings import Settings
+from epinfer.inference.settings import PMCMCSettings
 from epinfer.inference.target import load_target
 from epinfer.results import Fit
 from epinfer.series import Problem
@@ -19,7 +19,7 @@ from epinfer.system.runtime import Device
 
 def pmcmc(
     problem: Problem,
-    settings: Settings,
+    settings: PMCMCSettings,
     seed: int,
     *,
     start: np.ndarray | None = None,
@@ -54,12 +54,12 @@ def _result(
 ) -> Fit:
     chains = run.chains
     assert chains is not None
-    standing = run.standing(chains)
-    failed = failures(standing, run.settings, chains, run.warm.finished, interrupted)
-    if run.warm.obstacle:
-        failed = (f"{UNFINISHED} {run.warm.obstacle}",)
+    worst = run.diagnose(chains)
+    failed = failures(worst, run.settings, chains, run.warm.finished, interrupted)
+    if run.warm.stop_reason:
+        failed = (f"{UNFINISHED} {run.warm.stop_reason}",)
     evidence, evidence_se = (None if failed else chains.log_evidence()) or (None, None)
-    tuned = {"particles": chains.mover.particles, "population": run.warm.size}
+    tuned = {"particles": chains.kernel.particles, "population": run.warm.size}
     return run.target.result(
         run.posterior(chains),
         run.by_chain(chains.draws().log_likelihood),
@@ -69,8 +69,8 @@ def _result(
         seed=seed,
         seconds=seconds,
         diagnostics={
-            "least_ess": standing.ess,
-            "greatest_r_hat": standing.r_hat,
+            "least_ess": worst.ess,
+            "greatest_r_hat": worst.r_hat,
             "acceptance_rate": chains.acceptance_rate,
             "filters": run.target.evaluations,
             "impossible_proposals": run.target.rejected,

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.inference.proposals.blends import Outline, Proposal
+from epinfer.inference.proposals.defensive import FittedMixtures, Proposal
 from epinfer.inference.target import Target
-from epinfer.inference.weights import Weighted
+from epinfer.inference.weights import WeightedSample
 
 FEWEST_IN_A_BATCH = 8
 
@@ -35,7 +35,7 @@ class Points(NamedTuple):
         return Points(*map(np.concatenate, zip(self, *others, strict=True)))
 
 
-class Moved(NamedTuple):
+class Transitions(NamedTuple):
     """Where the chains were after each step, a step's chains together; and which steps moved."""
 
     points: Points
@@ -43,38 +43,42 @@ class Moved(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Mover:
+class MetropolisKernel:
     """Moves that keep prior × likelihood ** power."""  # noqa: RUF002
 
     target: Target
-    outline: Outline
+    mixtures: FittedMixtures
     particles: int
-    stride: float
+    walk_scale: float
     """The size of a walk's step, relative to a component of the plain mixture."""
     floor: float = -np.inf
     """Proposals whose log prior is this low are refused unseen: a model may overflow there."""
     power: float = 1.0
     log_spacing: float = np.nan
-    """About the mean importance weight of a proposal, for `slide`; NaN if that is not known."""
+    """About the log mean weight of a proposal, for `importance_steps`; NaN if unknown."""
 
-    def leap(self, here: Points, steps: int, rng: np.random.Generator) -> tuple[Moved, Weighted]:
-        """Steps to points drawn without regard to the present one, so all are filtered at once.
+    def independence_steps(
+        self, here: Points, steps: int, rng: np.random.Generator
+    ) -> tuple[Transitions, WeightedSample]:
+        """Take independence Metropolis-Hastings steps, with all proposals evaluated at once.
 
         Also returns the proposals, as an importance sample.
         """
         chains = len(here.z)
         pool = here.join(self._propose(steps * chains, rng))
         log_weights = self.log_weights(pool)
-        offered = np.arange(chains, len(pool.z)).reshape(steps, chains)
-        bids = log_weights[offered] + rng.standard_exponential(offered.shape)
-        visited, current = np.empty_like(offered), np.arange(chains)
+        proposals = np.arange(chains, len(pool.z)).reshape(steps, chains)
+        bids = log_weights[proposals] + rng.standard_exponential(proposals.shape)
+        visited, current = np.empty_like(proposals), np.arange(chains)
         for step in range(steps):
-            current = np.where(bids[step] > log_weights[current], offered[step], current)
+            current = np.where(bids[step] > log_weights[current], proposals[step], current)
             visited[step] = current
         return _outcome(pool, visited, log_weights[chains:])
 
-    def slide(self, here: Points, steps: int, rng: np.random.Generator) -> tuple[Moved, Weighted]:
-        """Like `leap`, with about twice the effective draws, as a stay is no longer left to chance.
+    def importance_steps(
+        self, here: Points, steps: int, rng: np.random.Generator
+    ) -> tuple[Transitions, WeightedSample]:
+        """Take steps of an importance Markov chain, which doubles the effective draws of the above.
 
         Proposals lie end to end, each as long as its weight, and a chain takes even steps along
         them from a random place in its own point. That keeps the posterior whatever the spacing;
@@ -98,25 +102,27 @@ class Mover:
             used = max(used, reached[-1])
         return _outcome(pool, visited, log_weights)
 
-    def offer(self, n: int, rng: np.random.Generator) -> Weighted:
+    def importance_sample(self, n: int, rng: np.random.Generator) -> WeightedSample:
         """Proposals as an importance sample, with no chain moved."""
         points = self._propose(n, rng)
-        return Weighted(points.z, points.log_likelihood, self.log_weights(points))
+        return WeightedSample(points.z, points.log_likelihood, self.log_weights(points))
 
-    def walk(self, here: Points, rng: np.random.Generator) -> Moved:
+    def random_walk_step(self, here: Points, rng: np.random.Generator) -> Transitions:
         """One random-walk step, shaped like a nearby component, so that it follows a bend."""
         chains = np.arange(len(here.z))
         before = self._log_memberships(here.z)
         component = np.argmax(before + rng.gumbel(size=before.shape), axis=0)
-        there = self._evaluate(here.z + self.stride * self.outline.plain.noise(component, rng), rng)
+        there = self._evaluate(
+            here.z + self.walk_scale * self.mixtures.plain.noise(component, rng), rng
+        )
         log_ratio = (self._log_memberships(there.z) - before)[component, chains]
         log_ratio += self._log_target(there) - self._log_target(here)
         accepted = log_ratio + rng.standard_exponential(len(chains)) > 0
-        return Moved(here.join(there).take(chains + len(chains) * accepted), accepted)
+        return Transitions(here.join(there).take(chains + len(chains) * accepted), accepted)
 
     @cached_property
     def proposal(self) -> Proposal:
-        return self.outline.proposal(self.target.prior)
+        return self.mixtures.proposal(self.target.prior)
 
     def _propose(self, n: int, rng: np.random.Generator) -> Points:
         return self._evaluate(self.proposal.sample(n, rng), rng)
@@ -138,13 +144,15 @@ class Mover:
         return points.log_prior + self.power * points.log_likelihood
 
     def _log_memberships(self, z: np.ndarray) -> np.ndarray:
-        parts = self.outline.plain.log_parts(z)
+        parts = self.mixtures.plain.log_parts(z)
         return parts - np.logaddexp.reduce(parts, axis=0)
 
 
-def _outcome(pool: Points, visited: np.ndarray, log_weights: np.ndarray) -> tuple[Moved, Weighted]:
+def _outcome(
+    pool: Points, visited: np.ndarray, log_weights: np.ndarray
+) -> tuple[Transitions, WeightedSample]:
     """`pool` holds the chains' first points and then the proposals; `visited` is (step, chain)."""
     chains = visited.shape[1]
     moved = np.diff(visited, axis=0, prepend=[np.arange(chains)]) != 0
-    offered = Weighted(pool.z[chains:], pool.log_likelihood[chains:], log_weights)
-    return Moved(pool.take(visited.ravel()), moved.ravel()), offered
+    proposals = WeightedSample(pool.z[chains:], pool.log_likelihood[chains:], log_weights)
+    return Transitions(pool.take(visited.ravel()), moved.ravel()), proposals

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from epinfer.inference.pmcmc.chains import Chains
-from epinfer.inference.pmcmc.convergence import Standing, standing_of
+from epinfer.inference.pmcmc.convergence import WorstDiagnostics, worst_diagnostics
 from epinfer.inference.pmcmc.tempering import WarmUp
 from epinfer.inference.proposals.mixture import Mixture
-from epinfer.inference.settings import Settings
+from epinfer.inference.settings import PMCMCSettings
 from epinfer.inference.target import Target
 from epinfer.system.progress import Progress, in_words
 
@@ -17,7 +17,7 @@ FEWEST_STEPS = 16
 FRESH_START = 10
 """Proposals for each effective draw that it costs to tune again and start over, at first."""
 MOST_RETUNINGS = 6
-GOOD_LEAP_RATE = 0.1
+GOOD_INDEPENDENCE_RATE = 0.1
 USUAL_YIELD = 0.5
 """Effective draws for each accepted move, as a first guess at how long a run will take."""
 
@@ -28,7 +28,7 @@ class Run:
     def __init__(
         self,
         target: Target,
-        settings: Settings,
+        settings: PMCMCSettings,
         start: np.ndarray | None,
         rng: np.random.Generator,
         progress: Progress,
@@ -54,7 +54,7 @@ class Run:
         if self.chains.steps >= self.check_at and self._converged(self.chains):
             return False
         now = time.monotonic()
-        if (self.warm.obstacle or now > self.deadline) and self.chains.steps >= FEWEST_STEPS:
+        if (self.warm.stop_reason or now > self.deadline) and self.chains.steps >= FEWEST_STEPS:
             return False
         self._report(self.chains)
         self.chains.cycle(self.rng)
@@ -68,24 +68,33 @@ class Run:
         reported = self.target.reported(chains.draws().z)
         return {name: self.by_chain(values) for name, values in reported.items()}
 
-    def standing(self, chains: Chains) -> Standing:
-        return standing_of(self.posterior(chains), self.by_chain(chains.draws().z[:, 0]))
+    def diagnose(self, chains: Chains) -> WorstDiagnostics:
+        return worst_diagnostics(self.posterior(chains), self.by_chain(chains.draws().z[:, 0]))
 
     def _begin(self) -> None:
         """Freeze the moves, and start the chains from points spread over the population."""
         warm, settings, count = self.warm, self.settings, self.settings.chains
-        mover, (leaps, walks) = warm.mover, _cycle(0 if warm.obstacle else warm.leap_rate)
-        if warm.leap_rate <= GOOD_LEAP_RATE or not warm.finished:
-            mover = replace(mover, log_spacing=np.nan)
+        kernel, (independent, random_walk) = (
+            warm.kernel,
+            _cycle(0 if warm.stop_reason else warm.independence_rate),
+        )
+        if warm.independence_rate <= GOOD_INDEPENDENCE_RATE or not warm.finished:
+            kernel = replace(kernel, log_spacing=np.nan)
         if self.walk_sds is not None:
-            shape = Mixture(np.ones(1), mover.outline.plain.means[:1], np.diag(self.walk_sds)[None])
-            mover = replace(mover, outline=mover.outline._replace(plain=shape), stride=1.0)
-            leaps, walks = 0, 8
+            shape = Mixture(
+                np.ones(1), kernel.mixtures.plain.means[:1], np.diag(self.walk_sds)[None]
+            )
+            kernel = replace(kernel, mixtures=kernel.mixtures._replace(plain=shape), walk_scale=1.0)
+            independent, random_walk = 0, 8
         # A costly model takes shorter cycles, so that it still reports and stops on time.
-        cut = np.clip((leaps + walks) * count / self.target.filters_at_once(mover.particles), 1, 4)
-        leaps, walks = int(np.ceil(leaps / cut)), int(np.ceil(walks / cut))
+        cut = np.clip(
+            (independent + random_walk) * count / self.target.filters_at_once(kernel.particles),
+            1,
+            4,
+        )
+        independent, random_walk = int(np.ceil(independent / cut)), int(np.ceil(random_walk / cut))
         chosen = self.rng.choice(len(warm.points.z), count, replace=count > len(warm.points.z))
-        self.chains = Chains(mover, warm.points.take(chosen), leaps, walks)
+        self.chains = Chains(kernel, warm.points.take(chosen), independent, random_walk)
         self.check_at = settings.draws or np.clip(1.5 * settings.target_ess / count, 100, 2000)
         self.expected_steps, self.sampling_seconds = settings.draws or 0.0, 0.0
 
@@ -95,11 +104,11 @@ class Run:
         if settings.draws:
             return True
         chains.thin_if_long(settings.target_ess)
-        standing = self.standing(chains)
-        if standing.meets(settings):
+        worst = self.diagnose(chains)
+        if worst.meets(settings):
             return True
         self.expected_steps = chains.steps * max(
-            1.05 * settings.target_ess / max(standing.ess, 1), 1.15
+            1.05 * settings.target_ess / max(worst.ess, 1), 1.15
         )
         self.check_at = min(self.expected_steps, 2 * chains.steps)
         if self._worth_retuning(chains):
@@ -117,7 +126,7 @@ class Run:
         return slow and self.walk_sds is None and self.retunings < MOST_RETUNINGS
 
     def _report(self, chains: Chains) -> None:
-        stage = f"Sampling with {chains.mover.particles:,} particles"
+        stage = f"Sampling with {chains.kernel.particles:,} particles"
         if not chains.accepted:
             self.progress(stage, None)
             return
@@ -128,8 +137,11 @@ class Run:
         self.progress(f"{stage}, about {in_words(left)} left{over}", done)
 
 
-def _cycle(leap_rate: float) -> tuple[int, int]:
-    """Leaps and walks in a cycle. An accepted leap is a fresh draw, so even a few pay well."""
-    if leap_rate > GOOD_LEAP_RATE:
+def _cycle(independence_rate: float) -> tuple[int, int]:
+    """Return the independence and random-walk steps in a cycle.
+
+    An accepted independent proposal is a fresh draw, so even a few pay well.
+    """
+    if independence_rate > GOOD_INDEPENDENCE_RATE:
         return 120, 6
-    return (24, 8) if leap_rate > 0.02 else (8, 24)
+    return (24, 8) if independence_rate > 0.02 else (8, 24)

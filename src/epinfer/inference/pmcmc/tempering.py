@@ -12,14 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from epinfer.inference import particle_count
-from epinfer.inference.modes import missed_modes
+from epinfer.inference.modes import find_missed_modes
 from epinfer.inference.pmcmc.convergence import too_noisy, too_slow
-from epinfer.inference.pmcmc.moves import Mover, Points
+from epinfer.inference.pmcmc.moves import MetropolisKernel, Points
 from epinfer.inference.pmcmc.starting import first_points
-from epinfer.inference.proposals.blends import MOST_ROUNDS, Outline, points_wanted
+from epinfer.inference.proposals.defensive import MOST_ROUNDS, FittedMixtures, points_wanted
 from epinfer.inference.proposals.mixture import Mixture, distinct
 from epinfer.inference.target import Target
-from epinfer.inference.weights import Weighted, effective_size, resample, truncated
+from epinfer.inference.weights import WeightedSample, effective_size, resample, truncated
 from epinfer.system.progress import Progress
 
 KEPT_SHARE = 0.4
@@ -37,7 +37,7 @@ FEWEST_PASSES = 3
 
 
 class WarmUp:
-    """Holds the population and the mover as they improve."""
+    """Holds the population and the kernel as they improve."""
 
     def __init__(
         self,
@@ -51,14 +51,16 @@ class WarmUp:
         self.target, self.size, self.given_particles = target, size, particles
         self.rng, self.deadline, self.progress = rng, deadline, progress
         z, d = target.prior.draw(size, rng), len(target.prior.names)
-        self.usual_stride = 2 / math.sqrt(d)
-        outline = Outline.fit(target.prior, z, None, rng, 1e-6 * np.eye(d))
-        self.mover = Mover(target, outline, particles or 1, self.usual_stride, power=0.0)
+        self.usual_scale = 2 / math.sqrt(d)
+        mixtures = FittedMixtures.fit(target.prior, z, None, rng, 1e-6 * np.eye(d))
+        self.kernel = MetropolisKernel(
+            target, mixtures, particles or 1, self.usual_scale, power=0.0
+        )
         self.points = Points.none(d)
-        self.leap_rate = self.walk_rate = 0.0
+        self.independence_rate = self.walk_rate = 0.0
         self.stages = 0
         self.finished = False
-        self.obstacle: str | None = None
+        self.stop_reason: str | None = None
         """Why warm-up cannot finish, as soon as that is clear."""
 
     def advance(self, start: np.ndarray | None) -> bool:
@@ -66,9 +68,9 @@ class WarmUp:
         if not len(self.points.z):
             self._populate(start)
         elif self.finished or self.stages >= MOST_STAGES or self.cut_short():
-            self.mover = replace(self.mover, power=1.0)
+            self.kernel = replace(self.kernel, power=1.0)
             return False
-        elif self.mover.power < 1:
+        elif self.kernel.power < 1:
             self._temper()
         else:
             self._settle()
@@ -76,13 +78,13 @@ class WarmUp:
         return True
 
     def cut_short(self) -> bool:
-        return self.obstacle is not None or time.monotonic() > self.deadline
+        return self.stop_reason is not None or time.monotonic() > self.deadline
 
     def retune(self, draws: Points) -> None:
         """Learn from a run that went too slowly."""
         self.points = draws.take(self.rng.integers(len(draws.z), size=self.size))
-        particles = self.mover.particles
-        if not self.given_particles and particle_count.stuck_by_luck(
+        particles = self.kernel.particles
+        if not self.given_particles and particle_count.stuck_on_overestimates(
             self.target, draws, particles, self.rng
         ):
             self._use_particles(min(2 * particles, particle_count.MOST_PARTICLES))
@@ -96,84 +98,88 @@ class WarmUp:
         self.points, particles = first_points(
             self.target, self.size, start, self.given_particles, self.rng, self.cut_short
         )
-        self.mover = replace(self.mover, particles=particles)
+        self.kernel = replace(self.kernel, particles=particles)
         self._affordable(particles)
         if start is not None:
-            self.mover = replace(self.mover, power=1.0)
+            self.kernel = replace(self.kernel, power=1.0)
             self._regroup(np.ones(len(self.points.z)))
 
     def _temper(self) -> None:
         self.progress("Warm-up: moving from the prior to the posterior", None)
-        log_likelihood, power = self.points.log_likelihood, self.mover.power
+        log_likelihood, power = self.points.log_likelihood, self.kernel.power
         rise = _next_rise(log_likelihood, 1 - power)
-        self.mover = replace(self.mover, power=1.0 if rise == 1 - power else power + rise)
+        self.kernel = replace(self.kernel, power=1.0 if rise == 1 - power else power + rise)
         self._regroup(np.exp(rise * (log_likelihood - log_likelihood.max())))
-        if not self.given_particles and self.leap_rate < 0.3:
+        if not self.given_particles and self.independence_rate < 0.3:
             self._keep_noise_tolerable()
-        if not self.given_particles and power < NEAR_POWER <= self.mover.power:
+        if not self.given_particles and power < NEAR_POWER <= self.kernel.power:
             self._look_ahead()
-        if not self.obstacle:
-            seen = self._sweep()[0]
-            if self.mover.power == 1:
-                self._adapt(seen.z)
+        if not self.stop_reason:
+            visited = self._sweep()[0]
+            if self.kernel.power == 1:
+                self._adapt(visited.z)
 
     def _settle(self) -> None:
         """Move the population again, and finish if it has stopped drifting."""
         self.progress("Warm-up: tuning the particles and the proposal", None)
         if not self.given_particles:
             particles = particle_count.choose_particles(
-                self.target, self.points.z, self.rng, self.mover.particles, self._affordable
+                self.target, self.points.z, self.rng, self.kernel.particles, self._affordable
             )
-            if self.obstacle:
+            if self.stop_reason:
                 return
             self._use_particles(particles)
-        before, (seen, offered) = self.points, self._sweep()
+        before, (visited, proposals) = self.points, self._sweep()
         if _alike(before, self.points):
-            self._refine(before.join(seen), offered)
+            self._refine(before.join(visited), proposals)
             self.finished = self._take_in_modes() < ELSEWHERE and not self.cut_short()
         else:
-            self._adapt(seen.z)
+            self._adapt(visited.z)
 
-    def _refine(self, seen: Points, offered: Weighted) -> None:
+    def _refine(self, visited: Points, proposals: WeightedSample) -> None:
         """Fit the proposal to importance samples too, in rounds, until they are large enough.
 
         A population thins out at the ends of a curved ridge, and a proposal fitted to it alone
         would keep it so. The weights put that right, and each round reaches further.
         """
-        wanted = points_wanted(seen.z.shape[1])
+        wanted = points_wanted(visited.z.shape[1])
         for done in range(MOST_ROUNDS + 1):
-            weights = truncated(offered.weights())
+            weights = truncated(proposals.weights())
             if effective_size(weights) < len(weights) / 50:
-                self._adapt(seen.z)
+                self._adapt(visited.z)
                 return
-            z, share = offered.z[weights > 0], min(1, FEWEST_PASSES * self.size / len(seen.z))
+            z, share = proposals.z[weights > 0], min(1, FEWEST_PASSES * self.size / len(visited.z))
             weights = weights[weights > 0] / weights.mean()
-            self._adapt(np.vstack([seen.z, z]), np.append(np.full(len(seen.z), share), weights))
+            self._adapt(
+                np.vstack([visited.z, z]), np.append(np.full(len(visited.z), share), weights)
+            )
             if effective_size(weights) >= wanted or done == MOST_ROUNDS or self.cut_short():
                 return
             self.progress("Warm-up: fitting the proposal to the tails", None)
-            offered = offered.join(self.mover.offer(max(2 * wanted, self.size), self.rng))
+            proposals = proposals.join(
+                self.kernel.importance_sample(max(2 * wanted, self.size), self.rng)
+            )
 
     def _take_in_modes(self) -> float:
         """Add any modes that the proposal misses. Returns their share of the posterior."""
         if self.cut_short():
             return 0.0
         self.progress("Warm-up: searching for other modes", None)
-        mover, z = self.mover, self.points.z
-        sample = Weighted(z, self.points.log_likelihood, mover.log_weights(self.points))
-        missed = missed_modes(
-            self.target, mover.proposal, sample, mover.log_spacing, mover.particles, self.rng
+        kernel, z = self.kernel, self.points.z
+        sample = WeightedSample(z, self.points.log_likelihood, kernel.log_weights(self.points))
+        missed = find_missed_modes(
+            self.target, kernel.proposal, sample, kernel.log_spacing, kernel.particles, self.rng
         )
         if missed is None:
             return 0.0
         share = min(2 * missed.share + 0.02, 0.9)  # The plain mixture makes half of the proposals.
-        plain = Mixture.joined([mover.outline.plain, missed.mixture], [1 - share, share])
-        self.mover = replace(mover, outline=mover.outline._replace(plain=plain), floor=-np.inf)
-        offered = self.mover.offer(4 * self.size, self.rng)
-        rows = resample(offered.weights(), self.size, self.rng)
-        z = offered.z[rows]
-        self.points = Points(z, self.target.prior.log_density(z), offered.log_likelihood[rows])
-        self.mover = replace(self.mover, log_spacing=offered.steady_log_mean())
+        plain = Mixture.joined([kernel.mixtures.plain, missed.mixture], [1 - share, share])
+        self.kernel = replace(kernel, mixtures=kernel.mixtures._replace(plain=plain), floor=-np.inf)
+        proposals = self.kernel.importance_sample(4 * self.size, self.rng)
+        rows = resample(proposals.weights(), self.size, self.rng)
+        z = proposals.z[rows]
+        self.points = Points(z, self.target.prior.log_density(z), proposals.log_likelihood[rows])
+        self.kernel = replace(self.kernel, log_spacing=proposals.steady_log_mean())
         return missed.share
 
     def _regroup(self, weights: np.ndarray) -> None:
@@ -181,10 +187,10 @@ class WarmUp:
         self.points = self.points.take(resample(weights, self.size, self.rng))
 
     def _keep_noise_tolerable(self) -> None:
-        particles, power = self.mover.particles, self.mover.power
+        particles, power = self.kernel.particles, self.kernel.power
         noise = particle_count.measure_noise(self.target, self.points.z, particles, self.rng, power)
         if noise > HOPELESS_NOISE and particles == particle_count.MOST_PARTICLES:
-            self.obstacle = too_noisy(self.target.problem.model, particles)
+            self.stop_reason = too_noisy(self.target.problem.model, particles)
         elif noise > TOLERATED_NOISE:
             better = particle_count.scaled_particles(particles, noise, 0.7 * TOLERATED_NOISE)
             if self._affordable(better):
@@ -192,23 +198,23 @@ class WarmUp:
 
     def _look_ahead(self) -> None:
         """A long series that is out of reach shows it well before the particles are needed."""
-        best, particles = self.points.z[self.points.log_likelihood.argmax()], self.mover.particles
+        best, particles = self.points.z[self.points.log_likelihood.argmax()], self.kernel.particles
         if self.target.filters_at_once(particles) < 10 * self.size:
             self._affordable(
-                particle_count.foreseen_particles(self.target, best, particles, self.rng)
+                particle_count.extrapolated_particles(self.target, best, particles, self.rng)
             )
 
     def _affordable(self, particles: int) -> bool:
         """Whether warm-up might finish in time with so many. If not, that is its obstacle."""
         each = particles * self.target.seconds_per_particle
         if FEWEST_PASSES * self.size * each > self.deadline - time.monotonic():
-            self.obstacle = too_slow(self.target.problem.model, particles, each)
-        return not self.obstacle
+            self.stop_reason = too_slow(self.target.problem.model, particles, each)
+        return not self.stop_reason
 
     def _use_particles(self, particles: int) -> None:
         """Estimates from fewer particles are lucky ones, which chains would cling to."""
-        stale = particles > 1.5 * self.mover.particles
-        self.mover = replace(self.mover, particles=particles)
+        stale = particles > 1.5 * self.kernel.particles
+        self.kernel = replace(self.kernel, particles=particles)
         if stale:
             fresh = self.target.log_likelihood(self.points.z, particles, self.rng)
             if np.isfinite(fresh).any():
@@ -216,38 +222,40 @@ class WarmUp:
                 self.points = self.points._replace(log_likelihood=fresh).take(kept)
 
     def _adapt(self, z: np.ndarray, weights: np.ndarray | None = None) -> None:
-        fallback = self.mover.outline.plain.covariance
-        outline = Outline.fit(self.target.prior, z, weights, self.rng, fallback)
+        fallback = self.kernel.mixtures.plain.covariance
+        mixtures = FittedMixtures.fit(self.target.prior, z, weights, self.rng, fallback)
         floor = self.points.log_prior.min() - FLOOR_DEPTH
-        self.mover = replace(self.mover, outline=outline, floor=floor)
+        self.kernel = replace(self.kernel, mixtures=mixtures, floor=floor)
 
-    def _sweep(self) -> tuple[Points, Weighted]:
-        """Leap and walk until the average point has moved afresh.
+    def _sweep(self) -> tuple[Points, WeightedSample]:
+        """Take independence and random-walk steps until the average point has moved afresh.
 
-        Returns all the places visited, and all the leaps proposed.
+        Returns all the places visited, and all the independent proposals.
         """
-        seen, offers, moves = [], [], 0.0
+        visited, samples, moves = [], [], 0.0
         for _ in range(MOST_SWEEPS):
-            (self.points, accepted), offer = self.mover.leap(self.points, 1, self.rng)
-            self.leap_rate = accepted.mean()
-            moves += self.leap_rate
-            if self.leap_rate < 0.25:
-                self.points, accepted = self.mover.walk(self.points, self.rng)
+            (self.points, accepted), sample = self.kernel.independence_steps(
+                self.points, 1, self.rng
+            )
+            self.independence_rate = accepted.mean()
+            moves += self.independence_rate
+            if self.independence_rate < 0.25:
+                self.points, accepted = self.kernel.random_walk_step(self.points, self.rng)
                 self.walk_rate = accepted.mean()
-                moves += self.walk_rate * min(1.0, self.mover.stride**2 / 2)
-                self._tune_stride()
-            seen.append(self.points)
-            offers.append(offer)
+                moves += self.walk_rate * min(1.0, self.kernel.walk_scale**2 / 2)
+                self._tune_scale()
+            visited.append(self.points)
+            samples.append(sample)
             if moves >= 0.8 or self.cut_short():
                 break
-        offered = Weighted.join(*offers)
-        self.mover = replace(self.mover, log_spacing=offered.steady_log_mean())
-        return Points.join(*seen), offered
+        proposals = WeightedSample.join(*samples)
+        self.kernel = replace(self.kernel, log_spacing=proposals.steady_log_mean())
+        return Points.join(*visited), proposals
 
-    def _tune_stride(self) -> None:
-        stride = self.mover.stride * math.exp(2 * (self.walk_rate - 0.17))
-        stride = min(max(stride, 0.2 * self.usual_stride), 2 * self.usual_stride)
-        self.mover = replace(self.mover, stride=stride)
+    def _tune_scale(self) -> None:
+        walk_scale = self.kernel.walk_scale * math.exp(2 * (self.walk_rate - 0.17))
+        walk_scale = min(max(walk_scale, 0.2 * self.usual_scale), 2 * self.usual_scale)
+        self.kernel = replace(self.kernel, walk_scale=walk_scale)
 
 
 def _next_rise(log_likelihood: np.ndarray, most: float) -> float:

@@ -48,7 +48,7 @@ def _bounded(part: object) -> TypeGuard[Distribution]:
 
 
 @dataclass(frozen=True, eq=False)
-class Bend:
+class QuadraticShear:
     """A shear along principal axes, widest first, by a quadratic in the axes before each.
 
     It keeps volumes. Unlike a row of components, it follows a ridge on past the last point.
@@ -61,11 +61,11 @@ class Bend:
     """A row for each of `_products`, and a column for each axis."""
 
     @classmethod
-    def none(cls, d: int) -> "Bend":
+    def none(cls, d: int) -> "QuadraticShear":
         return cls(np.zeros(d), np.eye(d), np.zeros((_products(np.zeros((1, d))).size, d)))
 
     @classmethod
-    def fit(cls, x: np.ndarray, weights: np.ndarray) -> "Bend":
+    def fit(cls, x: np.ndarray, weights: np.ndarray) -> "QuadraticShear":
         """To distinct points, whose weights sum to 1. A curve shrinks as it nears chance."""
         d, size, centre = x.shape[1], 1 / np.sum(weights**2), weights @ x
         covariance = (weights * (x - centre).T) @ (x - centre)
@@ -86,15 +86,15 @@ class Bend:
             curves[: used.shape[1], j] = trust * found[: used.shape[1]]
         return cls(centre, axes, curves)
 
-    def straighten(self, x: np.ndarray) -> np.ndarray:
+    def warp(self, x: np.ndarray) -> np.ndarray:
         return x - self._shift((x - self.centre) @ self.axes)
 
-    def restore(self, straight: np.ndarray) -> np.ndarray:
-        """The inverse of `straighten`. Each pass settles one more axis."""
-        u = sheared = (straight - self.centre) @ self.axes
+    def unwarp(self, warped: np.ndarray) -> np.ndarray:
+        """The inverse of `warp`. Each pass settles one more axis."""
+        u = sheared = (warped - self.centre) @ self.axes
         for _ in range(min(u.shape[1], BENDING_AXES) - 1):
             u = sheared + _products(u) @ self.curves
-        return straight + self._shift(u)
+        return warped + self._shift(u)
 
     def _shift(self, u: np.ndarray) -> np.ndarray:
         return _products(u) @ (self.curves @ np.linalg.inv(self.axes))

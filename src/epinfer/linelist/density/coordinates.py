@@ -103,7 +103,7 @@ def walk_geometry(
 
 def starting_point(priors: Priors, data: Arrays, guess: Guess) -> np.ndarray:
     """Coordinates for rough estimates from the list, or else for the prior's medians."""
-    rough = {
+    initial = {
         "mu_inc": math.log(guess.incubation),
         "sigma_inc": 0.5,
         "mu_delta": guess.serial - guess.incubation + data["shear"] * guess.incubation,
@@ -111,7 +111,7 @@ def starting_point(priors: Priors, data: Arrays, guess: Guess) -> np.ndarray:
     }
     start, grid = [], np.linspace(-4, 4, 161)
     for (name, prior), scale in zip(priors, data["scales"], strict=True):
-        wanted = rough.get(name, quartiles(prior)[1])
+        wanted = initial.get(name, quartiles(prior)[1])
         if prior.support() == (None, None):
             start.append(wanted)
         else:

@@ -19,7 +19,7 @@ NO_ROOM = -1e4
 """The log density given to an empty window."""
 
 
-class Times(NamedTuple):
+class LatentTimes(NamedTuple):
     """`onset` is by case; the rest are by row."""
 
     onset: Array
@@ -184,7 +184,7 @@ def _lowered(limits: Array, pairs: Array, times: Array) -> Array:
     return jnp.where(chosen == spare, limits, take(times, chosen))
 
 
-def place_times(z: Array, values: dict[str, Array], data: Arrays) -> Times:
+def place_times(z: Array, values: dict[str, Array], data: Arrays) -> LatentTimes:
     """Every case's times. `z` has a row for onsets and a row for infections."""
     onset, onset_jacobian = _onsets(z[0], values, data)
     high = _lowered(jnp.minimum(data["high"], onset), data["caps"], onset)
@@ -197,6 +197,6 @@ def place_times(z: Array, values: dict[str, Array], data: Arrays) -> Times:
     low = jnp.maximum(by_row(data["low"], data), take(floors, data["source"]))
     own = [by_row(x, data) for x in (z[1], onset, high)]
     log_days, log_jacobian = _incubation(low, (*own, centre, spread))
-    return Times(
+    return LatentTimes(
         onset, own[1] - jnp.exp(log_days), log_days, log_jacobian + by_row(onset_jacobian, data)
     )

@@ -10,14 +10,14 @@ from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 from epinfer.distributions.maths import JAX, Value
 from epinfer.linelist.density import truncation
 from epinfer.linelist.density.coordinates import parameters
-from epinfer.linelist.density.latent import NO_ROOM, Times, by_row, place_times, take
+from epinfer.linelist.density.latent import NO_ROOM, LatentTimes, by_row, place_times, take
 from epinfer.linelist.density.layout import Arrays
-from epinfer.linelist.density.problem import Structure
+from epinfer.linelist.density.problem import DensityStructure
 
 Values = dict[str, Any]
 
 
-class State(NamedTuple):
+class CaseState(NamedTuple):
     """What one point says about the cases."""
 
     log_density: Value
@@ -28,11 +28,11 @@ class State(NamedTuple):
     """The probability of each way of assigning sources, within its group."""
 
 
-def log_density(structure: Structure, position: Array, data: Arrays) -> Array:
+def log_density(structure: DensityStructure, position: Array, data: Arrays) -> Array:
     return evaluate(structure, position, data).log_density
 
 
-def evaluate(structure: Structure, position: Array, data: Arrays) -> State:
+def evaluate(structure: DensityStructure, position: Array, data: Arrays) -> CaseState:
     """`position` holds the parameters and the walk, then the onsets, then the infections."""
     head = len(position) - 2 * len(data["real"])
     values, total = parameters(JAX, structure.priors, position[:head], data)
@@ -41,12 +41,12 @@ def evaluate(structure: Structure, position: Array, data: Arrays) -> State:
     incubation = structure.incubation, values["mu_inc"], values["sigma_inc"]
     family = structure.report
     report = None if family is None else (family, values["mu_rep"], values["sigma_rep"])
-    wait = truncation.wait_until_seen(incubation, report) if "cutoff" in data else None
+    delay = truncation.observation_delay(incubation, report) if "cutoff" in data else None
 
     own = times.log_jacobian + incubation[0].log_density(JAX, times.log_incubation, *incubation[1:])
     per_offspring, share = jnp.zeros_like(own), jnp.ones_like(own)
     if "mu_delta" in values:
-        link, per_offspring, share = _timing(structure, values, times, wait, data)
+        link, per_offspring, share = _timing(structure, values, times, delay, data)
         own += link
     own += by_row(data["links"], data) * per_offspring
     rising = jnp.zeros_like(data["exceeding"])
@@ -57,33 +57,37 @@ def evaluate(structure: Structure, position: Array, data: Arrays) -> State:
 
     padding = (data["real"] - 1) * (0.5 * (z * z).sum(axis=0) + 2 * LOG_ROOT_TWO_PI)
     total += jnp.where(data["sure"] > 0, own, 0).sum() + padding.sum()
-    total += _observation(report, wait, times.onset, data)
+    total += _observation(report, delay, times.onset, data)
     shares = jnp.zeros(0)
     if "choices" in data:
         summed, shares = _sum_over_sources(own, per_offspring, rising, times.infection, data)
         total += summed
-    return State(total, times.onset, times.infection, share, shares)
+    return CaseState(total, times.onset, times.infection, share, shares)
 
 
 def _timing(
-    structure: Structure, values: Values, times: Times, wait: truncation.Wait | None, data: Arrays
+    structure: DensityStructure,
+    values: Values,
+    times: LatentTimes,
+    delay: truncation.ObservationDelay | None,
+    data: Arrays,
 ) -> tuple[Array, Array, Array]:
     """Each row's link to its source; its factor for each offspring; and the share of them seen."""
     mu, sigma, days = values["mu_delta"], values["sigma_delta"], jnp.exp(times.log_incubation)
     z = (times.infection - take(times.onset, data["source"]) - mu) / sigma
     link = data["linked"] * (-0.5 * z * z - (jnp.log(sigma) + LOG_ROOT_TWO_PI))
     log_kept = truncation.log_normal_below((days + mu) / sigma)
-    if wait is None:
+    if delay is None:
         return link, -log_kept, jnp.ones_like(link)
     left = data["cutoff"] - by_row(times.onset, data)
     if structure.by_grid:
-        share = truncation.offspring_seen_by_grid(wait, left, days, mu, sigma)
+        share = truncation.observed_share_by_grid(delay, left, days, mu, sigma)
     else:
-        share = truncation.offspring_seen(wait, left, days, mu, sigma, log_kept)
+        share = truncation.observed_share(delay, left, days, mu, sigma, log_kept)
     return link, -log_kept - jnp.log(share), share
 
 
-def _log_r(structure: Structure, values: Values, onset: Array, data: Arrays) -> Array:
+def _log_r(structure: DensityStructure, values: Values, onset: Array, data: Arrays) -> Array:
     # A step in R is a jump in the density, which would mislead the tuning of the step size.
     when = jnp.where(data["tuning"], data["onset_guess"], onset) - data["shift_origin"]
     log_r = values["log_R_init"] + structure.rt.shift(JAX, values, when)
@@ -97,7 +101,7 @@ def _log_r(structure: Structure, values: Values, onset: Array, data: Arrays) -> 
 
 
 def _offspring(
-    structure: Structure, values: Values, onset: Array, share: Array, data: Arrays
+    structure: DensityStructure, values: Values, onset: Array, share: Array, data: Arrays
 ) -> tuple[Array, Array, Array]:
     """Z! NegBinomial(Z) by row, less its rising product; the gain from one more; that product.
 
@@ -121,21 +125,24 @@ def _tracing(values: Values, data: Arrays) -> Array | float:
 
 
 def _observation(
-    report: truncation.Part | None, wait: truncation.Wait | None, onset: Array, data: Arrays
+    report: truncation.DelayLaw | None,
+    delay: truncation.ObservationDelay | None,
+    onset: Array,
+    data: Arrays,
 ) -> Array | float:
     """The report dates, and the chance that each case without a source was seen at all."""
     total: Array | float = 0.0
     if report:
         delays = truncation.delay_between(report, *(data["report"].T - onset))
         total += (data["reported"] * delays).sum()
-    if report and wait:
+    if report and delay:
         by_now = report[0].below(
             JAX, jnp.log(jnp.maximum(data["cutoff"] - onset, 1e-30)), *report[1:]
         )
         total -= (data["unexposed"] * jnp.log(by_now + 1e-150)).sum()
-    if wait and "windows" in data:
+    if delay and "windows" in data:
         windows = data["windows"]
-        mass = truncation.seen_from_window(wait, windows["shortest"], windows["longest"])
+        mass = truncation.observed_from_window(delay, windows["shortest"], windows["longest"])
         total -= (windows["count"] * jnp.log(mass / windows["width"])).sum()
     return total
 

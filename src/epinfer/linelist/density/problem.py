@@ -18,7 +18,7 @@ LONG_LIST = 1200
 """From this many cases, a grid costs less than an integral for each."""
 
 
-class Structure(NamedTuple):
+class DensityStructure(NamedTuple):
     """All that compiled code depends on, apart from the shapes of the data."""
 
     priors: coordinates.Priors
@@ -31,8 +31,8 @@ class Structure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
-    structure: Structure
+class LineListProblem:
+    structure: DensityStructure
     data: layout.Arrays
     origin: float
     """The time that is 0 in `data`."""
@@ -51,7 +51,7 @@ class Problem:
         return values
 
 
-def prepare(model: LineListModel, cases: Cases) -> Problem:
+def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
     refuse([*questions(model, cases), *nothing_to_fit(model, cases)])
     priors, knots, counts = model.parameters(cases), model.knot_times(cases), not model.delays_only
     free = tuple((name, p) for name, p in priors.items() if not isinstance(p, float))
@@ -62,9 +62,9 @@ def prepare(model: LineListModel, cases: Cases) -> Problem:
     if report and model.report_delay is not None:
         fixed |= {"mu_rep": np.float64(report[1]), "sigma_rep": np.float64(report[2])}
     bounds = tighten(cases, reported=report is not None)
-    rough = guess(cases, bounds, np.exp(coordinates.quartiles(priors["mu_inc"])[1]))
-    origin = float(np.floor(rough.onset.min()))
-    data = layout.lay_out(cases, bounds, rough, origin, counts)
+    initial = guess(cases, bounds, np.exp(coordinates.quartiles(priors["mu_inc"])[1]))
+    origin = float(np.floor(initial.onset.min()))
+    data = layout.lay_out(cases, bounds, initial, origin, counts)
     slots, linked = len(data["real"]), cases.candidates > 0
     data |= layout.observation(cases, origin, slots, report is not None)
     data |= {
@@ -78,11 +78,11 @@ def prepare(model: LineListModel, cases: Cases) -> Problem:
     }
     head = len(free)
     if counts and model.rt.walks:
-        data["walk"] = coordinates.walk_geometry(knots, cases, rough, priors, origin)
+        data["walk"] = coordinates.walk_geometry(knots, cases, initial, priors, origin)
         head += len(data["walk"]["pull"])
-    start = layout.pad(coordinates.starting_point(free, data, rough), head + 2 * slots, 0.0)
+    start = layout.pad(coordinates.starting_point(free, data, initial), head + 2 * slots, 0.0)
     rt = replace(model.rt, date=None) if counts else None
     by_grid = len(cases) >= LONG_LIST and "mu_delta" in priors and not cases.complete
-    structure = Structure(free, model.incubation, report and report[0], rt, by_grid)
-    evidence = rough.onset, np.where(unplaced(cases), 0, rough.seen)
-    return Problem(structure, data, origin, knots, start, head, evidence)
+    structure = DensityStructure(free, model.incubation, report and report[0], rt, by_grid)
+    evidence = initial.onset, np.where(unplaced(cases), 0, initial.seen)
+    return LineListProblem(structure, data, origin, knots, start, head, evidence)

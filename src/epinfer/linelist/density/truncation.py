@@ -15,7 +15,7 @@ from epinfer.linelist.density.interpolation import axis, on_grid
 from epinfer.linelist.density.latent import take
 from epinfer.linelist.model.delays import Delay
 
-Part = tuple[Delay, Any, Any]
+DelayLaw = tuple[Delay, Any, Any]
 """A family with its mu and sigma."""
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 _NODES, _WEIGHTS = (_NODES[:, None] + 1) / 2, _WEIGHTS[:, None] / 2
@@ -28,7 +28,7 @@ LEAST = 1e-25
 """Added to a probability that divides the density, which errs towards a lower density."""
 
 
-class Wait(NamedTuple):
+class ObservationDelay(NamedTuple):
     """The time from infection to being seen."""
 
     below: Callable[[Array], Array]
@@ -37,7 +37,7 @@ class Wait(NamedTuple):
     spread: Array
 
 
-def wait_until_seen(incubation: Part, report: Part | None) -> Wait:
+def observation_delay(incubation: DelayLaw, report: DelayLaw | None) -> ObservationDelay:
     """The incubation period, plus the reporting delay if there is one."""
     if report is None:
         return _single(incubation)
@@ -61,7 +61,7 @@ def wait_until_seen(incubation: Part, report: Part | None) -> Wait:
     return _tabulated(convolved, typical, spread)
 
 
-def _single(part: Part) -> Wait:
+def _single(part: DelayLaw) -> ObservationDelay:
     family, mu, sigma = part
     typical, spread = jnp.exp(mu), jnp.exp(mu) * sigma
 
@@ -78,11 +78,13 @@ def _single(part: Part) -> Wait:
         return jnp.append(tail, radius * (weights * jnp.exp(logs)).sum(axis=0)).cumsum()
 
     return (
-        _tabulated(accumulated, typical, spread) if family.costly else Wait(direct, typical, spread)
+        _tabulated(accumulated, typical, spread)
+        if family.costly
+        else ObservationDelay(direct, typical, spread)
     )
 
 
-def _tabulated(below: Callable[[Array], Array], typical: Array, spread: Array) -> Wait:
+def _tabulated(below: Callable[[Array], Array], typical: Array, spread: Array) -> ObservationDelay:
     """Interpolate a distribution function's log by cubics, so that it is computed only once.
 
     The nodes are even in a squashed standard score, which reaches far into a long tail.
@@ -105,7 +107,7 @@ def _tabulated(below: Callable[[Array], Array], typical: Array, spread: Array) -
         inside = jnp.maximum(u, 0)
         return jnp.exp(terms[0] + u * terms[1] + inside**2 * (terms[2] + inside * terms[3]))
 
-    return Wait(interpolated, typical, spread)
+    return ObservationDelay(interpolated, typical, spread)
 
 
 def _rule(low: Array, high: Array, centre: Array, scale: Array, kind: Any) -> tuple[Array, Array]:
@@ -137,8 +139,13 @@ def log_normal_below(z: Array) -> Array:
 log_normal_below.defjvps(lambda dz, log, z: dz * jnp.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - log))
 
 
-def offspring_seen(
-    wait: Wait, left: Array, incubation: Array, mu: Array, sigma: Array, log_kept: Array
+def observed_share(
+    delay: ObservationDelay,
+    left: Array,
+    incubation: Array,
+    mu: Array,
+    sigma: Array,
+    log_kept: Array,
 ) -> Array:
     """P(delta + wait <= left | delta > -incubation), where `log_kept` is the condition's log.
 
@@ -147,16 +154,16 @@ def offspring_seen(
     peak, most = left - mu, left + incubation
     high = jnp.maximum(jnp.minimum(most, jnp.maximum(peak, 0) + 7 * sigma), 1e-6)
     low = jnp.maximum(jnp.minimum(peak, high) - 5.5 * sigma, 0)
-    scale = jnp.hypot(wait.spread, 0.1 * sigma)
+    scale = jnp.hypot(delay.spread, 0.1 * sigma)
     # Moving the nodes would change nothing but the rule's error, so the gradient holds them still.
-    low, high, typical, scale = lax.stop_gradient((low, high, wait.typical, scale))
+    low, high, typical, scale = lax.stop_gradient((low, high, delay.typical, scale))
     past, weights = _offsets(low, high, typical, scale, SINGLE)
     offset = log_kept + jnp.log(sigma * math.sqrt(2 * math.pi))
 
     def integrand(past: Array) -> Array:
         z = _like((low - peak) / sigma, past) + past * _like(1 / sigma, past)
         density = jnp.exp(jnp.minimum(-0.5 * z * z - _like(offset, past), 20))
-        return density * wait.below(jnp.log(low.astype(SINGLE) + past))
+        return density * delay.below(jnp.log(low.astype(SINGLE) + past))
 
     # The one true limit adds nothing to the value, and its own term to the gradient.
     moved = jnp.where(high == most, most - high, 0)
@@ -164,17 +171,17 @@ def offspring_seen(
     return _over_nodes(weights * integrand(past)).astype(float) + edge + LEAST
 
 
-def offspring_seen_by_grid(
-    wait: Wait, left: Array, incubation: Array, mu: Array, sigma: Array
+def observed_share_by_grid(
+    delay: ObservationDelay, left: Array, incubation: Array, mu: Array, sigma: Array
 ) -> Array:
     """The same for a long list, with far fewer integrals than cases."""
 
     def root(left: Array, incubation: Array) -> Array:
         # The fourth root is smooth where the share fades out, and its power is never negative.
         log_kept = log_normal_below((incubation + mu) / sigma)
-        return (offspring_seen(wait, left, incubation, mu, sigma, log_kept) + 1e-12) ** 0.25
+        return (observed_share(delay, left, incubation, mu, sigma, log_kept) + 1e-12) ** 0.25
 
-    times = axis(left, mu + wait.typical / 2, jnp.hypot(wait.spread, sigma), GRID[0])
+    times = axis(left, mu + delay.typical / 2, jnp.hypot(delay.spread, sigma), GRID[0])
     return on_grid(root, times, axis(incubation, -mu, sigma, GRID[1])) ** 4 + LEAST
 
 
@@ -198,13 +205,13 @@ def _like(values: Array, nodes: Array) -> Array:
     return _at_nodes(jnp.broadcast_to(values, nodes.shape[1:]).astype(nodes.dtype))
 
 
-def seen_from_window(wait: Wait, shortest: Array, longest: Array) -> Array:
+def observed_from_window(delay: ObservationDelay, shortest: Array, longest: Array) -> Array:
     """The integral of the wait's distribution function between two numbers of days."""
-    days, weights = _rule(shortest, longest, wait.typical, wait.spread, float)
-    return (weights * wait.below(jnp.log(days))).sum(axis=0) + LEAST
+    days, weights = _rule(shortest, longest, delay.typical, delay.spread, float)
+    return (weights * delay.below(jnp.log(days))).sum(axis=0) + LEAST
 
 
-def delay_between(part: Part, shortest: Array, longest: Array) -> Array:
+def delay_between(part: DelayLaw, shortest: Array, longest: Array) -> Array:
     """The log probability of a delay in a range, taken from the tail that keeps its digits."""
     family, mu, sigma = part
     ends = jnp.log(jnp.maximum(jnp.stack([shortest, longest]), 1e-30))

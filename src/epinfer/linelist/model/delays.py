@@ -49,7 +49,11 @@ class Delay(ABC):
 
 
 @dataclass(frozen=True)
-class LogNormal(Delay):
+class LogNormalDelay(Delay):
+    """A delay whose log is normal."""
+
+    name = "lognormal"
+
     def log_density(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
         return -0.5 * ((log_days - mu) / sigma) ** 2 - (xp.log(sigma) + LOG_ROOT_TWO_PI)
 
@@ -64,7 +68,11 @@ class LogNormal(Delay):
 
 
 @dataclass(frozen=True)
-class Weibull(Delay):
+class WeibullDelay(Delay):
+    """A Weibull delay, whose log is a reversed Gumbel."""
+
+    name = "weibull"
+
     @staticmethod
     def _standard(log_days: Value, mu: Value, sigma: Value) -> Value:
         return (log_days - mu) * (math.pi / math.sqrt(6)) / sigma - np.euler_gamma
@@ -85,7 +93,10 @@ class Weibull(Delay):
 
 
 @dataclass(frozen=True)
-class Gamma(Delay):
+class GammaDelay(Delay):
+    """A gamma delay."""
+
+    name = "gamma"
     costly: ClassVar[bool] = True
 
     @staticmethod
@@ -121,21 +132,23 @@ def _trigamma(xp: Maths, x: Value) -> tuple[Value, Value]:
     return value, -(2 * (near**3).sum(-1) + r**2 + r**3 + r**4 / 2 - r**6 / 6)
 
 
-FAMILIES: dict[str, Delay] = {family.name: family for family in (LogNormal(), Gamma(), Weibull())}
+FAMILIES: dict[str, Delay] = {
+    family.name: family for family in (LogNormalDelay(), GammaDelay(), WeibullDelay())
+}
 
 
 def known_delay(given: Any) -> tuple[Delay, float, float]:
     """The family, mu and sigma of a reporting delay that the user states."""
     if isinstance(given, distributions.Continuous) and not given.truncated:
         if isinstance(given, distributions.LogNormal) and given.sdlog > 0:
-            return LogNormal(), given.meanlog, given.sdlog
+            return LogNormalDelay(), given.meanlog, given.sdlog
         if isinstance(given, distributions.Gamma | distributions.Exponential):
             shape = given.arguments.get("shape", 1.0)
             scale = given.arguments.get("scale", given.arguments.get("mean"))
             scale = 1 / given.arguments["rate"] if scale is None else scale
             if shape > 0 and scale > 0:
                 mu = special.digamma(shape) + math.log(scale)
-                return Gamma(), float(mu), math.sqrt(special.polygamma(1, shape))
+                return GammaDelay(), float(mu), math.sqrt(special.polygamma(1, shape))
     raise InputError(
         f"--report-delay must be none, or a LogNormal, Gamma or Exponential with some spread and "
         f"no truncation, such as Gamma(shape=2, scale=1.5), not {given!r}."

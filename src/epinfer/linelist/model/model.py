@@ -150,7 +150,7 @@ class LineListModel:
         if self.report_delay is not None:
             return delays.known_delay(self.report_delay)
         if "mu_rep" in values:
-            return delays.LogNormal(), values["mu_rep"], values["sigma_rep"]
+            return delays.LogNormalDelay(), values["mu_rep"], values["sigma_rep"]
         return None
 
     def knot_times(self, cases: Cases) -> np.ndarray:

@@ -12,8 +12,8 @@ import pandas as pd
 from epinfer.inference.nuts.sampler import Draws
 from epinfer.linelist.data.cases import Cases
 from epinfer.linelist.data.pseudonyms import key_table
-from epinfer.linelist.density.posterior import State
-from epinfer.linelist.density.problem import Problem
+from epinfer.linelist.density.posterior import CaseState
+from epinfer.linelist.density.problem import LineListProblem
 from epinfer.linelist.model.derived import derived_values
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.results import cautions, diagnostics, states, stored, withholding
@@ -27,8 +27,8 @@ class Outcome:
 
     model: LineListModel
     cases: Cases
-    problem: Problem
-    evaluator: Callable[[], Callable[[np.ndarray], State]]
+    problem: LineListProblem
+    evaluator: Callable[[], Callable[[np.ndarray], CaseState]]
     """Gives `states.evaluator`, which is compiled only if it is needed."""
     run: Draws
 
@@ -156,7 +156,7 @@ class Outcome:
         return stored.flattened(self.posterior, self.model.fixed(self.cases))
 
     @cached_property
-    def _state(self) -> State:
+    def _state(self) -> CaseState:
         return self.evaluator()(np.concatenate(self.run.thinned))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.linelist.data.cases import Cases, as_dates
-from epinfer.linelist.density.problem import Problem
+from epinfer.linelist.density.problem import LineListProblem
 from epinfer.linelist.model.model import LineListModel
 from epinfer.results.bands import QUANTILES
 
@@ -16,7 +16,7 @@ def rt_table(
     model: LineListModel,
     cases: Cases,
     values: dict[str, np.ndarray],
-    problem: Problem,
+    problem: LineListProblem,
     last: float,
 ) -> pd.DataFrame:
     """R for an onset at the start of each day. It is empty after the day `last`."""

@@ -9,30 +9,30 @@ from jax import Array, lax
 
 from epinfer.inference.nuts.compiling import compiled
 from epinfer.linelist.data.cases import Cases
-from epinfer.linelist.density.posterior import State, evaluate
-from epinfer.linelist.density.problem import Problem, Structure
+from epinfer.linelist.density.posterior import CaseState, evaluate
+from epinfer.linelist.density.problem import DensityStructure, LineListProblem
 
 BATCH = 20
 
 
-def _evaluate_each(structure: Structure, positions: Array, data: dict) -> State:
+def _evaluate_each(structure: DensityStructure, positions: Array, data: dict) -> CaseState:
     return lax.map(lambda position: evaluate(structure, position, data), positions)
 
 
-def evaluator(problem: Problem) -> Callable[[np.ndarray], State]:
+def evaluator(problem: LineListProblem) -> Callable[[np.ndarray], CaseState]:
     """Compile a function from positions to their states, with nothing interpolated."""
     structure, shape = problem.structure._replace(by_grid=False), (BATCH, len(problem.start))
     run = compiled(_evaluate_each, structure, np.empty(shape), problem.data)
 
-    def states(positions: np.ndarray) -> State:
+    def states(positions: np.ndarray) -> CaseState:
         batches = np.resize(positions, (math.ceil(len(positions) / BATCH), *shape))
         parts = zip(*(run(batch, problem.data) for batch in batches), strict=True)
-        return State(*(np.concatenate(part)[: len(positions)] for part in parts))
+        return CaseState(*(np.concatenate(part)[: len(positions)] for part in parts))
 
     return states
 
 
-def _groups(state: State, problem: Problem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _groups(state: CaseState, problem: LineListProblem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each group: the rows that each assignment chooses, and its probability by draw."""
     if choices := problem.data.get("choices"):
         for number in np.flatnonzero(choices["used"]):
@@ -43,7 +43,7 @@ def _groups(state: State, problem: Problem) -> Iterator[tuple[np.ndarray, np.nda
 
 
 def sources(
-    state: State, problem: Problem, cases: Cases, chains: int
+    state: CaseState, problem: LineListProblem, cases: Cases, chains: int
 ) -> tuple[pd.DataFrame, float]:
     """The probability of each candidate source, and the most that two chains differ on one."""
     case, source = problem.data["case"], problem.data["source"]
@@ -58,7 +58,7 @@ def sources(
 
 
 def state_table(
-    state: State, draws: np.ndarray, problem: Problem, cases: Cases, seed: int
+    state: CaseState, draws: np.ndarray, problem: LineListProblem, cases: Cases, seed: int
 ) -> pd.DataFrame:
     """One row for each draw and case, from which forecasts start. Sources are drawn here."""
     n, rng, each = len(cases), np.random.default_rng([seed, 1]), np.arange(len(draws))[:, None]

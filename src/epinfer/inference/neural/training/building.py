@@ -38,7 +38,7 @@ MOST_CHANNELS = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class TrainingSettings:
     """The settings of `train`, which describes them."""
 
     simulations: int | None = None
@@ -99,7 +99,7 @@ def train(
         executor: A Dask `Client` or an `Executor`, to run a black box's simulations.
         progress: Whether to show progress on standard error, or a function to report it to.
     """
-    recipe = Recipe(
+    settings = TrainingSettings(
         simulations=simulations,
         estimator=estimator,
         members=members,
@@ -115,14 +115,14 @@ def train(
         source, like = prepare(source, like, covariates), None  # type: ignore[assignment]
     where = placed(device, executor)
     with reporting(progress) as report:
-        return build(source, like, priors, recipe, choose_seed(seed), threads, report, where)
+        return build(source, like, priors, settings, choose_seed(seed), threads, report, where)
 
 
 def build(
     source: Any,
     like: Any,
     priors: Any,
-    recipe: Recipe,
+    settings: TrainingSettings,
     seed: int,
     threads: int | None,
     progress: Progress,
@@ -132,9 +132,9 @@ def build(
     _check_device(device)
     began, threads = time.monotonic(), thread_count(threads)
     simulating, learning = np.random.default_rng([seed, 1]).spawn(2)
-    made = _simulate(source, priors, recipe.simulations, simulating, threads, progress, device)
+    made = _simulate(source, priors, settings.simulations, simulating, threads, progress, device)
     batch = made.succeeded()
-    cells = _layout(batch, _with_gaps(batch, like, recipe.missing, simulating), recipe.series)
+    cells = _layout(batch, _with_gaps(batch, like, settings.missing, simulating), settings.series)
     prior, features = batch.design.prior, Features.learn(cells)
     x, novelty = features(cells), Novelty.learn(cells, features)
 
@@ -143,16 +143,16 @@ def build(
     from epinfer.inference.neural.training.descent import Descent  # These import JAX.
     from epinfer.inference.neural.training.trainer import Trainer, choose_architecture
 
-    estimator = recipe.estimator or ("mdn" if isinstance(source, Problem) else "flow")
+    estimator = settings.estimator or ("mdn" if isinstance(source, Problem) else "flow")
     plan = choose_architecture(estimator, len(prior.names), x.shape)
-    descent = Descent(plan, x, recipe.effort, device_name(device))
+    descent = Descent(plan, x, settings.effort, device_name(device))
     trainer = Trainer(descent, batch.z, learning, threads, progress)
     compiling = batch.compile_seconds + time.monotonic() - loading
-    trained = trainer.train(Coordinates.learn(prior, batch.z, plan.features), recipe.members)
+    trained = trainer.train(Coordinates.learn(prior, batch.z, plan.features), settings.members)
 
     held = batch.z[: descent.held]
     used = replace(
-        recipe,
+        settings,
         simulations=len(made.z),
         estimator=estimator,
         members=len(trained.ensemble.members),

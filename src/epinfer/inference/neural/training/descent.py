@@ -92,14 +92,14 @@ class Descent:
             weights["head"][means, -1] = rng.normal(0, spread, plan.components * plan.parameters)
         return weights
 
-    def _settings(self, run: int) -> soap.Settings:
+    def _settings(self, run: int) -> soap.Hyperparameters:
         runs = self.checks * self.runs_between_checks
         # The long quiet end lets go of the broad tails that guard against the steps' own noise.
         rate = RATE * min(1.0, (1 - run / runs) / 0.7) ** 3
         forgetting = min(10 / (runs * soap.STEPS), 0.02)
         penalty = (SERIES_PENALTY if self.plan.summaries else PENALTY) / len(self.x)
         values = run * soap.STEPS, rate, penalty, forgetting
-        return soap.Settings(*np.array(values, "f4"))
+        return soap.Hyperparameters(*np.array(values, "f4"))
 
 
 def tame_mean(log_densities: np.ndarray) -> float:

@@ -40,7 +40,7 @@ class Layer(NamedTuple):
 State = dict[str, Layer]
 
 
-class Settings(NamedTuple):
+class Hyperparameters(NamedTuple):
     """What may change from one run of steps to the next."""
 
     done: Array
@@ -65,7 +65,7 @@ def compiled_steps(plan: Architecture, batch: int, device: str = "cpu") -> Any:
     weights = {name: np.zeros((o, i + 1), "f4") for name, (o, i) in all_shapes(plan).items()}
     u = jax.ShapeDtypeStruct((STEPS, batch, plan.parameters), "f4")
     x = jax.ShapeDtypeStruct((STEPS, batch, plan.times, plan.features), "f4")
-    settings = Settings(*np.zeros(4, "f4"))
+    settings = Hyperparameters(*np.zeros(4, "f4"))
     # The formulas broadcast and mix types freely, whatever strictness the user asks of JAX.
     with (
         compile_cache(device),
@@ -86,7 +86,7 @@ def with_new_bases(state: State) -> State:
     return turned
 
 
-def _run(plan: Architecture, state: State, settings: Settings, u: Array, x: Array) -> State:
+def _run(plan: Architecture, state: State, settings: Hyperparameters, u: Array, x: Array) -> State:
     def loss(weights: Weights, u: Array, x: Array) -> Array:
         context = encode(jnp, plan, weights, x.T)
         surprise = -ESTIMATORS[plan.estimator].training_score(jnp, plan, weights, context, u.T)
@@ -108,7 +108,7 @@ def _run(plan: Architecture, state: State, settings: Settings, u: Array, x: Arra
     return jax.lax.scan(step, state, (counts, u, x))[0]
 
 
-def _update(layer: Layer, slope: Array, count: Array, settings: Settings) -> Layer:
+def _update(layer: Layer, slope: Array, count: Array, settings: Hyperparameters) -> Layer:
     momentum = MOMENTUM * layer.momentum + (1 - MOMENTUM) * slope
     squares = SQUARE_MEMORY * layer.squares + (1 - SQUARE_MEMORY) * _rotate(slope, layer.bases) ** 2
     size = jnp.sqrt(squares / (1 - SQUARE_MEMORY**count)) + 1e-8

@@ -11,10 +11,10 @@ import numpy as np
 
 from epinfer.distributions import Prior
 from epinfer.inference.proposals.mixture import Mixture, distinct, fit_mixture
-from epinfer.inference.proposals.transforms import Bend, LogScale
+from epinfer.inference.proposals.transforms import LogScale, QuadraticShear
 
 WIDE_SHARE = 0.2
-REFUGE_SHARE = 0.03
+DEFENSIVE_SHARE = 0.03
 MOST_ROUNDS = 8
 """Of importance sampling, in search of `points_wanted`."""
 
@@ -28,7 +28,7 @@ class Proposal(Protocol):
 
 
 @dataclass(frozen=True)
-class Blend:
+class MixtureProposal:
     """A mixture of proposals."""
 
     parts: tuple[Proposal, ...]
@@ -56,29 +56,29 @@ class FromPrior:
 
 
 @dataclass(frozen=True)
-class Straightened:
+class WarpedMixture:
     """A mixture in straightened logs. A draw is NaN where it falls out of bounds."""
 
     scale: LogScale
-    bend: Bend
+    shear: QuadraticShear
     mixture: Mixture
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        return self.scale.to_z(self.bend.restore(self.mixture.sample(n, rng)))
+        return self.scale.to_z(self.shear.unwarp(self.mixture.sample(n, rng)))
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
         logs, log_jacobian = self.scale.from_z(z)
-        return self.mixture.log_density(self.bend.straighten(logs)) + log_jacobian
+        return self.mixture.log_density(self.shear.warp(logs)) + log_jacobian
 
 
-class Outline(NamedTuple):
+class FittedMixtures(NamedTuple):
     """The shape of some points, fitted twice, as each way misses tails that the other reaches."""
 
     plain: Mixture
     """In unconstrained coordinates."""
-    straight: Mixture
-    """In logs, straightened by `bend`."""
-    bend: Bend
+    warped: Mixture
+    """In logs, straightened by `shear`."""
+    shear: QuadraticShear
 
     @classmethod
     def fit(
@@ -88,33 +88,35 @@ class Outline(NamedTuple):
         weights: np.ndarray | None,
         rng: np.random.Generator,
         fallback: np.ndarray,
-    ) -> "Outline":
+    ) -> "FittedMixtures":
         """`fallback` is a covariance to lean on when the points are too few to give one."""
         z, weights = distinct(z, weights, rng)
         plain, scale = fit_mixture(z, weights, rng, fallback), LogScale(prior)
         logs = scale.from_z(z)[0]
-        bend = Bend.fit(logs, weights)
+        shear = QuadraticShear.fit(logs, weights)
         spread = np.cov(scale.from_z(plain.sample(200, rng))[0].T)
-        return cls(plain, fit_mixture(bend.straighten(logs), weights, rng, spread), bend)
+        return cls(plain, fit_mixture(shear.warp(logs), weights, rng, spread), shear)
 
-    def proposal(self, prior: Prior, refuge: Proposal | None = None) -> Blend:
-        """Half from each mixture, and a little of `refuge`, or the prior, for anywhere else."""
-        straight = Straightened(LogScale(prior), self.bend, self.straight.widened(WIDE_SHARE))
-        parts = self.plain.widened(WIDE_SHARE), straight, refuge or FromPrior(prior)
-        half = (1 - REFUGE_SHARE) / 2
-        return Blend(parts, (half, half, REFUGE_SHARE))
+    def proposal(self, prior: Prior, defensive: Proposal | None = None) -> MixtureProposal:
+        """Half from each mixture, and a little of `defensive`, or the prior, for anywhere else."""
+        warped = WarpedMixture(LogScale(prior), self.shear, self.warped.widened(WIDE_SHARE))
+        parts = self.plain.widened(WIDE_SHARE), warped, defensive or FromPrior(prior)
+        half = (1 - DEFENSIVE_SHARE) / 2
+        return MixtureProposal(parts, (half, half, DEFENSIVE_SHARE))
 
 
 def points_wanted(parameters: int) -> int:
-    """The effective points that fix an `Outline` well, tails included."""
+    """The effective points that fix an `FittedMixtures` well, tails included."""
     return 15 * parameters**2
 
 
-def with_tails(core: Proposal, prior: Prior, rng: np.random.Generator) -> Blend:
+def with_tails(core: Proposal, prior: Prior, rng: np.random.Generator) -> MixtureProposal:
     """Add a wide Student's t for the tails, and a little of the prior for anywhere else."""
     z = core.sample(1000, rng)
     covariance = np.atleast_2d(np.cov(z.T))
     covariance += np.diag(1e-9 * np.diag(covariance) + 1e-20)
     stretch = 1 + 1.2 / math.sqrt(z.shape[1])
     wide = Mixture(np.ones(1), z.mean(0)[None], stretch * np.linalg.cholesky(covariance)[None])
-    return Blend((core, wide, FromPrior(prior)), (0.9 - REFUGE_SHARE, 0.1, REFUGE_SHARE))
+    return MixtureProposal(
+        (core, wide, FromPrior(prior)), (0.9 - DEFENSIVE_SHARE, 0.1, DEFENSIVE_SHARE)
+    )
