@@ -194,6 +194,7 @@ def cost(bench):
             bench.epinfer(*words, "--seed", 1, "--no-report", "--out", out, cache=cache)
             seconds = json.loads((out / "run.json").read_text())["seconds"]
             checks = seconds.pop("checks")
+            seconds.pop("states", None)
             row += [sum(seconds.values()), checks]
             met[start] &= checks < max(1, row[-2] / 10)
         rows.append(row)

@@ -27,6 +27,7 @@ def fit(
     threads: int | None = None,
     device: str = "cpu",
     executor: Any = None,
+    states: bool = True,
     progress: bool | Progress = True,
     **options: Any,
 ) -> Fit:
@@ -38,6 +39,7 @@ def fit(
         method: For a `Model`, "pmcmc" (the default), "npe" or "npe-is"; for a `Simulator`, "npe".
         device: "cpu" or "gpu".
         executor: A Dask `Client` or an `Executor`, to run filters or a black box's simulations.
+        states: Whether to keep the bands of hidden states, or a line list's short forecast.
         progress: Whether to show progress on standard error, or a function to report it to.
         options: The method's own settings.
     """
@@ -51,7 +53,7 @@ def fit(
     with reporting(progress) as report:
         made = run(model, data, seed=choose_seed(seed), threads=threads, progress=report, **options)
         report("Checking the fit", None)
-        return checks.check_fit(made, threads=threads)
+        return checks.check_fit(made, threads=threads, states=states)
 
 
 def load(path: str | os.PathLike) -> "Fit | neural.Network | checks.Study":

@@ -1,11 +1,14 @@
 """Fits made by hand, which need no sampling, and a reader of pages."""
 
 import re
+from contextlib import contextmanager
 from html.parser import HTMLParser
+from unittest import mock
 
 import numpy as np
 
 import epinfer as ei
+from epinfer.engine.filter.bootstrap import Filters
 from epinfer.series import prepare
 
 HOSTILE = '<script>alert("$x^$")</script>'
@@ -53,6 +56,17 @@ def read(result):
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert not re.search(r"@import|url\((?!#)", html)
     return page
+
+
+@contextmanager
+def without_computing():
+    """Any filter, simulation, forecast or draw from a prior needs one of these."""
+    refuse = {"side_effect": AssertionError("A report computed something.")}
+    with (
+        mock.patch("numpy.random.default_rng", **refuse),
+        mock.patch.object(Filters, "run", **refuse),
+    ):
+        yield
 
 
 def drawn(ax, label):

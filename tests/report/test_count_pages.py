@@ -10,7 +10,6 @@ from report.made import HOSTILE, count_fit, drawn, read
 from scipy import stats
 
 import epinfer as ei
-from epinfer.report.pages import effort
 
 CENTRES = {"beta": 2.1, "gamma": 0.88}
 
@@ -22,18 +21,14 @@ def fit():
     return count_fit(SIR, data.rename(columns={"week": HOSTILE}), CENTRES)
 
 
-@pytest.fixture(autouse=True)
-def few_paths(monkeypatch):
-    monkeypatch.setattr(effort, "MOST_PATHS", effort.FEWEST_PATHS)
-
-
 def test_a_fit_opens_with_its_answer(fit):
     page = read(fit)
     low, middle, high = np.quantile(fit.draws["R0"], [0.025, 0.5, 0.975])
     assert f"puts R0 at {middle:.2f} (95% interval {low:.2f} to {high:.2f})" in page.text
     assert "reports, 5 Nov 2023 to 17 Mar 2024" in page.text
-    assert page.headings[:8] == [
+    assert page.headings[:9] == [
         "Every check passed",
+        "Fitted path",
         "Estimates",
         "Data and predictions",
         "Data and simulations",
@@ -53,18 +48,17 @@ def test_a_failure_leads_the_page_and_its_forecast(fit):
         assert page.text.count(f"{HOSTILE} Raise --max-seconds.") == 1
 
 
-def test_a_model_that_misses_the_data_is_flagged(monkeypatch):
-    monkeypatch.setattr(effort, "FEWEST_PATHS", 10**6)
+def test_a_model_that_misses_the_data_is_flagged():
     page = read(count_fit(SIR, REPORTS_FILE, {"beta": 0.7, "gamma": 2}))
     assert page.headings[0] == "Use with care"
     assert "reports: total is higher" in page.text
-    assert "Too slow to draw for a report" in page.text
 
 
 def test_a_fit_that_was_never_checked_says_so(fit):
     page = read(replace(fit, seconds={}, passed=(), outputs={}))
     assert page.headings[0] == "Use with care"
     assert "has not been checked" in page.text
+    assert "This fit holds none. The command epinfer states draws them" in page.text
 
 
 def test_a_neural_fit_is_called_approximate_and_shows_no_chains():
@@ -72,7 +66,7 @@ def test_a_neural_fit_is_called_approximate_and_shows_no_chains():
     assert page.headings[0] == "Use with care"
     assert "approximation" in page.text
     assert "R-hat" not in page.text
-    assert "from 60 paths" in page.text
+    assert "From 400 paths" in page.text
 
 
 def test_a_black_box_with_odd_names_and_values():

@@ -4,12 +4,13 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 import pytest
-from report.made import HOSTILE, drawn, read
+from report.made import HOSTILE, drawn, read, without_computing
 from scipy import stats
 
 import epinfer as ei
 from epinfer import linelist
 from epinfer.linelist.results.spread import shares_behind
+from epinfer.report.pages.outlines import outline_of
 
 TABLE = pd.read_csv(files("epinfer") / "examples" / "linelist_simulated.csv")
 AS_OF = "2020-02-11"
@@ -30,7 +31,8 @@ def fit():
 
 
 def test_the_page_has_every_part_and_no_unused_column(fit):
-    page = read(fit)
+    with without_computing():
+        page = read(fit)
     assert f"{len(TABLE)} cases, as of 11 Feb 2020" in page.text
     assert f"mean incubation is {np.median(fit.posterior['incubation_mean']):.1f} days" in page.text
     assert "on 11 Feb 2020, the last date that the data inform" in page.text
@@ -44,12 +46,20 @@ def test_the_page_has_every_part_and_no_unused_column(fit):
     assert " ward" not in page.text
 
 
+def test_a_fit_without_its_forecast_says_how_to_add_it(fit):
+    kept = {name: fit.tables[name] for name in ("cases", "states")}
+    bare = replace(fit, tables=kept)
+    assert "check_fit adds them" in read(bare).text
+    again = ei.check_fit(bare)
+    assert all(again.tables[x].equals(fit.tables[x]) for x in ("prior", "spread", "forecast"))
+
+
 def test_stretches_that_rest_on_the_prior_are_marked_and_never_quoted(fit):
     rt = fit.outputs["rt"].assign(prior_driven=lambda x: x["date"] >= "2020-02-05")
     marked = replace(fit, outputs={"rt": rt})
     shade = drawn(ei.report.reproduction_number(marked), "Rests on the prior")
     assert (shade.get_x(), shade.get_width()) == (day("2020-02-05") - 0.5, 7)
-    answer = ei.report.outlines.outline_of(marked).answer
+    answer = outline_of(marked).answer
     assert f"R was {rt.set_index('date')['median']['2020-02-04']:.1f}" in answer
     assert "on 4 Feb 2020" in answer
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.checks import priors
+from epinfer.checks.describing import describe_fit
 from epinfer.checks.findings import Findings, with_findings
 from epinfer.checks.predictive import one_step
 from epinfer.checks.predictive.checking import posterior_predictive
@@ -29,21 +30,25 @@ UNCHECKED = "The model was not checked against the data"
 Check = Callable[[], Findings]
 
 
-def check_fit(fit: Fit | str | os.PathLike, *, threads: int | None = None) -> Fit:
+def check_fit(
+    fit: Fit | str | os.PathLike, *, threads: int | None = None, states: bool = True
+) -> Fit:
     """The fit with its verdict: whether the model fits the data, and the data inform the answer.
 
     `fit` does this itself. It is for fits that a trained network or an earlier version made.
     """
     fit = fit if isinstance(fit, Fit) else load(fit)
-    if fit.checked or interrupted(fit.diagnostics, fit.failures):
+    if interrupted(fit.diagnostics, fit.failures):
         return fit
+    if fit.checked:
+        return describe_fit(fit, threads, states)
     began = time.monotonic()
     try:
         found = [_attempted(check) for check in _checks(fit, threads)]
     except KeyboardInterrupt:  # The draws are finished, and must not be lost.
         return fit
     seconds = {**fit.seconds, "checks": time.monotonic() - began}
-    return replace(with_findings(fit, found), seconds=seconds)
+    return describe_fit(replace(with_findings(fit, found), seconds=seconds), threads, states)
 
 
 def _attempted(check: Check) -> Findings:

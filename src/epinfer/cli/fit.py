@@ -24,6 +24,7 @@ def fit(
     out: options.Out,
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
+    no_states: Annotated[bool, Option("--no-states", help="Do not draw hidden states.")] = False,
     method: Annotated[str, Option(metavar="pmcmc|npe|npe-is", help="How to fit.")] = "pmcmc",
     settings: options.Set = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Fit each group in a column.")] = None,
@@ -86,6 +87,7 @@ def fit(
         effort=effort,
         network=network,
         verify=False if no_verify else None,
+        states=False if no_states else None,
     )
     chosen |= {"method": method, "seed": seed, "threads": threads, "device": device}
     chosen["executor"] = options.cluster(scheduler)

@@ -23,8 +23,8 @@ AIM = 0.01
 """What is unreached lies some 2 sds out, so this leaves a bias of about 0.02 sd."""
 
 
-class Chosen(NamedTuple):
-    """Each chain's last filter."""
+class ChosenFilters(NamedTuple):
+    """The last filter of each chain."""
 
     keys: np.ndarray
     log_likelihoods: np.ndarray
@@ -39,7 +39,7 @@ def choose_filters(
     rng: np.random.Generator,
     progress: Progress,
     most_work: float = MOST_WORK,
-) -> Chosen:
+) -> ChosenFilters:
     """Run a chain for each row of parameters, until less than `AIM` is unreached."""
     n, work = len(thetas), len(thetas) * particles * filters.problem.particle_work
     keys, logs = new_keys(rng, n), np.full(n, -np.inf)
@@ -68,7 +68,7 @@ def choose_filters(
             share = unreached(np.array(seen)) if stochastic else 0.0
             waiting = stochastic and planned < PATIENT_STEPS and logs.min() == -np.inf
             if (share <= AIM and not waiting) or planned >= most:
-                return Chosen(keys, logs, share)
+                return ChosenFilters(keys, logs, share)
             planned = int(min(1.4 * planned, most))
 
 

@@ -1,12 +1,13 @@
 """`states`: what happened out of sight, drawn jointly with a fit's parameters."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from epinfer.counts.paths import Paths
 from epinfer.counts.simulation import as_integers, named_columns
-from epinfer.counts.smoothing import choose_filters
+from epinfer.counts.smoothing import MOST_WORK, USUAL_STEPS, choose_filters
 from epinfer.engine.filter.ancestry import Tracer
 from epinfer.engine.simulator import check_size
 from epinfer.errors import InputError
@@ -14,14 +15,19 @@ from epinfer.inference.particle_count import FEWEST_PARTICLES, choose_particles
 from epinfer.inference.target import Target
 from epinfer.model.graph.nodes import Key
 from epinfer.results import Fit
+from epinfer.results.bands import bands
 from epinfer.series import Problem, restore
-from epinfer.system.progress import Progress, reporting
+from epinfer.system.progress import Progress, reporting, silent
 from epinfer.system.runtime import choose_seed, whole_number
 
 MOST_UNREACHED = 0.08
 PATHS, FEWEST_PATHS, MOST_PATHS = 1000, 250, 1_000_000
 USUAL_WORK = 600_000_000
 """Paths x particles x `Problem.particle_work`, past which a default takes fewer paths."""
+FEWEST_KEPT, MOST_KEPT = 48, 400
+SHARE_OF_FIT, SLIGHT_WORK = 0.1, 500_000_000
+"""A fit's own states take this share of its filters, or this work (about a second) if more."""
+FILTERS_PER_PATH = USUAL_STEPS + 2
 
 
 class Traced(NamedTuple):
@@ -31,6 +37,7 @@ class Traced(NamedTuple):
     values: dict[Key, np.ndarray]
     draws: int
     particles: int
+    exact: bool
     cautions: tuple[str, ...]
     failures: tuple[str, ...]
 
@@ -44,23 +51,37 @@ def states(
     threads: int | None = None,
     progress: bool | Progress = True,
 ) -> Paths:
-    """Paths of every state, flow and [define] value given all the data, one for each of `draws`
-    posterior draws. The observed columns hold fresh data drawn along each path.
+    """Draw paths of every state, flow and [define] value given all the data.
+
+    Each path goes with one posterior draw, and its observed columns hold fresh data drawn along
+    it. The fit's own `outputs["states"]` has the bands of fewer such paths.
 
     Args:
-        draws: Default: 1,000, or as few as 250 where filters are costly.
+        fit: The fit of a count model.
+        draws: How many paths. Default: 1,000, or as few as 250 where filters are costly.
+        particles: Particles in each filter. Default: enough, by measure.
+        seed: Makes the paths repeatable. Default: a fresh one, which the result records.
+        threads: Cores to use. Default: all.
+        progress: Whether to show progress on standard error, or a function to report it to.
+
+    Returns:
+        The paths, whose `summary()` gives bands and whose `values` are shaped (path, time).
+
+    Example:
+        >>> paths = ei.states(fit, draws=50, seed=1, progress=False)
+        >>> paths.values["I"].shape
+        (50, 20)
     """
     problem, seed = problem_of(fit), choose_seed(seed)
     least, most = (FEWEST_PATHS, PATHS) if draws is None else (draws, draws)
     with reporting(progress) as shown:
         rng = np.random.default_rng(seed)
         traced = trace(fit, problem, (least, most), particles, rng, threads, shown)
-    recorded = [traced.values[key] for key in problem.model.dynamics.recordable]
     return Paths(
         kind="states",
         time_name=problem.counts.times.name,
         times=table_times(problem),
-        values=named_columns(problem.model, np.stack(recorded, axis=2)),
+        values=_named_values(problem, traced),
         parameters=traced.fitted,
         seed=seed,
         settings={"draws": traced.draws, "particles": traced.particles},
@@ -71,13 +92,47 @@ def states(
     )
 
 
+def describe(fit: Fit, threads: int | None = None) -> Fit:
+    """Add the bands of hidden paths to a fit, as the output `states`.
+
+    Work is counted and not timed, so a seed gives one result. It is paths that give way to the
+    cost and never particles, as too few of those would bias the bands.
+    """
+    if "states" in fit.outputs:
+        return fit
+    problem, rng = problem_of(fit), np.random.default_rng(fit.seed)
+    slight = SLIGHT_WORK // (problem.particle_work * FILTERS_PER_PATH)  # Paths x particles.
+    if not (particles := fit.settings.get("particles")):
+        particles = steady_particles(fit, Target(problem, threads), rng, slight // FEWEST_KEPT)
+    particles = max(particles, FEWEST_PARTICLES)
+    paid = fit.diagnostics.get("filters", 0) / FILTERS_PER_PATH
+    if not fit.ok and max(paid, slight / particles) < FEWEST_KEPT:
+        return fit  # It gave up early, and this would take longer than it was given.
+    # What a GPU or a cluster ran is no measure of what this machine can.
+    share = SHARE_OF_FIT * paid * (fit.settings.get("device", "cpu") == "cpu")
+    draws = int(np.clip(max(share, slight / particles), FEWEST_KEPT, MOST_KEPT))
+    traced = trace(fit, problem, (draws, draws), particles, rng, threads, silent, most_work=0)
+    table = bands(problem.counts.times.name, table_times(problem), _named_values(problem, traced))
+    paths = len(next(iter(traced.fitted.values())))
+    made = {"paths": paths, "particles": particles, "exact": traced.exact}
+    diagnostics = {**fit.diagnostics, "states": made}
+    return replace(fit, outputs={**fit.outputs, "states": table}, diagnostics=diagnostics)
+
+
+def _named_values(problem: Problem, traced: Traced) -> dict[str, np.ndarray]:
+    recorded = [traced.values[key] for key in problem.model.dynamics.recordable]
+    return named_columns(problem.model, np.stack(recorded, axis=2))
+
+
 def problem_of(fit: Fit) -> Problem:
+    """Rebuild the model and data of a count model's fit."""
     if not isinstance(fit, Fit) or fit.model.get("kind") != "counts" or "data" not in fit.tables:
         raise InputError("This needs the fit of a count model, as `epinfer fit` makes.")
     return restore(fit.model, fit.tables)
 
 
 def table_times(problem: Problem) -> np.ndarray:
+    """Return the times of the rows, as a table shows them."""
     times = problem.timeline.times
     return times if problem.timeline.dated else as_integers(times)
 
@@ -90,9 +145,12 @@ def trace(
     rng: np.random.Generator,
     threads: int | None,
     progress: Progress,
+    most_work: float = MOST_WORK,
 ) -> Traced:
-    """A path for each of some draws, spread evenly over the chains: as many within `limits` as
-    are affordable."""
+    """Draw a path for each of as many draws within `limits` as are affordable.
+
+    The draws are spread evenly over the chains.
+    """
     least, most = (whole_number("draws", n, most=MOST_PATHS) for n in limits)
     prior = problem.parameters.prior
     pooled = {name: fit.posterior[name].ravel() for name in prior.names}
@@ -104,7 +162,9 @@ def trace(
     fitted = {name: column[rows] for name, column in pooled.items()}
     thetas, tracer = problem.parameters.complete(fitted, draws), Tracer(problem, threads)
     check_size(draws, len(problem.values) * len(tracer.filters.kernel.layout.carried))
-    keys, logs, unreached = choose_filters(tracer.filters, thetas, particles, rng, progress)
+    keys, logs, unreached = choose_filters(
+        tracer.filters, thetas, particles, rng, progress, most_work
+    )
     if not (kept := logs > -np.inf).any():
         raise InputError("No posterior draw could produce the data. Fit the model again.")
     values = tracer.draw(thetas[kept], particles, keys[kept], rng)
@@ -117,15 +177,17 @@ def trace(
         "towards what the model expected, and away from surprising rows. Raise --particles."
     )
     fitted = {name: column[kept] for name, column in fitted.items()}
-    failures += [unmixed] * (unreached > MOST_UNREACHED)
-    return Traced(fitted, values, draws, particles, (*cautions,), (*failures,))
+    exact = unreached <= MOST_UNREACHED
+    failures += [unmixed] * (not exact)
+    return Traced(fitted, values, draws, particles, exact, (*cautions,), (*failures,))
 
 
-def steady_particles(fit: Fit, target: Target, rng: np.random.Generator) -> int:
-    """Enough particles for the fit's posterior, by measure, as the fit may have been given few."""
+def steady_particles(
+    fit: Fit, target: Target, rng: np.random.Generator, most: float = np.inf
+) -> int:
+    """Measure how many particles the posterior needs, as the fit may have been given few."""
     if not target.problem.model.dynamics.stochastic:
         return FEWEST_PARTICLES
     z = target.prior.unconstrain({name: fit.posterior[name].ravel() for name in target.prior.names})
-    return choose_particles(
-        target, z, rng, max(fit.settings.get("particles") or 0, FEWEST_PARTICLES)
-    )
+    least = max(fit.settings.get("particles") or 0, FEWEST_PARTICLES)
+    return int(min(choose_particles(target, z, rng, least, lambda n: n <= most), most))

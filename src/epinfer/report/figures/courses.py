@@ -61,36 +61,41 @@ def _predictions(fit: Fit, quantity: str | None) -> tuple[str, pd.DataFrame]:
     return name, table[table["quantity"] == name]
 
 
-def course(paths: Paths, quantity: str | None = None, ax: Axes | None = None) -> Axes:
+def course(source: Fit | Paths, quantity: str | None = None, ax: Axes | None = None) -> Axes:
     """One quantity of `states` or `forecast` over time, with any data on it."""
-    name, new, ax = axes.chosen(quantity, paths.values, "quantity"), ax is None, style.axes(ax)
-    table, ahead = bands_of(paths)[name], paths.kind == "forecast"
-    times, values = observed(paths, name)
+    tables, new, ax = bands_of(source), ax is None, style.axes(ax)
+    name = axes.chosen(quantity, tables, "quantity")
+    table, ahead = tables[name], isinstance(source, Paths) and source.kind == "forecast"
+    x, fit = table.iloc[:, 0].to_numpy(), source if isinstance(source, Fit) else source.fit
+    times, values = _observed(fit, name, ahead)
     # Between its data, a column may hold part of a count that is still accumulating.
-    rows = np.isin(paths.times, times) | ahead | (not len(times))
-    axes.band(ax, paths.times[rows], table[rows], style.RED if ahead else style.BLUE)
+    rows = np.isin(x, times) | ahead | (not len(times))
+    axes.band(ax, x[rows], table[rows], style.RED if ahead else style.BLUE)
     if len(times):
-        recent = slice(-max(PAST_ROWS, 3 * len(paths.times)) if ahead else 0, None)
+        recent = slice(-max(PAST_ROWS, 3 * len(x)) if ahead else 0, None)
         axes.dots(ax, times[recent], values[recent])
     scale = axes.tame(ax, table)
-    axes.value_ticks(ax, paths.values[name].dtype.kind == "i")
-    label = axes.time_ticks(ax, paths.times, paths.time_name)
-    return axes.finish(ax, name, label, scale, new)
+    axes.value_ticks(ax, _whole(table["upper_95"]))
+    return axes.finish(ax, name, axes.time_ticks(ax, x, table.columns[0]), scale, new)
 
 
-def observed(paths: Paths, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """The times and values of a column of the fitted data, if the quantity is one."""
-    if paths.fit is None or name not in (data := paths.fit.tables["data"]).columns[1:]:
+def _observed(fit: Fit | None, name: str, ahead: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the times and values of a column of the fitted data, if the quantity is one."""
+    if fit is None or name not in (data := fit.tables["data"]).columns[1:]:
         return np.empty(0), np.empty(0)
-    if paths.kind == "forecast" and paths.fit.model["reading"]["gaps"].get(name) == "accumulated":
+    if ahead and fit.model["reading"]["gaps"].get(name) == "accumulated":
         return np.empty(0), np.empty(0)  # Each holds several intervals, and a forecast only one.
     data = data.dropna(subset=name)
     return data.iloc[:, 0].to_numpy(), data[name].to_numpy()
 
 
 @lru_cache(maxsize=1)
-def bands_of(paths: Paths) -> dict[str, pd.DataFrame]:
-    return dict(iter(paths.summary().groupby("quantity", sort=False)))
+def bands_of(source: Fit | Paths) -> dict[str, pd.DataFrame]:
+    """Return each quantity's bands over time: those of some paths, or a fit's own."""
+    table = source.outputs.get("states") if isinstance(source, Fit) else source.summary()
+    if table is None:
+        raise InputError("This fit holds no hidden states. check_fit adds them to a count model's.")
+    return dict(iter(table.groupby("quantity", sort=False)))
 
 
 def _whole(values: pd.Series) -> bool:

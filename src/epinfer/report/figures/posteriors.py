@@ -5,7 +5,6 @@ from itertools import combinations, cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from epinfer.checks.priors import prior_draws
 from epinfer.report.figures import axes, style
 from epinfer.results import Fit
 
@@ -15,12 +14,13 @@ MOST_DOTS, MOST_STEPS, MOST_CHAINS = 1500, 250, 6
 def prior_and_posterior(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axes:
     """A quantity's posterior over its prior, on one scale: the gap is what the data taught."""
     name, new, ax = axes.chosen(parameter, scalars(fit), "parameter"), ax is None, style.axes(ax)
-    draws, prior = _finite(fit.posterior[name]), _finite(prior_draws(fit).get(name, np.empty(0)))
+    kept = fit.tables.get("prior", {})
+    draws, prior = _finite(fit.posterior[name]), _finite(np.array(kept.get(name, ())))
     edges = style.histogram_edges(ax, draws, marks=_reach(draws, prior))
     if len(prior):
         # Wider bins even out the few prior draws that fall under a narrow posterior.
         inside = np.histogram(prior, edges)[0].sum()
-        bins = int(np.clip(inside // 600, 1, len(edges) - 1))
+        bins = int(np.clip(inside // 400, 1, len(edges) - 1))
         cuts = np.arange(bins + 1) * (len(edges) - 1) // bins
         heights = np.histogram(prior, edges[cuts])[0] / np.diff(cuts) / len(prior)
         ax.stairs(heights, edges[cuts], fill=True, facecolor="#CDD1D6", label="Prior")
@@ -35,7 +35,7 @@ def pair(fit: Fit, x: str, y: str, ax: Axes | None = None) -> Axes:
     """Draws of two quantities against each other."""
     names, ax = [axes.chosen(name, scalars(fit), "parameter") for name in (x, y)], style.axes(ax)
     across, up = (fit.posterior[name].ravel() for name in names)
-    rows = np.random.default_rng(0).permutation(len(across))[:MOST_DOTS]
+    rows = slice(None, None, -(-len(across) // MOST_DOTS))
     look = {"markersize": 2.3, "markeredgewidth": 0, "color": (style.BLUE, 0.3)}
     ax.plot(across[rows], up[rows], "o", rasterized=True, **look)  # type: ignore[arg-type]
     for axis, values, set_scale in (ax.xaxis, across, ax.set_xscale), (ax.yaxis, up, ax.set_yscale):

@@ -79,6 +79,8 @@ def _kinds_of_estimate(result: Any) -> dict[str, Drawing]:
                 "posteriors": _each(posteriors.prior_and_posterior, names),
                 "traces": _each(posteriors.trace, names),
             }
+            if "states" in result.outputs:
+                kinds["states"] = _each(courses.course, [*courses.bands_of(result)], 3, (3.6, 2.5))
             return kinds | (_OF_LINE_LISTS if result.model.get("kind") == "linelist" else {})
         case Paths():
             return {"bands": _each(courses.course, list(result.values), 3, (3.6, 2.5))}

@@ -11,7 +11,6 @@ from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.errors import InputError
 from epinfer.linelist.data.cases import bounded
 from epinfer.linelist.forecasting import Forecast
-from epinfer.linelist.results.spread import shares_behind
 from epinfer.linelist.results.stored import restore, values_of, withheld_of
 from epinfer.report import wording
 from epinfer.report.figures import axes, cases, style
@@ -79,7 +78,7 @@ def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
     mu, sigma = values["mu_inc"][::4], values["sigma_inc"][::4]
     shares = np.concatenate([[1e-3, 0.01], np.arange(0.03, 0.98, 0.02), [0.98, 0.99]])
     days = model.incubation.quantile(shares, mu[:, None], sigma[:, None])
-    _sideways(ax, shares, days)
+    _sideways(ax, shares, bands("share", shares, {"days": days}))
     ax.set_xlim(0, min(ax.get_xlim()[1], 1.6 * np.median(days[:, -1])))
     axes.plain_ticks(ax.xaxis, 6, whole=True)
     return axes.finish(ax, "Time to fall ill", "Days since infection", "Ill by then", new)
@@ -87,9 +86,12 @@ def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
 
 def superspreading(fit: Fit, ax: Axes | None = None) -> Axes:
     """The share of transmission that comes from the cases who infect most."""
+    if (table := fit.tables.get("spread")) is None:
+        raise InputError(
+            "This fit has no share behind spread. check_fit adds it, if there is an R."
+        )
     new, ax = ax is None, style.axes(ax)
-    spreads = np.concatenate([[1e-3], np.arange(0.05, 0.96, 0.05), [0.99]])
-    _sideways(ax, spreads, shares_behind(fit, spreads, draws=500))
+    _sideways(ax, table["transmission"], table)
     ax.axhline(0.8, color=style.INK, linewidth=0.8, linestyle="--", label="80% of transmission")
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -160,9 +162,8 @@ def _whiskers(
     ax.plot(x, table["median"], "o", color=colour, markersize=size, markeredgewidth=0, label=name)
 
 
-def _sideways(ax: Axes, shares: np.ndarray, samples: np.ndarray) -> None:
+def _sideways(ax: Axes, shares: Any, table: pd.DataFrame) -> None:
     """Bands of the x at which each share is reached."""
-    table = bands("share", shares, {"x": samples})
     for level, opacity in axes.OPACITIES.items():
         ends = table[f"lower_{level}"], table[f"upper_{level}"]
         look: dict[str, Any] = {"color": (style.BLUE, opacity), "label": f"{level}% interval"}

@@ -1,40 +1,43 @@
 """The pages of a count model: its fit, its hidden states and its forecast."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from epinfer.checks.predictive.result import stored_check
-from epinfer.counts import states
 from epinfer.counts.paths import Paths
-from epinfer.errors import InputError
 from epinfer.report import wording
 from epinfer.report.figures import courses
-from epinfer.report.pages import effort, fit_parts
+from epinfer.report.pages import fit_parts, ordering
 from epinfer.report.pages.blocks import Card, Finding, Level, Outline, Panel, Section, Table
 from epinfer.results import Fit
-from epinfer.series import Problem
+from epinfer.series import restore
 from epinfer.series.summary import summary
 
 MOST_SERIES, MOST_HIDDEN, MOST_ROWS = 12, 12, 60
+FEW_PATHS = 200
 
 
 def of_fit(fit: Fit) -> Outline:
-    problem, definition = states.problem_of(fit), fit.model["definition"]
-    fitted, derived = problem.parameters.prior.names, list(definition.get("derived", ()))
-    leading = [*derived[:1], *fitted[:1], *derived[1:], *fitted[1:]]
+    problem, definition = restore(fit.model, fit.tables), fit.model["definition"]
+    noise, derived = ordering.noise_terms(problem.model), list(definition.get("derived", ()))
+    fitted = ordering.by_interest(definition, problem.parameters.prior.names, noise)
+    leading = ordering.by_interest(definition, [*derived[:4], *fitted], noise)
+    latest = _latest_r(fit)
     written = {**definition["parameters"], **definition.get("derived", {})}
     meanings = {name: f"{'= ' * (name not in fitted)}{text}" for name, text in written.items()}
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
         title=_title(fit),
-        answer=fit_parts.answer(fit, leading),
-        cards=fit_parts.cards(fit, [*derived[:4], *fitted]),
+        answer=fit_parts.answer(fit, leading, dict(list(latest.items())[:1])),
+        cards=fit_parts.cards(fit, leading, latest),
         findings=fit_parts.findings(fit, fit.passed),
         sections=[
+            *_fitted_paths(fit),
             fit_parts.estimates(fit, meanings, "Prior or formula"),
             *_one_step(fit),
             *_simulations(fit),
-            *_states(fit, problem),
+            *(_hidden(fit) if "states" in fit.outputs else ()),
             *fit_parts.parameter_sections(fit, fitted),
             fit_parts.record(fit, [("Data", summary(problem)), *_model_facts(fit)]),
         ],
@@ -52,7 +55,9 @@ def of_paths(paths: Paths) -> Outline:
     if not ahead:
         answer = f"{count:,} paths that the outbreak may have taken, given all of the data."
         title = _title(fit) if fit else wording.span(paths.times, paths.time_name)
-        return Outline("Hidden states", title, answer, doubts, [*_along(paths, columns), made])
+        return Outline(
+            "Hidden states", title, answer, doubts, [*_along(paths), *_hidden(paths), made]
+        )
     limit = "The forecast assumes that the model goes on holding, and foresees nothing else."
     shown = columns[:MOST_SERIES] or list(paths.values)[:1]
     return Outline(
@@ -69,7 +74,7 @@ def of_paths(paths: Paths) -> Outline:
                 _wide([partial(courses.course, paths, name) for name in shown]),
                 [_forecast_table(paths, name, len(shown) > 1 or rows > 14) for name in shown],
             ),
-            *_hidden(paths, columns, ""),
+            *_hidden(paths),
             made,
         ],
     )
@@ -110,39 +115,64 @@ def _simulations(fit: Fit) -> Iterator[Section]:
     )
 
 
-def _states(fit: Fit, problem: Problem) -> list[Section]:
-    if (size := effort.paths(fit, problem)) is None:
-        advice = "Too slow to draw for a report. The command epinfer states draws them."
-        return [Section("Hidden states", advice)]
-    try:
-        paths = states.states(
-            fit, draws=size[0], particles=size[1], seed=fit.seed, threads=1, progress=False
+def _latest_r(fit: Fit) -> fit_parts.Estimates:
+    """Return the reproduction numbers that vary over time, at the last row."""
+    tables = courses.bands_of(fit) if "states" in fit.outputs else {}
+    names = ordering.reproduction_numbers(fit.model["definition"], tables)[:2]
+    rows = {name: tables[name].iloc[-1] for name in names}
+    return {
+        f"{name} for {wording.moment(row.iloc[0], row.index[0])}": tuple(row[fit_parts.ESTIMATE])
+        for name, row in rows.items()
+    }
+
+
+def _fitted_paths(fit: Fit) -> Iterator[Section]:
+    if "states" not in fit.outputs:
+        advice = "The command epinfer states draws them, as does check_fit in Python."
+        yield Section("Hidden states", f"This fit holds none. {advice}")
+        return
+    made = fit.diagnostics["states"]
+    text = f"From {made['paths']:,} paths drawn given all of the data."
+    if not made["exact"]:
+        text += (
+            " These bands are rough: the filter is so noisy that they lean away from surprising "
+            "rows. For exact ones, run epinfer states."
         )
-    except InputError as error:
-        return [Section("Hidden states", f"They could not be drawn. {error}")]
-    doubts, known = (*paths.failures, *paths.cautions), (*fit.failures, *fit.cautions)
-    notes = "".join(f" {text}" for text in doubts if not text.endswith(known))
-    notes += " With so few, the pale band's edges are rough." * (size[0] < 200)
-    text = f"What went on out of sight, from {size[0]:,} paths drawn given all of the data.{notes}"
-    return list(_hidden(paths, problem.columns, text))
+    elif made["paths"] < FEW_PATHS:
+        text += " With so few, the pale band's edges are rough: epinfer states draws more."
+    yield from _along(fit, text)
 
 
-def _along(paths: Paths, columns: Sequence[str]) -> Iterator[Section]:
-    if draws := [partial(courses.course, paths, name) for name in columns[:MOST_SERIES]]:
-        text = "Fresh observations along each path. The paths follow the data, so this is no test."
-        yield Section("Data", text, _wide(draws))
-    yield from _hidden(paths, columns, "")
+def _along(source: Fit | Paths, text: str = "") -> Iterator[Section]:
+    """Draw any R over time, and then the fitted path over the data."""
+    definition, names = _definition(source), courses.bands_of(source)
+    if numbers := ordering.reproduction_numbers(definition, names)[:MOST_SERIES]:
+        draws = [partial(courses.course, source, name) for name in numbers]
+        yield Section("Reproduction number", text, _wide(draws))
+        text = ""
+    if columns := list(definition.get("observe", ())):
+        text += (
+            " The bands hold fresh observations along paths that follow the data, so are no test."
+        )
+        draws = [partial(courses.course, source, name) for name in columns[:MOST_SERIES]]
+        yield Section("Fitted path", text + fit_parts.some(MOST_SERIES, len(columns)), _wide(draws))
 
 
-def _hidden(paths: Paths, columns: Sequence[str], text: str) -> Iterator[Section]:
-    """Defined values come first, as a time-varying R is usually one."""
-    definition = paths.fit.model["definition"] if paths.fit else {}
-    names = [name for name in paths.values if name not in columns]
-    names.sort(key=lambda name: name not in definition.get("define", ()))
-    text += " A flow is the count in each row's interval." * ("flows" in definition)
-    panels = [Panel(partial(courses.course, paths, n), height=160) for n in names[:MOST_HIDDEN]]
+def _hidden(source: Fit | Paths) -> Iterator[Section]:
+    definition, known = _definition(source), courses.bands_of(source)
+    drawn = [*definition.get("observe", ())]
+    if getattr(source, "kind", "") != "forecast":
+        drawn += ordering.reproduction_numbers(definition, known)[:MOST_SERIES]
+    names = ordering.by_interest(definition, (name for name in known if name not in drawn))
+    text = "A flow is the count in each row's interval." * ("flows" in definition)
+    panels = [Panel(partial(courses.course, source, n), height=160) for n in names[:MOST_HIDDEN]]
     if panels:
         yield Section("Hidden states", text + fit_parts.some(MOST_HIDDEN, len(names)), panels)
+
+
+def _definition(source: Fit | Paths) -> Mapping[str, Any]:
+    fit = source if isinstance(source, Fit) else source.fit
+    return fit.model["definition"] if fit else {}
 
 
 def _wide(draws: Sequence[partial]) -> list[Panel]:
@@ -161,7 +191,7 @@ def _outlook(paths: Paths, names: Sequence[str]) -> str:
 
 def _forecast_cards(paths: Paths, names: Sequence[str]) -> Iterator[Card]:
     for name in names:
-        table = courses.bands_of(paths)[name][["median", "lower_95", "upper_95"]]
+        table = courses.bands_of(paths)[name][fit_parts.ESTIMATE]
         for row in sorted({0, len(table) - 1}):
             when = wording.moment(paths.times[row], paths.time_name)
             yield fit_parts.card(f"{name}, {when}", *table.iloc[row])

@@ -14,6 +14,9 @@ from epinfer.results import Fit
 from epinfer.results.verdicts import Judged, findings_of
 
 MOST_CARDS, MOST_PANELS, MOST_PAIRS, MOST_TRACES = 8, 18, 6, 6
+ESTIMATE = ["median", "lower_95", "upper_95"]
+Estimates = dict[str, tuple[float, float, float]]
+"""A median and a 95% interval, by name."""
 
 
 def of_any_fit(fit: Fit) -> Outline:
@@ -29,14 +32,16 @@ def of_any_fit(fit: Fit) -> Outline:
     )
 
 
-def answer(fit: Fit, names: Sequence[str]) -> str:
-    found = bounds(fit)
-    parts = [f"{name} at {wording.in_words(*found[name])}" for name in names[:2]]
+def answer(fit: Fit, names: Sequence[str], first: Estimates | None = None) -> str:
+    """Put two leading estimates into a sentence: any given as `first`, and then of `names`."""
+    found = {**(first or {}), **bounds(fit)}
+    leading = [*(first or ()), *names][:2]
+    parts = [f"{name} at {wording.in_words(*found[name])}" for name in leading]
     subject = "The fit" if fit.ok else "A fit that failed its checks"
     return f"{subject} puts {' and '.join(parts)}."
 
 
-def bounds(fit: Fit) -> dict[str, tuple[float, float, float]]:
+def bounds(fit: Fit) -> Estimates:
     rows = fit.summary().itertuples()
     return {row.parameter: (row.median, row.lower_95, row.upper_95) for row in rows}
 
@@ -46,9 +51,9 @@ def card(label: str, middle: float, low: float, high: float, unit: str = "") -> 
     return Card(label, shown[0] + unit, f"{shown[1]} to {shown[2]} (95%)")
 
 
-def cards(fit: Fit, names: Sequence[str]) -> list[Card]:
-    found = bounds(fit)
-    return [card(name, *found[name]) for name in names[:MOST_CARDS]]
+def cards(fit: Fit, names: Sequence[str], first: Estimates | None = None) -> list[Card]:
+    found = {**(first or {}), **bounds(fit)}
+    return [card(name, *found[name]) for name in [*(first or ()), *names][:MOST_CARDS]]
 
 
 def findings(result: Judged, passed: Sequence[str] = ()) -> list[Finding]:
@@ -90,6 +95,8 @@ def parameter_sections(
     yield Section(
         "Prior and posterior",
         "The further a posterior departs from its prior, the more the data told."
+        + " This fit holds no draws of its prior: in Python, check_fit adds them."
+        * ("prior" not in fit.tables and not fit.checked)
         + some(MOST_PANELS, len(names)),
         [
             Panel(partial(posteriors.prior_and_posterior, fit, name), height=120)

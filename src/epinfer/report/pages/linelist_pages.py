@@ -9,19 +9,16 @@ from epinfer.checks.predictive.result import PredictiveCheck, stored_check
 from epinfer.errors import InputError
 from epinfer.linelist.data.cases import Cases, bounded
 from epinfer.linelist.data.pseudonyms import shown_ids
-from epinfer.linelist.forecasting import Forecast, forecast, refusal
-from epinfer.linelist.results.spread import shares_behind
+from epinfer.linelist.results.outlook import stored_forecast
 from epinfer.linelist.results.stored import as_reported, no_answer, restore
 from epinfer.linelist.results.withholding import reporting_unknown
 from epinfer.linelist.results.young import too_young
 from epinfer.report import wording
 from epinfer.report.figures import cases, posteriors, transmission
 from epinfer.report.pages import fit_parts, forecast_pages
-from epinfer.report.pages.blocks import Card, Finding, Outline, Panel, Section, Table
+from epinfer.report.pages.blocks import Card, Finding, Level, Outline, Panel, Section, Table
 from epinfer.results import Fit
 
-CASE_DRAWS = 400_000
-"""Simulated cases that the forecast may use."""
 MOST_ROWS = 200
 MEANINGS = {
     "mu_inc": "Incubation: location on the log scale",
@@ -62,11 +59,10 @@ def of_fit(fit: Fit) -> Outline:
         return page(answer=answer, sections=[*_list_sections(fit, listed), record])
     names = posteriors.scalars(fit)
     fitted = [name for name in names if name in fit.model["parts"]["priors"]]
-    told = [*_on_r(fit), *_on_delays(fit), *(_on_spread(fit) if whole else ())]
+    told = [*_on_r(fit), *_on_delays(fit), *_on_spread(fit)]
     sentences, cards = [text for text, _ in told if text], [card for _, card in told]
-    ahead = _forecast(fit, listed) if whole else None
-    if ahead:
-        prompt = reporting_unknown(restore(fit)[0], listed)
+    if ahead := stored_forecast(fit):
+        prompt = whole and reporting_unknown(restore(fit)[0], listed)
         proviso = ", if none is reported late" if prompt else ", if nothing changes"
         cards.append(forecast_pages.total_card(ahead, proviso))
     answer = " ".join(["This fit failed its checks."] * (not fit.ok) + sentences)
@@ -83,15 +79,6 @@ def of_fit(fit: Fit) -> Outline:
             record,
         ],
     )
-
-
-def _forecast(fit: Fit, listed: Cases) -> Forecast | None:
-    """For about two generations, if the fit gives one."""
-    if refusal(fit, listed):
-        return None
-    paths = int(np.clip(CASE_DRAWS / len(listed), 300, 2000))
-    weeks = np.clip(round(2 * np.median(fit.posterior.get("serial_mean", 7)) / 7), 2, 8)
-    return forecast(fit, horizon=7 * int(weeks), paths=paths, seed=fit.seed)
 
 
 def title(listed: Cases) -> str:
@@ -114,7 +101,10 @@ def holds_model(fit: Fit) -> bool:
 
 
 def _findings(fit: Fit) -> list[Finding]:
-    return fit_parts.findings(as_reported(fit), fit.passed)
+    text = "This fit holds no share behind spread or forecast. In Python, check_fit adds them."
+    lacking = "rt" in fit.outputs and "spread" not in fit.tables and not no_answer(fit)
+    notes = [Finding(Level.NOTE, text)] * (lacking and holds_model(fit))
+    return [*fit_parts.findings(as_reported(fit), fit.passed), *notes]
 
 
 def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
@@ -122,7 +112,7 @@ def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
     if "rt" not in fit.outputs:
         return
     table = transmission.observed_rt(fit).set_index("date")
-    table = table.loc[~table["prior_driven"], ["median", "lower_95", "upper_95"]]
+    table = table.loc[~table["prior_driven"], fit_parts.ESTIMATE]
     if table.empty:
         yield "The list is too short to estimate R.", Card("R", "Unknown", "it rests on the prior")
         return
@@ -150,10 +140,10 @@ def _on_delays(fit: Fit) -> Iterator[tuple[str, Card]]:
 
 
 def _on_spread(fit: Fit) -> Iterator[tuple[str, Card]]:
-    if "rt" in fit.outputs:
-        shares = np.quantile(shares_behind(fit, np.array([0.8])), [0.5, 0.025, 0.975])
+    if "spread" in fit.tables:
+        shares = fit.tables["spread"].set_index("transmission").loc[0.8, fit_parts.ESTIMATE]
         card = _share_card("Cases behind 80% of spread", *shares)
-        low, high = map(wording.percent, shares[1:])
+        low, high = map(wording.percent, shares.iloc[1:])
         yield f"About {card.value} of cases ({low} to {high}) cause 80% of spread.", card
 
 
@@ -208,7 +198,7 @@ def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Ite
         yield Section("Delays", text * bool(draws), panels, tables, own_keys=True)
     if offspring:
         text = "How many others each case is recorded as infecting, and what the fit makes of it."
-        if whole and "rt" in fit.outputs:
+        if "spread" in fit.tables:
             offspring.append(partial(transmission.superspreading, fit))
         panels = [Panel(each, 2, 240) for each in offspring]
         yield Section("Superspreading", text, panels, own_keys=True)

@@ -1,0 +1,48 @@
+"""The order in which a reader wants a count model's quantities: R first, and noise last."""
+
+import ast
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from epinfer.model import Model
+from epinfer.model.parse.syntax import parse
+
+_R = re.compile(r"R(0|t|e|eff|c|\d+)?(_.*)?|(?i:r0|rt|r_?eff.*|.*reproduct.*)")
+_HAVE_A_SPREAD = {"Normal", "LogNormal", "RoundedNormal", "NegBinomial"}
+
+
+def reproduction_numbers(definition: Mapping[str, Any], names: Iterable[str]) -> list[str]:
+    """Return the names that read as a reproduction number, the effective ones first."""
+    people = definition.get("initial", {}).keys() - definition.get("update", {}).keys()
+    other = people | definition.get("flows", {}).keys() | definition.get("observe", {}).keys()
+    found = [name for name in names if _R.fullmatch(name) and name not in other]
+    return sorted(found, key=lambda name: "eff" not in name)
+
+
+def by_interest(
+    definition: Mapping[str, Any], names: Iterable[str], noise: Collection[str] = ()
+) -> list[str]:
+    """Sort names: reproduction numbers, other computed values, the rest, and then noise."""
+    names = list(names)
+    leading = reproduction_numbers(definition, names)
+    computed = {*definition.get("derived", ()), *definition.get("define", ())}
+    rest = (name for name in names if name not in leading)
+    return [*leading, *sorted(rest, key=lambda name: (name in noise, name not in computed))]
+
+
+def noise_terms(model: Model) -> set[str]:
+    """Return the names that set the spread or dispersion of a draw, and the centre of none."""
+    centres, spreads = set[str](), set[str]()
+    structure = model.structure
+    for entry in (structure.define | structure.update | structure.observe).values():
+        for node in ast.walk(parse(entry).tree):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") in _HAVE_A_SPREAD:
+                centre, *others = ({*_names(x)} for x in (*node.args, *node.keywords))
+                centres |= centre
+                spreads.update(*others)
+    return spreads - centres
+
+
+def _names(tree: ast.AST) -> Iterable[str]:
+    return (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
