@@ -19,11 +19,11 @@ def test_a_study_reopens_as_it_was(tmp_path):
         ei.recover(NORMAL, truth={"a": 1}, method=exact, replicates=6, seed=1, **QUIET),
     )
     for study in studies:
-        study.save(tmp_path, overwrite=True)
-        for copy in (ei.load(tmp_path), pickle.loads(pickle.dumps(study))):
+        study.save(tmp_path / study.kind)
+        for copy in (ei.load(tmp_path / study.kind), pickle.loads(pickle.dumps(study))):
             assert type(copy) is type(study)
             assert (copy.replicates, repr(copy)) == (study.replicates, repr(study))
-    assert not (tmp_path / "ranks.csv").exists()
+    assert not (tmp_path / study.kind / "ranks.csv").exists()
 
 
 def test_a_study_cannot_be_changed():

@@ -130,6 +130,42 @@ def test_a_group_that_fails_or_goes_leaves_no_stale_fit(run):
     assert (record["ok"], [text[:2] for text in record["failures"]]) == (False, ["b:", "d:"])
 
 
+def test_overwrite_spares_other_kinds_of_result_before_any_work(run, monkeypatch):
+    assert run(*by_town("--seed", 1, a=10, b=20))[0] == 0
+    ahead = "forecast", "towns/a", "--horizon", 1, "--draws", 10, "--no-report", "--overwrite"
+    for _ in range(2):
+        assert run(*ahead, "--out", "ahead")[0] == 0
+    before = {file: file.read_bytes() for file in Path().rglob("*.*")}
+    monkeypatch.setattr("epinfer.engine.filter.bootstrap.Filters.__init__", None)
+    for words in (
+        (*ahead, "--out", "towns/b"),
+        (*ahead, "--out", "towns"),
+        ("states", "towns/a", "--overwrite", "--out", "ahead"),
+        ("linelist", "forecast", "towns/a", "--overwrite", "--out", "towns"),
+        ("train", SIR_FILE, REPORTS_FILE, "--overwrite", "--out", "towns/b"),
+        ("sbc", SIR_FILE, REPORTS_FILE, "--overwrite", "--out", "towns/b"),
+        (*FIT[:-1], "ahead", "--overwrite"),
+    ):
+        status, _, err = run(*words)
+        assert (status, "another kind of result" in err) == (2, True), err
+    assert {file: file.read_bytes() for file in Path().rglob("*.*")} == before
+
+
+def test_a_plain_fit_and_a_fit_by_groups_replace_each_other_whole(run):
+    assert run(*by_town("--seed", 1, a=10, b=20))[0] == 0
+    Path("towns/b/notes.txt").write_text("mine")
+    Path("all.csv").write_text("day,y\n1,20\n2,25\n")
+    words = "fit rate.toml all.csv --seed 2 --no-report --overwrite --out towns"
+    status, _, err = run(*words.split())
+    assert status == 0, err
+    assert seeds() == {".": 2}
+    assert [path.as_posix() for path in Path("towns").glob("*/*")] == ["towns/b/notes.txt"]
+    assert not Path("towns/a").exists()
+    assert run(*by_town("--seed", 3, a=10))[0] == 0
+    assert seeds() == {".": 3, "a": 3}
+    assert not Path("towns/fit.nc").exists()
+
+
 def test_ctrl_c_in_a_refit_of_groups_keeps_old_and_new_apart(run, monkeypatch, caplog):
     assert run(*by_town("--seed", 1, a=10, b=20, c=30))[0] == 0
     press_ctrl_c(monkeypatch, after_fits=1)

@@ -40,11 +40,22 @@ def test_overwriting_replaces_earlier_results_and_nothing_else(tmp_path):
     save(tmp_path, x="1", stale="1")
     (tmp_path / "after").write_text("mine")
     with pytest.raises(InputError, match="--overwrite"):
-        check_destination(tmp_path)
+        check_destination(tmp_path, kind="thing")
     with pytest.raises(InputError, match="--overwrite"):
         save(tmp_path, x="2")
     save(tmp_path, overwrite=True, x="2")
     assert contents(tmp_path) == {"before": "mine", "after": "mine", "x": "2"}
+
+
+def test_only_the_same_kind_of_result_is_overwritten(tmp_path):
+    save(tmp_path, x="1")
+    for other in ({"format": "epinfer-other"}, {"kind": "other"}):
+        with (
+            pytest.raises(InputError, match=r"another kind of result \(thing, not other\)"),
+            results_folder(tmp_path, RECORD | other, overwrite=True),
+        ):
+            pass
+    assert contents(tmp_path) == {"x": "1"}
 
 
 @pytest.mark.parametrize("name", ["summary.csv", "run.json"])

@@ -13,6 +13,7 @@ import pytest
 
 import epinfer as ei
 from epinfer.results import Fit
+from epinfer.results.records import earlier_files
 from epinfer.system.inputs import command_reading
 
 TESTS = Path(__file__).parents[1]
@@ -76,18 +77,19 @@ def kept_after(cause, result, path):
 
 @pytest.mark.parametrize("kind", RESULTS)
 def test_a_file_held_open_costs_neither_the_old_results_nor_the_new(kind, monkeypatch):
-    made(1).save("out", report=False)
-    rename = Path.rename
+    save(RESULTS[kind](), "out")
+    before = {file: (file.stat().st_ino, file.read_bytes()) for file in Path("out").iterdir()}
+    rename, open_file = Path.rename, Path("out", earlier_files(Path("out"))[-1])
 
     def held(source, target):
-        if source == Path("out/summary.csv"):
+        if source == open_file:
             raise PermissionError(errno.EACCES, "It is used by another process", str(source))
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", held)
-    kept = kept_after("summary.csv open in another program", RESULTS[kind](), "out")
+    kept = kept_after(f"{open_file.name} open in another program", RESULTS[kind](), "out")
     assert kept.parent.samefile("out")
-    assert ei.load("out").seed == 1
+    assert {file: (file.stat().st_ino, file.read_bytes()) for file in before} == before
     assert not os.listdir(tempfile.tempdir)  # noqa: PTH208
 
 

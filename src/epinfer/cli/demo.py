@@ -39,7 +39,7 @@ def demo(
     from epinfer.results.verdicts import in_lines
 
     for name in PARTS:
-        check_destination(out / name, overwrite)
+        check_destination(out / name, overwrite, kind=name if name == "comparison" else "fit")
     examples = Path(str(resources.files("epinfer") / "examples"))
     model, counts = ei.Model.from_file(examples / "sir.toml"), examples / "sir_reports.csv"
     cases = ei.read_linelist(examples / "linelist_simulated.csv", as_of=AS_OF)

@@ -94,7 +94,7 @@ def forecast(
     from epinfer import linelist, results
     from epinfer.linelist.results.stored import fitted_file
 
-    _check_destination(out, overwrite, folder)
+    _check_destination(out, overwrite, "forecast")
     fitted = results.load(folder)
     reading = {name: context.params[name] for name in ("sheet", *options.spelling_options)}
     listed = linelist.restore(fitted)[1]
@@ -130,7 +130,7 @@ def replay(
     from epinfer import linelist
     from epinfer.linelist.replaying import parse_dates
 
-    _check_destination(out, overwrite)
+    _check_destination(out, overwrite, "replay")
     model = read_model(context)
     undated = not (context.params["complete"] or context.params["as_of"])
     cases = read_cases(context, **({"complete": True} if undated else {}))
@@ -209,13 +209,11 @@ def _control(text: str | None, cases: Any, table: Path | None, **reading: Any) -
     return dates_by_case(table, text, cases, **reading)
 
 
-def _check_destination(out: Path, overwrite: bool, fit: Path | None = None) -> None:
+def _check_destination(out: Path, overwrite: bool, kind: str) -> None:
     from epinfer.linelist.forecasting import FILES
     from epinfer.results import check_destination
 
-    if fit is not None and out.resolve() == (fit.parent if fit.is_file() else fit).resolve():
-        raise InputError(f"{out} holds the fit. Choose another folder for the forecast.")
-    check_destination(out, overwrite, FILES)
+    check_destination(out, overwrite, FILES, kind)
 
 
 def _finish(made: Forecast, out: Path, overwrite: bool, report: bool) -> None:

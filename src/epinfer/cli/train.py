@@ -47,7 +47,7 @@ def train(
     from epinfer.inference.neural.saving import ARRAYS
     from epinfer.results import check_destination
 
-    check_destination(out, overwrite, names=[ARRAYS])
+    check_destination(out, overwrite, [ARRAYS], "network")
     chosen = options.given(
         simulations=simulations,
         estimator=estimator,

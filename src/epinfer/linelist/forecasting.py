@@ -78,6 +78,7 @@ class Forecast:
         record = {
             "format": "epinfer-linelist-forecast",
             "format_version": 1,
+            "kind": "replay" if "as_of" in self.table else "forecast",
             "settings": self.settings,
             "seed": self.seed,
             "no_further_case": self.no_further_case,

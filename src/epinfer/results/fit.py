@@ -1,6 +1,5 @@
 """The one result type that every method returns."""
 
-import json
 import logging
 import os
 import re
@@ -19,7 +18,7 @@ from epinfer.results.diagnostics import summarise
 from epinfer.results.display import as_html, as_text
 from epinfer.results.frozen import Frames, frozen_arrays, frozen_json
 from epinfer.results.pages import reported_folder
-from epinfer.results.records import RECORD, earlier_files, read_record, reading
+from epinfer.results.records import RECORD, earlier_record, read_record, reading
 from epinfer.results.verdicts import Verdict, as_record, verdict_of
 from epinfer.results.versions import installed_versions
 from epinfer.tables import write_csv
@@ -200,11 +199,11 @@ def interrupted(diagnostics: Mapping[str, Any], failures: Iterable[str]) -> bool
 def destination(fit: Fit, path: str | os.PathLike) -> Path:
     """Where a fit replaces earlier results: one that was cut short spares any that were not."""
     folder = Path(path).expanduser()
-    if fit.ok or not interrupted(fit.diagnostics, fit.failures) or not earlier_files(folder):
+    if fit.ok or not interrupted(fit.diagnostics, fit.failures):
         return folder
-    earlier = json.loads((folder / RECORD).read_bytes())
+    earlier = earlier_record(folder)
     failures = earlier.get("failures")
-    if failures and interrupted(earlier.get("diagnostics") or {}, failures):
+    if not earlier or (failures and interrupted(earlier.get("diagnostics") or {}, failures)):
         return folder
     aside = destination(fit, folder / INTERRUPTED)
     logging.getLogger("epinfer").warning(

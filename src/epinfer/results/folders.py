@@ -10,13 +10,13 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from epinfer.errors import InputError
 from epinfer.results.frozen import frozen_json
-from epinfer.results.records import RECORD, earlier_files
+from epinfer.results.records import RECORD, earlier_files, group_folders, kind_in
 from epinfer.results.rescue import copy_files, rescue, waiting_room
 from epinfer.system.inputs import in_command, spare_inputs
 
@@ -28,16 +28,25 @@ class WriteError(InputError):
 
 
 def check_destination(
-    path: str | os.PathLike, overwrite: bool = False, names: Iterable[str] = FIT_FILES
+    path: str | os.PathLike,
+    overwrite: bool = False,
+    names: Iterable[str] = FIT_FILES,
+    kind: str = "fit",
 ) -> None:
-    """Raise the error that writing the files `names` into a folder would, and write nothing."""
+    """Raise the error that saving a `kind` of result as the files `names` would. Write nothing."""
     folder = Path(path).expanduser()
     with explained(folder):
         if not (nearest := _nearest(folder)).is_dir():
             raise InputError(f"Cannot write results to {folder}: {nearest} is not a folder.")
         tempfile.TemporaryFile(dir=nearest).close()
         ours = earlier_files(folder)
-    spare_inputs(folder, (folder / name for name in ours))
+    replaced = [folder, *group_folders(folder)] if kind == "fit" else [folder]
+    spare_inputs(folder, (place / name for place in replaced for name in earlier_files(place)))
+    if (found := kind_in(folder)) not in (None, kind):
+        raise InputError(
+            f"{folder} holds another kind of result ({found}, not {kind}), which is never "
+            "overwritten. Choose another folder."
+        )
     for name in (RECORD, *names):
         if name not in ours and os.path.lexists(folder / name):
             raise InputError(
@@ -82,19 +91,25 @@ def results_folder(
 
 
 def _nearest(folder: Path) -> Path:
-    """The folder, or the nearest thing above it that exists."""
+    """Return the folder, or the nearest thing above it that exists."""
     return next((p for p in (folder, *folder.absolute().parents) if os.path.lexists(p)), folder)
 
 
 def _put_in_place(made: Path, folder: Path, overwrite: bool) -> None:
-    check_destination(folder, overwrite, earlier_files(made))
+    _check_move(made, folder, overwrite)
     with explained(folder), _scratch(folder if folder.is_dir() else folder.parent) as scratch:
         copy_files(made, scratch)
         if not folder.exists():
             scratch.rename(folder)
             return
-        with swapped(scratch, folder, overwrite):
-            pass
+        with ExitStack() as moves:  # The groups of an earlier fit go with its summary.
+            for place in (*group_folders(folder), folder):
+                new = scratch / place.relative_to(folder)
+                moves.enter_context(swapped(new, place, overwrite))
+
+
+def _check_move(new: Path, folder: Path, overwrite: bool) -> None:
+    check_destination(folder, overwrite, earlier_files(new), kind_in(new) or "fit")
 
 
 @contextmanager
@@ -104,10 +119,10 @@ def swapped(new: Path, folder: Path, overwrite: bool) -> Iterator[None]:
     Earlier results are set aside until the block ends, and go back after a failure. The record
     leaves first and arrives last, so it never describes a mixture.
     """
-    check_destination(folder, overwrite, names := earlier_files(new))
+    _check_move(new, folder, overwrite)
     aside = _hidden_folder(folder, "earlier")
     moves = [(folder / name, aside / name) for name in earlier_files(folder)]
-    moves += [(new / name, folder / name) for name in reversed(names)]
+    moves += [(new / name, folder / name) for name in reversed(earlier_files(new))]
     try:
         for source, target in moves:
             source.rename(target)
@@ -119,6 +134,8 @@ def swapped(new: Path, folder: Path, overwrite: bool) -> Iterator[None]:
         aside.rmdir()
         raise
     shutil.rmtree(aside, ignore_errors=True)  # A network drive keeps a file that is open.
+    with suppress(OSError):
+        folder.rmdir()  # Only if nothing came in its place, and it holds nothing else.
 
 
 def _hidden_folder(parent: Path, purpose: str) -> Path:
@@ -150,7 +167,7 @@ def explained(folder: Path) -> Iterator[None]:
 
 
 def _finite(value: Any) -> Any:
-    """Strict JSON has no NaN or infinity, so they become null."""
+    """Replace NaN and infinity, which strict JSON lacks, by null."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -11,7 +11,7 @@ from epinfer.errors import InputError
 from epinfer.results.fit import Fit
 from epinfer.results.folders import check_destination, explained, swapped
 from epinfer.results.pages import may_report, reported_folder
-from epinfer.results.records import earlier_files, read_record
+from epinfer.results.records import earlier_files, group_folders
 from epinfer.results.verdicts import as_record
 from epinfer.tables import write_csv
 
@@ -19,27 +19,25 @@ FORMAT, VERSION = "epinfer-groups", 1
 
 
 class GroupFolder:
-    """Saves each fit as it ends.
+    """A folder in which each group's fit is saved as it ends.
 
     A refit is gathered in a folder of its own, and replaces all the earlier results or none, so
     that new and old fits never stand under one summary.
     """
 
     def __init__(self, out: Path, names: Mapping[str, str], overwrite: bool, report: bool) -> None:
-        """`names` gives each group's folder. Any that could not be written is refused now."""
+        """Refuse any of the groups' folders, given by `names`, that could not be written."""
         self.out, self.names, self.overwrite, self.report = out, names, overwrite, report
         check_destination(out, overwrite, ["summary.csv"])
         self.dropped = _dropped(out, list(names.values()))
         for name in names.values():
             check_destination(out / name, overwrite)
-        for name in self.dropped:
-            check_destination(out / name, overwrite, ())
         refit = any(earlier_files(out / name) for name in ("", *names.values()))
         self.draft = out / f"unfinished-refit-{secrets.token_hex(3)}" if refit else out
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """If the block is stopped, say where the fits of a refit are."""
+        """Say where the fits of a refit are, if the block is stopped."""
         try:
             yield
         except BaseException:
@@ -66,7 +64,7 @@ class GroupFolder:
             self._replace_earlier()
 
     def _replace_earlier(self) -> None:
-        """A group with no new fit has nothing to move in, and so is left with none."""
+        """Swap the refit in. A group with no new fit is left with none."""
         names = [*self.names.values(), *self.dropped, ""]
         try:
             with ExitStack() as moves:
@@ -75,22 +73,15 @@ class GroupFolder:
                     moves.enter_context(swapped(self.draft / name, self.out / name, self.overwrite))
         except InputError as error:
             raise InputError(f"{error} The new results are kept in {self.draft}.") from error
-        for folder in (parent / name for parent in (self.draft, self.out) for name in names):
+        for name in names:
             with suppress(OSError):
-                folder.rmdir()  # Only if it is empty.
+                (self.draft / name).rmdir()  # Only if it is empty.
 
 
 def _dropped(out: Path, names: list[str]) -> list[str]:
-    """The folders of the earlier groups that are not among the new ones."""
-    try:
-        earlier = set(read_record(out, FORMAT, VERSION)["folders"].values())
-    except (InputError, LookupError, AttributeError, TypeError):
-        return []
+    """List the folders of the earlier groups that are not among the new ones."""
     # Where the disk ignores case, a group that is now spelt otherwise has the same folder.
     reused = {name.casefold(): out / name for name in names if (out / name).exists()}
     return [
-        folder.name
-        for folder in out.iterdir()
-        if folder.name in earlier and folder.is_dir()
-        if not folder.samefile(reused.get(folder.name.casefold(), out))
+        x.name for x in group_folders(out) if not x.samefile(reused.get(x.name.casefold(), out))
     ]

@@ -14,7 +14,7 @@ RECORD = "run.json"
 
 @contextmanager
 def reading(file: Path, damaged: str, advice: str = "") -> Iterator[bytes]:
-    """A file's content, for a block that makes sense of it or else fails with `damaged`.
+    """Yield a file's content, for a block that makes sense of it or else fails with `damaged`.
 
     The file is read whole first, so that a fault of the system never passes for damage.
     """
@@ -31,7 +31,7 @@ def reading(file: Path, damaged: str, advice: str = "") -> Iterator[bytes]:
 
 
 def read_record(path: str | os.PathLike, kind: str, newest: int) -> dict[str, Any]:
-    """A folder's `run.json`, which must describe the format `kind` up to version `newest`."""
+    """Read a folder's `run.json`, which must have the format `kind`, up to version `newest`."""
     file = Path(path).expanduser() / RECORD
     with reading(file, f"{file} is damaged") as content:
         record = json.loads(content)
@@ -39,9 +39,9 @@ def read_record(path: str | os.PathLike, kind: str, newest: int) -> dict[str, An
     return record
 
 
-def check_format(record: object, file: Path, kind: str, newest: int) -> None:
+def check_format(record: Any, file: Path, kind: str, newest: int) -> None:
     """Refuse a saved record of another kind, or from a later release."""
-    if not isinstance(record, Mapping) or not _is_ours(record):
+    if not _is_ours(record):
         raise InputError(f"{file} was not written by epinfer.")
     if record["format"] != kind:
         found, wanted = (name.removeprefix("epinfer-") for name in (record["format"], kind))
@@ -56,17 +56,41 @@ def check_format(record: object, file: Path, kind: str, newest: int) -> None:
         )
 
 
-def _is_ours(record: Mapping) -> bool:
-    return str(record.get("format")).startswith("epinfer-")
+def _is_ours(record: object) -> bool:
+    return isinstance(record, Mapping) and str(record.get("format")).startswith("epinfer-")
+
+
+def earlier_record(folder: Path) -> dict[str, Any]:
+    """Return the record of the results in a folder, which is empty if it holds none of ours."""
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return record if _is_ours(record) and isinstance(record.get("files"), list) else {}
 
 
 def earlier_files(folder: Path) -> list[str]:
-    """The files in a folder that its record lists, the record first."""
-    try:
-        record = json.loads((folder / RECORD).read_bytes())
-        listed = set(record["files"]) - {RECORD} if _is_ours(record) else None
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        listed = None
-    if listed is None:
+    """List the files in a folder that its record names, the record first."""
+    if not (record := earlier_record(folder)):
         return []
+    listed = set(map(str, record["files"])) - {RECORD}
     return [RECORD, *(f.name for f in folder.iterdir() if f.name in listed and f.is_file())]
+
+
+def kind_in(folder: Path) -> str | None:
+    """Return the kind of result in a folder, such as "fit". Only its own kind may replace it."""
+    if not (record := earlier_record(folder)):
+        return None
+    kind = str(record.get("kind", record["format"])).removeprefix("epinfer-")
+    if kind == "linelist-forecast":  # Version 1 has no `kind`. Only a replay records its model.
+        return "replay" if "model" in record.get("settings", ()) else "forecast"
+    return "fit" if kind == "groups" else kind
+
+
+def group_folders(folder: Path) -> list[Path]:
+    """List the folders of the groups' own fits, if a folder holds a fit by groups."""
+    listed = earlier_record(folder).get("folders")
+    if not isinstance(listed, dict):
+        return []
+    names = set(map(str, listed.values()))
+    return [x for x in folder.iterdir() if x.name in names and kind_in(x) == "fit"]

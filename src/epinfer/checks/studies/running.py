@@ -163,7 +163,7 @@ class _Run:
     def _journal(self, kind: type[Study]) -> Journal | None:
         if self.out is None:
             return None
-        check_destination(self.out, self.overwrite, kind.files)
+        check_destination(self.out, self.overwrite, kind.files, kind.kind)
         return Journal(self.out)
 
     def _resume(self, journal: Journal, plan: dict[str, Any], job: Job) -> dict[int, Replicate]:
