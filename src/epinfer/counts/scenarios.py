@@ -10,8 +10,9 @@ import numpy as np
 from epinfer.distributions.maths import NUMPY, RandomMaths
 from epinfer.errors import InputError, suggest
 from epinfer.model import Parameters
-from epinfer.model.graph.expressions import Expression, Scope
+from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import DRAWS, Graph, Key, Node, ancestry, evaluate, inputs_of
+from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.source import Entry, Source
 from epinfer.model.parse.structure import as_date, check_replacement
 from epinfer.series import Problem

@@ -4,10 +4,13 @@ Nobody leaves in the step of their arrival, so a stay lasts dt / (1 - exp(-rate 
 A reproduction number written as a ratio of rates is then too low by as much.
 """
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 
 from epinfer.distributions.maths import ForgivingMaths
-from epinfer.model.graph.nodes import Key, evaluate
+from epinfer.model.graph.nodes import evaluate
 from epinfer.series import Problem
 
 TOLERATED = 0.02
@@ -15,23 +18,28 @@ DRAWS, TICKS, MOST_NAMED = 31, 200, 4
 
 
 def lengthening(problem: Problem, thetas: np.ndarray) -> dict[str, float]:
-    """The share by which each compartment's stay is too long, in the median over rows of
-    parameters, at the time when that is most. Rates that read a state take it at its start."""
-    dynamics, ticks = problem.model.dynamics, np.delete(problem.clock, problem.grid.last_ticks, 0)
-    thetas, ticks = _spread(thetas, DRAWS), ticks[:: -(-len(ticks) // TICKS)]
-    inputs: dict[Key, np.ndarray] = {
-        ("parameter", name): column[:, None]
-        for name, column in zip(problem.parameters.names, thetas.T, strict=True)
+    """Return the share by which each compartment's stay is too long, when that is most.
+
+    It is the median over rows of parameters. Rates that read a state take it at its start.
+    """
+    dynamics, rng = problem.model.dynamics, np.random.default_rng(0)
+    ticks = np.delete(np.arange(len(problem.clock)), problem.grid.last_ticks)
+    ticks, thetas = (
+        ticks[:: -(-len(ticks) // TICKS)],
+        thetas[np.arange(DRAWS) * len(thetas) // DRAWS],
+    )
+    states = [("state", name) for name in dynamics.structure.initial]
+    starts, first = [dynamics.start[key] for key in states], problem.inputs_at(thetas[:, None], 0)
+    inputs = problem.inputs_at(thetas[:, None], ticks)
+    inputs |= zip(states, evaluate(starts, first, ForgivingMaths(rng, (DRAWS, 1))), strict=True)
+    exits = {
+        name: reduce(add, (each.amount for each in competing))
+        for name in dynamics.structure.compartments
+        if (competing := dynamics.transitions.get(("per_capita", name)))
     }
-    rng, states = np.random.default_rng(0), [("state", name) for name in dynamics.structure.initial]
-    first = {("clock", name): x for name, x in zip(dynamics.clock, ticks[0], strict=True)}
-    starts = [dynamics.start[key] for key in states]
-    at_start = evaluate(starts, inputs | first, ForgivingMaths(rng, (DRAWS, 1)))
-    inputs |= dict(zip(states, at_start, strict=True))
-    inputs |= {("clock", name): x for name, x in zip(dynamics.clock, ticks.T, strict=True)}
     shape, found = (DRAWS, len(ticks)), {}
-    rates = evaluate(list(dynamics.exit_rates.values()), inputs, ForgivingMaths(rng, shape))
-    for name, rate in zip(dynamics.exit_rates, rates, strict=True):
+    rates = evaluate(list(exits.values()), inputs, ForgivingMaths(rng, shape))
+    for name, rate in zip(exits, rates, strict=True):
         per_step = np.broadcast_to(np.nan_to_num(rate * inputs["clock", "dt"]), shape)
         most = max(np.median(per_step, axis=0).max(), 1e-9)
         found[name] = float(most / -np.expm1(-most) - 1)
@@ -49,7 +57,3 @@ def stay_notes(problem: Problem, thetas: np.ndarray) -> list[str]:
         f"{', '.join(parts[:MOST_NAMED])}{more}. A duration or an R worked out from those rates "
         "is too low by as much. To make a stay exact, give its flow a mean in place of per_capita."
     ]
-
-
-def _spread(rows: np.ndarray, n: int) -> np.ndarray:
-    return rows[np.arange(n) * len(rows) // n]

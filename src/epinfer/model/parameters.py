@@ -11,8 +11,9 @@ from epinfer.distributions import Continuous, Distribution, Prior
 from epinfer.distributions.base import NON_NEGATIVE
 from epinfer.distributions.prior import Columns, Dependent
 from epinfer.errors import InputError
-from epinfer.model.graph.expressions import Expression, Scope
+from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import Graph, Node, evaluate, inputs_of
+from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.source import Entry, Source
 from epinfer.model.parse.structure import CLOCK, Structure, as_date
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from epinfer.errors import InputError
 from epinfer.model import Model, Parameters
+from epinfer.model.graph.nodes import Key
 from epinfer.series.reading.counts import read_counts
 from epinfer.series.reading.covariates import as_frame, read_covariates
 from epinfer.series.reading.table import Counts, Settled, TableSource
@@ -81,6 +82,15 @@ class Problem:
         follows = np.ones((len(data), 1))
         follows[0] = self.grid.aligned
         return np.hstack([follows, data, self.carried])
+
+    def inputs_at(self, theta: np.ndarray, ticks: Any, rows: Any = 0) -> dict[Key, Any]:
+        """Return what graphs read apart from a particle: parameters, the clock and rows of data."""
+        parts = (
+            ("parameter", self.parameters.names, theta),
+            ("clock", self.model.dynamics.clock, self.clock[ticks]),
+            ("datum", self.columns, self.values[rows]),
+        )
+        return {(kind, n): x[..., j] for kind, names, x in parts for j, n in enumerate(names)}
 
     def describe_row(self, row: int) -> str:
         """The time of one of the table's rows, in words."""

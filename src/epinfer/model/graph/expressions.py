@@ -10,13 +10,12 @@ import inspect
 import math
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import NamedTuple
 
 from epinfer.distributions import FAMILIES, Continuous, Distribution
 from epinfer.errors import InputError, ModelError, suggest
-from epinfer.model.graph.nodes import Graph, Node
+from epinfer.model.graph.nodes import Node
+from epinfer.model.graph.scope import Check, Scope
 from epinfer.model.parse.source import Entry
 from epinfer.model.parse.syntax import hint_for, parse
 
@@ -41,48 +40,6 @@ _COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
     ast.Eq: lambda a, b: a.graph.equal(a, b),
     ast.NotEq: lambda a, b: a.graph.not_equal(a, b),
 }
-
-
-class Check(NamedTuple):
-    """Something that must hold while the model runs, and what to say if it does not."""
-
-    entry: Entry
-    subject: str
-    wording: str
-    value: Node
-    holds: Node
-
-    def error(self, value: float, when: str = "", hint: str = "") -> ModelError:
-        if math.isnan(value):
-            hint = f"NaN comes from 0/0, or the log or root of a negative number. {hint}"
-        problem = f"{self.subject} must be {self.wording}, but is {value:.12g}{when}."
-        return self.entry.error(problem, hint.strip())
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What an expression may use."""
-
-    graph: Graph
-    values: dict[str, Node] = field(default_factory=dict)
-    barred: dict[str, str] = field(default_factory=dict)
-    """Names that the model has but that cannot be used here, each with the reason."""
-    no_draws: str = ""
-    """Why a distribution cannot be drawn from here, if it cannot."""
-    checks: list[Check] = field(default_factory=list)
-    lag: Callable[[str, int], Node] | None = None
-    compared: dict[str, Node] = field(default_factory=dict)
-    """Values that replace others inside <, <=, > and >=."""
-
-    def extended(self, values: dict[str, Node]) -> "Scope":
-        return replace(self, values=self.values | values)
-
-    def check(self, check: Check) -> None:
-        """Note a run-time check, or fail now if its outcome is already known."""
-        if not check.holds.constant:
-            self.checks.append(check)
-        elif not check.holds.payload:
-            raise check.error(check.value.payload)
 
 
 class Expression:

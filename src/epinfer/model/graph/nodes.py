@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -113,6 +113,14 @@ class Graph:
     def binomial(self, n: Value, p: Value) -> Node:
         return self._draw("binomial", n, p)
 
+    def copy(self, root: Node, copies: dict[Node, Node]) -> Node:
+        """Rebuild a node on the replacements in `copies`, which grows. Other draws are new."""
+        for node in ancestry([root], copies):
+            build = self._draw if node.op in DRAWS else self.apply
+            leaf = node.op in ("constant", "input")
+            copies[node] = node if leaf else build(node.op, *(copies[arg] for arg in node.args))
+        return copies[root]
+
     def _draw(self, op: str, *args: Value) -> Node:
         """Never shared: two draws with the same arguments are independent."""
         return self._node(op, tuple(map(self.constant, args)), None, len(self._nodes))
@@ -143,12 +151,12 @@ def _simplified(op: str, args: tuple[Node, ...]) -> Node | None:
     return None
 
 
-def ancestry(roots: Iterable[Node]) -> list[Node]:
-    """The roots and everything they depend on, each after its arguments."""
+def ancestry(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
+    """List the roots and all that they depend on, short of `known`, each after its arguments."""
     found, pending = set(), list(roots)
     while pending:
         node = pending.pop()
-        if node not in found:
+        if node not in found and node not in known:
             found.add(node)
             pending.extend(node.args)
     return sorted(found, key=lambda node: node.index)

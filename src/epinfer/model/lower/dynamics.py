@@ -14,9 +14,11 @@ from dataclasses import replace
 
 from epinfer.distributions.base import FINITE
 from epinfer.errors import ModelError
-from epinfer.model.graph.expressions import Check, Expression, Scope, is_false, is_nan
+from epinfer.model.graph.expressions import Expression, is_false, is_nan
 from epinfer.model.graph.nodes import Graph, Key, Node, inputs_of
-from epinfer.model.lower.flows import ruled, step_flows, whole
+from epinfer.model.graph.scope import Check, Scope
+from epinfer.model.lower.euler import EulerStep
+from epinfer.model.lower.flows import read_transitions
 from epinfer.model.lower.observation import Observation
 from epinfer.model.parse.structure import CLOCK, Structure
 
@@ -115,9 +117,11 @@ class Dynamics:
             except ModelError:  # It may use a [define] value that needs the states so far.
                 value = Expression(entry, self._with_defines(scope.extended(states))).value()
             if name in structure.compartments:
-                states[name] = whole(scope, entry, f"the start of the compartment {name}", value)
+                states[name] = scope.ensure_count(
+                    entry, f"the start of the compartment {name}", value
+                )
             else:
-                states[name] = ruled(scope, entry, f"the start of {name}", FINITE, value)
+                states[name] = scope.ensure(entry, f"the start of {name}", FINITE, value)
         no_flows = dict.fromkeys(structure.flows, self.graph.constant(0))
         outputs: Program = {("state", name): value for name, value in states.items()}
         return outputs | self._verdict([], self._scope(states | no_flows), scope.checks)
@@ -127,15 +131,17 @@ class Dynamics:
         for name, entry in structure.define.items():
             scope.values[name] = value = Expression(entry, scope).value()
             self.step_defines["define", name] = value
-        counts, states, self.exit_rates = step_flows(structure, scope)
+        self.transitions = read_transitions(structure, scope)
+        moved = EulerStep(structure, self.transitions, scope)
+        counts, states = {name: moved.counts[name] for name in structure.flows}, moved.sizes
         scope = scope.extended(counts)
         for name, entry in structure.totals.items():
             value = Expression(entry, scope).value()
-            counts[name] = ruled(scope, entry, f"the total {name}", FINITE, value)
+            counts[name] = scope.ensure(entry, f"the total {name}", FINITE, value)
         after = Scope(self.graph)
         for name, entry in structure.update.items():
             value = Expression(entry, scope).value()
-            states[name] = ruled(after, entry, f"the next value of {name}", FINITE, value)
+            states[name] = after.ensure(entry, f"the next value of {name}", FINITE, value)
         outputs: Program = {("state", name): value for name, value in states.items()}
         outputs |= {("sum", n): self.graph.input("sum", n) + count for n, count in counts.items()}
         flows = {name: counts[name] for name in structure.flows}

@@ -1,90 +1,87 @@
-"""One step of a model's flows, as a graph of draws."""
+"""A model's flows as rates and stoichiometry, before any scheme for stepping them is chosen.
 
+`euler.py` lowers them to draws. A deterministic scheme would add up each transition's
+`propensity` times its `stoichiometry`.
+"""
+
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import NamedTuple
 
-from epinfer.distributions.base import COUNT, MEAN_COUNT, NON_NEGATIVE, PROBABILITY, Rule
-from epinfer.model.graph.expressions import Check, Expression, Scope
+from epinfer.distributions.base import NON_NEGATIVE, PROBABILITY, Rule
+from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import Node
-from epinfer.model.parse.source import Entry
+from epinfer.model.graph.scope import Check, Scope
 from epinfer.model.parse.structure import Flow, Structure
 
-STEP_SLACK = 1e-5
-"""A step may be a little longer than `dt`, and a mean of exactly `dt` must still be allowed."""
 _ONE = Rule("1", lambda xp, x: xp.abs(x - 1) <= 1e-6)
 _AT_MOST_ONE = Rule("at most 1", lambda _, x: x <= 1 + 1e-6)
 
 
-def ruled(scope: Scope, entry: Entry, subject: str, rule: Rule, value: Node) -> Node:
-    """A value, with a check that it keeps to a rule."""
-    scope.check(Check(entry, subject, rule.wording, value, rule.test(scope.graph, value)))
-    return value
+class Transition(NamedTuple):
+    """One flow, with its expressions as nodes. They hold no draws but those that the user wrote."""
+
+    flow: Flow
+    """Its name, kind, origin and target."""
+    amount: Node
+    """The rate, mean stay or count, by its kind. A count reads others as ("count", name)."""
+    share: Node
+    """Of those who end a stay; 1 for the other kinds."""
+    checks: list[Check]
+    """What those must satisfy under any scheme."""
+
+    @property
+    def stoichiometry(self) -> dict[str, int]:
+        """The change in each compartment when one person moves."""
+        ends = (self.flow.origin, -1), (self.flow.target, 1)
+        return {name: change for name, change in ends if name is not None}
+
+    @property
+    def propensity(self) -> Node | None:
+        """The people moved per unit of time; None for a count, which belongs to a step."""
+        if self.flow.kind in ("total", "count"):
+            return self.amount if self.flow.kind == "total" else None
+        hazard = self.share / self.amount if self.flow.kind == "mean" else self.amount
+        return hazard * hazard.graph.input("state", self.flow.origin)
 
 
-def whole(scope: Scope, entry: Entry, subject: str, value: Node) -> Node:
-    """A count of people. It forgives rounding error, as in 0.99 * 1000, and nothing more."""
-    graph = scope.graph
-    nearest = graph.rint(value)
-    close = graph.abs(value - nearest) <= 1e-9 + 1e-14 * nearest
-    return ruled(scope, entry, subject, COUNT, graph.where(close, nearest, value))
+Transitions = dict[tuple[str, str | None], list[Transition]]
+"""Those that compete for the same people, by kind and origin. Counts, which act one after
+another, are all under ("count", None)."""
 
 
-class Step(NamedTuple):
-    """What the flows do in one step."""
-
-    counts: dict[str, Node]
-    sizes: dict[str, Node]
-    """The compartments at the step's end."""
-    exit_rates: dict[str, Node]
-    """The sum of each compartment's `per_capita` rates."""
-
-
-def step_flows(structure: Structure, scope: Scope) -> Step:
-    """Draw every flow's count, and move the people."""
-    flows = list(structure.flows.values())
-    counts, exit_rates = dict[str, Node](), dict[str, Node]()
-    for origin in structure.compartments:
-        left = scope.values[origin]
-        if exits := [f for f in flows if f.kind == "per_capita" and f.origin == origin]:
-            rates = {flow.name: _rate(scope, flow) for flow in exits}
-            exit_rates[origin] = total = reduce(add, rates.values())
-            leaving = scope.graph.binomial(left, -scope.graph.expm1(-total * scope.values["dt"]))
-            counts, left = counts | _split(leaving, rates), left - leaving
-        if ends := [f for f in flows if f.kind == "mean" and f.origin == origin]:
-            leaving = scope.graph.binomial(left, _chance_of_ending(scope, ends))
-            counts |= _split(leaving, _shares(scope, ends))
-    counts |= {flow.name: _arrivals(scope, flow) for flow in flows if flow.kind == "total"}
-    sizes = {name: scope.values[name] for name in structure.compartments}
-    for name, count in counts.items():
-        _move(sizes, structure.flows[name], count)
-    for flow in flows:
-        if flow.kind == "count":
-            asked = Expression(flow.amount, scope.extended(counts)).value()
-            asked = whole(scope, flow.amount, f"the count of the flow {flow.name}", asked)
-            left = asked if flow.origin is None else sizes[flow.origin]
-            counts[flow.name] = scope.graph.minimum(asked, left)
-            _move(sizes, flow, counts[flow.name])
-    if any(flow.origin is None and flow.target for flow in flows):
-        for name, size in sizes.items():
-            ruled(scope, structure.initial[name], f"the compartment {name}", MEAN_COUNT, size)
-    return Step(counts, sizes, exit_rates)
+def read_transitions(structure: Structure, scope: Scope) -> Transitions:
+    """Read every flow's expressions in the scope of a step."""
+    groups: dict[tuple[str, str | None], list[Flow]] = {("count", None): []}
+    for flow in structure.flows.values():
+        groups.setdefault((flow.kind, None if flow.kind == "count" else flow.origin), []).append(
+            flow
+        )
+    counts, found = groups.pop(("count", None)), Transitions()
+    for key, flows in groups.items():
+        found[key] = _stay(scope, flows) if key[0] == "mean" else [_single(scope, f) for f in flows]
+    known = [flow.name for flows in groups.values() for flow in flows]
+    scope = scope.extended({name: scope.graph.input("count", name) for name in known})
+    for flow in counts:
+        found.setdefault(("count", None), []).append(_single(scope, flow))
+        scope.values[flow.name] = scope.graph.input("count", flow.name)
+    return found
 
 
-def _rate(scope: Scope, flow: Flow) -> Node:
-    rate = Expression(flow.amount, scope).value()
-    return ruled(scope, flow.amount, f"the rate of the flow {flow.name}", NON_NEGATIVE, rate)
+def _single(scope: Scope, flow: Flow) -> Transition:
+    scope, entry = replace(scope, checks=[]), flow.amount
+    amount = Expression(entry, scope).value()
+    if flow.kind == "count":
+        amount = scope.ensure_count(entry, f"the count of the flow {flow.name}", amount)
+    else:
+        scope.ensure(entry, f"the rate of the flow {flow.name}", NON_NEGATIVE, amount)
+    return Transition(flow, amount, scope.graph.constant(1), scope.checks)
 
 
-def _arrivals(scope: Scope, flow: Flow) -> Node:
-    mean = _rate(scope, flow) * scope.values["dt"]
-    subject = f"the mean count of the flow {flow.name}"
-    return scope.graph.poisson(ruled(scope, flow.amount, subject, MEAN_COUNT, mean))
-
-
-def _chance_of_ending(scope: Scope, ends: list[Flow]) -> Node:
-    """dt / mean, which makes the mean stay exact at any dt."""
-    graph, dt, first = scope.graph, scope.values["dt"], ends[0]
+def _stay(scope: Scope, ends: list[Flow]) -> list[Transition]:
+    """Read the flows that end one stay. They have one mean, and the first holds all the checks."""
+    scope, first = replace(scope, checks=[]), ends[0]
     mean = Expression(first.amount, scope).value()
     for flow in ends[1:]:
         # Equal text is one mean, even where it holds a draw.
@@ -95,18 +92,17 @@ def _chance_of_ending(scope: Scope, ends: list[Flow]) -> Node:
                 "the same mean.",
                 "Split the stay by share. For an exit at a rate of its own, use per_capita.",
             )
-    long_enough = Rule("at least one step, dt", lambda _, x: x * (1 + STEP_SLACK) >= dt)
-    ruled(scope, first.amount, f"the mean stay in {first.origin}", long_enough, mean)
-    return graph.minimum(dt / mean, 1.0)
+    pairs = zip(ends, _shares(scope, ends), strict=True)
+    return [Transition(f, mean, share, scope.checks if f is first else []) for f, share in pairs]
 
 
-def _shares(scope: Scope, ends: list[Flow]) -> dict[str, Node]:
-    """Each flow's share of those who end a stay. One may leave its share unsaid, for the rest."""
+def _shares(scope: Scope, ends: list[Flow]) -> list[Node]:
+    """Return each flow's share of a stay's ends. One may leave its share unsaid, for the rest."""
     shares = {}
     for flow in ends:
         if flow.share is not None:
             share = Expression(flow.share, scope).value()
-            shares[flow.name] = ruled(scope, flow.share, f"{flow.name}'s share", PROBABILITY, share)
+            shares[flow.name] = scope.ensure(flow.share, f"{flow.name}'s share", PROBABILITY, share)
     unsaid = [flow for flow in ends if flow.share is None]
     if len(unsaid) > 1:
         raise unsaid[1].amount.error(
@@ -115,24 +111,5 @@ def _shares(scope: Scope, ends: list[Flow]) -> dict[str, Node]:
         )
     total = reduce(add, shares.values(), scope.graph.constant(0))
     subject = f"the sum of the shares that leave {ends[0].origin}"
-    ruled(scope, ends[-1].amount, subject, _AT_MOST_ONE if unsaid else _ONE, total)
-    return {flow.name: shares.get(flow.name, scope.graph.maximum(1 - total, 0.0)) for flow in ends}
-
-
-def _split(leaving: Node, weights: dict[str, Node]) -> dict[str, Node]:
-    """A multinomial draw of which way each person goes, in proportion to the weights."""
-    graph, names, parts = leaving.graph, list(weights), list(weights.values())
-    counts = {}
-    # Minor exits tend to be listed last, and a small share is the quickest to draw.
-    for k in range(len(names) - 1, 0, -1):
-        share = graph.where(parts[k] > 0, parts[k] / reduce(add, parts[: k + 1]), 0.0)
-        counts[names[k]] = graph.binomial(leaving, share)
-        leaving = leaving - counts[names[k]]
-    return {names[0]: leaving} | counts
-
-
-def _move(sizes: dict[str, Node], flow: Flow, count: Node) -> None:
-    if flow.origin is not None:
-        sizes[flow.origin] = sizes[flow.origin] - count
-    if flow.target is not None:
-        sizes[flow.target] = sizes[flow.target] + count
+    scope.ensure(ends[-1].amount, subject, _AT_MOST_ONE if unsaid else _ONE, total)
+    return [shares.get(flow.name, scope.graph.maximum(1 - total, 0.0)) for flow in ends]

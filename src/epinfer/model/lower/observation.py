@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from epinfer.distributions import Distribution
-from epinfer.model.graph.expressions import Expression, Scope, choose, is_false, is_nan, is_true
+from epinfer.model.graph.expressions import Expression, choose, is_false, is_nan, is_true
 from epinfer.model.graph.nodes import Key, Node, inputs_of
+from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.source import Entry
 
 

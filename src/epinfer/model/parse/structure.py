@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from epinfer.errors import ModelError, suggest
-from epinfer.model.graph.expressions import Expression, Scope
+from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import Graph
+from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.source import Entry, Source
 
 SETTINGS = ("dt", "time_unit", "t0", "covariates", "require")

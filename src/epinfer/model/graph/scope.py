@@ -1,0 +1,64 @@
+"""The names that an expression may use, and the run-time checks that reading it leaves."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from epinfer.distributions.base import COUNT, Rule
+from epinfer.errors import ModelError
+from epinfer.model.graph.nodes import Graph, Node
+from epinfer.model.parse.source import Entry
+
+
+class Check(NamedTuple):
+    """Something that must hold while the model runs, and what to say if it does not."""
+
+    entry: Entry
+    subject: str
+    wording: str
+    value: Node
+    holds: Node
+
+    def error(self, value: float, when: str = "", hint: str = "") -> ModelError:
+        if math.isnan(value):
+            hint = f"NaN comes from 0/0, or the log or root of a negative number. {hint}"
+        problem = f"{self.subject} must be {self.wording}, but is {value:.12g}{when}."
+        return self.entry.error(problem, hint.strip())
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What an expression may use."""
+
+    graph: Graph
+    values: dict[str, Node] = field(default_factory=dict)
+    barred: dict[str, str] = field(default_factory=dict)
+    """Names that the model has but that cannot be used here, each with the reason."""
+    no_draws: str = ""
+    """Why a distribution cannot be drawn from here, if it cannot."""
+    checks: list[Check] = field(default_factory=list)
+    lag: Callable[[str, int], Node] | None = None
+    compared: dict[str, Node] = field(default_factory=dict)
+    """Values that replace others inside <, <=, > and >=."""
+
+    def extended(self, values: dict[str, Node]) -> "Scope":
+        return replace(self, values=self.values | values)
+
+    def check(self, check: Check) -> None:
+        """Note a run-time check, or fail now if its outcome is already known."""
+        if not check.holds.constant:
+            self.checks.append(check)
+        elif not check.holds.payload:
+            raise check.error(check.value.payload)
+
+    def ensure(self, entry: Entry, subject: str, rule: Rule, value: Node) -> Node:
+        """Return a value, having noted a check that it keeps to a rule."""
+        self.check(Check(entry, subject, rule.wording, value, rule.test(self.graph, value)))
+        return value
+
+    def ensure_count(self, entry: Entry, subject: str, value: Node) -> Node:
+        """Return a checked count of people, forgiving only rounding error, as in 0.99 * 1000."""
+        nearest = self.graph.rint(value)
+        close = self.graph.abs(value - nearest) <= 1e-9 + 1e-14 * nearest
+        return self.ensure(entry, subject, COUNT, self.graph.where(close, nearest, value))
