@@ -1,5 +1,7 @@
 """Years in one column, with weeks, months or days in others."""
 
+from datetime import date
+
 import pandas as pd
 import pytest
 
@@ -68,3 +70,27 @@ def test_covariates_that_lead_with_the_models_time_keep_to_it():
 def test_doubtful_weeks_are_refused(columns, words):
     with pytest.raises(ei.InputError, match=words):
         ei.read_counts(pd.DataFrame(columns).assign(y=1))
+
+
+@pytest.mark.parametrize("spelling", ["{}/{:.2}", "{}-{:.2}", "{}/20{:.2}"])
+@pytest.mark.parametrize(("opening", "length"), [(40, 8), (40, 33), (40, 70), (27, 70), (36, 52)])
+def test_a_seasons_weeks_fall_in_their_own_years(spelling, opening, length):
+    sundays = pd.date_range(date.fromisocalendar(2010, opening, 7), periods=length, freq="7D")
+    years, weeks, _ = sundays.isocalendar().to_numpy().T
+    seasons = [spelling.format(year, str(year - 1999)) for year in years - (weeks < opening)]
+    table = pd.DataFrame({"Season": seasons, "Week": weeks, "y": 1})
+    for rows in (table, table[::-1]):
+        assert (ei.read_counts(rows, weeks="iso").times.labels == sundays).all()
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [
+        ({"Season": "2010/11", "Week": range(1, 53)}, "in which year of a season"),
+        ({"Season": "2010/11", "Month": [11, 12]}, "'2010/11' is a season"),
+        ({"years": ["2010-11", "2011-12"]}, "'2010-11' is a season"),
+    ],
+)
+def test_a_season_is_never_a_month(columns, words):
+    with pytest.raises(ei.InputError, match=words):
+        ei.read_counts(pd.DataFrame(columns).assign(y=1), weeks="iso")

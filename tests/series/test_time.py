@@ -29,7 +29,7 @@ def test_each_row_covers_one_interval_however_early_the_start():
     data = table([7, 14, 28], y=1)
     assert expected(arrivals(t0=-100), data, gaps="missing") == [70, 70, 70]
     assert expected(arrivals(t0=-100), data, gaps="accumulated") == [70, 70, 140]
-    assert expected(arrivals(t0=4), data, gaps="missing") == [30, 70, 70]
+    assert expected(arrivals(t0=1), data, gaps="missing") == [60, 70, 70]
     with pytest.raises(ei.InputError, match=r"index 2.*--gaps y=missing"):
         expected(arrivals(), data)
 

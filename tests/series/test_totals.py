@@ -34,6 +34,20 @@ def test_the_totals_of_an_epidemic_are_told_from_its_counts(size):
         assert "running total" in ei.check(changed(), daily(cases.cumsum())).problems[0]
 
 
+@pytest.mark.parametrize(
+    ("heading", "totals"),
+    [
+        ("total_cases", [14, 39, 103, 209, 389]),
+        ("cases", [14, 39, 103, 209, 389, 450, 470, 474, 474]),
+        ("cases", np.repeat([1, 2, 3, 4], [8, 9, 20, 30])),
+        ("cases", np.repeat([1, 3, 2, 4], [8, 9, 20, 30])),
+    ],
+)
+def test_short_or_slow_totals_are_asked_about(heading, totals):
+    with pytest.raises(ei.InputError, match="looks like a running total"):
+        read(daily(totals).rename(columns={"cases": heading}), columns={"cases": heading})
+
+
 def test_growth_alone_is_not_suspect():
     rng = np.random.default_rng(3)
     assert seen(daily([3, 8, 26, 76, 225, 298]))

@@ -91,6 +91,17 @@ def test_zeros_that_recur_weekly_are_days_without_a_report():
     assert seen(daily(WEEKENDS), gaps="zero") == [(n, 1) for n in WEEKENDS]
 
 
+@pytest.mark.parametrize(
+    ("rows", "totals"), [(60, [700] * 3), (300, [700, 300, 20, 8]), (9, [650])]
+)
+def test_a_late_change_to_weekly_reports_is_noticed(rows, totals):
+    each_day = [0, 1, 0, 2, 3, 4, 5, 9, 30, *np.random.default_rng(1).poisson(100, rows)]
+    table = daily([*each_day, *(n for total in totals for n in [0] * 6 + [total])])
+    with pytest.raises(ei.InputError, match=rf"index {len(each_day)}.* has zeros"):
+        read(table)
+    assert seen(table, gaps="accumulated") == [(n, 1) for n in each_day] + [(n, 7) for n in totals]
+
+
 def test_a_model_that_knows_the_weekday_may_explain_them():
     model = changed(observe={"cases": "Poisson(expected * (weekday < 5))"})
     assert len(seen(daily(WEEKENDS), model)) == len(WEEKENDS)

@@ -142,7 +142,7 @@ def _first_row(
 def _check_first_counts(
     model: Model, counts: Counts, readings: Mapping[str, Reading], first: int
 ) -> None:
-    """Leave out, or ask about, counts of events that nearly all came before the model starts."""
+    """Leave out, or ask about, counts of events that partly came before the model starts."""
     timeline = Timeline(model.structure, counts)
     if not spans.precedes_model(timeline):
         return

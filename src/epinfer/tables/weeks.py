@@ -16,14 +16,17 @@ WEEK_WORD = r"(?:(?:epi|iso|mmwr)[ _]?)?(?:week|wk|woche|semaine|semana|sem|[eck
 """What stands before a week's number in a cell."""
 
 _HEADINGS: dict[Period, str] = {
-    "week": r"week|wk|woche|semaine|semana|settimana|vecka|viikko|\b([eckm]w|se|sem|u[gk]e|epiw)\b",
-    "month": r"month|monat|mois|\b(mes|mês|mese|maand)\b",
+    "week": r"week|wk|woche|semaine|semana|settimana|vecka|viikko|tydzie|t[yý]den|недел|[周週]|"
+    r"\b([eckmy]w|y+ww|se|sem|u[gk]e|epiw|hafta|minggu)\b",
+    "month": r"month|monat|mois|\b(mes|mês|mese|maand|ym|y+mm)\b",
 }
 _NAMED = {
     "iso": r"\biso|\b[km]w\b|woche|vecka|viikko|\bu[gk]e\b",
     "mmwr": r"mmwr|\bcdc",
 }
 _NAMED_IN_TITLE = {"iso": r"\biso week", "mmwr": r"\bmmwr\b|\bcdc week"}
+_EPIDEMIOLOGICAL = r"\bepi|\b(ew|se)\b"
+"""Such weeks are MMWR's in the Americas and ISO's elsewhere, and both get written as 2020-W11."""
 
 
 def period_named(heading: str) -> Period | None:
@@ -48,7 +51,7 @@ def last_day(week: Week, numbering: str) -> date | None:
 def numbering_shown(weeks: Iterable[Week], iso_form: bool, heading: str, title: str) -> str | None:
     """The numbering that a heading or title names, or that alone has all these weeks.
 
-    Failing those, cells in the `iso_form` of 2020-W11 are ISO weeks.
+    Failing those, cells in the `iso_form` of 2020-W11 are ISO weeks, unless headed as epi weeks.
     """
     late = [week for week in weeks if week[1] == 53]
     for shown in (
@@ -58,4 +61,4 @@ def numbering_shown(weeks: Iterable[Week], iso_form: bool, heading: str, title: 
     ):
         if len(shown) == 1:
             return shown[0]
-    return "iso" if iso_form else None
+    return "iso" if iso_form and not re.search(_EPIDEMIOLOGICAL, words_of(heading)) else None

@@ -195,8 +195,8 @@ class ColumnReader:
         elif asking and not explained:
             message = (
                 f"{self._place(series, int(silent.argmax()))}: '{series.heading}' has zeros that "
-                f"recur weekly among large counts ({silent.sum():,}, starting here). Use --gaps "
-                f"{name}=accumulated if the next value holds those days' counts, --gaps "
+                f"recur weekly or run on among large counts ({silent.sum():,}, starting here). Use "
+                f"--gaps {name}=accumulated if the next value holds those days' counts, --gaps "
                 f"{name}=missing if they were lost, or --gaps {name}=zero if there were none."
             )
             reading.questions.append(Question(message, gaps={name: "zero"}))

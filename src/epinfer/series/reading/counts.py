@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from epinfer.errors import InputError, check_options
+from epinfer.series.reading.numbered import refuse_doubtful_months
 from epinfer.series.reading.table import Counts, TableSource
 from epinfer.series.reading.times import Times, bounds, first_column, refuse_repeats, row_times
 from epinfer.series.reading.wide import dated_columns, heading_times
@@ -74,6 +75,8 @@ def read_counts(
         column = table.column(time) if time else first_column(table, where or ())
         numbered = period or ("week" if weeks else None)
         each = row_times(table, column, bool(time), numbered)
+        if each.period == "month" and not numbered:
+            refuse_doubtful_months(table, each.name, each.labels)
     window = bounds(each, first, last)
     spacings = np.diff(np.unique(days(each.labels) if each.dated else each.labels))
     each = each.take(_within(table, each, window, earlier=bool(cumulative)))

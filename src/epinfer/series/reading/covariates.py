@@ -25,7 +25,9 @@ def read_covariates(model: Model, counts: Counts) -> TimedTable | None:
         return timed_table(table.name, table.times, {name: table.numbers(name) for name in names})
     options = counts.options if isinstance(counts, Settled) else vars(counts)
     column = _time_column(model, counts, table)
-    times = row_times(table, column, weeks=_numbering(counts) or options.get("weeks"))
+    period = counts.times.period if column == table.find(counts.times.name) else None
+    weeks = counts.times.numbering or options.get("weeks")
+    times = row_times(table, column, period=period, weeks=weeks)
     refuse_repeats(table, times.labels, [column, *names], summable=False)
     times = times.in_order()
     columns = {name: table.numbers(name)[times.rows] for name in names}
@@ -37,13 +39,6 @@ def read_covariates(model: Model, counts: Counts) -> TimedTable | None:
 def as_frame(table: TimedTable) -> pd.DataFrame:
     columns = {name: table.numbers(name) for name in table.columns}
     return pd.DataFrame({table.times.name: table.times.labels, **columns})
-
-
-def _numbering(counts: Counts) -> str | None:
-    """How the counts number their weeks, which serves for covariates that do not show it."""
-    if counts.times.period != "week":
-        return None
-    return "iso" if pd.Timestamp(counts.times.labels[0]).day_name() == "Sunday" else "mmwr"
 
 
 def _time_column(model: Model, counts: Counts, table: Table) -> str:

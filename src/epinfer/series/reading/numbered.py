@@ -8,14 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.errors import InputError
+from epinfer.series.reading.seasons import are_seasons, season_years
 from epinfer.tables import Dates, Table, read_table
-from epinfer.tables.cells import is_missing
+from epinfer.tables.cells import is_missing, quoted, words_of
 from epinfer.tables.questions import Question
 from epinfer.tables.weeks import NUMBERINGS, WEEK_WORD, Period, numbering_shown, period_named
 
 _YEAR = re.compile(r"((?:18|19|20)\d\d)(?:\.0)?")
 _WEEK = re.compile(rf"({WEEK_WORD})?[ _-]?(\d\d?)(?:\.0)?", re.I)
 _POINTED = re.compile(r"((?:18|19|20)\d\d)[.,](\d\d?)")
+_SEASON = "season|saison|temporada|stagione|winter"
+_DATE = r"\b(date|datum|data|fecha|time|t)\b"
 _DAY_HEADINGS = ("day", "tag", "jour", "dia", "día", "giorno")
 _PERIOD_ADVICE = (
     "Say what they are: --weeks iso, --weeks mmwr, --period month, or --period none for numbers."
@@ -38,10 +41,15 @@ def respelt(table: Table, column: str, period: Period | None) -> Respelt:
     texts = table.written(column)
     weeks = _week_numbers(texts)
     named = any(week[1] for week in weeks)
-    years = (name for name in table.columns if _repeats_years(table.written(name)))
+    years = (name for name in table.columns if _repeats_years(table, name))
     year = next(years, None) if named or (weeks and period == "week") else None
     if parts := ((year, column) if year else calendar_parts(table, column)):
         return _joined(table, *parts, weekly=bool(year) or period_named(parts[1]) == "week")
+    if are_seasons(table, column) and (len(set(texts)) > 1 or re.search(_SEASON, words_of(column))):
+        raise InputError(
+            f"{table.place(0, column)}: {quoted(texts[0])} is a season, and no column numbers its "
+            "weeks. Name the column of times with --time."
+        )
     if named:
         return Respelt(table.with_column(column, [week[2] for week in weeks]), column, "", True)
     if (period or period_named(column)) and (cells := _unpointed(texts)):
@@ -52,9 +60,9 @@ def respelt(table: Table, column: str, period: Period | None) -> Respelt:
 def calendar_parts(table: Table, column: str) -> tuple[str, ...]:
     """For a column of years that repeat: it, the week or month that goes with it, and any day."""
     at = table.columns.index(column)
-    if not _repeats_years(table.written(column)):
+    if not _repeats_years(table, column):
         return ()
-    for step in (1, -1):
+    for step in () if are_seasons(table, column) else (1, -1):
         beside = table.columns[at::step][1:3]
         if beside and period_named(beside[0]):
             daily = period_named(beside[0]) == "month" and beside[-1].lower() in _DAY_HEADINGS
@@ -67,7 +75,7 @@ def numbering_beside(table: Table, source: Respelt, period: Period | None) -> st
     """How weeks are numbered, if the years' heading shows it, or a column of first or last days."""
     if shown := numbering_shown((), False, source.year, ""):
         return shown
-    for days in filter(None, (_days(table, name) for name in table.columns)):
+    for days in filter(None, (column_days(table, name) for name in table.columns)):
         fitting = []
         for kind in NUMBERINGS:
             ends = read_table(source.table, weeks=kind).dates(source.column, period=period).values
@@ -105,7 +113,20 @@ def refuse_calendar_numbers(table: Table, column: str, times: np.ndarray, asking
         )
 
 
-def _days(table: Table, column: str) -> Dates | None:
+def refuse_doubtful_months(table: Table, column: str, months: np.ndarray) -> None:
+    """Refuse cells such as 2021-01 that may as well be weeks: no heading or New Year shows."""
+    unsaid = not (period_named(column) or re.search(_DATE, words_of(column)))
+    numbered = all(re.fullmatch(r"\d+[-/]\d+", text) for text in table.written(column))
+    if unsaid and numbered and len(np.unique(months.astype("datetime64[Y]"))) == 1:
+        raise Question(
+            f"{table.place(0, column)}: {quoted(table.written(column)[0])} may be a month or a "
+            "week. Say which with --period month, --weeks iso or --weeks mmwr.",
+            period="month",
+        )
+
+
+def column_days(table: Table, column: str) -> Dates | None:
+    """Return a column's dates, if it plainly holds days."""
     try:
         dates = table.dates(column) if table.holds_dates(column) else None
     except InputError:
@@ -119,16 +140,21 @@ def _week_numbers(texts: Sequence[str]) -> list[re.Match]:
     return [*filter(None, found)] if len(found) == len(texts) else []
 
 
-def _repeats_years(texts: Sequence[str]) -> bool:
-    distinct = {text for text in texts if not is_missing(text)}
-    return 0 < len(distinct) < len(texts) and all(map(_YEAR.fullmatch, distinct))
+def _repeats_years(table: Table, column: str) -> bool:
+    distinct = {text for text in table.written(column) if not is_missing(text)}
+    years = all(map(_YEAR.fullmatch, distinct)) or are_seasons(table, column)
+    return years and 0 < len(distinct) < len(table)
 
 
 def _joined(table: Table, year: str, *within: str, weekly: bool) -> Respelt:
     if table.holds_dates(within[0]):
         return Respelt(table, within[0], year)
-    cells = []
-    for parts in zip(*(table.written(name) for name in (year, *within)), strict=True):
+    cells, years = [], table.written(year)
+    if are_seasons(table, year):
+        years = season_years(
+            table, year, [int(w[2]) for w in _week_numbers(table.written(*within))]
+        )
+    for parts in zip(years, *map(table.written, within), strict=True):
         texts = [text.removesuffix(".0") for text in parts]
         week = _WEEK.fullmatch(texts[1])
         # A bare W beside a column of years is no sign of ISO weeks, as it is in 2020-W11.

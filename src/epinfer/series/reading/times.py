@@ -16,12 +16,13 @@ from epinfer.series.reading.numbered import (
     refuse_calendar_numbers,
     respelt,
 )
+from epinfer.series.reading.seasons import are_seasons
 from epinfer.tables import Table, parse_date, read_table
 from epinfer.tables.cells import folded, quoted, words_of
 from epinfer.tables.numbers import looks_like_number
 from epinfer.tables.questions import Question, listed
-from epinfer.tables.spellings import is_value
-from epinfer.tables.weeks import Period
+from epinfer.tables.spellings import is_value, spell
+from epinfer.tables.weeks import Period, last_day
 
 _TIME = re.compile(r"\b(t|time|date|day|week|wk|month|year)s?\b")
 
@@ -45,6 +46,13 @@ class Times(NamedTuple):
     @property
     def dated(self) -> bool:
         return self.labels.dtype.kind == "M"
+
+    @property
+    def numbering(self) -> str | None:
+        """How the weeks are numbered, if the labels end numbered weeks."""
+        if self.period != "week":
+            return None
+        return "iso" if pd.Timestamp(self.labels[0]).day_name() == "Sunday" else "mmwr"
 
     def take(self, which: Any) -> "Times":
         return self._replace(labels=self.labels[which], rows=self.rows[which])
@@ -88,7 +96,11 @@ def first_column(table: Table, passing: Iterable[str]) -> str:
     """
     labels = {table.find(name) for name in passing}
     columns = [column for column in table.columns if column not in labels] or table.columns
-    valued = (name for name in columns if any(map(is_value, set(table.written(name)))))
+    valued = (
+        name
+        for name in columns
+        if any(map(is_value, set(table.written(name)))) or are_seasons(table, name)
+    )
     found = next(valued, columns[0])
     if _holds_text_dates(table, found) or calendar_parts(table, found):
         return found
@@ -195,19 +207,24 @@ def _bound(times: Times, option: str, given: str | date | float | None) -> Any:
     if given is None:
         return None
     try:
-        bound = (
-            np.datetime64(parse_date(cast(Any, given)), "s")
-            if times.dated
-            else float(cast(Any, given))
-        )
+        bound = np.datetime64(_day(times, given), "s") if times.dated else float(cast(Any, given))
     except (TypeError, ValueError):
         bound = np.nan
     if not np.isfinite(bound):
         form = "a date, written YYYY-MM-DD" if times.dated else "a number"
+        form += f", or a {times.period}" if times.period else ""
         raise InputError(
             f"{option} must be {form}, like the times in '{times.name}', not {quoted(given)}."
         )
     return bound
+
+
+def _day(times: Times, given: Any) -> date | None:
+    """Return a date, or the last day of a week or month that is written as the table's are."""
+    spelt = spell(str(given), cast(Period | None, times.period))
+    if not (spelt and times.period and spelt.period == times.period):
+        return parse_date(given)
+    return last_day(spelt.week, str(times.numbering)) if spelt.week else spelt.dmy
 
 
 def _numeric_times(table: Table, column: str, named: bool) -> np.ndarray:

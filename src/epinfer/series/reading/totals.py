@@ -13,6 +13,10 @@ FEWEST_FORMULA_ROWS = 20
 USUAL_NOISE = 0.1
 """The coefficient of variation, beyond Poisson's, that nearly all reported counts exceed."""
 MOST_FALLS = 0.15
+_FEWEST_HINTED_ROWS = 5
+_FEWEST_LEVELLING_ROWS = 8
+_FEWEST_TIES = 6
+"""Noisy counts above 1 do not repeat themselves so often without ever falling."""
 _JUDGED_ROWS = 400
 _OPENING_ROWS = 8
 _HEADING = re.compile(r"\b(cum|cumul\w*|kumul\w*|a[ck]+umul\w*|running total|to date|ytd)\b")
@@ -33,11 +37,16 @@ def looks_cumulative(values: np.ndarray, heading: str) -> bool:
         return False
     if _HEADING.search(words_of(heading)):
         return True
-    noiseless = np.all(np.diff(steps) >= -1) and np.all(steps > 0)
-    if len(totals) < (FEWEST_FORMULA_ROWS if noiseless else FEWEST_ROWS) or np.sum(steps > 0) < 4:
-        return False
-    if _HINT.search(words_of(heading)) and np.all(steps >= 0):
+    falls, ties = np.sum(steps < 0), np.sum((steps == 0) & (totals[1:] > 1))
+    if _HINT.search(words_of(heading)) and len(totals) >= _FEWEST_HINTED_ROWS and not falls:
         return True
+    if ties >= _FEWEST_TIES + 20 * falls and totals.min() > 0:
+        return True
+    noiseless = np.all(np.diff(steps) >= -1) and np.all(steps > 0)
+    # Too few rows to judge by growth may still show a total levelling off.
+    fewest = _FEWEST_LEVELLING_ROWS if not falls and 4 * steps[-1] < steps.max() else FEWEST_ROWS
+    if len(totals) < (FEWEST_FORMULA_ROWS if noiseless else fewest) or np.sum(steps > 0) < 4:
+        return False
     judged = totals[-_JUDGED_ROWS:]
     return bool(np.all(totals % 1 == 0) and evidence(judged) > _evidence_needed(judged))
 

@@ -1,5 +1,6 @@
 """Gaps that may be zeros, and zeros that may be gaps."""
 
+from itertools import pairwise
 from math import comb, lgamma, log
 
 import numpy as np
@@ -11,6 +12,7 @@ LARGE = 5
 """A week with this daily mean seldom has a day without any."""
 FEWEST_ROWS = 6
 _NEIGHBOURS = 3
+_SHORTEST_PAUSE = 3
 
 
 def among_small_counts(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
@@ -28,12 +30,36 @@ def among_small_counts(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
 
 def unreported(values: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Which of a daily column's zeros are days without a report, if some recur weekly.
+    """Mark a daily column's zeros that are days without a report.
 
-    They are those on the silent weekdays, and any others among large counts, such as holidays.
+    They recur weekly, or run up to a large count. If any do, so are other zeros among large
+    counts, such as holidays.
     """
-    zero, weekdays, level = values == 0, days % 7, _weekly_mean(values, days)
+    zero, level = values == 0, _weekly_mean(values, days)
     large = (level >= LARGE) & (values >= 0)
+    # Counts that scatter down to zero by themselves have ones and twos as well.
+    scattered = large & ~zero & (values <= 2)
+    silent = _silent_weekdays(zero, large, days, scattered.any()) | _pauses(values, scattered)
+    return zero & (silent | (level >= 2 * LARGE)) if silent.any() else silent
+
+
+def _pauses(values: np.ndarray, scattered: np.ndarray) -> np.ndarray:
+    """Mark runs of zeros between large counts, and the zeros that then follow them weekly."""
+    silent, reports = np.zeros(len(values), bool), np.flatnonzero(values != 0)
+    for before, after in pairwise(reports.tolist()):
+        bounded = values[before] >= 2 * LARGE and values[after] >= LARGE * (after - before)
+        if after - before > _SHORTEST_PAUSE and bounded:
+            silent[before + 1 : after] = not scattered[max(before - 21, 0) : after + 21].any()
+    for row in np.flatnonzero(values[7:] == 0):
+        silent[row + 7] |= silent[row]
+    return silent
+
+
+def _silent_weekdays(
+    zero: np.ndarray, large: np.ndarray, days: np.ndarray, scattered: bool
+) -> np.ndarray:
+    """Mark the zeros of the weekdays into which they crowd more than chance allows."""
+    weekdays = days % 7
     again = zero & large & np.isin(days + 7, days[zero & large])
     cells, zeros = (np.bincount(weekdays[which], minlength=7) for which in (large, zero & large))
     ranked = sorted(set(weekdays[again]), key=lambda day: -zeros[day] / cells[day])[:6]
@@ -42,12 +68,9 @@ def unreported(values: np.ndarray, days: np.ndarray) -> np.ndarray:
         + log(comb(7, n))
         for n in range(1, len(ranked) + 1)
     ]
-    # Counts that scatter down to zero by themselves have ones and twos as well.
-    scattered = np.any(large & ~zero & (values <= 2))
     if min(chances, default=0) > log(1e-4 if scattered else 0.025):
-        return np.zeros(len(values), bool)
-    silent = np.isin(weekdays, ranked[: np.argmin(chances) + 1])
-    return zero & (silent | (level >= 2 * LARGE))
+        return np.zeros(len(zero), bool)
+    return zero & np.isin(weekdays, ranked[: np.argmin(chances) + 1])
 
 
 def _weekly_mean(values: np.ndarray, days: np.ndarray) -> np.ndarray:

@@ -9,19 +9,26 @@ import pandas as pd
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.parse.structure import DAYS_IN, Structure, as_date
+from epinfer.series.reading.numbered import column_days
 from epinfer.series.reading.table import Counts
 from epinfer.series.reading.times import Times
-from epinfer.series.time.timeline import SLACK, Timeline, commonest
+from epinfer.series.time.timeline import SLACK, Timeline, commonest, days
 from epinfer.tables import Question
 from epinfer.tables.cells import words_of
-from epinfer.tables.weeks import period_named
+from epinfer.tables.weeks import numbering_shown, period_named
 
 _DAYS = {"week": 7, "month": 365.25 / 12}
 _ENDS_NAMED = {
     "start": r"\b(week|wk|month|period|date)?(start|beg[iu]n|commenc)|\b(from|first day|w c|wc|"
-    r"week of$|d[eé]but|in[ií][cz]io|von)\b|(beginn|anfang|start)\b",
+    r"(week|wk) ?(beg|comm?)|w b|d[eé]but|in[ií][cz]io|von|ab|desde|vanaf)\b|"
+    r"(beginn|anfang|start)\b|\b(week of|semaine du|semana del?|settimana d[ae]l|woche vom)$",
     "end": r"\b(week|wk|month|period|date)?end(ing|ed|s|date)?\b|\b(to|until|last day|w e|we|"
     r"fin|fim|fine|bis)\b|ende\b",
+}
+_WEEK_ENDS: dict[tuple[str | None, str | None], str] = {
+    ("iso", "Monday"): "start",
+    ("iso", "Sunday"): "end",
+    ("mmwr", "Sunday"): "start",
 }
 
 
@@ -59,13 +66,12 @@ def in_model_unit(times: Times, period: str | None, structure: Structure) -> Tim
 
 
 def labelled_end(model: Model, counts: Counts, timeline: Timeline) -> str | None:
-    """Whether a time is the "start" or the "end" of its row, if the user or the table says."""
+    """Return whether a time is the "start" or "end" of its row, if the user or the table says."""
     times = counts.times
     if counts.dates or times.period or (times.whole_days and timeline.interval <= 1):
         return counts.dates or "end"
-    named = [end for end, words in _ENDS_NAMED.items() if re.search(words, words_of(times.name))]
-    if len(named) == 1:
-        return named[0]
+    if named := _end_named(times.name) or _end_shown(counts, timeline):
+        return named
     if counts.asking and times.dated and (opened := _seem_to_open(model, times, timeline)):
         raise Question(
             f"{counts.place(0)}: every date is {opened}, so each may be the start of its row and "
@@ -75,32 +81,61 @@ def labelled_end(model: Model, counts: Counts, timeline: Timeline) -> str | None
     return None
 
 
+def _end_named(heading: str) -> str | None:
+    named = [end for end, words in _ENDS_NAMED.items() if re.search(words, words_of(heading))]
+    return named[0] if len(named) == 1 else None
+
+
+def _end_shown(counts: Counts, timeline: Timeline) -> str | None:
+    """Return the end shown by a column of first or last days, or by the kind of week named."""
+    times, table = counts.times, counts.table
+    if not times.whole_days or counts.across:
+        return None
+    for column in table.columns:
+        if (named := _end_named(column)) and (beside := column_days(table, column)):
+            leads = days(beside.values[times.rows]) - timeline.labels
+            if not leads.any():
+                return named
+            length = (leads if named == "end" else -leads) + 0.5  # With or without the last day.
+            if np.all(np.abs(length / timeline.interval - 1) < SLACK):
+                return "start" if named == "end" else "end"
+    numbering = numbering_shown((), False, times.name, "")
+    return _WEEK_ENDS.get((numbering, _weekday(times, timeline)))
+
+
+def _weekday(times: Times, timeline: Timeline) -> str | None:
+    """Return the weekday of weekly rows, if they keep to one."""
+    names = pd.DatetimeIndex(times.labels).day_name().unique()
+    return names[0] if timeline.interval == 7 and len(names) == 1 else None
+
+
 def _seem_to_open(model: Model, times: Times, timeline: Timeline) -> str | None:
-    """Dates on which nobody ends a period, where it would matter to take them for ends."""
+    """Describe dates on which periods often start, where it would matter to take them for ends."""
     dates, columns = pd.DatetimeIndex(times.labels), model.dynamics.columns.values()
     if len(dates) < 3 or not times.whole_days or not any(c.counts_interval for c in columns):
         return None
     if dates.is_month_start.all() and timeline.interval < 360:
         return "the first of a month"
-    structure = model.structure
+    structure, weekday = model.structure, _weekday(times, timeline)
     anchors = structure.t0, structure.covariates, *map(as_date, structure.parameters.values())
-    weekly = timeline.interval == 7 and period_named(times.name) == "week"
-    return "a Monday" if weekly and any(anchors) and (dates.day_of_week == 0).all() else None
+    # A Sunday ends an ISO week, but as the name of a week it may be the first day of an MMWR one.
+    opening = weekday == "Monday" or (weekday == "Sunday" and period_named(times.name) == "week")
+    return f"a {weekday}" if opening and any(anchors) else None
 
 
 def precedes_model(timeline: Timeline) -> bool:
-    """Whether the model starts so late that it has next to none of the first row's interval."""
-    share = (timeline.ends[0] - timeline.start) / timeline.interval
-    return share < SLACK or (timeline.start == timeline.labels[0] and share < 1 - SLACK)
+    """Test whether the model starts well into the first row's interval."""
+    shortest = np.diff(timeline.ends).min(initial=timeline.interval)
+    return timeline.ends[0] - timeline.start < (1 - SLACK) * shortest
 
 
 def late_start(counts: Counts, timeline: Timeline, name: str) -> Question:
-    """What to ask about a first count that `precedes_model`."""
-    covered = timeline.span(timeline.ends[0] - timeline.start)
+    """Return what to ask about a first count that `precedes_model`."""
+    share = (timeline.ends[0] - timeline.start) / timeline.interval
     return Question(
-        f"{counts.place(0)}: the model's t0 is this row's own time, so its count of {name} would "
-        f"be set against {covered / timeline.span(timeline.interval):.0%} of an interval. If each "
-        "time is the start of its row, use --dates start. If it is the end, move t0 an interval "
-        "earlier, or use --dates end to leave this count out.",
+        f"{counts.place(0)}: the model's t0 is after this row begins, so its count of {name} would "
+        f"be set against {share:.0%} of an interval. If each time is the start of its row, use "
+        "--dates start. If it is the end, move t0 earlier, or use --dates end to leave this count "
+        "out.",
         dates="end",
     )
