@@ -1,6 +1,6 @@
 """Refit a list as it stood on a series of dates, and set each forecast beside what happened."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.linelist.data.cases import Cases, as_dates, bounded, day_number
+from epinfer.linelist.data.cases import Cases, as_dates, bounded, day_number, listed
 from epinfer.linelist.fitting import fit
 from epinfer.linelist.forecasting import Control, Forecast, check_scenario, forecast, refusal
 from epinfer.linelist.model.model import LineListModel
@@ -89,7 +89,7 @@ def replay(
             parts.append(_replayed(model, cases, then, own_seed, asked, settings))
     made = [part for part in parts if len(part.table)]
     totals = pd.concat([part.totals for part in parts], ignore_index=True)
-    cautions = [*_misses(totals), *(text for part in parts for text in part.cautions)]
+    cautions = [*_misses(totals), *_dated_cautions(dates, parts)]
     warnings = [*cautions, *cases.remarks(cases.show_ids)]
     if not bounded(cases.onset).all():
         warnings.append("Cases with no onset date are not counted as observed.")
@@ -119,6 +119,18 @@ def _misses(totals: pd.DataFrame) -> list[str]:
     right, judged = held(totals)
     text = f"{judged - right} of {judged} forecasts missed. Expect about 1 in 20 to."
     return [text] * (right < 0.9 * judged)
+
+
+def _dated_cautions(dates: list[date], parts: list[Forecast]) -> Iterator[str]:
+    """Each caution once. One that holds for only some of the forecasts says which."""
+    raised: dict[str, list[str]] = {}
+    for when, part in zip(dates, parts, strict=True):
+        for text in part.cautions:
+            raised.setdefault(text, []).append(str(when))
+    made = sum(len(part.table) > 0 for part in parts)
+    for text, days in raised.items():
+        plain = len(days) == made or days[0] in text
+        yield text if plain else f"As of {listed(days)}: {text}"
 
 
 def _replayed(

@@ -1,18 +1,16 @@
 """What a user must know before quoting a fit, even one whose chains have converged."""
 
-import math
 from collections.abc import Iterator
 
-from epinfer.linelist.data.cases import Cases, bounded, day_date
+from epinfer.linelist.data.cases import Cases, bounded
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.results.withholding import reporting_unknown, unidentified
 
 
-def assumptions(model: LineListModel, cases: Cases, last_r: float = math.inf) -> Iterator[str]:
+def assumptions(model: LineListModel, cases: Cases) -> Iterator[str]:
     """Where the list is silent, and what a fit therefore assumes or does not give."""
     if reporting_unknown(model, cases):
-        days = "the latest days" if last_r == math.inf else f"onsets after {day_date(last_r)}"
-        effect = f"Late reports would lower R and any forecast, so there is no R for {days}."
+        effect = "Late reports would lower R and any forecast, so the latest days have no R."
         yield (
             f"Reporting is taken as immediate, as the list has no report dates. "
             f"{'Late reports would shorten the delays.' if model.delays_only else effect} Give "

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.inference.nuts.sampler import Draws
-from epinfer.linelist.data.cases import Cases
+from epinfer.linelist.data.cases import Cases, day_date
 from epinfer.linelist.data.pseudonyms import key_table
 from epinfer.linelist.density.posterior import CaseState
 from epinfer.linelist.density.problem import LineListProblem
@@ -98,7 +98,7 @@ class Outcome:
         posterior, withheld = withholding.packed(
             self.posterior, names, self._fitted, self.run.stats["lp"]
         )
-        careful = [*changes, *cautions.assumptions(model, cases, last_r if answers else math.inf)]
+        careful = [*changes, *cautions.assumptions(model, cases)]
         careful += filter(None, [self._youth.caution])
         found, tables = self.mixing | self._figures, {"cases": stored.case_table(cases)}
         outputs = _rosters(cases)
@@ -111,6 +111,8 @@ class Outcome:
                 self._state, problem, cases, chains
             )
         notes = list(cautions.notes(model, cases))
+        if "rt" in outputs and last_r < math.inf:
+            notes.append(f"R is given for onsets up to {day_date(last_r)}.")
         if not self.run.whole:
             notes.append(f"The run was stopped at {self.run.heads.shape[1]:,} draws a chain.")
         return {
