@@ -5,11 +5,77 @@ methods imports none of them.
 """
 
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
-_REPORT = "epinfer.report:page"
+from epinfer.errors import InputError, suggest
+
+
+class FamilyRow(NamedTuple):
+    """A kind of model: its class, its `checks.family.Family`, and the page of its fits."""
+
+    model: str
+    family: str
+    page: str
+
+
+class MethodRow(NamedTuple):
+    """A method: its `inference.method.Method`, and the kinds of model that it fits."""
+
+    title: str
+    method: str
+    families: tuple[str, ...]
+
+
+FAMILIES = {
+    "counts": FamilyRow(
+        "model:Model", "families.counts:CountFamily", "report.pages.count_pages:of_fit"
+    ),
+    "linelist": FamilyRow(
+        "linelist:LineListModel",
+        "families.linelist:LineListFamily",
+        "report.pages.linelist_pages:of_fit",
+    ),
+    "simulator": FamilyRow(
+        "inference.neural:Simulator",
+        "families.simulator:SimulatorFamily",
+        "report.pages.fit_parts:of_any_fit",
+    ),
+}
+"""By the `kind` that a fit's `model` records."""
+
+METHODS = {
+    "pmcmc": MethodRow("particle MCMC", "inference.pmcmc.method:ParticleMCMC", ("counts",)),
+    "npe": MethodRow(
+        "a neural posterior", "inference.neural.method:NeuralPosterior", ("counts", "simulator")
+    ),
+    "npe-is": MethodRow(
+        "a neural posterior with exact correction",
+        "inference.importance.method:CorrectedNeuralPosterior",
+        ("counts",),
+    ),
+    "nuts": MethodRow("NUTS", "linelist.method:LineListNuts", ("linelist",)),
+}
+"""A family's default is the first that fits it."""
+
+
+def code(name: str) -> Any:
+    """Load what a row names."""
+    return resolve_name(f"epinfer.{name}")
+
+
+def methods_for(kind: str) -> list[str]:
+    """List the methods that fit a kind of model, the default first."""
+    return [name for name, row in METHODS.items() if kind in row.families]
+
+
+def method_named(kind: str, name: str | None) -> tuple[str, Any]:
+    """Return the name and class of a method for a kind of model, or of its default."""
+    names = methods_for(kind)
+    if name is not None and name not in names:
+        raise InputError(f"'{name}' is not a method for this model. {suggest(str(name), names)}")
+    return name or names[0], code(METHODS[name or names[0]].method)
 
 
 def report_of(result: object) -> Any:
     """Draw a result's page, for the result's own `save`."""
-    return resolve_name(_REPORT)(result)
+    return code("report:page")(result)

@@ -8,7 +8,6 @@ import pytest
 from scipy import stats
 
 import epinfer as ei
-from epinfer.checks import verdict
 from epinfer.checks.predictive import residuals
 
 LEVEL = ei.Model(parameters={"rate": "LogNormal(3, 1)"}, initial={}, observe={"y": "Poisson(rate)"})
@@ -153,7 +152,7 @@ def test_a_check_that_breaks_costs_no_draws(monkeypatch, error, expected):
     def broken(*_, **__):
         raise error
 
-    monkeypatch.setattr(verdict, "posterior_predictive", broken)
+    monkeypatch.setattr("epinfer.checks.predictive.checking.posterior_predictive", broken)
     fit = fitted(LEVEL, [20, 22, 17, 19, 25])
     assert fit.verdict == expected
     assert fit.posterior["rate"].mean() == pytest.approx(20.6, abs=0.5)

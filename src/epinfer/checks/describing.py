@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
+from epinfer.checks.family import family_of
 from epinfer.checks.priors import prior_draws
 from epinfer.errors import InputError
+from epinfer.registry import FAMILIES
 from epinfer.results import Fit
 
 KEPT_DRAWS = 10_000
@@ -19,7 +21,8 @@ def describe_fit(fit: Fit, threads: int | None, states: bool) -> Fit:
     with suppress(KeyboardInterrupt):
         try:
             described = _with_prior(fit)
-            described = _describe(described, threads) if states else described
+            if states and fit.model.get("kind") in FAMILIES:
+                described = family_of(fit).describe(described, threads)
         except Exception as error:
             cause = error if isinstance(error, InputError) else repr(error)
             note = f"The fit keeps no hidden states. {cause}"
@@ -34,14 +37,3 @@ def _with_prior(fit: Fit) -> Fit:
         return fit
     scalars = {name: x[:KEPT_DRAWS] for name, x in draws.items() if x.ndim == 1}
     return replace(fit, tables={**fit.tables, "prior": pd.DataFrame(scalars)})
-
-
-def _describe(fit: Fit, threads: int | None) -> Fit:
-    match fit.model.get("kind"):
-        case "counts":
-            from epinfer.counts.states import describe
-        case "linelist":
-            from epinfer.linelist.results.outlook import describe
-        case _:
-            return fit
-    return describe(fit, threads)

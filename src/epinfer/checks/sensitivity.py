@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer import linelist
+from epinfer.checks.family import family_of
 from epinfer.checks.shown import Shown
 from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import Columns
@@ -18,7 +19,6 @@ from epinfer.linelist.results.stored import withheld_of
 from epinfer.linelist.results.withholding import unpacked
 from epinfer.results import Fit, load
 from epinfer.results.frozen import Frames
-from epinfer.series import restore
 
 POWERS = {"weaker": 0.5, "stronger": 2.0}
 """For a normal prior, these double and halve the variance."""
@@ -79,7 +79,7 @@ def prior_sensitivity(
     draws, notes = _scalars(fit), list[str]()
     changed = {}
     if priors is None:
-        prior = _prior_of(fit)
+        prior = family_of(fit).prior_of(fit)[0]
         every = draws | _withheld(fit)
         for label, log_weights in _powered(prior, every):
             changed[label] = _quantiles(draws, np.exp(log_weights - log_weights.max()))
@@ -108,18 +108,6 @@ def _withheld(fit: Fit) -> Columns:
     """The parameters that a line list's fit does not report, whose priors still act on it."""
     names = withheld_of(fit)
     return {name: x.ravel() for name, x in unpacked(fit.posterior, names).items() if name in names}
-
-
-def _prior_of(fit: Fit) -> Prior:
-    match fit.model.get("kind"):
-        case "counts":
-            return restore(fit.model, fit.tables).parameters.prior
-        case "linelist":
-            model, cases = linelist.restore(fit)
-            return model.prior_for(cases)
-    raise InputError(
-        "This fit does not hold a Model or a LineListModel, so its priors are unknown."
-    )
 
 
 def _refits(

@@ -11,11 +11,13 @@ from typer import Argument, Option
 from epinfer.cli.console import note
 from epinfer.cli.options import READING, Sheet, Where, given, pairs, spelling_options
 from epinfer.errors import InputError, listed
+from epinfer.registry import methods_for
 
 if TYPE_CHECKING:
     from epinfer.model import Model
     from epinfer.series import Counts
 
+METHODS = "|".join(methods_for("counts"))
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model's TOML file.")]
 DataFile = Annotated[
     Path, Argument(metavar="DATA", help="Counts: CSV, Excel or Parquet; - for standard input.")

@@ -25,7 +25,7 @@ def fit(
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
     no_states: Annotated[bool, Option("--no-states", help="Do not draw hidden states.")] = False,
-    method: Annotated[str, Option(metavar="pmcmc|npe|npe-is", help="How to fit.")] = "pmcmc",
+    method: Annotated[str, Option(metavar=counts.METHODS, help="How to fit.")] = "pmcmc",
     settings: options.Set = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Fit each group in a column.")] = None,
     values: Annotated[Path | None, Option(help="Table of each group's own parameters.")] = None,

@@ -32,7 +32,7 @@ def _refit(kind: Any, text: str, **more: Any) -> Any:
 
 
 _REFITS = {
-    "method": _refit(str, "Default: pmcmc, or npe with --network.", metavar="pmcmc|npe|npe-is"),
+    "method": _refit(str, "Default: pmcmc, or npe with --network.", metavar=counts.METHODS),
     "network": _refit(Path, "A trained network. Default: train one."),
     "simulations": _refit(int, "Simulations to train on."),
     "estimator": _refit(str, "The network to train.", metavar="mdn|flow"),

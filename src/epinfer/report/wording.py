@@ -9,14 +9,9 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import listed as listed
+from epinfer.registry import METHODS
 
 MINUS = "\N{MINUS SIGN}"
-METHODS = {
-    "pmcmc": "particle MCMC",
-    "npe": "a neural posterior",
-    "npe-is": "a neural posterior with exact correction",
-    "nuts": "NUTS",
-}
 
 
 def number(x: float, digits: int = 3) -> str:
@@ -92,7 +87,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def method(name: str) -> str:
-    return METHODS.get(name, name)
+    return METHODS[name].title if name in METHODS else name
 
 
 def setting(value: Any) -> str:

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from epinfer.checks.family import family_of
+from epinfer.checks.findings import Findings
 from epinfer.checks.predictive.result import PredictiveCheck
-from epinfer.checks.studies.experiment import draw_given
-from epinfer.errors import InputError
-from epinfer.model import Model
+from epinfer.inference.method import Context
 from epinfer.results import Fit, load
-from epinfer.series import prepare, restore
 from epinfer.system.runtime import choose_seed, whole_number
 
 SIMULATIONS, MOST_SIMULATIONS = 2000, 100_000
@@ -32,18 +31,7 @@ def prior_predictive(
         design: For a `Model`, its `covariates`. For a line list, the options of `sbc`.
     """
     n, seed = whole_number("n", n, most=MOST_SIMULATIONS), choose_seed(seed)
-    rng = np.random.default_rng(seed)
-    if not isinstance(model, Model):
-        from epinfer.checks.predictive.linelist import check_prior
-
-        return check_prior(model, data, design, n, rng, seed)
-    from epinfer.checks.predictive.counts import check_counts
-
-    if data is None:
-        raise InputError("A predictive check of a Model needs its counts.")
-    problem = prepare(model, data, **design)
-    values = draw_given(problem.parameters.prior, {}, n, rng)
-    return check_counts("prior", problem, values, n, rng, seed, threads)
+    return family_of(model).prior_predictive(model, data, design, n, Context(seed, threads))
 
 
 def posterior_predictive(
@@ -60,14 +48,18 @@ def posterior_predictive(
     pooled = {name: x.reshape(-1, *x.shape[2:]) for name, x in fit.posterior.items()}
     rows = np.resize(rng.permutation(len(next(iter(pooled.values())))), n)
     values = {name: x[rows] for name, x in pooled.items()}
-    match fit.model.get("kind"):
-        case "counts":
-            from epinfer.checks.predictive.counts import check_counts
+    return family_of(fit).posterior_predictive(fit, values, rng, Context(seed, threads))
 
-            problem = restore(fit.model, fit.tables)
-            return check_counts("posterior", problem, values, n, rng, seed, threads)
-        case "linelist":
-            from epinfer.checks.predictive.linelist import check_posterior
 
-            return check_posterior(fit, values, rng, seed)
-    raise InputError("This fit does not hold a Model or a LineListModel to simulate from.")
+def check_simulations(fit: Fit, n: int, threads: int | None, may_fail: bool = False) -> Findings:
+    """Make a fit's posterior predictive check, as a part of its verdict."""
+    check = posterior_predictive(fit, n=n, seed=fit.seed, threads=threads)
+    notes = [
+        f"In the check against simulations: {x}" for x in check.warnings if x not in fit.warnings
+    ]
+    found = Findings(warnings=notes, tables=check.stored())
+    failed = may_fail and check.gross
+    (found.failures if failed else found.passed if check.ok else found.cautions).append(
+        check.verdict
+    )
+    return found

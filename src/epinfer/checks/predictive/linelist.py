@@ -36,8 +36,8 @@ def check_posterior(fit: Fit, values: Columns, rng: Rng, seed: int) -> Predictiv
 def check_prior(
     model: Any, cases: Any, options: Mapping[str, Any], n: int, rng: Rng, seed: int
 ) -> PredictiveCheck:
-    if not isinstance(model, LineListModel) or not isinstance(cases, Cases | None):
-        raise InputError("Give a Model and its counts, or a LineListModel and perhaps its list.")
+    if not isinstance(cases, Cases | None):
+        raise InputError("For a LineListModel, the data are what read_linelist returns.")
     known = ["days", "max_cases", "window"] if cases is None else []
     check_options("This check", options, known)
     if cases is None:

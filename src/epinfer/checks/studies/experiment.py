@@ -1,10 +1,9 @@
 """The one view that the checks have of a model and a method."""
 
-import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ import pandas as pd
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError, suggest
-from epinfer.results import Fit
 
 Rng = np.random.Generator
 
@@ -140,85 +138,5 @@ def _cells(data: Any) -> np.ndarray:
         ) from None
 
 
-class OwnMethod:
-    """A user's function of the data and, if it wants one, an `rng` or a whole-number `seed`."""
-
-    def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
-        self.function, self.options = function, dict(options)
-        self.name = getattr(function, "__name__", type(function).__name__)
-        others = list(inspect.signature(function).parameters.values())[1:]
-        needed = [
-            p.name
-            for p in others
-            if p.default is p.empty and p.kind < p.VAR_POSITIONAL and p.name not in options
-        ]
-        named = [p.name for p in others if p.name in ("rng", "seed")]
-        self.randomness = next(iter(named + needed), None)
-        try:
-            inspect.signature(function).bind(None, **self._keywords(np.random.default_rng(0)))
-        except TypeError as error:
-            raise InputError(
-                f"The method must be a function of (data), (data, rng) or (data, seed): {error}."
-            ) from None
-
-    def __call__(self, data: Any, rng: Rng) -> Any:
-        return self.function(data, **self._keywords(rng))
-
-    def _keywords(self, rng: Rng) -> dict[str, Any]:
-        if self.randomness is None:
-            return self.options
-        return self.options | {self.randomness: new_seed(rng) if self.randomness == "seed" else rng}
-
-
 def new_seed(rng: Rng) -> int:
     return int(rng.integers(2**31))
-
-
-class Posterior(NamedTuple):
-    """What a method returned, in one form."""
-
-    values: Columns
-    """Each parameter's draws, one chain after another."""
-    chains: int
-    failures: tuple[str, ...]
-
-
-def as_posterior(result: Any, like: Columns) -> Posterior:
-    """Read a method's draws of the parameters in `like`."""
-    if isinstance(result, Posterior):
-        return result
-    names, failures = list(like), result.failures if isinstance(result, Fit) else ()
-    columns = _by_name(result, names)
-    if missing := [name for name in names if name not in columns]:
-        found = ", ".join(map(str, columns)) or "nothing"
-        raise InputError(f"The method returned no draws of '{missing[0]}', only of {found}.")
-    arrays = {name: np.asarray(columns[name], float) for name in names}
-    shapes = {x.shape[: x.ndim - like[name].ndim + 1] for name, x in arrays.items()}
-    shape = shapes.pop()
-    if shapes or len(shape) not in (1, 2):
-        found = ", ".join(f"{name} {x.shape}" for name, x in arrays.items())
-        raise InputError(f"The method's draws must all be (draw) or (chain, draw), not {found}.")
-    n = int(np.prod(shape))
-    values = {name: x.reshape(n, *like[name].shape[1:]) for name, x in arrays.items()}
-    return Posterior(values, shape[0] if len(shape) == 2 else 1, failures)
-
-
-def _by_name(result: Any, names: list[str]) -> Mapping[Any, Any]:
-    if isinstance(result, Fit):
-        return result.posterior
-    if isinstance(result, pd.DataFrame):
-        sizes = result["chain"].value_counts() if "chain" in result else pd.Series([len(result)])
-        ordered = result.sort_values("chain", kind="stable") if "chain" in result else result
-        shape = (len(sizes), sizes.max()) if sizes.nunique() == 1 else (len(result),)
-        return {name: column.to_numpy().reshape(shape) for name, column in ordered.items()}
-    if isinstance(result, Mapping):
-        return result
-    array = np.asarray(result)
-    array = array[:, None] if array.ndim == 1 and len(names) == 1 else array
-    if array.dtype.kind not in "biuf" or array.ndim not in (2, 3) or array.shape[-1] != len(names):
-        raise InputError(
-            "The method must return a Fit, a DataFrame, arrays by name, or an array with a column "
-            f"for each of {', '.join(names)}. It returned a {type(result).__name__} of shape "
-            f"{array.shape}."
-        )
-    return {name: array[..., j] for j, name in enumerate(names)}

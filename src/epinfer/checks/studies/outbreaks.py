@@ -9,31 +9,28 @@ from typing import Any
 import numpy as np
 
 from epinfer import linelist
-from epinfer.checks.studies.choosing import Request
-from epinfer.checks.studies.experiment import OwnMethod, PriorExperiment, Rng, check_names, new_seed
+from epinfer.checks.studies.experiment import PriorExperiment, Rng, check_names, new_seed
 from epinfer.checks.studies.outbreak_design import Design, Simulated, rough_log_likelihood
+from epinfer.checks.studies.refitting import Refit, Request
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
-from epinfer.errors import InputError, check_options
+from epinfer.errors import InputError
+from epinfer.inference.method import Context
 from epinfer.linelist import Cases, LineListModel
-from epinfer.linelist.fitting import sampler_settings
 from epinfer.linelist.results.stored import case_table
 from epinfer.linelist.simulation import Explosion
-from epinfer.system.progress import Progress
 
-SAMPLER: dict[str, Any] = {"chains": 2, "warmup": 100, "draws": 200, "target_accept": 0.9}
 _OF_COUNTS = ("log_R_init", "sigma_rw", "phi_inv_sqrt")
 
 
 class _ListExperiment(PriorExperiment):
     score_name = "rough_log_likelihood"
 
-    def __init__(self, model: LineListModel, names: list[str], method: Any, options: dict) -> None:
+    def __init__(self, model: LineListModel, names: list[str], refit: Refit) -> None:
         self.model, self.names = model, [n for n in names if not isinstance(model.priors[n], float)]
         if not self.names:
             raise InputError("There is nothing to check: every parameter is fixed.")
-        self.own = OwnMethod(method, options) if callable(method) else None
-        self.sampler = {} if self.own else SAMPLER | options
+        self.refit, self.own = refit, refit.method is None
         parts = type(model.rt), type(model.incubation)
         stock = all(part.__module__.startswith("epinfer.") for part in parts)
         self.fully_described = stock and not self.own
@@ -51,19 +48,17 @@ class _ListExperiment(PriorExperiment):
         )
 
     def fit(self, data: Simulated, rng: Rng) -> Any:
-        if self.own:
-            return self.own(data.cases, rng)
-        settings = {"seed": new_seed(rng), "threads": 1, "draws_only": True, **self.sampler}
-        fit = linelist.fit(self.model, data.cases, **settings)
-        if "log_R" not in fit.posterior:
+        fit = self.refit((self.model, data.cases), lambda: data.cases, rng)
+        if self.own or "log_R" not in fit.posterior:
             return fit
         latest = np.exp(fit.posterior["log_R"][..., data.latest])
         return replace(fit, posterior={**fit.posterior, "R_latest": latest})
 
     def describe(self) -> dict[str, Any]:
-        method = self.own.name if self.own else "nuts"
+        method = self.refit.describe()
+        del method["notes"]
         model = {"kind": "linelist", "parts": self.model.description()}
-        return {"method": method, "method_settings": self.sampler, "model": model} | self._design()
+        return method | {"model": model} | self._design()
 
     @abstractmethod
     def _design(self) -> dict[str, Any]: ...
@@ -73,9 +68,9 @@ class WholeOutbreaks(_ListExperiment):
     """An outbreak is rejected only for what its list shows, which leaves calibration exact."""
 
     def __init__(
-        self, model: LineListModel, design: Design, extra: list[str], method: Any, options: dict
+        self, model: LineListModel, design: Design, extra: list[str], refit: Refit
     ) -> None:
-        super().__init__(design.with_knots(model), [*model.parameters(), *extra], method, options)
+        super().__init__(design.with_knots(model), [*model.parameters(), *extra], refit)
         self.design = design
 
     def simulate(self, values: Mapping[str, Any], rng: Rng) -> Simulated | None:
@@ -122,12 +117,10 @@ class WholeOutbreaks(_ListExperiment):
 class NewCounts(_ListExperiment):
     """The list's windows and links stay as they are, so only R and k have a known truth."""
 
-    def __init__(
-        self, model: LineListModel, cases: Cases, method: Any, options: dict[str, Any]
-    ) -> None:
+    def __init__(self, model: LineListModel, cases: Cases, refit: Refit) -> None:
         self.cases, self.others = cases, dict[str, float]()
         names = [n for n in model.parameters(cases) if n in (*_OF_COUNTS, *model.rt.priors)]
-        super().__init__(model, names, method, options)
+        super().__init__(model, names, refit)
 
     def draw_given(self, truth: Mapping[str, float], n: int, rng: Rng) -> Columns:
         return super().draw_given({k: x for k, x in truth.items() if k in self.names}, n, rng)
@@ -150,20 +143,17 @@ class NewCounts(_ListExperiment):
         return {"design": design, "notes": notes}
 
 
-def for_line_lists(
-    request: Request, seed: int, threads: int | None, progress: Progress
-) -> _ListExperiment:
-    model, cases, method, truth = request.model, request.like, request.method, request.truth or {}
-    options, known = dict(request.options), [field.name for field in fields(Design)]
-    given = {name: options.pop(name) for name in known if name in options}
-    if not callable(method):
-        if method not in (None, "nuts"):
-            raise InputError(f"A line list is fitted by nuts or your own function, not '{method}'.")
-        check_options("A line-list study", options, [*SAMPLER, *known])
-        sampler_settings(**SAMPLER | options)
+def for_line_lists(request: Request, context: Context) -> _ListExperiment:
+    """Set up whole outbreaks, or new counts on the list that the request gives."""
+    model, cases, truth = request.model, request.like, request.truth or {}
+    options = dict(request.options)
+    given = {
+        field.name: options.pop(field.name) for field in fields(Design) if field.name in options
+    }
+    refit = Refit("linelist", request._replace(options=options), (model, cases), context)
     if cases is None:
         design = Design.of(model, truth, **given)
-        return WholeOutbreaks(model, design, _optional(model, design, truth), method, options)
+        return WholeOutbreaks(model, design, _optional(model, design, truth), refit)
     if not truth:
         raise InputError("Calibration simulates whole outbreaks, so it takes no list.")
     if not isinstance(cases, Cases):
@@ -172,12 +162,13 @@ def for_line_lists(
         raise InputError(f"The list is the design, so {next(iter(given))} has no use.")
     if model.delays_only:
         raise InputError("Only offspring counts are redrawn on a list, and --delays-only has none.")
-    experiment, free = NewCounts(model, cases, method, options), model.prior_for(cases).names
+    experiment, free = NewCounts(model, cases, refit), model.prior_for(cases).names
     check_names(truth, free)
     others = [name for name in free if name not in experiment.names]
     experiment.others = {name: truth[name] for name in others if name in truth}
     if not cases.complete and (unknown := [name for name in others if name not in truth]):
         # The delays thin the counts, so they must be ones that the list's dates bear out.
+        seed, threads, _, progress = context
         fit = linelist.fit(
             model, cases, seed=seed, threads=threads, progress=progress, draws_only=True
         )

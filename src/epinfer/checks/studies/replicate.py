@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from epinfer.checks.studies.experiment import Experiment, Posterior, Rng, as_posterior, rows
+from epinfer.checks.studies.experiment import Experiment, Rng, rows
+from epinfer.checks.studies.refitting import as_posterior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
+from epinfer.inference.method import BareDraws
 from epinfer.results import convergence
 
 MOST_REJECTIONS = 2000
@@ -93,7 +95,7 @@ class Job:
         )
 
     def _measured(
-        self, start: Replicate, values: Columns, data: Any, posterior: Posterior, rng: Rng
+        self, start: Replicate, values: Columns, data: Any, posterior: BareDraws, rng: Rng
     ) -> Replicate:
         draws = _scalars(self.experiment.derive(posterior.values))
         sizes = self._effective_sizes(draws, posterior)
@@ -118,7 +120,7 @@ class Job:
         measures[name] = _ranked(scores[0], scores[1:], rng)
         return start._replace(quantities=measures)
 
-    def _effective_sizes(self, draws: Columns, posterior: Posterior) -> dict[str, int]:
+    def _effective_sizes(self, draws: Columns, posterior: BareDraws) -> dict[str, int]:
         sizes = np.full(len(draws), float(self.draws))
         if self.truth is None and not self.experiment.independent_draws:
             stacked = np.stack(list(draws.values()), axis=1)
@@ -152,7 +154,7 @@ def _explained(error: Exception) -> str:
     return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
 
 
-def _unusable(posterior: Posterior) -> str | None:
+def _unusable(posterior: BareDraws) -> str | None:
     for name, x in posterior.values.items():
         if not x.size:
             return "The method returned no draws."

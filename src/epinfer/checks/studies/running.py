@@ -14,12 +14,14 @@ import numpy as np
 
 from epinfer.checks.studies import runner
 from epinfer.checks.studies.calibration import Calibration
-from epinfer.checks.studies.choosing import Request, experiment_for
+from epinfer.checks.studies.choosing import experiment_for
 from epinfer.checks.studies.journal import UNFINISHED, Journal
 from epinfer.checks.studies.recovery import Recovery
+from epinfer.checks.studies.refitting import Request
 from epinfer.checks.studies.replicate import Job, Replicate
 from epinfer.checks.studies.study import LINES, Study, read_study
 from epinfer.errors import InputError
+from epinfer.inference.method import Context
 from epinfer.results import check_destination, installed_versions
 from epinfer.results.frozen import frozen_json
 from epinfer.system.cluster import as_executor
@@ -140,7 +142,7 @@ class _Run:
         resumed = journal.plan.get("seed") if journal and journal.plan else None
         seed = choose_seed(resumed if self.seed is None else self.seed)
         with reporting(self.progress) as progress:
-            experiment = experiment_for(request, seed, self.threads, progress)
+            experiment = experiment_for(request, Context(seed, self.threads, progress=progress))
             job = Job(experiment, seed, request.truth, request.draws)
             if request.truth:
                 drawn = experiment.draw_given(request.truth, 1, np.random.default_rng(0))

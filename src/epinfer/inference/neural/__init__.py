@@ -1,6 +1,5 @@
 """Neural posteriors. JAX is imported only to train one."""
 
-from epinfer.inference.neural.methods import fit_npe, fit_npe_is
 from epinfer.inference.neural.network import Network, UnlikeSimulationsWarning
 from epinfer.inference.neural.saving import holds_network, load_network
 from epinfer.inference.neural.simulator import Simulator
@@ -10,8 +9,6 @@ __all__ = [
     "Network",
     "Simulator",
     "UnlikeSimulationsWarning",
-    "fit_npe",
-    "fit_npe_is",
     "holds_network",
     "load_network",
     "train",

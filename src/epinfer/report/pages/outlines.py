@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from epinfer import registry
 from epinfer.checks.comparison.comparing import Comparison
 from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.checks.studies.calibration import Calibration
@@ -17,7 +18,6 @@ from epinfer.report.pages import (
     fit_parts,
     forecast_pages,
     groups,
-    linelist_pages,
 )
 from epinfer.report.pages.blocks import Outline
 from epinfer.results import Fit
@@ -40,8 +40,8 @@ def outline_of(result: Any) -> Outline:
 
 
 def _of_fit(fit: Fit) -> Outline:
-    outlines = {"counts": count_pages.of_fit, "linelist": linelist_pages.of_fit}
-    return outlines.get(fit.model.get("kind", ""), fit_parts.of_any_fit)(fit)
+    row = registry.FAMILIES.get(fit.model.get("kind", ""))
+    return (registry.code(row.page) if row else fit_parts.of_any_fit)(fit)
 
 
 def _of_forecast(forecast: Forecast) -> Outline:
