@@ -29,7 +29,7 @@ def measure(bench, name, outbreak, options=(), warm=False):
     shares = np.array([np.mean(fit.posterior[name] < outbreak.values[name]) for name in given])
     covered = f"{np.sum(np.abs(shares - 0.5) < 0.475)} of {len(shares)}" if given else "Too young"
     found, steps = fit.diagnostics, fit.sample_stats["n_steps"].mean()
-    mixing = f"{found['r_hat']:.3f}", found["ess_bulk"], found["divergences"], f"{steps:.0f}"
+    mixing = f"{found['r_hat']:.3f}", found["ess"], found["divergences"], f"{steps:.0f}"
     return (name, len(outbreak.table), *cost), (name, cold.status, *mixing, covered)
 
 

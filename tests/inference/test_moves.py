@@ -9,10 +9,10 @@ from scipy import stats
 
 import epinfer as ei
 from epinfer.distributions import Prior
-from epinfer.inference.pmcmc.moves import MetropolisKernel, Points
+from epinfer.inference.filter_target import FilterTarget
+from epinfer.inference.pmcmc.moves import MetropolisKernel
 from epinfer.inference.proposals.defensive import FittedMixtures
 from epinfer.inference.proposals.transforms import QuadraticShear
-from epinfer.inference.target import Target
 from epinfer.series import prepare
 
 CONJUGATE = ei.Model(parameters={"x": "Normal(0, 1)"}, observe={"y": "Normal(x, 1)"})
@@ -27,12 +27,12 @@ def banana(n, d, rng):
 
 @pytest.mark.parametrize("log_spacing", [np.nan, -4.0, -2.5, -1.0])
 def test_exact_draws_stay_exact_under_a_poor_proposal(log_spacing):
-    target, rng = Target(prepare(CONJUGATE, table([1, 2], y=1)), 1), np.random.default_rng(1)
+    target, rng = FilterTarget(prepare(CONJUGATE, table([1, 2], y=1)), 1), np.random.default_rng(1)
     mixtures = FittedMixtures.fit(target.prior, rng.normal(0, 0.4, (200, 1)), None, rng, np.eye(1))
     kernel = MetropolisKernel(target, mixtures, 1, 1.0, log_spacing=log_spacing)
     z = POSTERIOR.rvs((5000, 1), rng)
     move = kernel.independence_steps if np.isnan(log_spacing) else kernel.importance_steps
-    moved, _ = move(Points(z, *target.evaluate(z, 1, rng)), 3, rng)
+    moved, _ = move(target.evaluate(z, 1, rng), 3, rng)
     assert moved.accepted.mean() > 0.1
     for step in moved.points.z.reshape(3, -1):
         assert stats.kstest(step, POSTERIOR.cdf).pvalue > 0.001

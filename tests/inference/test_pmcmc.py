@@ -10,8 +10,8 @@ from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, kalman, table
 from scipy import stats
 
 import epinfer as ei
+from epinfer.inference.filter_target import FilterTarget
 from epinfer.inference.particle_count import extrapolated_particles
-from epinfer.inference.target import Target
 from epinfer.series import prepare
 
 
@@ -118,7 +118,7 @@ def test_a_spent_budget_is_a_failure_with_advice():
 
 
 def test_a_fit_that_cannot_finish_in_its_budget_stops_at_once(monkeypatch):
-    monkeypatch.setattr(Target, "seconds_per_particle", 1 / 64)
+    monkeypatch.setattr(FilterTarget, "seconds_per_particle", 1 / 64)
     result = fit(SIR, REPORTS_FILE, max_seconds=600)
     assert "a filter takes 1 s, and a fit would take over 2 hours" in result.failures[0]
     assert result.diagnostics["filters"] < 500
@@ -126,10 +126,12 @@ def test_a_fit_that_cannot_finish_in_its_budget_stops_at_once(monkeypatch):
 
 def test_the_particles_for_a_long_series_are_foreseen_from_few():
     model, rng = LINEAR.with_parameters({"a": "Uniform(-1, 1)"}), np.random.default_rng(1)
-    target = Target(prepare(model, ei.simulate(LINEAR, range(1, 1001), seed=1)[["time", "y"]]))
+    target = FilterTarget(
+        prepare(model, ei.simulate(LINEAR, range(1, 1001), seed=1)[["time", "y"]])
+    )
     z = target.prior.unconstrain({"a": [0.8]})
     foreseen = extrapolated_particles(target, z[0], 64, rng)
-    assert 1 < target.log_likelihood(z.repeat(40, axis=0), foreseen, rng).std() < 2.5
+    assert 1 < target.replicates(z, 40, foreseen, rng).std() < 2.5
 
 
 def test_a_filter_that_no_particles_can_steady_is_named(monkeypatch):
@@ -209,7 +211,7 @@ def test_the_thin_end_of_a_ridge_is_not_missed():
     ],
 )
 def test_advice_fits_the_model(monkeypatch, start, observed, wanted, unwanted):
-    monkeypatch.setattr(Target, "seconds_per_particle", 1 / 64)
+    monkeypatch.setattr(FilterTarget, "seconds_per_particle", 1 / 64)
     model = ei.Model(
         parameters={"a": "Normal(0, 1)"}, initial={"x": start}, observe={"y": observed}
     )
@@ -219,7 +221,7 @@ def test_advice_fits_the_model(monkeypatch, start, observed, wanted, unwanted):
 
 
 def test_a_longer_step_is_advised_only_with_its_cost(monkeypatch):
-    monkeypatch.setattr(Target, "seconds_per_particle", 1 / 64)
+    monkeypatch.setattr(FilterTarget, "seconds_per_particle", 1 / 64)
     assert "but lengthens each stay" in fit(SIR, REPORTS_FILE, max_seconds=600).failures[0]
 
 

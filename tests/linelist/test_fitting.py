@@ -46,7 +46,7 @@ def test_epuyen_matches_the_published_summary(shared):
     published = pd.read_csv(folder / "published_summary.csv").query("section != 'diagnostics'")
     for draws, (_, row) in zip(ours, published.iterrows(), strict=True):
         for column, share in (("median", 0.5), ("lower_95", 0.025), ("upper_95", 0.975)):
-            error = np.sqrt(share * (1 - share) * (1 / 1671 + 1 / fit.diagnostics["ess_tail"]))
+            error = np.sqrt(share * (1 - share) * (1 / 1671 + 1 / fit.diagnostics["ess"]))
             assert np.mean(draws < row[column]) == pytest.approx(share, abs=4 * error)
 
 
@@ -87,7 +87,7 @@ def test_a_candidate_is_weighted_by_k_plus_its_other_offspring(tmp_path):
     )
     mean = np.average(log_r, weights=weight)
     sd = np.sqrt(np.average((log_r - mean) ** 2, weights=weight))
-    draws, error = fit.posterior["log_R_init"], 4 * sd / np.sqrt(fit.diagnostics["ess_tail"])
+    draws, error = fit.posterior["log_R_init"], 4 * sd / np.sqrt(fit.diagnostics["ess"])
     assert (draws.mean(), draws.std()) == pytest.approx((mean, sd), abs=error)
     fit.save(tmp_path / "fit")
     assert "x,'=1+1," in (tmp_path / "fit/sources.csv").read_text()

@@ -11,6 +11,7 @@ import epinfer as ei
 from epinfer import linelist
 from epinfer.inference.nuts import chain, sampler
 from epinfer.linelist.results import diagnostics
+from epinfer.results import convergence
 
 BUNDLED = str(files("epinfer") / "examples/linelist_simulated.csv")
 INPUTS = ei.LineListModel(report_delay="none"), ei.read_linelist(BUNDLED, as_of="2020-02-11")
@@ -69,8 +70,8 @@ def test_chains_that_mix_except_in_a_tail_fail():
         low, rest = rng.permutation(row[:50]), rng.permutation(row[50:])
         row[:] = np.concatenate([low[:25], rest[:475], low[25:], rest[475:]])
     found = diagnostics.mixing({"x": draws}, ["x"])
-    assert found["ess_tail"] < 400
-    found |= {"r_hat": 1.0, "ess_bulk": 1000, "divergences": 0}
+    assert found["ess"] < 400 < convergence(draws[..., None]).ess_bulk[0]
+    found |= {"r_hat": 1.0, "divergences": 0}
     (failure,) = diagnostics.failures(found, {"lp": np.zeros((4, 1000))})
     assert "the ends of some interval" in failure
     assert not diagnostics.mixed(found)

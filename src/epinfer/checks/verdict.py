@@ -79,8 +79,8 @@ def _computation(fit: Fit) -> Findings:
         text = f"{found['ess']:,.0f} effective draws, Pareto k {found['pareto_k']:.2f}"
         return Findings(passed=[f"The exact correction worked: {text}."])
     table = fit.summary()
-    ess = found.get("least_ess", found.get("ess_bulk", table["ess_bulk"].min()))
-    r_hat = found.get("greatest_r_hat", found.get("r_hat", table["r_hat"].max()))
+    ess = found.get("ess") or table["ess_bulk"].min()  # A user's own fit may have neither.
+    r_hat = found.get("r_hat") or table["r_hat"].max()
     if pd.isna(ess) or pd.isna(r_hat):
         return Findings(cautions=["There are too few draws to judge convergence."])
     text = f"{ess:,.0f} effective draws or more of each parameter, and R-hat at most {r_hat:.3f}"

@@ -13,7 +13,7 @@ import numpy as np
 
 from epinfer.engine.filter.bootstrap import Filters, new_keys
 from epinfer.inference.target import WORK_AT_ONCE
-from epinfer.system.progress import Progress, in_words
+from epinfer.system.progress import Progress, time_left
 
 FEWEST_STEPS, USUAL_STEPS, PATIENT_STEPS, MOST_STEPS = 8, 16, 60, 5000
 MOST_WORK = 30_000_000_000
@@ -54,12 +54,7 @@ def choose_filters(
         offered, fresh = new_keys(rng, n), np.empty(n)
         for number, part in enumerate(parts):
             done = (len(seen) + number / len(parts)) / max(planned, USUAL_STEPS * stochastic)
-            left = (
-                f", about {in_words((time.monotonic() - began) * (1 / done - 1))} left"
-                if done
-                else ""
-            )
-            progress(f"Tracing {n:,} paths{left}", done)
+            progress(f"Tracing {n:,} paths" + time_left(time.monotonic() - began, done), done)
             fresh[part] = filters.run(thetas[part], particles, offered[part])
         taken = fresh + rng.standard_exponential(n) > logs
         keys[taken], logs[taken] = offered[taken], fresh[taken]

@@ -11,8 +11,8 @@ from epinfer.counts.smoothing import MOST_WORK, USUAL_STEPS, choose_filters
 from epinfer.engine.filter.ancestry import Tracer
 from epinfer.engine.simulator import check_size
 from epinfer.errors import InputError
+from epinfer.inference.filter_target import FilterTarget
 from epinfer.inference.particle_count import FEWEST_PARTICLES, choose_particles
-from epinfer.inference.target import Target
 from epinfer.model.graph.nodes import Key
 from epinfer.results import Fit
 from epinfer.results.bands import bands
@@ -103,7 +103,9 @@ def describe(fit: Fit, threads: int | None = None) -> Fit:
     problem, rng = problem_of(fit), np.random.default_rng(fit.seed)
     slight = SLIGHT_WORK // (problem.particle_work * FILTERS_PER_PATH)  # Paths x particles.
     if not (particles := fit.settings.get("particles")):
-        particles = steady_particles(fit, Target(problem, threads), rng, slight // FEWEST_KEPT)
+        particles = steady_particles(
+            fit, FilterTarget(problem, threads), rng, slight // FEWEST_KEPT
+        )
     particles = max(particles, FEWEST_PARTICLES)
     paid = fit.diagnostics.get("filters", 0) / FILTERS_PER_PATH
     if not fit.ok and max(paid, slight / particles) < FEWEST_KEPT:
@@ -155,7 +157,7 @@ def trace(
     prior = problem.parameters.prior
     pooled = {name: fit.posterior[name].ravel() for name in prior.names}
     if particles is None:
-        particles = steady_particles(fit, Target(problem, threads), rng)
+        particles = steady_particles(fit, FilterTarget(problem, threads), rng)
     work = whole_number("particles", particles) * problem.particle_work
     draws = min(max(USUAL_WORK // work, least), most)
     rows = ((np.arange(draws) + rng.random()) * len(pooled[prior.names[0]]) / draws).astype(int)
@@ -183,7 +185,7 @@ def trace(
 
 
 def steady_particles(
-    fit: Fit, target: Target, rng: np.random.Generator, most: float = np.inf
+    fit: Fit, target: FilterTarget, rng: np.random.Generator, most: float = np.inf
 ) -> int:
     """Measure how many particles the posterior needs, as the fit may have been given few."""
     if not target.problem.model.dynamics.stochastic:

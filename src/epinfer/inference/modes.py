@@ -12,13 +12,13 @@ import numpy as np
 
 from epinfer.distributions.maths import log_mean_exp
 from epinfer.inference.particle_count import FEWEST_PARTICLES
-from epinfer.inference.proposals.defensive import MixtureProposal, Proposal
+from epinfer.inference.proposals.defensive import MixtureProposal
 from epinfer.inference.proposals.mixture import Mixture, distinct, fit_mixture
-from epinfer.inference.target import Target
-from epinfer.inference.weights import WeightedSample
+from epinfer.inference.target import Proposal, Target
+from epinfer.inference.weights import WeightedSample, weigh
 
 SCOUTING_WORK = 40_000_000
-"""In the units of `Problem.particle_work`: about a tenth of a second of one core."""
+"""In the units of `Target.particle_work`: about a tenth of a second of one core."""
 FEWEST_SCOUTS, MOST_SCOUTS = 1500, 60_000
 NEAR_SHARE, NEAR_STRETCH = 0.3, 4.0
 """Some scouts go around the known posterior, where a narrow mode has the least room to show."""
@@ -53,8 +53,12 @@ def find_missed_modes(
         return None
     few = max(particles // 4, min(particles, FEWEST_PARTICLES))
     z = _scouts(target, sample, few, rng)
-    summits, reaches = _climb(target, *_peaks(z, _height(target, z, few, rng)), few, rng)
-    heights = _height(target, summits.repeat(4, axis=0), particles, rng).reshape(-1, 4)
+    summits, reaches = _climb(
+        target, *_peaks(z, target.evaluate(z, few, rng).log_density()), few, rng
+    )
+    heights = (
+        target.evaluate(summits.repeat(4, axis=0), particles, rng).log_density().reshape(-1, 4)
+    )
     heights = log_mean_exp(heights, axis=1)
     found: list[tuple[Mixture, float]] = []
     for i in np.argsort(-heights):
@@ -74,16 +78,12 @@ def find_missed_modes(
     )
 
 
-def _height(target: Target, z: np.ndarray, particles: int, rng: np.random.Generator) -> np.ndarray:
-    return np.add(*target.evaluate(z, particles, rng))
-
-
 def _scouts(
     target: Target, sample: WeightedSample, particles: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Points from the prior and around the sample, and the sample's own heaviest."""
     d = sample.z.shape[1]
-    affordable = SCOUTING_WORK / (max(particles, FEWEST_PARTICLES) * target.problem.particle_work)
+    affordable = SCOUTING_WORK / (max(particles, FEWEST_PARTICLES) * target.particle_work)
     # Finding neighbours slows with each dimension, just as scattering helps less.
     n = int(max(min(affordable, MOST_SCOUTS / 2 ** max(d - 3, 0)), FEWEST_SCOUTS))
     z, weights = distinct(sample.z[sample.log_weight > -np.inf], None, rng)
@@ -123,7 +123,9 @@ def _climb(
         steps = rng.standard_normal((len(z), TRIES, d))
         steps[:, 0] = 0  # Filtered again, so that a lucky estimate does not hold a climber.
         tried = z[:, None] + reaches[:, None] * steps
-        heights = _height(target, tried.reshape(-1, d), particles, rng).reshape(-1, TRIES)
+        heights = (
+            target.evaluate(tried.reshape(-1, d), particles, rng).log_density().reshape(-1, TRIES)
+        )
         best = heights.argmax(axis=1)
         level = np.median(heights, axis=1) > heights[:, 0] - d
         z, reaches = (
@@ -139,14 +141,11 @@ def _measure(
     """Adapt a proposal to the mode that it starts at. Also returns a sample from it."""
     n = 100 + 40 * mode.dimension
     for done in range(MEASURINGS):
-        z = mode.sample(n, rng)
-        log_prior, log_likelihood = target.evaluate(z, particles, rng)
-        weighted = WeightedSample(
-            z, log_likelihood, log_prior + log_likelihood - mode.log_density(z)
-        )
+        weighted = weigh(target.evaluate(mode.sample(n, rng), particles, rng), mode)
         if weighted.efficiency > 0.5 or not weighted.ess or done == MEASURINGS - 1:
             break
-        mode = fit_mixture(*distinct(z, weighted.tempered(n / 5), rng), rng, mode.covariance)
+        z, weights = distinct(weighted.z, weighted.tempered(n / 5), rng)
+        mode = fit_mixture(z, weights, rng, mode.covariance)
     return mode, weighted
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from epinfer.distributions.maths import log_mean_exp
 from epinfer.engine.simd.vectors import GROUP
-from epinfer.inference.pmcmc.moves import Points
-from epinfer.inference.target import Target
+from epinfer.inference.target import Points, Target
 
 NOISE = 0.8
 """The sd of the log-likelihood estimate to aim for. Theory puts the best near 1, and efficiency
@@ -53,8 +52,8 @@ def extrapolated_particles(
     Where each row adds little noise, the variance falls as 1 / particles however large it is.
     """
     with np.errstate(invalid="ignore"):
-        variance = target.log_likelihood(np.tile(point, (24, 1)), particles, rng).var()
-    steady = variance < ROW_VARIANCE * len(target.problem.values)
+        variance = target.replicates(point[None], 24, particles, rng).var()
+    steady = variance < ROW_VARIANCE * target.terms
     return int(particles * variance / (2 * NOISE) ** 2) if steady else 0
 
 
@@ -66,8 +65,8 @@ def measure_noise(
     An estimate may be zero, which leaves no sd to take. So this measures how often a chain would
     accept a new estimate at the same point, and gives the sd of the normal noise that matches.
     """
-    chosen = np.repeat(z[rng.integers(len(z), size=POINTS)], REPEATS, axis=0)
-    logs = np.sort(power * target.log_likelihood(chosen, particles, rng).reshape(POINTS, REPEATS))
+    chosen = z[rng.integers(len(z), size=POINTS)]
+    logs = np.sort(power * target.replicates(chosen, REPEATS, particles, rng))
     possible = logs[logs[:, -1] > -np.inf]
     weights = np.exp(possible - possible[:, -1:])
     lesser_of_pairs = weights @ np.arange(REPEATS)[::-1] * 2 / (REPEATS - 1)
@@ -86,6 +85,6 @@ def stuck_on_overestimates(
     _, first, stays = np.unique(visits, axis=0, return_index=True, return_counts=True)
     longest = np.argsort(stays)[-8:]
     held = draws.take(first[longest])
-    fresh = target.log_likelihood(np.repeat(held.z, 16, axis=0), particles, rng).reshape(-1, 16)
+    fresh = target.replicates(held.z, 16, particles, rng)
     excess = held.log_likelihood - log_mean_exp(fresh, axis=1)
     return bool(np.average(excess > OVERESTIMATE, weights=stays[longest] ** 2) > 0.5)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.distributions.maths import log_mean_exp
+from epinfer.inference.target import Points, Proposal
 
 WORST_K = 0.7
 """Past this Pareto k, the mean of some weights settles too slowly to use."""
@@ -12,6 +13,8 @@ FEWEST_FOR_A_TAIL = 30
 
 
 class WeightedSample(NamedTuple):
+    """An importance sample."""
+
     z: np.ndarray
     log_likelihood: np.ndarray
     log_weight: np.ndarray
@@ -49,6 +52,15 @@ class WeightedSample(NamedTuple):
         weights = self.weights()
         error = weights.std() / weights.mean() / np.sqrt(len(weights))
         return float(self.log_weight.max() + np.log(weights.mean())), float(error)
+
+
+def weigh(points: Points, proposal: Proposal, power: float = 1.0) -> WeightedSample:
+    """Weight points as draws from a proposal, with the likelihood raised to a power."""
+    log_weight = points.log_density(power)
+    possible = log_weight > -np.inf
+    with np.errstate(all="ignore"):
+        log_weight[possible] -= proposal.log_density(points.z[possible])
+    return WeightedSample(points.z, points.log_likelihood, log_weight)
 
 
 def effective_size(weights: np.ndarray) -> float:

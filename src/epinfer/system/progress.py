@@ -1,5 +1,6 @@
 """How long computations tell their caller where they are."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -46,6 +47,16 @@ def in_words(seconds: float) -> str:
     if seconds < 100:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.0f} hours"
+
+
+def time_left(spent: float, done: float, least: float = 0, budget: float = math.inf) -> str:
+    """Return a clause on the time left, if a share `done` of the work took `spent` seconds.
+
+    It is empty under `least` seconds, and says so if it passes the `budget` that remains.
+    """
+    if not done or (left := spent * (1 / done - 1)) < least:
+        return ""
+    return f", about {in_words(left)} left" + ", which is past the budget" * bool(left > budget)
 
 
 class _Lines:

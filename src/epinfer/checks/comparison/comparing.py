@@ -131,7 +131,8 @@ class _Sample:
         if isinstance(source, Fit):
             self.label = source.method if self.label == label else self.label
             self.notes = [f"{self.label} failed a diagnostic: {text}" for text in source.failures]
-            source, self.ess = source.draws, source.diagnostics.get("ess")
+            self.ess = None if source.has_chains else source.diagnostics.get("ess")
+            source = source.draws
         if isinstance(source, str | os.PathLike):
             table = read_table(source)
             columns, self._read = list(table.columns), lambda name: _filled(table, name)

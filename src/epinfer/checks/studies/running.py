@@ -25,7 +25,7 @@ from epinfer.inference.method import Context
 from epinfer.results import check_destination, installed_versions
 from epinfer.results.frozen import frozen_json
 from epinfer.system.cluster import as_executor
-from epinfer.system.progress import Progress, in_words, reporting
+from epinfer.system.progress import Progress, reporting, time_left
 from epinfer.system.runtime import choose_seed, thread_count, whole_number
 
 MOST_REPLICATES = 100_000
@@ -201,10 +201,9 @@ class _Run:
                 journal.add(replicate)
             done[replicate.number] = replicate
             errors += replicate.error is not None
-            left = total - len(done)
-            seconds = (time.monotonic() - began) * left / (len(numbers) - left)
+            share = 1 - (total - len(done)) / len(numbers)
             notes = f", {errors:,} failed" if errors else ""
-            notes += f", about {in_words(seconds)} left" if seconds > 60 else ""
+            notes += time_left(time.monotonic() - began, share, least=60)
             progress(f"Refitted {len(done):,} of {total:,}{resumed}{notes}", len(done) / total)
 
         progress(f"Refitting {total:,} simulations{resumed}", len(done) / total)

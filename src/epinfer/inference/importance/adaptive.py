@@ -17,12 +17,11 @@ from epinfer.inference.proposals.defensive import (
     WIDE_SHARE,
     FittedMixtures,
     MixtureProposal,
-    Proposal,
     points_wanted,
     with_tails,
 )
 from epinfer.inference.settings import ImportanceSettings
-from epinfer.inference.target import Target
+from epinfer.inference.target import Proposal, Target
 from epinfer.inference.weights import (
     WORST_K,
     WeightedSample,
@@ -30,6 +29,7 @@ from epinfer.inference.weights import (
     pareto_k,
     resample,
     truncated,
+    weigh,
 )
 from epinfer.system.progress import Progress
 
@@ -94,12 +94,7 @@ class ImportanceSampler:
     def _draw(self, n: int) -> WeightedSample:
         z = self.proposal.sample(n, self.rng)
         self.particles_left -= n * self.particles
-        log_prior, log_likelihood = self.target.evaluate(z, self.particles, self.rng)
-        log_weight = log_prior + log_likelihood
-        possible = log_weight > -np.inf
-        with np.errstate(all="ignore"):
-            log_weight[possible] -= self.proposal.log_density(z[possible])
-        return WeightedSample(z, log_likelihood, log_weight)
+        return weigh(self.target.evaluate(z, self.particles, self.rng), self.proposal)
 
     def _tune(self, insist: bool) -> None:
         """Adapt until the weights are good or stop improving. Each proposal starts afresh."""
@@ -175,7 +170,7 @@ class ImportanceSampler:
 
     def _extend(self) -> None:
         """Draw from the frozen proposal until the effective size is reached, or is out of reach."""
-        most = np.clip(self.target.filters_at_once(self.particles), 64, 100_000)
+        most = np.clip(self.target.batch_size(self.particles), 64, 100_000)
         while self.weighted.efficiency >= USABLE and not self._spent():
             done = self.weighted.ess / (MARGIN * self.settings.target_ess)
             if done > 0.95:

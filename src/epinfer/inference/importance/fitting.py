@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from epinfer.inference.filter_target import FilterTarget, load_target
 from epinfer.inference.importance.adaptive import ImportanceSampler
 from epinfer.inference.particle_count import FEWEST_PARTICLES
+from epinfer.inference.pmcmc.convergence import why_stopped
 from epinfer.inference.pmcmc.fitting import pmcmc
-from epinfer.inference.proposals.defensive import Proposal
 from epinfer.inference.settings import ON_GPU, ImportanceSettings
-from epinfer.inference.target import Target, load_target
+from epinfer.inference.target import Proposal, Target
 from epinfer.inference.weights import WORST_K, resample
 from epinfer.results import Fit
 from epinfer.series import Problem
@@ -28,7 +29,7 @@ BUDGET = 200_000_000_000
 
 
 def correct(
-    problem: Problem,
+    source: Problem | Target,
     proposal: Proposal,
     settings: ImportanceSettings,
     seed: int,
@@ -38,10 +39,10 @@ def correct(
     progress: Progress = silent,
 ) -> Fit:
     """The exact posterior. `diagnostics["route"]` is "weighted", "adapted" or "pmcmc"."""
-    target, compiling = load_target(problem, threads, device, progress)
+    target, compiling = load_target(source, threads, device, progress)
     compiled = time.monotonic()
     sampler = ImportanceSampler(target, proposal, settings, np.random.default_rng(seed), progress)
-    fit = _result(sampler, seed) if sampler.run() else _by_pmcmc(sampler, seed, threads)
+    fit = _result(sampler, seed) if sampler.run() else _by_pmcmc(sampler, seed)
     seconds = {"compile": compiling, "inference": time.monotonic() - compiled}
     return replace(fit, seconds=seconds)
 
@@ -59,7 +60,7 @@ def correct_within_budget(
     most = BUDGET / problem.particle_work
     if most < 3 * settings.target_ess * FEWEST_PARTICLES:
         return None
-    target, rng = Target(problem, threads, device), np.random.default_rng(seed)
+    target, rng = FilterTarget(problem, threads, device), np.random.default_rng(seed)
     sampler = ImportanceSampler(target, proposal, settings, rng, progress, most)
     sampler.run()
     if sampler.interrupted:
@@ -78,8 +79,8 @@ def _result(sampler: ImportanceSampler, seed: int) -> Fit:
         ["The first proposal gave poor weights, so it was adapted to the data."] * adapted,
         method="importance",
         seed=seed,
-        diagnostics=_diagnostics(sampler, "adapted" if adapted else "weighted")
-        | {"ess": min(sampler.ess, draws), "log_evidence_se": error},
+        diagnostics={"ess": min(sampler.ess, draws), "r_hat": None, "log_evidence_se": error}
+        | _diagnostics(sampler, "adapted" if adapted else "weighted"),
         failures=() if sampler.succeeded else (_failure(sampler),),
         log_evidence=evidence,
     )
@@ -92,18 +93,11 @@ def _diagnostics(sampler: ImportanceSampler, route: str) -> dict[str, Any]:
         "importance_ess": sampler.weighted.ess,
         "pareto_k": sampler.k,
         "proposals": len(sampler.weighted.z),
-        "filters": sampler.target.evaluations,
-        "impossible_proposals": sampler.target.rejected,
     }
 
 
 def _failure(sampler: ImportanceSampler) -> str:
-    cause, advice = (
-        f"The budget of {sampler.settings.max_seconds:g} s ended",
-        "Raise --max-seconds.",
-    )
-    if sampler.interrupted:
-        cause, advice = "The run was interrupted", "Let it run longer."
+    cause, advice = why_stopped(sampler.interrupted, sampler.settings.max_seconds)
     return (
         f"{cause} with an effective sample size of {sampler.ess:,.0f} (wanted: "
         f"{sampler.settings.target_ess:,.0f}) and a Pareto k of {sampler.k:.2f} (wanted: at most "
@@ -111,27 +105,19 @@ def _failure(sampler: ImportanceSampler) -> str:
     )
 
 
-def _by_pmcmc(sampler: ImportanceSampler, seed: int, threads: int | None) -> Fit:
+def _by_pmcmc(sampler: ImportanceSampler, seed: int) -> Fit:
     """From the best draws; or from the prior, if too few are any good to show the way."""
     weighted, target = sampler.weighted, sampler.target
     weights = weighted.tempered(sampler.pilot / 20)
     led = np.count_nonzero(weights) >= 20
     settings = sampler.settings.for_pmcmc(max(sampler.deadline - time.monotonic(), 1e-3))
-    fit = pmcmc(
-        target.problem,
-        replace(settings, **ON_GPU) if on_gpu(target.device) else settings,
-        seed,
-        start=weighted.z[resample(weights, sampler.pilot, sampler.rng)] if led else None,
-        threads=threads,
-        device=target.device,
-        progress=sampler.progress,
-    )
+    settings = replace(settings, **ON_GPU) if on_gpu(target.device) else settings
+    start = weighted.z[resample(weights, sampler.pilot, sampler.rng)] if led else None
+    fit = pmcmc(target, settings, seed, start=start, progress=sampler.progress)
     note = (
         f"The weights stayed poor (effective size {weighted.ess:,.0f} of {len(weighted.z):,}, "
         f"Pareto k {sampler.k:.2f}), so the draws come from particle MCMC, started from "
         f"{'the best of them' if led else 'the prior'}."
     )
-    diagnostics = _diagnostics(sampler, "pmcmc") | dict(fit.diagnostics)
-    diagnostics["filters"] += target.evaluations
-    diagnostics["ess"] = diagnostics["least_ess"]
+    diagnostics = {**fit.diagnostics, **_diagnostics(sampler, "pmcmc")}
     return replace(fit, diagnostics=diagnostics, warnings=(*fit.warnings, note))

@@ -123,7 +123,7 @@ class Network:
                 seed=seed,
                 settings={**self.training["settings"], "network_seed": self.training["seed"]},
                 seconds=seconds,
-                diagnostics=self.training["diagnostics"],
+                diagnostics={"ess": draws, "r_hat": None, **self.training["diagnostics"]},
                 warnings=(*design.warnings, *self.warnings),
                 failures=(problem,) if problem else (),
                 **design.provenance(cells[i]),

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from epinfer.inference.pmcmc.moves import MetropolisKernel, Points, Transitions
+from epinfer.inference.pmcmc.moves import MetropolisKernel, Transitions
+from epinfer.inference.target import Points
 
 MOST_KEPT = 25_000
 """Draws kept for each chain, unless the target needs more. Then every other one is dropped."""

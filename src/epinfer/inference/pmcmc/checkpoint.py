@@ -15,11 +15,12 @@ import numpy as np
 
 from epinfer.errors import InputError
 from epinfer.inference.pmcmc.chains import Chains
-from epinfer.inference.pmcmc.moves import MetropolisKernel, Points
+from epinfer.inference.pmcmc.moves import MetropolisKernel
 from epinfer.inference.pmcmc.run import Run
 from epinfer.inference.proposals.defensive import FittedMixtures
 from epinfer.inference.proposals.mixture import Mixture
 from epinfer.inference.proposals.transforms import QuadraticShear
+from epinfer.inference.target import Points
 from epinfer.results.records import check_format, reading
 from epinfer.tables import whole_file
 
@@ -143,12 +144,10 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 def _fingerprint(run: Run, seed: int) -> str:
     """What decides the draws. The budget and the targets may change between sittings."""
-    problem = run.target.problem
+    model, data = run.target.identity()
     settings = asdict(replace(run.settings, max_seconds=1, target_ess=1, target_r_hat=2))
-    digest = hashlib.sha256(repr((problem.model.to_dict(), settings, seed)).encode())
-    for array in (problem.row_table(), problem.clock, run.start):
-        digest.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
-    return digest.hexdigest()
+    start = b"" if run.start is None else run.start.tobytes()
+    return hashlib.sha256(repr((model, settings, seed)).encode() + data + start).hexdigest()
 
 
 def _named(source: object, prefix: str, names: tuple[str, ...]) -> dict[str, Any]:
@@ -169,10 +168,10 @@ def _of_kernel(kernel: MetropolisKernel, prefix: str) -> dict[str, Any]:
 def _kernel(arrays: dict[str, np.ndarray], prefix: str, like: MetropolisKernel) -> MetropolisKernel:
     plain = Mixture(**_taken(arrays, prefix, _MIXTURE))
     warped = Mixture(**_taken(arrays, f"{prefix}.log", _MIXTURE))
-    mixtures = FittedMixtures(
-        plain, warped, QuadraticShear(**_taken(arrays, f"{prefix}.bend", _BEND))
+    shear = QuadraticShear(**_taken(arrays, f"{prefix}.bend", _BEND))
+    return replace(
+        like, mixtures=FittedMixtures(plain, warped, shear), **_taken(arrays, prefix, _KERNEL)
     )
-    return replace(like, mixtures=mixtures, **_taken(arrays, prefix, _KERNEL))
 
 
 def _points(arrays: dict[str, np.ndarray], prefix: str) -> Points:

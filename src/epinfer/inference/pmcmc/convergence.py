@@ -4,20 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.engine.filter.advice import more_spread, steadier_filter
 from epinfer.inference.pmcmc.chains import Chains
 from epinfer.inference.settings import PMCMCSettings
-from epinfer.model import Model
+from epinfer.inference.target import Target
 from epinfer.results import convergence
 from epinfer.system.progress import in_words
 
 USUAL_FILTERS = 8000
 """What a fit with default settings takes at the least, warm-up included."""
 UNFINISHED = "Warm-up ended before it reached the posterior, so these draws may be far from it."
-LONGER_STEP = (
-    " A longer dt is quicker too, but lengthens each stay that a per_capita rate ends by about "
-    "dt / 2, and slows an epidemic's growth."
-)
 
 
 class WorstDiagnostics(NamedTuple):
@@ -43,21 +38,29 @@ def worst_diagnostics(posterior: dict[str, np.ndarray], z: np.ndarray) -> WorstD
     return WorstDiagnostics(ess.min(), names[ess.argmin()], r_hat.max(), names[r_hat.argmax()])
 
 
-def too_slow(model: Model, particles: int, seconds_each: float) -> str:
-    whole, noisy = in_words(USUAL_FILTERS * seconds_each), model.dynamics.stochastic
-    subject = f"With the {particles:,} particles or more that it needs, a" if noisy else "A"
-    cheaper = " or ".join(["more cores", *[more_spread(model)] * noisy])
+def too_slow(target: Target, particles: int, seconds_each: float) -> str:
+    """Say that a fit cannot end within its budget, and what would help."""
+    needs = f"With the {particles:,} particles or more that it needs, a"
     return (
-        f"{subject} filter takes {seconds_each:.2g} s, and a fit would take over {whole}. Raise "
-        f"--max-seconds, or use {cheaper}.{LONGER_STEP * bool(model.structure.flows)}"
+        f"{needs if target.stochastic else 'A'} filter takes {seconds_each:.2g} s, and a fit would "
+        f"take over {in_words(USUAL_FILTERS * seconds_each)}. Raise --max-seconds, or use "
+        f"{target.remedies.slow}."
     )
 
 
-def too_noisy(model: Model, particles: int) -> str:
+def too_noisy(target: Target, particles: int) -> str:
+    """Say that no count of particles is enough, and what would help."""
     return (
         f"Even {particles:,} particles cannot estimate the likelihood, as the observations are far "
-        f"more precise than the model's own noise. Use {more_spread(model)}."
+        f"more precise than the model's own noise. Use {target.remedies.noisy}."
     )
+
+
+def why_stopped(interrupted: bool, budget: float) -> tuple[str, str]:
+    """Return what cut a run short, and the advice for it."""
+    if interrupted:
+        return "The run was interrupted", "Let it run longer."
+    return f"The budget of {budget:g} s ended", "Raise --max-seconds."
 
 
 def failures(
@@ -72,16 +75,11 @@ def failures(
     found = () if warmed_up else (f"{UNFINISHED} {advice}",)
     if worst.meets(settings):
         return found
-    if interrupted:
-        cause, advice = "The run was interrupted", "Let it run longer."
-    elif settings.draws and chains.steps >= settings.draws:
+    cause, advice = why_stopped(interrupted, settings.max_seconds)
+    if settings.draws and chains.steps >= settings.draws and not interrupted:
         cause, advice = f"The {settings.draws:,} draws a chain were done", "Ask for more --draws."
-    else:
-        cause, advice = f"The budget of {settings.max_seconds:g} s ended", "Raise --max-seconds."
     if chains.acceptance_rate < 0.05:
-        model = chains.kernel.target.problem.model
-        remedy = steadier_filter(model) if model.dynamics.stochastic else "a larger --population"
-        advice += f" Few proposals were accepted: use {remedy}."
+        advice += f" Few proposals were accepted: use {chains.kernel.target.remedies.sticky}."
     return (
         *found,
         f"{cause} before the chains converged. The effective sample size of "

@@ -6,11 +6,12 @@ from dataclasses import asdict
 
 import numpy as np
 
+from epinfer.inference.filter_target import load_target
 from epinfer.inference.pmcmc.checkpoint import Checkpoint
 from epinfer.inference.pmcmc.convergence import UNFINISHED, failures
 from epinfer.inference.pmcmc.run import Run
 from epinfer.inference.settings import PMCMCSettings
-from epinfer.inference.target import load_target
+from epinfer.inference.target import Target
 from epinfer.results import Fit
 from epinfer.series import Problem
 from epinfer.system.progress import Progress, silent
@@ -18,7 +19,7 @@ from epinfer.system.runtime import Device
 
 
 def pmcmc(
-    problem: Problem,
+    source: Problem | Target,
     settings: PMCMCSettings,
     seed: int,
     *,
@@ -28,8 +29,11 @@ def pmcmc(
     device: Device = "cpu",
     progress: Progress = silent,
 ) -> Fit:
-    """Fit a problem. `start` holds unconstrained points to warm up from, in place of the prior."""
-    target, compiling = load_target(problem, threads, device, progress)
+    """Fit a problem or any other target by particle MCMC.
+
+    `start` holds unconstrained points to warm up from, in place of the prior.
+    """
+    target, compiling = load_target(source, threads, device, progress)
     compiled = time.monotonic()
     run = Run(target, settings, start, np.random.default_rng(seed), progress)
     saved = Checkpoint(checkpoint, run, seed) if checkpoint else None
@@ -69,11 +73,9 @@ def _result(
         seed=seed,
         seconds=seconds,
         diagnostics={
-            "least_ess": worst.ess,
-            "greatest_r_hat": worst.r_hat,
+            "ess": worst.ess,
+            "r_hat": worst.r_hat,
             "acceptance_rate": chains.acceptance_rate,
-            "filters": run.target.evaluations,
-            "impossible_proposals": run.target.rejected,
             "interrupted": interrupted,
             "log_evidence_se": evidence_se,
         },

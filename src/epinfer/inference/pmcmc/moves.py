@@ -10,29 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.inference.proposals.defensive import FittedMixtures, Proposal
-from epinfer.inference.target import Target
-from epinfer.inference.weights import WeightedSample
+from epinfer.inference.proposals.defensive import FittedMixtures
+from epinfer.inference.target import Points, Proposal, Target
+from epinfer.inference.weights import WeightedSample, weigh
 
 FEWEST_IN_A_BATCH = 8
-
-
-class Points(NamedTuple):
-    """Points in unconstrained coordinates, with what is known at each."""
-
-    z: np.ndarray
-    log_prior: np.ndarray
-    log_likelihood: np.ndarray
-
-    @classmethod
-    def none(cls, d: int) -> "Points":
-        return cls(np.empty((0, d)), np.empty(0), np.empty(0))
-
-    def take(self, index: np.ndarray | slice) -> "Points":
-        return Points(*(part[index] for part in self))
-
-    def join(self, *others: "Points") -> "Points":
-        return Points(*map(np.concatenate, zip(self, *others, strict=True)))
 
 
 class Transitions(NamedTuple):
@@ -66,7 +48,7 @@ class MetropolisKernel:
         """
         chains = len(here.z)
         pool = here.join(self._propose(steps * chains, rng))
-        log_weights = self.log_weights(pool)
+        log_weights = self.weigh(pool).log_weight
         proposals = np.arange(chains, len(pool.z)).reshape(steps, chains)
         bids = log_weights[proposals] + rng.standard_exponential(proposals.shape)
         visited, current = np.empty_like(proposals), np.arange(chains)
@@ -86,16 +68,14 @@ class MetropolisKernel:
         """
         chains, marks = len(here.z), np.arange(1, steps + 1)
         pool, log_weights, ends = here, np.empty(0), np.zeros(1)
-        left = self._lengths(self.log_weights(here) - rng.standard_exponential(chains), steps)
+        left = self._lengths(self.weigh(here).log_weight - rng.standard_exponential(chains), steps)
         visited, used = np.empty((steps, chains), int), 0
         for chain in range(chains):
             while ends[-1] <= ends[used] + (steps - left[chain]):
                 short = np.maximum(steps - left[chain:], 0).sum() - (ends[-1] - ends[used])
                 batch = self._propose(max(int(0.9 * short), FEWEST_IN_A_BATCH), rng)
-                pool, log_weights = (
-                    pool.join(batch),
-                    np.append(log_weights, self.log_weights(batch)),
-                )
+                pool = pool.join(batch)
+                log_weights = np.append(log_weights, self.weigh(batch).log_weight)
                 ends = np.append(0, np.cumsum(self._lengths(log_weights, steps)))
             reached = np.searchsorted(ends, ends[used] + (marks - left[chain]), "right")
             visited[:, chain] = np.where(marks < left[chain], chain, chains + reached - 1)
@@ -104,19 +84,17 @@ class MetropolisKernel:
 
     def importance_sample(self, n: int, rng: np.random.Generator) -> WeightedSample:
         """Proposals as an importance sample, with no chain moved."""
-        points = self._propose(n, rng)
-        return WeightedSample(points.z, points.log_likelihood, self.log_weights(points))
+        return self.weigh(self._propose(n, rng))
 
     def random_walk_step(self, here: Points, rng: np.random.Generator) -> Transitions:
         """One random-walk step, shaped like a nearby component, so that it follows a bend."""
         chains = np.arange(len(here.z))
         before = self._log_memberships(here.z)
         component = np.argmax(before + rng.gumbel(size=before.shape), axis=0)
-        there = self._evaluate(
-            here.z + self.walk_scale * self.mixtures.plain.noise(component, rng), rng
-        )
+        z = here.z + self.walk_scale * self.mixtures.plain.noise(component, rng)
+        there = self.target.evaluate(z, self.particles, rng, self.floor)
         log_ratio = (self._log_memberships(there.z) - before)[component, chains]
-        log_ratio += self._log_target(there) - self._log_target(here)
+        log_ratio += there.log_density(self.power) - here.log_density(self.power)
         accepted = log_ratio + rng.standard_exponential(len(chains)) > 0
         return Transitions(here.join(there).take(chains + len(chains) * accepted), accepted)
 
@@ -125,23 +103,15 @@ class MetropolisKernel:
         return self.mixtures.proposal(self.target.prior)
 
     def _propose(self, n: int, rng: np.random.Generator) -> Points:
-        return self._evaluate(self.proposal.sample(n, rng), rng)
+        return self.target.evaluate(self.proposal.sample(n, rng), self.particles, rng, self.floor)
 
-    def log_weights(self, points: Points) -> np.ndarray:
-        log_weights = self._log_target(points)
-        possible = log_weights > -np.inf
-        log_weights[possible] -= self.proposal.log_density(points.z[possible])
-        return log_weights
+    def weigh(self, points: Points) -> WeightedSample:
+        """Weight points as draws from the proposal."""
+        return weigh(points, self.proposal, self.power)
 
     def _lengths(self, log_weights: np.ndarray, steps: int) -> np.ndarray:
         """In steps. Any length past the last step has the same effect."""
         return np.exp(np.minimum(log_weights - self.log_spacing, np.log(steps + 1)))
-
-    def _evaluate(self, z: np.ndarray, rng: np.random.Generator) -> Points:
-        return Points(z, *self.target.evaluate(z, self.particles, rng, self.floor))
-
-    def _log_target(self, points: Points) -> np.ndarray:
-        return points.log_prior + self.power * points.log_likelihood
 
     def _log_memberships(self, z: np.ndarray) -> np.ndarray:
         parts = self.mixtures.plain.log_parts(z)

@@ -11,7 +11,7 @@ from epinfer.inference.pmcmc.tempering import WarmUp
 from epinfer.inference.proposals.mixture import Mixture
 from epinfer.inference.settings import PMCMCSettings
 from epinfer.inference.target import Target
-from epinfer.system.progress import Progress, in_words
+from epinfer.system.progress import Progress, time_left
 
 FEWEST_STEPS = 16
 FRESH_START = 10
@@ -88,7 +88,7 @@ class Run:
             independent, random_walk = 0, 8
         # A costly model takes shorter cycles, so that it still reports and stops on time.
         cut = np.clip(
-            (independent + random_walk) * count / self.target.filters_at_once(kernel.particles),
+            (independent + random_walk) * count / self.target.batch_size(kernel.particles),
             1,
             4,
         )
@@ -132,9 +132,8 @@ class Run:
             return
         guess = self.settings.target_ess / (USUAL_YIELD * chains.accepted) * chains.steps
         done = min(chains.steps / max(self.expected_steps or guess, self.check_at), 1)
-        left = self.sampling_seconds * (1 / done - 1)
-        over = ", which is past the budget" if time.monotonic() + left > self.deadline else ""
-        self.progress(f"{stage}, about {in_words(left)} left{over}", done)
+        left = time_left(self.sampling_seconds, done, budget=self.deadline - time.monotonic())
+        self.progress(stage + left, done)
 
 
 def _cycle(independence_rate: float) -> tuple[int, int]:

@@ -14,11 +14,11 @@ import numpy as np
 from epinfer.inference import particle_count
 from epinfer.inference.modes import find_missed_modes
 from epinfer.inference.pmcmc.convergence import too_noisy, too_slow
-from epinfer.inference.pmcmc.moves import MetropolisKernel, Points
+from epinfer.inference.pmcmc.moves import MetropolisKernel
 from epinfer.inference.pmcmc.starting import first_points
 from epinfer.inference.proposals.defensive import MOST_ROUNDS, FittedMixtures, points_wanted
 from epinfer.inference.proposals.mixture import Mixture, distinct
-from epinfer.inference.target import Target
+from epinfer.inference.target import Points, Target
 from epinfer.inference.weights import WeightedSample, effective_size, resample, truncated
 from epinfer.system.progress import Progress
 
@@ -56,7 +56,7 @@ class WarmUp:
         self.kernel = MetropolisKernel(
             target, mixtures, particles or 1, self.usual_scale, power=0.0
         )
-        self.points = Points.none(d)
+        self.points = Points(np.empty((0, d)), np.empty(0), np.empty(0))
         self.independence_rate = self.walk_rate = 0.0
         self.stages = 0
         self.finished = False
@@ -165,8 +165,7 @@ class WarmUp:
         if self.cut_short():
             return 0.0
         self.progress("Warm-up: searching for other modes", None)
-        kernel, z = self.kernel, self.points.z
-        sample = WeightedSample(z, self.points.log_likelihood, kernel.log_weights(self.points))
+        kernel, sample = self.kernel, self.kernel.weigh(self.points)
         missed = find_missed_modes(
             self.target, kernel.proposal, sample, kernel.log_spacing, kernel.particles, self.rng
         )
@@ -190,7 +189,7 @@ class WarmUp:
         particles, power = self.kernel.particles, self.kernel.power
         noise = particle_count.measure_noise(self.target, self.points.z, particles, self.rng, power)
         if noise > HOPELESS_NOISE and particles == particle_count.MOST_PARTICLES:
-            self.stop_reason = too_noisy(self.target.problem.model, particles)
+            self.stop_reason = too_noisy(self.target, particles)
         elif noise > TOLERATED_NOISE:
             better = particle_count.scaled_particles(particles, noise, 0.7 * TOLERATED_NOISE)
             if self._affordable(better):
@@ -199,7 +198,7 @@ class WarmUp:
     def _look_ahead(self) -> None:
         """A long series that is out of reach shows it well before the particles are needed."""
         best, particles = self.points.z[self.points.log_likelihood.argmax()], self.kernel.particles
-        if self.target.filters_at_once(particles) < 10 * self.size:
+        if self.target.batch_size(particles) < 10 * self.size:
             self._affordable(
                 particle_count.extrapolated_particles(self.target, best, particles, self.rng)
             )
@@ -208,7 +207,7 @@ class WarmUp:
         """Whether warm-up might finish in time with so many. If not, that is its obstacle."""
         each = particles * self.target.seconds_per_particle
         if FEWEST_PASSES * self.size * each > self.deadline - time.monotonic():
-            self.stop_reason = too_slow(self.target.problem.model, particles, each)
+            self.stop_reason = too_slow(self.target, particles, each)
         return not self.stop_reason
 
     def _use_particles(self, particles: int) -> None:
@@ -216,7 +215,7 @@ class WarmUp:
         stale = particles > 1.5 * self.kernel.particles
         self.kernel = replace(self.kernel, particles=particles)
         if stale:
-            fresh = self.target.log_likelihood(self.points.z, particles, self.rng)
+            fresh = self.target.evaluate(self.points.z, particles, self.rng).log_likelihood
             if np.isfinite(fresh).any():
                 kept = resample(np.isfinite(fresh).astype(float), len(fresh), self.rng)
                 self.points = self.points._replace(log_likelihood=fresh).take(kept)

@@ -5,26 +5,19 @@ A sampler whose proposals miss a tail looks converged until it finds that tail, 
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from epinfer.distributions import Prior
 from epinfer.inference.proposals.mixture import Mixture, distinct, fit_mixture
 from epinfer.inference.proposals.transforms import LogScale, QuadraticShear
+from epinfer.inference.target import Proposal
 
 WIDE_SHARE = 0.2
 DEFENSIVE_SHARE = 0.03
 MOST_ROUNDS = 8
 """Of importance sampling, in search of `points_wanted`."""
-
-
-class Proposal(Protocol):
-    """A distribution over the prior's unconstrained coordinates, one row a point."""
-
-    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray: ...
-
-    def log_density(self, z: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)

@@ -21,15 +21,11 @@ def mixing(posterior: Mapping[str, np.ndarray], names: Sequence[str]) -> dict[st
         log_r = posterior["log_R"]
         watched.append(log_r[..., :: -max(log_r.shape[-1] // 3, 1)][..., :3])
     checks = convergence(np.concatenate(watched, axis=2))
-    return {
-        "r_hat": checks.r_hat.max(),
-        "ess_bulk": checks.ess_bulk.min(),
-        "ess_tail": checks.ess_tail.min(),
-    }
+    return {"ess": np.minimum(checks.ess_bulk, checks.ess_tail).min(), "r_hat": checks.r_hat.max()}
 
 
 def mixed(found: Mapping[str, Any]) -> bool:
-    return found["r_hat"] < MOST_R_HAT and min(found["ess_bulk"], found["ess_tail"]) >= LEAST_ESS
+    return found["r_hat"] < MOST_R_HAT and found["ess"] >= LEAST_ESS
 
 
 def failures(found: Mapping[str, Any], stats: Mapping[str, np.ndarray]) -> Iterator[str]:
@@ -54,13 +50,11 @@ def failures(found: Mapping[str, Any], stats: Mapping[str, np.ndarray]) -> Itera
             f"The chains disagree by {found['source_gap']:.2f} on the probability of a "
             f"candidate source. {more}."
         )
-    for size, part in (("ess_bulk", "some parameter"), ("ess_tail", "the ends of some interval")):
-        if not found.get(size, LEAST_ESS) >= LEAST_ESS:
-            yield (
-                f"There are only {found[size]:.0f} effective draws of {part}, and {LEAST_ESS} are "
-                f"needed. {more}."
-            )
-            break
+    if not found.get("ess", LEAST_ESS) >= LEAST_ESS:
+        yield (
+            f"There are only {found['ess']:.0f} effective draws of some parameter or of the ends "
+            f"of some interval, and {LEAST_ESS} are needed. {more}."
+        )
 
 
 def out_of_time(budget: float, run: Draws, cases: int) -> str:

@@ -79,7 +79,7 @@ class Outcome:
             failures.insert(0, diagnostics.out_of_time(budget, self.run, len(self.cases)))
         return {
             "posterior": self.posterior,
-            "diagnostics": self._figures,
+            "diagnostics": {"ess": None, "r_hat": None, **self._figures},
             "warnings": tuple(cautions.notes(self.model, self.cases)),
             "failures": failures,
             "model": stored.describe(self.model, self.cases, []),
