@@ -7,7 +7,7 @@ from concurrent.futures import Executor, as_completed
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -30,6 +30,9 @@ from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, placed
 from epinfer.tables import Table, read_table
 from epinfer.tables.names import group_key
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _DEVICES = {"con", "prn", "aux", "nul"} | {x + n for x in ("com", "lpt") for n in "0123456789¹²³"}
 """Names that Windows gives no folder."""
@@ -85,7 +88,15 @@ class GroupFits(Mapping[str, Fit]):
         return tuple(f"{group}: {text}" for group, text in (*self.errors.items(), *failed))
 
     def summary(self) -> pd.DataFrame:
-        """Every fit's summary, with its `group` and whether it is `ok`."""
+        """Tabulate every fit.
+
+        Returns:
+            The fits' summaries, with each row's `group` and whether it is `ok`.
+
+        Example:
+            >>> ei.GroupFits({"North": fit}, {}, seed=1).summary()["group"][0]
+            'North'
+        """
         parts = {group: fit.summary().assign(ok=fit.ok) for group, fit in self.items()}
         if not parts:
             return pd.DataFrame(columns=["group", "parameter"])
@@ -110,20 +121,31 @@ def fit_groups(
     overwrite: bool = False,
     report: bool = True,
     seed: int | None = None,
-    executor: Any = None,
+    executor: "Executor | Client | None" = None,
     progress: bool | Progress = True,
     **options: Any,
 ) -> GroupFits:
     """Fit each group as `fit` would fit it alone, with the same seed.
 
     Args:
+        model: The model of every group.
         groups: What `read_count_groups` returns.
         values: Each group's own parameters: its name first, then a column for each parameter.
         out: A folder in which to save each fit as it ends, and then the joint summary.
         overwrite: Whether to replace earlier results, which stay until every group has ended.
         report: Whether each folder gets a `report.html`.
+        seed: Makes the result repeatable. Default: a fresh one, which is recorded.
         executor: A Dask `Client` or an `Executor`, to run the fits.
             Default: one after another, each on all cores.
+        progress: Whether to show progress on standard error, or a function to report it to.
+        options: Any other arguments of `fit`.
+
+    Returns:
+        Each group's fit, by its name, and why any has none.
+
+    Example:
+        >>> list(ei.fit_groups(model, {"North": data}, target_ess=100, progress=False))
+        ['North']
     """
     check_device(placed(options.get("device", "cpu"), executor))
     seed, models = choose_seed(seed), _models(model, list(groups), values)
@@ -181,7 +203,7 @@ def _run(
 
 
 def _fit_one(model: Model, counts: Counts, options: dict, progress: bool | Progress) -> Fit | str:
-    """One group's data may defeat the model. That should not cost the other groups their fits."""
+    """Fit a group, or return why not, so that its data cost no other group its fit."""
     try:
         return fit(model, counts, progress=progress, **options)
     except InputError as error:
@@ -214,7 +236,7 @@ def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:
 
 
 def _cells(table: Table, column: str, own: Entry) -> list[Any]:
-    """Dates where the model has one, priors and expressions as text, and otherwise numbers."""
+    """Read a column as dates where the model has one, as priors, or else as numbers."""
     texts = table.text(column)
     if any("(" in text for text in texts if text):
         return texts
@@ -226,7 +248,7 @@ def _cells(table: Table, column: str, own: Entry) -> list[Any]:
 
 
 def _folders(groups: list[str]) -> dict[str, str]:
-    """Names that are safe, and differ, on any file system."""
+    """Choose folder names that are safe, and differ, on any file system."""
     folders: dict[str, str] = {}
     taken = set(_DEVICES)
     for group in groups:

@@ -36,10 +36,15 @@ class Sensitivity(Shown):
     tables: Mapping[str, pd.DataFrame]
 
     def summary(self) -> pd.DataFrame:
-        """A row for each `change` of priors and each `parameter`.
+        """Tabulate each `change` of priors and each `parameter`.
 
-        `shift` is how far the median moves, in the fit's sds, and `width_ratio` how the spread
-        changes. Both go by the central 68%, which a heavy tail does not upset.
+        Returns:
+            A table with the `shift` of the median, in the fit's sds, and the `width_ratio`. Both
+            go by the central 68%, which a heavy tail does not upset.
+
+        Example:
+            >>> ei.prior_sensitivity(fit).summary()["change"][0]
+            'weaker prior on beta'
         """
         return self.tables["summary"]
 
@@ -65,15 +70,25 @@ def prior_sensitivity(
     seed: int | None = None,
     threads: int | None = None,
 ) -> Sensitivity:
-    """How a fit's results move when its priors change.
+    """Measure how a fit's results move when its priors change.
 
     By default each prior in turn is made weaker and stronger, by raising its density to a power
     and reweighting the draws, which needs no refit. Where draws press on a prior's bound, they
     are mirrored in it, as a guess at what it cuts off.
 
     Args:
+        fit: A fit, or its folder.
         priors: For a line list, other priors to refit under instead, each with a label: a
             preset's name, a file, or changes such as `{"wide": {"sigma_rw": "HalfNormal(1)"}}`.
+        seed: Makes the refits repeatable.
+        threads: Cores for the refits. Default: all.
+
+    Returns:
+        The move of each quantity under each change, and which moves matter.
+
+    Example:
+        >>> bool(ei.prior_sensitivity(fit).summary()["sensitive"].any())
+        False
     """
     fit = fit if isinstance(fit, Fit) else load(fit)
     draws, notes = _scalars(fit), list[str]()
@@ -105,7 +120,7 @@ def _scalars(fit: Fit) -> Columns:
 
 
 def _withheld(fit: Fit) -> Columns:
-    """The parameters that a line list's fit does not report, whose priors still act on it."""
+    """Return the parameters that a line list's fit withholds, whose priors still act on it."""
     names = withheld_of(fit)
     return {name: x.ravel() for name, x in unpacked(fit.posterior, names).items() if name in names}
 
@@ -136,7 +151,7 @@ def _powered(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _log_normaliser(part: Distribution, power: float, n: int) -> np.ndarray:
-    """The log integral of a powered density, for each of the n sets of arguments that it holds.
+    """Integrate a powered density, in logs, for each of the n sets of its arguments.
 
     The nodes spread out as a sinh, in unconstrained coordinates, around where each one lies.
     """
@@ -155,8 +170,7 @@ def _log_normaliser(part: Distribution, power: float, n: int) -> np.ndarray:
 
 
 def pressed_bounds(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each chosen bound that the draws press on: its parameter, its value at each draw, and which
-    draws lie within an sd of it."""
+    """Yield each bound that the draws press on: its parameter, its values, and who is near it."""
     for _, name, part in prior.each(draws):
         x = draws[name]
         for key, value in part.arguments.items():

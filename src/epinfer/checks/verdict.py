@@ -23,9 +23,21 @@ FEW_EFFECTIVE, HIGH_R_HAT = 400, 1.01
 def check_fit(
     fit: Fit | str | os.PathLike, *, threads: int | None = None, states: bool = True
 ) -> Fit:
-    """The fit with its verdict: whether the model fits the data, and the data inform the answer.
+    """Check whether a fit's model suits the data, and whether the data inform the answer.
 
     `fit` does this itself. It is for fits that a trained network or an earlier version made.
+
+    Args:
+        fit: A fit, or its folder.
+        threads: Cores to use. Default: all.
+        states: Whether to add the bands of hidden states, or a line list's short forecast.
+
+    Returns:
+        The fit with its verdict. One that has been checked keeps the verdict that it has.
+
+    Example:
+        >>> ei.check_fit(fit).verdict
+        'passed'
     """
     fit = fit if isinstance(fit, Fit) else load(fit)
     if interrupted(fit.diagnostics, fit.failures):
@@ -64,7 +76,7 @@ def _checks(fit: Fit, threads: int | None) -> Iterator[Check]:
 
 
 def _computation(fit: Fit) -> Findings:
-    """How well the method did, given that it did not fail."""
+    """Say how well the method did, given that it did not fail."""
     found = fit.diagnostics
     if not fit.ok:
         return Findings()

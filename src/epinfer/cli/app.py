@@ -30,21 +30,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(demo)
-app.command()(new)
-app.command()(check)
-app.command()(simulate)
-app.command()(loglik)
-app.command()(fit)
-app.command()(states)
-app.command()(forecast)
-app.command()(train)
-app.command()(sbc)
-app.command()(recover)
+for command in (demo, new, check, simulate, loglik, fit, states, forecast, train, sbc, recover):
+    app.command()(command)
 app.command()(compare)
-linelist.app.command()(linelist_check.check)
-linelist.app.command()(linelist_studies.sbc)
-linelist.app.command()(linelist_studies.recover)
+for command in (linelist_check.check, linelist_studies.sbc, linelist_studies.recover):
+    linelist.app.command()(command)
 app.add_typer(linelist.app, name="linelist")
 
 

@@ -1,5 +1,6 @@
 """`epinfer fit`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,16 +8,31 @@ import typer
 from typer import Option
 
 from epinfer.cli import console, counts, options, train
+from epinfer.cli.options import Count, Number, Texts
 from epinfer.errors import InputError
 
 CHECKPOINT = "checkpoint.npz"
 
+_pmcmc = partial(options.option, "Particle MCMC")
+_SETTINGS = {
+    "chains": _pmcmc(Count, "N", "Chains. Default: 4; on a GPU, 64."),
+    "particles": _pmcmc(Count, "N", "Particles. Default: tuned."),
+    "draws": _pmcmc(Count, "N", "Draws a chain. Default: until converged."),
+    "target_ess": _pmcmc(Number, "N", "Least effective size. Default: 1000; npe-is, 2500."),
+    "target_r_hat": _pmcmc(Number, "R", "R-hat to get under. Default: 1.01."),
+    "max_seconds": _pmcmc(Number, "S", "Time budget. Default: 1800."),
+    "population": _pmcmc(Count, "N", "Points that warm-up moves."),
+    **train.training_options,
+    "network": train.neural(Path | None, "DIR", "Reuse this trained network."),
+}
+_OTHERS = {
+    "start": _pmcmc(Texts, "NAME=VALUE", "Warm up from here, not the prior."),
+    "proposal": _pmcmc(Texts, "NAME=SD", "A random walk, in unconstrained units."),
+    "no_verify": train.neural(bool, None, "Do not check npe against the filter.", "--no-verify"),
+}
 
-def _pmcmc(text: str, **more: Any) -> Any:
-    return Option(help=text, rich_help_panel="Particle MCMC", **more)
 
-
-@options.takes(counts.table_options)
+@options.takes(_SETTINGS, _OTHERS, counts.table_options)
 def fit(
     context: typer.Context,
     model: counts.ModelFile,
@@ -29,35 +45,6 @@ def fit(
     settings: options.Set = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Fit each group in a column.")] = None,
     values: Annotated[Path | None, Option(help="Table of each group's own parameters.")] = None,
-    chains: Annotated[int | None, _pmcmc("Chains. Default: 4; on a GPU, 64.")] = None,
-    particles: Annotated[int | None, _pmcmc("Particles. Default: tuned.")] = None,
-    draws: Annotated[int | None, _pmcmc("Draws a chain. Default: until converged.")] = None,
-    target_ess: Annotated[
-        float | None, _pmcmc("Least effective size. Default: 1000; npe-is, 2500.")
-    ] = None,
-    target_r_hat: Annotated[float | None, _pmcmc("R-hat to get under. Default: 1.01.")] = None,
-    max_seconds: Annotated[float | None, _pmcmc("Time budget. Default: 1800.")] = None,
-    population: Annotated[int | None, _pmcmc("Points that warm-up moves.")] = None,
-    start: Annotated[
-        list[str] | None, _pmcmc("Warm up from here, not the prior.", metavar="NAME=VALUE")
-    ] = None,
-    proposal: Annotated[
-        list[str] | None, _pmcmc("A random walk, in unconstrained units.", metavar="NAME=SD")
-    ] = None,
-    simulations: train.Simulations = None,
-    estimator: train.Estimator = None,
-    members: train.Members = None,
-    effort: train.Effort = None,
-    network: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="Reuse this trained network.", rich_help_panel=train.NEURAL),
-    ] = None,
-    no_verify: Annotated[
-        bool,
-        Option(
-            "--no-verify", help="Do not check npe against the filter.", rich_help_panel=train.NEURAL
-        ),
-    ] = False,
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
@@ -71,22 +58,10 @@ def fit(
     from epinfer.results.fit import destination
 
     check_destination(out, overwrite)
-    chosen = options.given(
-        chains=chains,
-        particles=particles,
-        draws=draws,
-        target_ess=target_ess,
-        target_r_hat=target_r_hat,
-        max_seconds=max_seconds,
-        population=population,
-        start=_numbers("--start", start),
-        proposal=_numbers("--proposal", proposal),
-        simulations=simulations,
-        estimator=estimator,
-        members=members,
-        effort=effort,
-        network=network,
-        verify=False if no_verify else None,
+    chosen = options.chosen(context, _SETTINGS) | options.given(
+        start=_numbers("--start", context.params["start"]),
+        proposal=_numbers("--proposal", context.params["proposal"]),
+        verify=False if context.params["no_verify"] else None,
         states=False if no_states else None,
     )
     chosen |= {"method": method, "seed": seed, "threads": threads, "device": device}

@@ -46,7 +46,7 @@ def _paths(values: Mapping[str, Any]) -> Iterator[Path]:
 
 
 def _saved_in(folder: Path) -> list[Path]:
-    """The files of a saved fit or network. Others in its folder, such as a plot, are no input."""
+    """List the files of a saved fit or network. Others in its folder are no input."""
     if not folder.is_dir():
         return []
     from epinfer.results.records import earlier_files

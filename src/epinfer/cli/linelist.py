@@ -68,7 +68,7 @@ def fit(
 
 
 @app.command()
-@options.takes(options.spelling_options)
+@options.takes({"sheet": options.Sheet}, options.spelling_options)
 def forecast(
     context: typer.Context,
     folder: Annotated[Path, Argument(metavar="DIR", help="A fit made with --as-of.")],
@@ -85,7 +85,6 @@ def forecast(
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
-    sheet: options.Sheet = None,
 ) -> None:
     """Forecast the cases still to be seen.
 
@@ -96,7 +95,7 @@ def forecast(
 
     _check_destination(out, overwrite, "forecast")
     fitted = results.load(folder)
-    reading = {name: context.params[name] for name in ("sheet", *options.spelling_options)}
+    reading = options.chosen(context, ["sheet"], options.spelling_options)
     listed = linelist.restore(fitted)[1]
     stops = _control(control, listed, cases or fitted_file(fitted, folder), **reading)
     made = linelist.forecast(
@@ -137,7 +136,7 @@ def replay(
     if undated:
         cases = cases.until(max(cases.latest_date, parse_dates(dates)[-1]))
     _introduce(cases)
-    reading = {name: context.params[name] for name in ("sheet", *options.spelling_options)}
+    reading = options.chosen(context, ["sheet"], options.spelling_options)
     stops = _control(control, cases, file, **reading)
     with shown() as progress:
         made = linelist.replay(
@@ -199,7 +198,7 @@ def _introduce(cases: Cases) -> None:
 
 
 def _control(text: str | None, cases: Any, table: Path | None, **reading: Any) -> Any:
-    """--control as a date, or as each case's date from a column."""
+    """Read --control as a date, or as each case's date from a column."""
     from epinfer.linelist.reading import dates_by_case
 
     if text is None or text.strip()[:1].isdecimal():

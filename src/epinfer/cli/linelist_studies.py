@@ -12,7 +12,7 @@ from epinfer.errors import InputError
 
 
 def _count(panel: str, text: str) -> Any:
-    return Annotated[int | None, Option(metavar="N", help=text, rich_help_panel=panel)]
+    return options.option(panel, options.Count, "N", text)
 
 
 _OUTBREAKS = "Simulated outbreaks"
@@ -82,5 +82,4 @@ def recover(
 
 
 def _given(context: typer.Context) -> dict[str, Any]:
-    names = (*_DESIGN, *_SAMPLER.keys() - {"threads"})
-    return options.given(**{name: context.params[name] for name in names})
+    return options.chosen(context, _DESIGN, _SAMPLER.keys() - {"threads"})

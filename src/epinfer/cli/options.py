@@ -2,15 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from epinfer.errors import InputError
-
-READING = "Reading tables"
 
 Out = Annotated[Path, Option(help="Folder for the results.", show_default=False)]
 OutFile = Annotated[Path, Option("--out", help="CSV file to write.", show_default=False)]
@@ -26,41 +24,24 @@ Set = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Give a parameter a value or a prior. Repeatable."),
 ]
-Where = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN=VALUE", help="Keep only these rows.", rich_help_panel=READING),
-]
-Sheet = Annotated[str | None, Option(help="Sheet of a workbook.", rich_help_panel=READING)]
-DateOrder = Annotated[
-    str | None,
-    Option(metavar="dmy|mdy", help="How to read 01/02/2024.", rich_help_panel=READING),
-]
-Decimal = Annotated[
-    str | None, Option(metavar=".|,", help="The decimal mark.", rich_help_panel=READING)
-]
-Encoding = Annotated[
-    str | None, Option(help="Text encoding, such as cp1252.", rich_help_panel=READING)
-]
-Na = Annotated[
-    list[str] | None,
-    Option(metavar="WORD", help="Another word for a missing cell.", rich_help_panel=READING),
-]
-Weeks = Annotated[
-    str | None,
-    Option(metavar="iso|mmwr", help="How weeks are numbered.", rich_help_panel=READING),
-]
-Timezone = Annotated[
-    str | None,
-    Option(metavar="ZONE", help="The local zone, for times in UTC.", rich_help_panel=READING),
-]
+Text, Texts, Count, Number = str | None, list[str] | None, int | None, float | None
 
+
+def option(panel: str, kind: Any, metavar: str | None, text: str, *flag: str) -> Any:
+    """Declare an option for `takes`, under a heading of the help."""
+    return Annotated[kind, Option(*flag, metavar=metavar, help=text, rich_help_panel=panel)]
+
+
+reading = functools.partial(option, "Reading tables")
+Where = reading(Texts, "COLUMN=VALUE", "Keep only these rows.")
+Sheet = reading(Text, "NAME", "Sheet of a workbook.")
 spelling_options = {
-    "na": Na,
-    "date_order": DateOrder,
-    "decimal": Decimal,
-    "encoding": Encoding,
-    "weeks": Weeks,
-    "timezone": Timezone,
+    "na": reading(Texts, "WORD", "Another word for a missing cell."),
+    "date_order": reading(Text, "dmy|mdy", "How to read 01/02/2024."),
+    "decimal": reading(Text, ".|,", "The decimal mark."),
+    "encoding": reading(Text, "NAME", "Text encoding, such as cp1252."),
+    "weeks": reading(Text, "iso|mmwr", "How weeks are numbered."),
+    "timezone": reading(Text, "ZONE", "The local zone, for times in UTC."),
 }
 """How every table of a command is written. `read_table` takes them under these names."""
 
@@ -94,7 +75,7 @@ def takes(*groups: dict[str, Any]) -> Callable[[Callable], Callable]:
 
 
 def pairs(option: str, items: list[str] | None) -> dict[str, str]:
-    """The NAME=VALUE items of a repeated option."""
+    """Split the NAME=VALUE items of a repeated option."""
     found: dict[str, str] = {}
     for item in items or []:
         name, equals, value = (part.strip() for part in item.partition("="))
@@ -107,12 +88,17 @@ def pairs(option: str, items: list[str] | None) -> dict[str, str]:
 
 
 def cluster(address: str | None) -> Any:
-    """The executor that --scheduler names, if it names one."""
+    """Connect to the cluster that --scheduler names, if it names one."""
     from epinfer.system.cluster import connect
 
     return connect(address) if address else None
 
 
 def given(**options: Any) -> dict[str, Any]:
-    """The options that the user set, so that the library's own defaults apply to the rest."""
+    """Keep the options that the user set, so that the library's defaults apply to the rest."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def chosen(context: Context, *groups: Iterable[str]) -> dict[str, Any]:
+    """Collect those of some groups' options that the user set."""
+    return given(**{name: context.params[name] for group in groups for name in group})

@@ -15,7 +15,7 @@ TIMES_HELP = (
 )
 
 
-@options.takes(counts.covariate_options)
+@options.takes(counts.row_options, counts.covariate_options)
 def simulate(
     context: Context,
     model: counts.ModelFile,
@@ -27,9 +27,6 @@ def simulate(
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
-    interval: counts.Interval = None,
-    dates: counts.Dates = None,
-    gaps: counts.Gaps = None,
 ) -> None:
     """Simulate outbreaks. Parameters without a value are drawn from their priors.
 
@@ -40,7 +37,8 @@ def simulate(
 
     check_file_destination(out, overwrite)
     read = counts.read_model(model, settings)
-    reading = options.given(interval=interval, dates=dates, gaps=counts.gap_meanings(gaps, read))
+    reading = options.chosen(context, counts.row_options)
+    reading["gaps"] = counts.gap_meanings(reading.get("gaps"), read)
     frame = simulation.simulate(
         read,
         parse_times(times),
@@ -58,7 +56,7 @@ def simulate(
 
 
 def parse_times(text: str) -> list[Any]:
-    """The times that --times lists. Decimal arithmetic keeps 0.1:0.3:0.1 to three round values."""
+    """Expand --times. Decimal arithmetic keeps 0.1:0.3:0.1 to three round values."""
     from epinfer.series.time.grid import MOST_ROWS
 
     try:

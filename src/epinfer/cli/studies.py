@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ from typer import Option
 
 from epinfer.cli import counts, options
 from epinfer.cli.console import FAILED_DIAGNOSTIC, note
+from epinfer.cli.options import Count, Number, Text
 from epinfer.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,19 +28,15 @@ Truth = Annotated[
 Level = Annotated[float, Option(help="The chance that a right method fails.")]
 Plot = Annotated[Path | None, Option(help="Also draw a figure, as .png, .svg or .pdf.")]
 
-
-def _refit(kind: Any, text: str, **more: Any) -> Any:
-    return Annotated[kind | None, Option(help=text, rich_help_panel="Refits", **more)]
-
-
+_refit = partial(options.option, "Refits")
 _REFITS = {
-    "method": _refit(str, "Default: pmcmc, or npe with --network.", metavar=counts.METHODS),
-    "network": _refit(Path, "A trained network. Default: train one."),
-    "simulations": _refit(int, "Simulations to train on."),
-    "estimator": _refit(str, "The network to train.", metavar="mdn|flow"),
-    "particles": _refit(int, "Particles. Default: tuned."),
-    "target_ess": _refit(float, "Effective draws a refit. Default: 400."),
-    "max_seconds": _refit(float, "Time budget for each refit. Default: 1800."),
+    "method": _refit(Text, counts.METHODS, "Default: pmcmc, or npe with --network."),
+    "network": _refit(Path | None, "DIR", "A trained network. Default: train one."),
+    "simulations": _refit(Count, "N", "Simulations to train on."),
+    "estimator": _refit(Text, "mdn|flow", "The network to train."),
+    "particles": _refit(Count, "N", "Particles. Default: tuned."),
+    "target_ess": _refit(Number, "N", "Effective draws a refit. Default: 400."),
+    "max_seconds": _refit(Number, "S", "Time budget for each refit. Default: 1800."),
 }
 study_options = {
     "overwrite": options.Overwrite,
@@ -70,7 +68,7 @@ def sbc(
     from epinfer import checks
 
     inputs = counts.read_inputs(context, design=True)
-    run_study(context, checks.sbc, *inputs, level=level, **_refits(context))
+    run_study(context, checks.sbc, *inputs, level=level, **options.chosen(context, _REFITS))
 
 
 @options.takes(_OPTIONS)
@@ -91,15 +89,17 @@ def recover(
     from epinfer import checks
 
     inputs = counts.read_inputs(context, design=True)
-    run_study(context, checks.recover, *inputs, truth=true_values(truth), **_refits(context))
-
-
-def _refits(context: typer.Context) -> dict[str, Any]:
-    return options.given(**{name: context.params[name] for name in _REFITS})
+    run_study(
+        context,
+        checks.recover,
+        *inputs,
+        truth=true_values(truth),
+        **options.chosen(context, _REFITS),
+    )
 
 
 def true_values(items: list[str]) -> dict[str, float]:
-    """--truth as numbers. Arithmetic such as log(1.4) is read as in a model file."""
+    """Read --truth. Arithmetic such as log(1.4) is read as in a model file."""
     from epinfer.model import parse_number
 
     texts = options.pairs("--truth", items)

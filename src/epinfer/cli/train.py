@@ -1,26 +1,23 @@
 """`epinfer train`."""
 
-from typing import Annotated, Any
+from functools import partial
 
 import typer
-from typer import Option
 
 from epinfer.cli import console, counts, options
+from epinfer.cli.options import Count, Number, Text
 
-NEURAL = "Neural network"
-
-
-def _neural(text: str, **more: Any) -> Any:
-    return Option(help=text, rich_help_panel=NEURAL, **more)
-
-
-Simulations = Annotated[int | None, _neural("Simulations. Default: 200,000; fewer if long.")]
-Estimator = Annotated[str | None, _neural("Kind of network. Default: mdn.", metavar="mdn|flow")]
-Members = Annotated[int | None, _neural("Networks in the ensemble. Default: 2 to 8.")]
-Effort = Annotated[float | None, _neural("Multiplies the training steps. Default: 1.")]
+neural = partial(options.option, "Neural network")
+training_options = {
+    "simulations": neural(Count, "N", "Simulations. Default: 200,000; fewer if long."),
+    "estimator": neural(Text, "mdn|flow", "Kind of network. Default: mdn."),
+    "members": neural(Count, "N", "Networks in the ensemble. Default: 2 to 8."),
+    "effort": neural(Number, "FACTOR", "Multiplies the training steps. Default: 1."),
+}
+_GAPS = {"missing": neural(Number, "SHARE", "Allow for up to this share of empty cells.")}
 
 
-@options.takes(counts.table_options)
+@options.takes(training_options, _GAPS, counts.table_options)
 def train(
     context: typer.Context,
     model: counts.ModelFile,
@@ -28,13 +25,6 @@ def train(
     out: options.Out,
     overwrite: options.Overwrite = False,
     settings: options.Set = None,
-    simulations: Simulations = None,
-    estimator: Estimator = None,
-    members: Members = None,
-    effort: Effort = None,
-    missing: Annotated[
-        float | None, _neural("Allow for up to this share of empty cells.", metavar="SHARE")
-    ] = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
@@ -43,19 +33,13 @@ def train(
 
     Example: epinfer train sir.toml reports.csv --out network
     """
-    from epinfer.inference import neural
+    from epinfer.inference.neural import train
     from epinfer.inference.neural.saving import ARRAYS
     from epinfer.results import check_destination
 
     check_destination(out, overwrite, [ARRAYS], "network")
-    chosen = options.given(
-        simulations=simulations,
-        estimator=estimator,
-        members=members,
-        effort=effort,
-        missing=missing,
-    )
-    network = neural.train(
+    chosen = options.chosen(context, training_options, _GAPS)
+    network = train(
         *counts.read_inputs(context), seed=seed, threads=threads, device=device, **chosen
     )
     network.save(out, overwrite)

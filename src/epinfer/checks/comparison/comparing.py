@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.checks.comparison.two_sample import LABELS, MOST_DRAWS, c2st
+from epinfer.checks.comparison.two_sample import LABELS, MOST_DRAWS, DrawsLike, c2st
 from epinfer.checks.shown import Shown
 from epinfer.errors import InputError, suggest
 from epinfer.results import Fit, convergence, load
@@ -38,7 +38,16 @@ class Comparison(Shown):
     """The draws compared, as `a` and `b`, and their `differences`."""
 
     def summary(self) -> pd.DataFrame:
-        """Each parameter's two summaries, the `shift` of its mean in pooled sds, and `sd_ratio`."""
+        """Tabulate the two sides.
+
+        Returns:
+            Each parameter's two summaries, the `shift` of its mean in pooled sds, and `sd_ratio`.
+
+        Example:
+            >>> table = ei.compare({"x": range(100)}, {"x": range(0, 200, 2)}).summary()
+            >>> float(table["sd_ratio"][0])
+            2.0
+        """
         return self.tables["differences"]
 
     @property
@@ -51,7 +60,7 @@ class Comparison(Shown):
         return " ".join([found, *(details or ["Look at their shapes and correlations."])])
 
     def _largest_differences(self) -> list[str]:
-        """In location and in spread, where they are over a tenth and beyond Monte Carlo error."""
+        """Name the largest shift and change of spread, if over a tenth and Monte Carlo error."""
         table, found = self.summary().set_index("parameter"), []
         least = (3 * table["shift_se"].fillna(0)).clip(lower=0.1)
         with np.errstate(divide="ignore"):
@@ -78,8 +87,8 @@ class Comparison(Shown):
 
 
 def compare(
-    a: Any,
-    b: Any,
+    a: DrawsLike | str | os.PathLike,
+    b: DrawsLike | str | os.PathLike,
     *,
     parameters: Sequence[str] | None = None,
     labels: tuple[str, str] | None = None,
@@ -89,7 +98,18 @@ def compare(
 
     Args:
         a: A `Fit`, its folder, or a table of equally weighted draws, MCMC's in their order.
+        b: Another.
         parameters: Those to compare. Default: all that the two share.
+        labels: Names for the two. Default: their files or methods.
+        seed: For the classifier. None draws a fresh one.
+
+    Returns:
+        The classifier's accuracy, and how each parameter's mean and sd differ.
+
+    Example:
+        >>> a, b = np.random.default_rng(1).normal([[0], [2]], 1, (2, 500))
+        >>> ei.compare({"x": a}, {"x": b}).verdict
+        'The two differ. In b, x is 2 sd higher.'
     """
     first, second = _Sample(a, "a"), _Sample(b, "b")
     shared = [name for name in first.names if name in second.names]

@@ -1,10 +1,11 @@
 """The classifier two-sample test."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from epinfer.errors import InputError
 from epinfer.results.fit import LABEL_COLUMNS, Fit
@@ -16,17 +17,28 @@ MOST_COLUMNS = 1000
 BATCH, ROWS_BETWEEN_CHECKS = 256, 6000
 MOST_CHECKS, PATIENCE = 80, 8
 LABELS = ("chain", "draw")
+DrawsLike: TypeAlias = Fit | pd.DataFrame | Mapping[str, ArrayLike] | np.ndarray
 
 
-def c2st(a: Any, b: Any, *, seed: int | None = 0) -> float:
-    """How often a classifier tells two sets of draws apart: 0.5 if never, 1 if always.
+def c2st(a: DrawsLike, b: DrawsLike, *, seed: int | None = 0) -> float:
+    """Measure how often a classifier tells two sets of draws apart.
 
-    Each may be a `Fit`, a table, or an array with a row for each draw. Tables are compared on
-    the columns that they share, other than the draws' numbers. The larger sample is thinned to
-    the size of the smaller, and both to 10,000.
+    The larger sample is thinned to the size of the smaller, and both to 10,000. Keep MCMC draws
+    in their order. Each fold is one stretch of rows, and repeats of a row share a fold, so the
+    classifier is not tested on what it has already seen.
 
-    Keep MCMC draws in their order. Each fold is one stretch of rows, and repeats of a row share
-    a fold, so the classifier is not tested on what it has already seen.
+    Args:
+        a: A `Fit`, a table, or an array with a row for each draw.
+        b: Another. Tables are compared on the columns that they share, bar the draws' numbers.
+        seed: For the classifier. None draws a fresh one.
+
+    Returns:
+        The cross-validated accuracy: 0.5 if it never can, and 1 if it always can.
+
+    Example:
+        >>> a, b = np.random.default_rng(1).normal([[0], [9]], 1, (2, 500))
+        >>> round(ei.c2st(a, b), 1)
+        1.0
     """
     from threadpoolctl import threadpool_limits
 
@@ -94,7 +106,7 @@ def _numbers(sample: Any, which: str) -> np.ndarray:
 
 
 def _thinned(sample: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    """One row at random from each of n even stretches."""
+    """Take one row at random from each of n even stretches."""
     edges = np.arange(n + 1) * len(sample) // n
     rows = sample[rng.integers(edges[:-1], edges[1:])]
     monotone = (rows[1:] >= rows[:-1]).all(axis=0) | (rows[1:] <= rows[:-1]).all(axis=0)
@@ -103,7 +115,7 @@ def _thinned(sample: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray
 
 
 def _folds(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Folds by position in each sample, with every repeat of a row moved to one of them.
+    """Assign folds by position in each sample, with every repeat of a row in one of them.
 
     A value too common to be a mere repeat is an atom of the distribution, and stays spread out.
     """
@@ -120,7 +132,7 @@ def _folds(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _whitened_scores(rows: np.ndarray) -> np.ndarray:
-    """Normal scores, so that units and outliers do not matter; whitened, to open thin ridges."""
+    """Turn rows into normal scores, against units and outliers, and whiten thin ridges."""
     from scipy.special import ndtri
     from scipy.stats import rankdata
 
@@ -134,7 +146,7 @@ def _whitened_scores(rows: np.ndarray) -> np.ndarray:
 
 
 def _balanced(chosen: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As many of the chosen rows from one sample as from the other."""
+    """Keep as many of the chosen rows from one sample as from the other."""
     sides = [rng.permutation(np.flatnonzero(chosen & (labels == label))) for label in (0, 1)]
     return np.concatenate([side[: min(map(len, sides))] for side in sides])
 
@@ -147,7 +159,7 @@ def _predict(
     tested: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """The chance that each tested row is from the second sample, when the held rows did best."""
+    """Predict which sample each tested row is from, by the weights best on the held rows."""
     from sklearn.neural_network import MLPClassifier
 
     if not (len(training) and len(held) and tested.any()):

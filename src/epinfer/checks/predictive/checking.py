@@ -1,7 +1,7 @@
 """`prior_predictive` and `posterior_predictive`."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,23 +12,41 @@ from epinfer.inference.method import Context
 from epinfer.results import Fit, load
 from epinfer.system.runtime import choose_seed, whole_number
 
+if TYPE_CHECKING:
+    from epinfer.linelist import Cases, LineListModel
+    from epinfer.model import Model
+    from epinfer.series import Counts
+    from epinfer.series.reading.table import TableSource
+
 SIMULATIONS, MOST_SIMULATIONS = 2000, 100_000
 
 
 def prior_predictive(
-    model: Any,
-    data: Any = None,
+    model: "Model | LineListModel",
+    data: "Counts | Cases | TableSource | None" = None,
     *,
     n: int = SIMULATIONS,
     seed: int | None = None,
     threads: int | None = None,
     **design: Any,
 ) -> PredictiveCheck:
-    """Set data beside n simulations from the prior, to see whether the priors allow them.
+    """Set data beside simulations from the prior, to see whether the priors allow them.
 
     Args:
-        model: A `Model`, with its counts as `data`; or a `LineListModel`, with or without a list.
-        design: For a `Model`, its `covariates`. For a line list, the options of `sbc`.
+        model: A `Model` or a `LineListModel`.
+        data: The counts, or a line list. Without a list, whole outbreaks are simulated.
+        n: How many simulations.
+        seed: Makes the result repeatable. Default: a fresh one, which is recorded.
+        threads: Cores to use. Default: all.
+        design: For a `Model`, its `covariates`. For whole outbreaks, `days`, `max_cases` and
+            `window`, as in `sbc`.
+
+    Returns:
+        Bands of the simulations, and where the data's statistics fall among theirs.
+
+    Example:
+        >>> ei.prior_predictive(model, data, n=500, seed=1).ok
+        True
     """
     n, seed = whole_number("n", n, most=MOST_SIMULATIONS), choose_seed(seed)
     return family_of(model).prior_predictive(model, data, design, n, Context(seed, threads))
@@ -41,7 +59,21 @@ def posterior_predictive(
     seed: int | None = None,
     threads: int | None = None,
 ) -> PredictiveCheck:
-    """Set the fitted data beside n simulations from the posterior, to see what the model misses."""
+    """Set the fitted data beside simulations from the posterior, to see what the model misses.
+
+    Args:
+        fit: The fit of a `Model` or a line list, or its folder.
+        n: How many simulations.
+        seed: Makes the result repeatable. Default: a fresh one, which is recorded.
+        threads: Cores to use. Default: all.
+
+    Returns:
+        Bands of the simulations, and where the data's statistics fall among theirs.
+
+    Example:
+        >>> ei.posterior_predictive(fit, n=500, seed=1).series
+        ('reports',)
+    """
     fit = fit if isinstance(fit, Fit) else load(fit)
     n, seed = whole_number("n", n, most=MOST_SIMULATIONS), choose_seed(seed)
     rng = np.random.default_rng(seed)

@@ -93,7 +93,7 @@ def _table(
 
 
 def _days(problem: Problem, rows: np.ndarray) -> np.ndarray | None:
-    """The day of each row, if the rows are days."""
+    """Return the day of each row, if the rows are days."""
     labels = problem.counts.times.labels
     if labels.dtype.kind != "M" or len(rows) < 14:
         return None
@@ -102,7 +102,7 @@ def _days(problem: Problem, rows: np.ndarray) -> np.ndarray | None:
 
 
 def _surprise(problem: Problem, cells: dict[int, np.ndarray], logs: np.ndarray) -> np.ndarray:
-    """How far each row's log-likelihood falls short of a typical one, given the cells' spreads."""
+    """Return how far each row's log-likelihood falls short of a typical one."""
     typical = np.zeros(len(logs))
     for j, predicted in cells.items():
         filled = ~np.isnan(problem.values[:, j])
@@ -111,7 +111,7 @@ def _surprise(problem: Problem, cells: dict[int, np.ndarray], logs: np.ndarray) 
 
 
 def _spread(predicted: np.ndarray) -> np.ndarray:
-    """The sd of each cell's predictions. Counts that barely vary are given a half."""
+    """Return the sd of each cell's predictions. Counts that barely vary are given a half."""
     whole = np.all(predicted[0] % 1 == 0, where=np.isfinite(predicted[0]))
     return np.fmax(np.nanstd(predicted, axis=(0, 2)), 0.5 if whole else 1e-300)
 
@@ -119,7 +119,7 @@ def _spread(predicted: np.ndarray) -> np.ndarray:
 def _outlier(
     predicted: np.ndarray, observed: np.ndarray, surprise: np.ndarray
 ) -> tuple[Test, bool]:
-    """The worst outlier, and whether it stands alone and so explains any other flaw.
+    """Find the worst outlier, and whether it stands alone and so explains any other flaw.
 
     It must be far from its predictions, in a row that was all but impossible. The distance alone
     would blame heavy tails, and the likelihood alone a filter that was short of particles.
@@ -133,7 +133,7 @@ def _outlier(
 
 
 def _judged(problem: Problem, found: list[tuple[Test, str, np.ndarray]], columns: int) -> Findings:
-    """The first of the worst that each column shows, as its flaws mostly have one cause."""
+    """Report the worst that each column shows, as its flaws mostly have one cause."""
     worst: dict[tuple[str, bool], tuple[bool, str]] = {}
 
     def failing(test: Test) -> bool:

@@ -70,15 +70,48 @@ class Calibration(Study):
         return table.fillna({"draws": 0}).astype({"rank": "Int64", "draws": int})
 
     def summary(self) -> pd.DataFrame:
-        """Each quantity's test and its meaning, interval coverage and contraction."""
+        """Tabulate the tests.
+
+        Returns:
+            Each quantity's p-value and its meaning, interval coverage and contraction.
+
+        Example:
+            >>> study = ei.sbc(network, replicates=5, seed=1, progress=False)
+            >>> list(study.summary()["parameter"])
+            ['beta', 'gamma', 'R0', 'log_likelihood']
+        """
         return self._summary.copy()
 
     def positions(self, quantity: str) -> np.ndarray:
-        """Ranks scaled to [0, 1], where a right method's are uniform."""
+        """Scale the ranks to [0, 1], where a right method's are uniform.
+
+        Args:
+            quantity: One of `quantities`.
+
+        Returns:
+            A position for each replicate that gave draws.
+
+        Example:
+            >>> study = ei.sbc(network, replicates=5, seed=1, progress=False)
+            >>> study.positions("beta").shape
+            (5,)
+        """
         return self._column(quantity, "position")
 
     def ecdf(self, quantity: str) -> pd.DataFrame:
-        """The ECDF of `positions` less the uniform's, and the band that gives the verdict."""
+        """Set the ECDF of `positions` against the band that gives the verdict.
+
+        Args:
+            quantity: One of `quantities`.
+
+        Returns:
+            At each `position`, the `difference` from uniform, and its `lower` and `upper` limits.
+
+        Example:
+            >>> study = ei.sbc(network, replicates=5, seed=1, progress=False)
+            >>> len(study.ecdf("beta"))
+            99
+        """
         values, grid = self.positions(quantity), uniformity.GRID
         n = max(len(values), 1)
         lower, upper = uniformity.band(n, self.level / len(self.quantities))
@@ -86,7 +119,19 @@ class Calibration(Study):
         return pd.DataFrame({"position": grid} | {k: x / n - grid for k, x in curves.items()})
 
     def coverage(self, levels: Iterable[float] = COVERAGES) -> pd.DataFrame:
-        """How often central intervals held the truth, with a 95% interval for that share."""
+        """Count how often central intervals held the truth.
+
+        Args:
+            levels: The intervals' probabilities.
+
+        Returns:
+            Each quantity's `coverage` at each level, with a 95% interval for it.
+
+        Example:
+            >>> study = ei.sbc(network, replicates=5, seed=1, progress=False)
+            >>> list(study.coverage([0.8])["refits"])
+            [5, 5, 5]
+        """
         levels = list(levels)
         found = [
             (name, level, np.sum(np.abs(shares - 0.5) <= level / 2), len(shares))
@@ -180,7 +225,7 @@ class Calibration(Study):
 
 
 def _meaning(positions: np.ndarray) -> str:
-    """Whichever of the location and the spread is more standard errors from the uniform's."""
+    """Name the location's fault or the spread's, whichever is more standard errors out."""
     n = len(positions)
     location = (positions.mean() - 0.5) * np.sqrt(12 * n)
     spread = (np.abs(positions - 0.5).mean() - 0.25) * np.sqrt(48 * n)

@@ -20,6 +20,19 @@ class Experiment(ABC):
 
     Every random number must come from the `rng` given. An experiment is pickled to reach other
     processes, without its cached properties, so those are the place for anything compiled.
+
+    Example:
+        >>> class Coin(ei.Experiment):
+        ...     def draw(self, n, rng):
+        ...         return {"p": rng.beta(2, 2, n)}
+        ...
+        ...     def simulate(self, values, rng):
+        ...         return rng.binomial(20, values["p"])
+        ...
+        ...     def fit(self, heads, rng):
+        ...         return rng.beta(2 + heads, 22 - heads, 500)
+        >>> ei.recover(Coin(), truth={"p": 0.3}, replicates=5, threads=1, progress=False).ok
+        True
     """
 
     score_name = "closeness_to_data"
@@ -30,32 +43,32 @@ class Experiment(ABC):
 
     @abstractmethod
     def draw(self, n: int, rng: Rng) -> Columns:
-        """n draws from the prior, as an array for each parameter."""
+        """Draw n sets of parameters from the prior, as an array for each parameter."""
 
     @abstractmethod
     def simulate(self, values: Mapping[str, Any], rng: Rng) -> Any:
-        """One data set, or None to reject it and have the parameters drawn again."""
+        """Simulate one data set, or return None to have the parameters drawn again."""
 
     @abstractmethod
     def fit(self, data: Any, rng: Rng) -> Any:
-        """Posterior draws: a `Fit`, a DataFrame, arrays by name, or a column for each parameter."""
+        """Draw from the posterior: a `Fit`, a DataFrame, arrays by name, or an array."""
 
     def draw_given(self, truth: Mapping[str, float], n: int, rng: Rng) -> Columns:
-        """Like `draw`, with some parameters held at `truth`."""
+        """Draw as `draw` does, with some parameters held at `truth`."""
         values = self.draw(n, rng)
         check_names(truth, list(values))
         return values | {name: np.full(n, value) for name, value in truth.items()}
 
     def hidden(self, data: Any) -> Mapping[str, Any]:
-        """True values that `simulate` drew for itself, and that `fit` also returns."""
+        """Return true values that `simulate` drew for itself, and that `fit` also returns."""
         return {}
 
     def derive(self, values: Columns) -> Columns:
-        """The quantities to check, given draws of the parameters."""
+        """Work out the quantities to check, from draws of the parameters."""
         return values
 
     def score(self, values: Columns, data: Any, rng: Rng) -> np.ndarray:
-        """How well each draw explains the data; higher is better.
+        """Score how well each draw explains the data; higher is better.
 
         It may be random or approximate, as long as every draw is treated alike.
         """
@@ -65,7 +78,7 @@ class Experiment(ABC):
         return closeness(observed, np.array([lost if x is None else _cells(x) for x in others]))
 
     def describe(self) -> dict[str, Any]:
-        """The `method`, and whatever else a saved study should record, as JSON values."""
+        """Return the `method`, and whatever else a saved study should record, as JSON values."""
         return {"method": type(self).__name__}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -91,7 +104,7 @@ class PriorExperiment(Experiment):
 
 
 def draw_given(priors: Prior, truth: Mapping[str, float], n: int, rng: Rng) -> Columns:
-    """A prior that depends on a parameter held at `truth` sees that value."""
+    """Draw from the prior, with some parameters held at a truth that later priors then see."""
     check_names(truth, priors.names)
     values = priors.sample(n, rng, truth)
     for _, name, prior in priors.each(values):
@@ -117,7 +130,7 @@ def rows(values: Columns) -> list[dict[str, Any]]:
 
 
 def closeness(observed: np.ndarray, simulated: np.ndarray) -> np.ndarray:
-    """Minus each simulation's distance from the data, which needs no likelihood.
+    """Return minus each simulation's distance from the data, which needs no likelihood.
 
     A cell's distance is its rank among the simulations', so units and outliers do not matter.
     """

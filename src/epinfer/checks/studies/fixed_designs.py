@@ -52,7 +52,7 @@ class CountExperiment(PriorExperiment):
         return self.problem.parameters.reported(values)
 
     def score(self, values: Columns, data: Problem, rng: Rng) -> np.ndarray:
-        """A new filter for every draw. A chain's own estimates are those that were lucky.
+        """Run a new filter for every draw. A chain's own estimates are those that were lucky.
 
         Where filters collapse, the closeness of a simulation still tells draws apart. A draw
         outside the prior comes last, and is not run: the model may be undefined there.

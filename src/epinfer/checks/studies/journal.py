@@ -54,7 +54,7 @@ class Journal:
         self._size = sum(len(line) + 1 for line in lines)
 
     def difference(self, plan: Mapping[str, Any]) -> str | None:
-        """The first part of a plan in which the unfinished study differs."""
+        """Return the first part of a plan in which the unfinished study differs."""
         saved = self.plan or plan
         return next(
             (key for key in plan if json.dumps(saved.get(key)) != json.dumps(plan[key])), None

@@ -38,7 +38,7 @@ class Design:
 
     @classmethod
     def of(cls, model: LineListModel, values: Mapping[str, float], **given: Any) -> "Design":
-        """By default, an outbreak has about five generations before its cut-off."""
+        """Make a design, by default with about five generations before its cut-off."""
         prior = model.priors["mu_inc"]
         if not isinstance(prior, float):
             prior = np.median(prior.sample(np.random.default_rng(0), 4000))
@@ -78,7 +78,7 @@ class Simulated(NamedTuple):
 def rough_log_likelihood(
     model: LineListModel, values: Columns, data: Simulated, window: int
 ) -> np.ndarray:
-    """The likelihood with each time at its window's middle, and a crude cut-off."""
+    """Approximate the likelihood, with each time at its window's middle and a crude cut-off."""
     cases, family = data.cases, model.incubation
     given = model.parameters() | {name: x[:, None] for name, x in values.items()}
     mu, sigma, centre = given["mu_inc"], given["sigma_inc"], given["mu_delta"]

@@ -179,7 +179,7 @@ def for_line_lists(request: Request, context: Context) -> _ListExperiment:
 
 
 def _optional(model: LineListModel, design: Design, truth: Mapping[str, float]) -> list[str]:
-    """A truth for q leaves cases untraced, and one for the reporting delay adds report dates."""
+    """List the parameters that a truth brings in: untraced cases, or report dates."""
     reports = {"mu_rep", "sigma_rep"} & truth.keys() and not design.complete
     tracing = "q" in truth and not model.delays_only
     return ["q"] * tracing + ["mu_rep", "sigma_rep"] * bool(reports and model.report_delay is None)

@@ -51,11 +51,32 @@ class Recovery(Study):
         )
 
     def summary(self) -> pd.DataFrame:
-        """For each quantity, averages over the refits, and coverage with its 95% interval."""
+        """Tabulate how well each quantity was recovered.
+
+        Returns:
+            Averages over the refits, and coverage with its 95% interval.
+
+        Example:
+            >>> study = ei.recover(network, truth={"beta": 2}, replicates=2, progress=False)
+            >>> float(study.summary()["truth"][0])
+            2.0
+        """
         return self._summary.copy()
 
     def draws(self, replicate: int = 0) -> pd.DataFrame:
-        """Up to 1,000 posterior draws. The first five replicates keep theirs."""
+        """Return one refit's posterior draws.
+
+        Args:
+            replicate: One of the first five, which keep theirs.
+
+        Returns:
+            Up to 1,000 draws.
+
+        Example:
+            >>> study = ei.recover(network, truth={"beta": 2}, replicates=2, progress=False)
+            >>> len(study.draws(0))
+            1000
+        """
         kept = {one.number: one.draws for one in self.replicates if one.draws}
         if replicate not in kept:
             raise InputError(f"Replicate {replicate} has no draws. These do: {list(kept)}.")

@@ -164,7 +164,7 @@ def _unusable(posterior: BareDraws) -> str | None:
 
 
 def _pool_size(values: Columns) -> float:
-    """The effective size of the pool that draws were resampled from, going by their repeats.
+    """Estimate the size of the pool that draws were resampled from, by their repeats.
 
     Shuffled repeats leave no autocorrelation to find them by. Whole numbers repeat by right.
     """
@@ -183,7 +183,7 @@ def _thinned(n: int, size: int, rng: Rng) -> np.ndarray:
 
 
 def _ranked(truth: float, draws: np.ndarray, rng: Rng) -> dict[str, float]:
-    """The truth's rank, with ties broken at random.
+    """Rank the truth, with ties broken at random.
 
     Its `position` is spread over the rank's share of [0, 1], so under a right posterior it is
     exactly uniform for any number of draws. NaN counts as the lowest value.
@@ -218,19 +218,19 @@ def _summary(
 
 
 def _quantiles(draws: np.ndarray, shares: list[float]) -> np.ndarray:
-    """Interpolation gives NaN beside an infinite draw, where the nearest draw serves."""
+    """Take quantiles, by the nearest draw where an infinite one spoils interpolation."""
     smooth = np.quantile(draws, shares)
     return np.quantile(draws, shares, method="nearest") if np.isnan(smooth).any() else smooth
 
 
 def contraction(draws: np.ndarray, prior: np.ndarray) -> float:
-    """The share of the prior's variance that a posterior has shed, as studies measure it."""
+    """Return the share of the prior's variance that a posterior has shed."""
     prior = np.sort(prior[~np.isnan(prior)])
     before = _normal_scores(prior, prior).var() if len(prior) else 0
     return 1 - _normal_scores(draws, prior).var() / before if before > 1e-12 else np.nan
 
 
 def _normal_scores(x: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """x on the scale where the prior is standard normal. Heavy tails and units then drop out."""
+    """Put x on the scale where the prior is standard normal, free of tails and units."""
     middle = (np.searchsorted(prior, x, "left") + np.searchsorted(prior, x, "right")) / 2
     return special.ndtri((middle + 0.5) / (len(prior) + 1))

@@ -47,7 +47,7 @@ def run(
 
 
 def _cost_if_dear(times: list[float], left: int) -> float | None:
-    """Seconds for a replicate, if the rest are worth sharing out."""
+    """Return the seconds for a replicate, if the rest are worth sharing out."""
     if len(times) == 1 and times[0] < WORTH_PROCESSES:
         return None  # The first includes imports and compiling.
     each = sum(times[1:] or times) / len(times[1:] or times)
@@ -66,13 +66,13 @@ def _share(
 
 
 def run_task(packed: bytes, numbers: Sequence[int]) -> list[Replicate]:
-    """What a worker runs. It reads and writes no files of the study."""
+    """Run replicates in a worker, which reads and writes no files of the study."""
     return list(map(_unpacked(packed), numbers))
 
 
 @lru_cache(maxsize=2)
 def _unpacked(packed: bytes) -> Job:
-    """A worker keeps its job between tasks, and with it whatever has been compiled."""
+    """Unpickle a job once for each worker, which so keeps whatever it has compiled."""
     return cloudpickle.loads(packed)
 
 
@@ -92,7 +92,7 @@ class _Stop(BaseException):
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """A fit answers Ctrl-C with the draws so far, which must not be kept as a replicate."""
+    """Let Ctrl-C stop the study, where a fit would answer it with the draws so far."""
 
     def stop(*_: object) -> None:
         raise _Stop

@@ -1,5 +1,7 @@
 """`sbc` and `recover`: many simulated data sets, each refitted."""
 
+from __future__ import annotations
+
 import math
 import os
 import time
@@ -8,7 +10,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -28,6 +30,19 @@ from epinfer.system.cluster import as_executor
 from epinfer.system.progress import Progress, reporting, time_left
 from epinfer.system.runtime import choose_seed, thread_count, whole_number
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from epinfer.checks.studies.experiment import Experiment
+    from epinfer.inference.neural import Network, Simulator
+    from epinfer.linelist import Cases, LineListModel
+    from epinfer.model import Model
+    from epinfer.series import Counts
+    from epinfer.series.reading.table import TableSource
+
+    Studied = Model | LineListModel | Simulator | Network | Experiment
+    Design = Counts | Cases | TableSource | np.ndarray
+
 MOST_REPLICATES = 100_000
 MOST_RANKED_DRAWS = 10_000
 
@@ -36,8 +51,8 @@ S = TypeVar("S", bound=Study)
 
 
 def sbc(
-    model: Any,
-    like: Any = None,
+    model: Studied,
+    like: Design | None = None,
     *,
     method: Method = None,
     replicates: int = 200,
@@ -47,25 +62,40 @@ def sbc(
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
     report: bool = True,
-    executor: Any = None,
+    executor: Executor | Client | None = None,
     threads: int | None = None,
     progress: bool | Progress = True,
     **options: Any,
 ) -> Calibration:
-    """Simulation-based calibration: are a method's posteriors right, for data from the prior?
+    """Test whether a method's posteriors are right, by simulation-based calibration.
 
     Args:
         model: A `Model`, `Simulator`, trained `Network`, `LineListModel` or `Experiment`.
         like: For a `Model`, counts whose times and missing cells are kept.
         method: A method's name, or a function of `(data)`, `(data, rng)` or `(data, seed)` that
-            returns draws.
+            returns draws. Default: as for `fit`.
+        replicates: How many data sets to simulate and refit.
         ranked_draws: The most draws to rank each truth among, after thinning.
         level: The chance that a right method fails.
+        seed: Makes the result repeatable. Default: a fresh one, which is recorded.
         out: A folder for the result. Replicates are kept there as they end, and the same call
             resumes an unfinished study.
+        overwrite: Whether to replace earlier results there.
         report: Whether that folder gets a `report.html`.
-        executor: A Dask `Client` or an `Executor`. By default, `threads` local processes do.
-        options: Settings of the method, and for a line list of the simulated outbreaks.
+        executor: A Dask `Client` or an `Executor`. By default, local processes do the work.
+        threads: How many such processes. Default: one for each core.
+        progress: Whether to show progress on standard error, or a function to report it to.
+        options: The method's settings, as in `fit`. For whole outbreaks of a line-list model,
+            also `days` to the cut-off, `complete`, `min_cases`, `max_cases` and `window`.
+
+    Returns:
+        Where each truth ranked among its draws, and whether those ranks are uniform.
+
+    Example:
+        >>> box = ei.Simulator(lambda p, rng: rng.normal(p["a"], 1), {"a": ei.Normal(0, 1)})
+        >>> exact = lambda x, rng: rng.normal(x / 2, 0.5**0.5, 200)
+        >>> ei.sbc(box, method=exact, replicates=30, seed=1, progress=False).passed
+        True
     """
     if not (isinstance(level, Real) and 1e-12 <= level <= 0.5):
         raise InputError(f"level must be a probability of at most 0.5, not {level!r}.")
@@ -76,8 +106,8 @@ def sbc(
 
 
 def recover(
-    model: Any,
-    like: Any = None,
+    model: Studied,
+    like: Design | None = None,
     *,
     truth: Mapping[str, float],
     method: Method = None,
@@ -86,19 +116,40 @@ def recover(
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
     report: bool = True,
-    executor: Any = None,
+    executor: Executor | Client | None = None,
     threads: int | None = None,
     progress: bool | Progress = True,
     **options: Any,
 ) -> Recovery:
-    """Simulate at a known truth and refit: how well would data like these reveal it?
+    """Simulate at a known truth and refit, to see how well such data would reveal it.
 
     Args:
+        model: A `Model`, `Simulator`, trained `Network`, `LineListModel` or `Experiment`.
         like: For a `Model`, counts whose times and missing cells are kept. For a `LineListModel`,
             a list whose windows and links are kept; without one, whole outbreaks are simulated.
+        method: A method's name, or a function of `(data)`, `(data, rng)` or `(data, seed)` that
+            returns draws. Default: as for `fit`.
+        replicates: How many data sets to simulate and refit.
         truth: Values of the fitted parameters. Any left out are drawn from the prior each time.
+        seed: Makes the result repeatable. Default: a fresh one, which is recorded.
+        out: A folder for the result. Replicates are kept there as they end, and the same call
+            resumes an unfinished study.
+        overwrite: Whether to replace earlier results there.
+        report: Whether that folder gets a `report.html`.
+        executor: A Dask `Client` or an `Executor`. By default, local processes do the work.
+        threads: How many such processes. Default: one for each core.
+        progress: Whether to show progress on standard error, or a function to report it to.
+        options: The method's settings, as in `fit`. For whole outbreaks of a line-list model,
+            also `days` to the cut-off, `complete`, `min_cases`, `max_cases` and `window`.
 
-    The other arguments are those of `sbc`.
+    Returns:
+        Each refit's interval, and each quantity's bias and coverage.
+
+    Example:
+        >>> box = ei.Simulator(lambda p, rng: rng.normal(p["a"], 1), {"a": ei.Normal(0, 1)})
+        >>> exact = lambda x, rng: rng.normal(x / 2, 0.5**0.5, 200)
+        >>> ei.recover(box, truth={"a": 0}, method=exact, replicates=9, progress=False).quantities
+        ('a',)
     """
     if not isinstance(truth, Mapping) or not truth:
         raise InputError("truth must give values by name, as in {'beta': 2} or --truth beta=2.")
@@ -169,7 +220,7 @@ class _Run:
         return Journal(self.out)
 
     def _resume(self, journal: Journal, plan: dict[str, Any], job: Job) -> dict[int, Replicate]:
-        """The replicates that an earlier run of this very study left."""
+        """Return the replicates that an earlier run of this very study left."""
         differs = journal.difference(plan)
         if journal.replicates and not differs and not job.experiment.fully_described:
             again: list[Replicate] = []
@@ -212,7 +263,7 @@ class _Run:
 
 
 def _alike(one: Replicate, other: Replicate) -> bool:
-    """The same but for rounding, which may differ from one process to another."""
+    """Test whether two replicates are the same but for rounding."""
     first, second = (
         [value for figures in r.quantities.values() for value in figures.values()]
         for r in (one, other)

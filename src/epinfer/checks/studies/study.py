@@ -61,7 +61,7 @@ class Study(Shown):
 
     @abstractmethod
     def _tables(self) -> dict[str, pd.DataFrame]:
-        """The CSV files of this kind of study."""
+        """Return the CSV files of this kind of study."""
 
     @property
     def method(self) -> str:
@@ -159,7 +159,17 @@ class Study(Shown):
         ]
 
     def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
-        """Write a folder that `load` reopens, all or nothing, and then add `report.html` to it."""
+        """Write a folder that `load` reopens, all or nothing.
+
+        Args:
+            path: The folder.
+            overwrite: Whether to replace an earlier study there.
+            report: Whether to add `report.html`.
+
+        Example:
+            >>> study = ei.sbc(network, replicates=5, seed=1, progress=False)
+            >>> study.save("study", report=False)
+        """
         lines = "".join(map(to_line, self.replicates))
         record = {
             "format": FORMAT,
@@ -198,7 +208,7 @@ def read_study(path: str | os.PathLike, kinds: Mapping[str, type[Study]]) -> Stu
 
 
 def _region(rejected: pd.DataFrame, kept: pd.DataFrame) -> str:
-    """Where the rejected simulations lay, by the parameter that best sets them apart."""
+    """Say where the rejected simulations lay, by the parameter that best sets them apart."""
     both = pd.concat([rejected, kept[rejected.columns]], ignore_index=True).rank(pct=True)
     apart = (both[: len(rejected)].mean() - both[len(rejected) :].mean()).abs()
     error = (1 / len(rejected) + 1 / len(kept)) ** 0.5 / 12**0.5

@@ -30,7 +30,7 @@ def counts_below(values: np.ndarray) -> np.ndarray:
 
 
 def p_value(values: np.ndarray) -> float:
-    """The chance that as many uniform values have an ECDF that strays this far anywhere."""
+    """Return the chance that the ECDF of as many uniform values strays this far anywhere."""
     n = len(values)
     if not n:
         return np.nan
@@ -40,7 +40,7 @@ def p_value(values: np.ndarray) -> float:
 
 @lru_cache(maxsize=32)
 def band(n: int, level: float) -> Band:
-    """The band that the ECDF of n values leaves exactly when `p_value` is under `level`."""
+    """Find the band that an ECDF of n values leaves just when `p_value` is under `level`."""
     safe, unsafe = np.log(level / CELLS), 0.0
     for _ in range(24):
         middle = (safe + unsafe) / 2
@@ -56,7 +56,7 @@ def _tails(counts: np.ndarray, n: int) -> np.ndarray:
 
 
 def _pointwise(n: int, tail: float) -> Band:
-    """The counts whose two-sided tail probability is above `tail`, found by bisection."""
+    """Find by bisection the counts whose two-sided tail probability is above `tail`."""
     outside, inside = np.full(len(GRID), -1), np.full(len(GRID), n)
     while (inside - outside > 1).any():
         middle = (outside + inside + 1) // 2
@@ -66,7 +66,7 @@ def _pointwise(n: int, tail: float) -> Band:
 
 
 def _escape(limits: Band, n: int) -> float:
-    """The chance that the ECDF of n uniform values leaves a band.
+    """Return the chance that the ECDF of n uniform values leaves a band.
 
     The counts are a Poisson process given its total, so each step is one convolution. Summing
     the paths as they leave keeps small chances accurate.
@@ -90,13 +90,13 @@ def _poisson(counts: np.ndarray, mean: float) -> np.ndarray:
 
 
 def binomial_interval(successes: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The exact (Clopper-Pearson) 95% interval for a share."""
+    """Return the exact (Clopper-Pearson) 95% interval for a share."""
     lower = special.betaincinv(successes, trials - successes + 1, 0.025)
     upper = special.betaincinv(successes + 1, trials - successes, 0.975)
     return np.where(successes > 0, lower, 0.0), np.where(successes < trials, upper, 1.0)
 
 
 def binomial_range(n: int, chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where a binomial count lies at least 95% of the time, for each chance."""
+    """Return where a binomial count lies at least 95% of the time, for each chance."""
     below = special.bdtr(np.arange(n + 1)[:, None], n, np.atleast_1d(chance))
     return (below < 0.025).sum(axis=0), (below < 0.975).sum(axis=0)
