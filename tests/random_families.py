@@ -105,7 +105,8 @@ def density_faults(seed, n=5):
     for i, values in enumerate(runs[list(model.fitted)].to_dict("records")):
         table = pd.DataFrame(np.where(np.eye(len(RANGES)), draws[i], np.nan), columns=list(RANGES))
         table.insert(0, "t", table.index + 1)
-        ours = ei.pfilter(model, table, values, particles=1, seed=1).by_time.log_likelihood
+        counts = ei.read_counts(table, gaps="missing")
+        ours = ei.pfilter(model, counts, values, particles=1, seed=1).by_time.log_likelihood
         for family, x, density in zip(RANGES, draws[i], ours, strict=True):
             args = _arguments(runs.iloc[i], family)
             wanted = log_density(family, x, **args)

@@ -51,9 +51,9 @@ class Style:
 
     def settling(self, message):
         """The option that a message asks for, with its true value."""
-        if "--date-order" in message:
+        if "date_order" in message:
             return {"date_order": "mdy" if self.day.startswith(("{0:%m", "{0.month")) else "dmy"}
-        return {"decimal": self.mark} if "--decimal" in message else None
+        return {"decimal": self.mark} if "decimal" in message else None
 
     def cell(self, value):
         if value is None or self.workbook:

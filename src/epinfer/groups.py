@@ -207,7 +207,7 @@ def _fit_one(model: Model, counts: Counts, options: dict, progress: bool | Progr
     try:
         return fit(model, counts, progress=progress, **options)
     except InputError as error:
-        return str(error)
+        return error.text
 
 
 def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from epinfer import linelist
+from epinfer.errors import worded
 
 MESSY = """id,onset,exposure,source
 a,2020-03-13,,index
@@ -45,9 +46,11 @@ def test_a_sound_list_passes_with_the_options_of_a_fit(run):
     assert out.endswith("No problem was found.\n")
 
 
-@pytest.mark.parametrize(("text", "cause"), [("", "is empty"), ("id,ill\na,b", "--column onset=")])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("", "is empty"), ("id,ill\na,b", "--column onset=NAME")]
+)
 def test_a_list_that_cannot_be_read_gives_the_cause(run, text, cause):
     Path("cases.csv").write_text(text)
     status, out, errors = run("linelist", "check", "cases.csv")
     assert (status, out, cause in errors) == (2, "", True)
-    assert cause in repr(linelist.check("cases.csv"))
+    assert worded(cause) in repr(linelist.check("cases.csv"))

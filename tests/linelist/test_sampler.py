@@ -22,7 +22,7 @@ def test_a_budget_that_ends_in_warm_up_gives_the_cause_and_no_estimate():
     assert "stopped the run in warm-up" in fit.failures[0]
     assert fit.summary()["parameter"].tolist() == ["log_density"]
     assert "--max-seconds" in read(fit).text
-    with pytest.raises(ei.InputError, match="--max-seconds"):
+    with pytest.raises(ei.InputError, match=r"max_seconds[=`]"):
         linelist.forecast(fit)
 
 

@@ -39,9 +39,9 @@ def test_overwriting_replaces_earlier_results_and_nothing_else(tmp_path):
     (tmp_path / "before").write_text("mine")
     save(tmp_path, x="1", stale="1")
     (tmp_path / "after").write_text("mine")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         check_destination(tmp_path, kind="thing")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         save(tmp_path, x="2")
     save(tmp_path, overwrite=True, x="2")
     assert contents(tmp_path) == {"before": "mine", "after": "mine", "x": "2"}

@@ -62,9 +62,9 @@ def test_covariates_that_lead_with_the_models_time_keep_to_it():
     ("columns", "words"),
     [
         ({"year": [2013, 2013], "week": [52, 53]}, "index 1, column 'week': '2013 week 53' is not"),
-        ({"year": [2015, 2015, 2016], "week": [51, 52, 1]}, "--weeks iso or --weeks mmwr"),
+        ({"year": [2015, 2015, 2016], "week": [51, 52, 1]}, 'weeks="iso" or weeks="mmwr"'),
         ({"year": [2020, None, 2020], "week": [1, 2, 3]}, "index 1.*is not a date"),
-        ({"week": [51, 52, 1], "year": [2019, 2019, 2020]}, "name that with --time"),
+        ({"week": [51, 52, 1], "year": [2019, 2019, 2020]}, "name that with `time`"),
     ],
 )
 def test_doubtful_weeks_are_refused(columns, words):

@@ -30,7 +30,7 @@ def test_each_row_covers_one_interval_however_early_the_start():
     assert expected(arrivals(t0=-100), data, gaps="missing") == [70, 70, 70]
     assert expected(arrivals(t0=-100), data, gaps="accumulated") == [70, 70, 140]
     assert expected(arrivals(t0=1), data, gaps="missing") == [60, 70, 70]
-    with pytest.raises(ei.InputError, match=r"index 2.*--gaps y=missing"):
+    with pytest.raises(ei.InputError, match=r'index 2.*gaps={"y": "missing"}'):
         expected(arrivals(), data)
 
 
@@ -66,7 +66,7 @@ def test_a_first_weekly_value_is_never_set_against_one_day():
 def test_only_patterned_gaps_need_explaining(cells, asks):
     data = table(range(1, len(cells) + 1), y=[1 if cell == "1" else None for cell in cells])
     if asks:
-        with pytest.raises(ei.InputError, match="--gaps"):
+        with pytest.raises(ei.InputError, match=r"gaps[=`]"):
             prepare(arrivals(), data)
     else:
         assert expected(arrivals(), data) == [10 * (cell == "1") for cell in cells]
@@ -152,7 +152,7 @@ def test_covariates_interpolate_as_asked():
     assert run.y.tolist() == [5, 6, 6, 7]
     with pytest.raises(ei.InputError, match=r"gives tests from t = 0 to t = 4.* at t = 5"):
         ei.simulate(COVARIATES, [1, 2, 3, 4, 5], covariates=covariates)
-    with pytest.raises(ei.InputError, match="--covariates"):
+    with pytest.raises(ei.InputError, match=r"covariates[=`]"):
         ei.simulate(COVARIATES, [1, 2])
 
 
@@ -180,13 +180,17 @@ def test_rows_may_be_unsorted_and_columns_named_otherwise():
 @pytest.mark.parametrize(
     ("text", "keys", "message"),
     [
-        ("day,y\n1,2\n2,2.244\n", {}, r"line 3, column 'y'.*2.244 is not a whole number.*--round"),
+        (
+            "day,y\n1,2\n2,2.244\n",
+            {},
+            r"line 3, column 'y'.*2.244 is not a whole number.*round=True",
+        ),
         ("day,y\n1,2\n2,-4\n", {}, r"line 3, column 'y'.*negative"),
         ("day,y\n1,2\n1,4\n", {}, r"line 3.*repeats the time of .*line 2"),
         ("day,y\n1,2\n,4\n", {}, r"line 3.*no time"),
-        ("day,why\n1,2\n2,4\n", {}, r"no column 'y'.*--column y=COLUMN"),
+        ("day,why\n1,2\n2,4\n", {}, r'no column .y..*columns={"y": COLUMN}'),
         ("y,day\n1,2\n2,4\n", {}, r"both the times and the counts"),
-        ("day,y\n1,2\n", {}, r"--interval"),
+        ("day,y\n1,2\n", {}, r"interval[=`]"),
         ("day,y\n1,2\n2,4\n", {"t0": 1.5}, r"after the first row"),
         ("day,y\n1,2\n2,4\n", {"dt": 1e-9}, r"limit of 10,000,000 steps"),
         ("day,y\n1,2\n2,4\n", {"parameters": {"a": "2020-01-01"}}, r"Give t0 as a date"),
@@ -223,7 +227,7 @@ def test_a_weekly_column_covers_a_week_among_weekdays_and_when_it_starts_late():
 
 
 def test_a_lone_weekly_value_beside_daily_ones_needs_explaining():
-    with pytest.raises(ei.InputError, match="--gaps"):
+    with pytest.raises(ei.InputError, match=r"gaps[=`]"):
         prepare(TWO_COLUMNS, table(range(1, 10), deaths=[None] * 6 + [4, None, None], beds=1))
 
 

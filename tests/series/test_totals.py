@@ -15,7 +15,7 @@ MIXED = changed(
 
 
 def test_a_running_total_is_asked_about_and_gives_the_new_counts():
-    with pytest.raises(ei.InputError, match=r"running total.*--cumulative.*--no-cumulative"):
+    with pytest.raises(ei.InputError, match=r"running total.*cumulative=True.*cumulative=False"):
         read("running_total.csv")
     new = read(pd.read_csv(FILES / "new_cases.csv")[1:])
     differenced = read("running_total.csv", cumulative=True)
@@ -97,7 +97,7 @@ def test_only_counts_of_events_are_differenced():
 
 
 def test_a_correction_is_left_out():
-    with pytest.raises(ei.InputError, match=r"line 4.*-4, is negative.*--negative missing"):
+    with pytest.raises(ei.InputError, match=r'line 4.*-4, is negative.*negative="missing"'):
         read("negative_correction.csv")
     for gaps in (None, "accumulated", "zero"):
         kept = seen("negative_correction.csv", negative="missing", gaps=gaps)
@@ -118,15 +118,15 @@ def test_one_season_is_chosen():
     ]
     for options, words in [
         ({"first": "2030-01-01"}, "It runs from 2022-09-03 to 2024-05-18"),
-        ({"first": "3"}, "--first must be a date"),
-        ({"first": "2024-01-01", "last": "2023-01-01"}, "is after --last"),
+        ({"first": "3"}, "`first` must be a date"),
+        ({"first": "2024-01-01", "last": "2023-01-01"}, "is after `last`"),
     ]:
         with pytest.raises(ei.InputError, match=words):
             read("two_winters.csv", **options)
 
 
 def test_rows_of_one_time_are_added_up():
-    with pytest.raises(ei.InputError, match=r"differ in age.*--sum"):
+    with pytest.raises(ei.InputError, match=r"differ in age.*sum=True"):
         read("by_age.csv")
     sums = pd.read_csv(FILES / "by_age.csv").groupby("date").cases.sum()
     assert seen("by_age.csv", sum=True) == [(n, 1) for n in sums]
@@ -157,7 +157,7 @@ def test_dates_may_run_across_the_top():
     assert [n for n, _ in seen("wide.csv", sum=True, cumulative=True)] == [4, 4, 10, 10]
     groups = ei.read_count_groups(FILES / "wide.csv", "country", cumulative=True)
     assert ei.check(changed(), groups["Borea"]).rows.cases.tolist() == [1, 0, 3, 2]
-    with pytest.raises(ei.InputError, match=r"Country \('Alba' and 'Borea'\).*--where"):
+    with pytest.raises(ei.InputError, match=r"Country \('Alba' and 'Borea'\).*where[=`]"):
         read("wide.csv")
 
 

@@ -31,7 +31,7 @@ def test_a_week_holds_its_days(day):
 
 
 def test_weeks_are_asked_about_unless_the_file_shows_their_kind():
-    with pytest.raises(ei.InputError, match="--weeks iso or --weeks mmwr"):
+    with pytest.raises(ei.InputError, match='weeks="iso" or weeks="mmwr"'):
         read("mmwr_2026.csv", **VISITS)
     assert days("mmwr_2026.csv", weeks="mmwr", **VISITS)[0] == ["2026-01-04", "2026-01-10"]
     assert days("mmwr_2026.csv", weeks="iso", **VISITS)[0] == ["2025-12-29", "2026-01-04"]
@@ -57,7 +57,7 @@ def test_headings_and_neighbouring_dates_show_the_kind(columns, end):
 
 @pytest.mark.parametrize("name", ["like_months", "with_point", "as_numbers"])
 def test_numbered_weeks_are_weeks(name):
-    with pytest.raises(ei.InputError, match="--weeks"):
+    with pytest.raises(ei.InputError, match=r"weeks[=`]"):
         read(f"weeks_{name}.csv")
     assert rate(f"weeks_{name}.csv", weeks="iso") == 6
     assert days(f"weeks_{name}.csv", weeks="mmwr")[9] == ["2021-03-07", "2021-03-13"]
@@ -70,7 +70,7 @@ def test_numbered_weeks_are_weeks(name):
 @pytest.mark.parametrize("cells", [["2021-01", "2021-02", "2021-03"], [202101, 202102, 202103]])
 def test_a_heading_in_any_language_makes_weeks(heading, cells):
     found = ei.check(changed(), under(heading, cells))
-    assert "--weeks" in found.problems[0] if heading != "KW" else found.ok
+    assert "weeks=" in found.problems[0] if heading != "KW" else found.ok
     assert rate(under(heading, cells), weeks="iso") == 60 / 21
 
 
@@ -80,7 +80,7 @@ def test_weeks_with_no_year_are_seven_days_apart():
     with pytest.raises(ei.InputError, match="have no year"):
         read("weeks_named.csv", changed(t0=datetime.date(2021, 1, 1)))
     numbers = under("week", [1, 2, 3])
-    with pytest.raises(ei.InputError, match="--period week"):
+    with pytest.raises(ei.InputError, match='period="week"'):
         read(numbers)
     assert (rate(numbers, period="week"), rate(numbers, period="none")) == (60 / 21, 20)
     assert rate(numbers, changed(time_unit="week")) == 20
@@ -118,7 +118,7 @@ def test_other_dates_end_their_weeks(heading):
 
 def test_dates_on_which_no_period_ends_are_asked_about():
     firsts = under("date", ["2023-01-01", "2023-02-01", "2023-03-01"])
-    with pytest.raises(ei.InputError, match="--dates start"):
+    with pytest.raises(ei.InputError, match='dates="start"'):
         read(firsts)
     assert days(firsts, dates="start")[1] == ["2023-02-01", "2023-02-28"]
 
@@ -128,7 +128,7 @@ def test_dates_on_which_no_period_ends_are_asked_about():
     [("week", MONDAYS), ("date", MONDAYS), ("epiweek", SUNDAYS), ("Week (Sunday)", SUNDAYS)],
 )
 def test_days_that_open_weeks_are_asked_about_where_it_matters(heading, dates):
-    with pytest.raises(ei.InputError, match=r"every date is a .*--dates start"):
+    with pytest.raises(ei.InputError, match=r'every date is a .*dates="start"'):
         read(under(heading, dates), ANCHORED)
     assert days(under(heading, dates), ANCHORED, dates="start")[0][0] == dates[0]
     assert rate(under(heading, dates)) == 60 / 21
@@ -187,7 +187,7 @@ def test_the_first_and_last_rows_may_be_named_as_the_table_names_them():
 def test_a_first_count_is_never_set_against_no_time(name):
     model, table = ei.Model.from_file(FILES / f"{name}.toml"), pd.read_csv(FILES / f"{name}.csv")
     table.columns = ["time", "cases"]
-    with pytest.raises(ei.InputError, match=r"t0 is after this row begins.*--dates start"):
+    with pytest.raises(ei.InputError, match=r't0 is after this row begins.*dates="start"'):
         read(table, model)
     assert seen(table, model, dates="start") == [(n, 7) for n in table.cases]
     assert seen(table, model, dates="end") == [(n, 7) for n in table.cases[1:]]

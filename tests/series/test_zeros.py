@@ -15,7 +15,7 @@ WEEKENDS = [31, 28, 35, 30, 29, 0, 0, 95, 33, 31, 36, 30, 0, 0, 99, 35, 0, 66, 3
 
 @pytest.mark.parametrize("name", UNWRITTEN)
 def test_unwritten_zeros_are_asked_about(name):
-    with pytest.raises(ei.InputError, match=r"line 3.*no zero.*\(32\).*--gaps cases=zero"):
+    with pytest.raises(ei.InputError, match=r'line 3.*no zero.*\(32\).*gaps={"cases": "zero"}'):
         read(name)
     assert seen(name, gaps="zero") == seen("zeros_written.csv")
     assert rate(name, gaps={"cases": "zero"}) == pytest.approx(33 / 60)
@@ -59,10 +59,10 @@ def test_the_commonest_spacing_may_span_absent_rows():
     with pytest.raises(ei.InputError, match="absent rows"):
         read(table)
     assert rate(table, gaps="zero") == 8 / 10
-    with pytest.raises(ei.InputError, match="--interval"):
+    with pytest.raises(ei.InputError, match=r"interval[=`]"):
         read(table, gaps="zero", last=5)
     uneven = table.assign(day=[1, 3, 6, 8, 13, 15])
-    with pytest.raises(ei.InputError, match="--interval"):
+    with pytest.raises(ei.InputError, match=r"interval[=`]"):
         read(uneven, gaps="zero")
     assert rate(uneven, gaps="zero", interval=1) == 8 / 15
 
@@ -75,7 +75,7 @@ def test_zeros_reach_out_to_the_first_and_last_dates():
 def test_absent_rows_are_zeros_only_in_the_column_named():
     model = changed(observe={"cases": "Poisson(expected)", "deaths": "Poisson(expected)"})
     table = daily([1, 2, 0, 1], deaths=[3, 4, 5, 6]).drop(2)
-    with pytest.raises(ei.InputError, match="--gaps deaths=missing"):
+    with pytest.raises(ei.InputError, match=r'gaps={"deaths": "missing"}'):
         read(table, model, gaps={"cases": "zero"})
     gaps = {"cases": "zero", "deaths": "accumulated"}
     assert seen(table, model, gaps=gaps) == [(1, 1), (2, 1), (0, 1), (1, 1)]
@@ -83,7 +83,7 @@ def test_absent_rows_are_zeros_only_in_the_column_named():
 
 
 def test_zeros_that_recur_weekly_are_days_without_a_report():
-    with pytest.raises(ei.InputError, match=r"line 7.*recur weekly.*--gaps cases=accumulated"):
+    with pytest.raises(ei.InputError, match=r'line 7.*recur weekly.*gaps={"cases": "accumulated"}'):
         read("weekend_zeros.csv")
     held = seen(daily(WEEKENDS), gaps="accumulated")
     assert [pair for pair in held if pair[1] > 1] == [(95, 3), (99, 3), (66, 2), (101, 3)]

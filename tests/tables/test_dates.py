@@ -61,7 +61,7 @@ def test_an_iso_date_among_day_first_dates_keeps_its_meaning(column):
 
 def test_an_open_order_is_asked_for(column):
     cells = ("01/01/2020", "01/02/2020", "2020-03-20")
-    with pytest.raises(InputError, match=r"line 3, column 'x': '01/02/2020' .* --date-order dmy"):
+    with pytest.raises(InputError, match=r'line 3, column .x.: .01/02/2020. .* date_order="dmy"'):
         column(*cells).dates("x")
     assert days(column(*cells, date_order="dmy").dates("x"))[1] == "2020-02-01"
     assert days(column(*cells, date_order="mdy").dates("x"))[1] == "2020-01-02"
@@ -69,7 +69,7 @@ def test_an_open_order_is_asked_for(column):
 
 def test_only_related_cells_settle_the_order(table):
     content = "id,onset,report\na,01/02/2020,02/13/2020\n"
-    with pytest.raises(InputError, match="--date-order"):
+    with pytest.raises(InputError, match=r"date_order[=`]"):
         table(content).dates("onset")
     assert days(table(content).dates("onset", beside=["report"])) == ["2020-01-02"]
     selected = table(content + "b,13/02/2020,\n", where={"id": "a"})
@@ -128,4 +128,4 @@ def test_a_column_is_read_rightly_or_asked_about(start, offsets, form):
         outcome = days(read_dates(cells, "", None, [], str))
     except InputError as error:
         outcome = str(error)
-    assert outcome == expected or "--date-order" in outcome
+    assert outcome == expected or "date_order" in outcome

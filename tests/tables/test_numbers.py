@@ -39,7 +39,9 @@ def test_what_is_not_a_number_is_refused(column, cell):
 )
 def test_an_open_mark_is_asked_for(column, cell, point, comma):
     for counts in (False, True):
-        with pytest.raises(InputError, match=rf"line 3, column 'x': '{cell}' could be .*--decimal"):
+        with pytest.raises(
+            InputError, match=rf"line 3, column 'x': '{cell}' could be .*decimal[=`]"
+        ):
             column("7", cell).numbers("x", counts=counts)
     assert column(cell, decimal="point").numbers("x") == point
     assert column(cell, decimal=",").numbers("x") == comma
@@ -50,7 +52,7 @@ def test_commas_between_fields_make_a_point_decimal(column):
     assert column("7", "2.244", separator=",").numbers("x", counts=True).tolist() == [7, 2.244]
     assert column("7", "1,234", separator=",").numbers("x", counts=True).tolist() == [7, 1234]
     for cell, counts in (("1,234", False), ("2.000", True)):
-        with pytest.raises(InputError, match="--decimal"):
+        with pytest.raises(InputError, match=r"decimal[=`]"):
             column("7", cell, separator=",").numbers("x", counts=counts)
 
 

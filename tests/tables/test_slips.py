@@ -91,7 +91,7 @@ def test_a_bare_day_number_follows_the_workbooks_epoch(workbook):
 
 def test_a_whole_column_with_day_and_month_swapped_is_asked_about(workbook):
     path = workbook(cases=[["id", "onset"], *([k, date(2020, k, 3)] for k in range(1, 12))])
-    with pytest.raises(InputError, match="--date-order swapped"):
+    with pytest.raises(InputError, match='date_order="swapped"'):
         read_table(path).dates("onset")
     assert days(read_table(path, date_order="swapped").dates("onset"))[-1] == "2020-03-11"
     assert days(read_table(path, date_order="as-written").dates("onset"))[-1] == "2020-11-03"
@@ -99,7 +99,7 @@ def test_a_whole_column_with_day_and_month_swapped_is_asked_about(workbook):
 
 def test_local_midnights_in_utc_are_asked_about(column):
     cells = "2020-03-28T23:00:00Z", "2020-03-29T22:00:00Z"
-    with pytest.raises(InputError, match="--timezone"):
+    with pytest.raises(InputError, match=r"timezone[=`]"):
         column(*cells).dates("x")
     berlin = column(*cells, timezone="Europe/Berlin").dates("x")
     assert berlin.values.tolist() == [datetime(2020, 3, 29), datetime(2020, 3, 30)]

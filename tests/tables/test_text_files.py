@@ -66,7 +66,7 @@ def test_an_encoding_can_be_named(table):
     content = "place,cases\nМосква,1\n".encode("cp1251")  # noqa: RUF001
     assert table(content, encoding="cp1251").text("place") == ["Москва"]
     for wrong in ("utf-8", "no-such-thing"):
-        with pytest.raises(InputError, match=f"as {wrong}.*--encoding"):
+        with pytest.raises(InputError, match=f"as {wrong}.*encoding[=`]"):
             table(content, encoding=wrong)
 
 
@@ -141,7 +141,7 @@ def test_where_selects_rows_and_keeps_their_lines(table):
         ('week,cases,note\n1,3,"open\n2,4,x\n', "line 2: a quotation mark is not closed"),
         ('week,cases,note\n1,3,"open\n2,4,"x"\n', "line 2: a quotation mark is not closed"),
         ('week,note,cases\n1,x,3\n2,"open,4', "line 3: a quotation mark is not closed"),
-        (bytes(range(256)) * 4, "--encoding"),
+        (bytes(range(256)) * 4, "encoding[=`]"),
         (b"PK\x03\x04 cut short", "as a workbook"),
     ],
 )
@@ -154,9 +154,9 @@ def test_bad_sources_and_options(tmp_path, table):
     for source in (tmp_path / "absent.csv", tmp_path, [1, 2]):
         with pytest.raises(InputError):
             read_table(source)
-    with pytest.raises(InputError, match="--date-order"):
+    with pytest.raises(InputError, match=r"date_order[=`]"):
         table(CLEAN, date_order="ymd")
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match=r"decimal[=`]"):
         table(CLEAN, decimal=";")
 
 

@@ -33,7 +33,7 @@ def test_an_error_cell_is_not_a_missing_one(workbook):
 
 
 def test_numbers_stored_as_text_may_have_either_mark(workbook):
-    with pytest.raises(InputError, match=r"row 2, column 'n'.*--decimal"):
+    with pytest.raises(InputError, match=r"row 2, column 'n'.*decimal[=`]"):
         read_table(workbook(cases=[["week", "n"], [1, "25.000"], [2, 14]])).numbers("n")
 
 
@@ -44,7 +44,7 @@ def test_sheets(workbook):
         == 5
     )
     path = workbook(North=north, South=south)
-    with pytest.raises(InputError, match="--sheet: North, South"):
+    with pytest.raises(InputError, match="`sheet`: North, South"):
         read_table(path)
     for sheet in ("south", 2, "2"):
         assert read_table(path, sheet=sheet).numbers("n") == 9

@@ -66,7 +66,7 @@ def test_round_trip(tmp_path, rows):
 def test_a_file_is_replaced_only_when_asked_and_only_whole(tmp_path, monkeypatch):
     path = tmp_path / "new" / "a.csv"
     write_csv(pd.DataFrame({"x": [1]}), path)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         write_csv(pd.DataFrame({"x": [2]}), path)
 
     def full(descriptor):

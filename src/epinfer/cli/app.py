@@ -20,7 +20,7 @@ from epinfer.cli.new import new
 from epinfer.cli.simulate import simulate
 from epinfer.cli.studies import recover, sbc
 from epinfer.cli.train import train
-from epinfer.errors import InputError
+from epinfer.errors import InputError, naming_options
 
 BAD_INPUT = 2
 
@@ -51,7 +51,8 @@ def main() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     guard_inputs(app)
     try:
-        app(prog_name="epinfer")
+        with naming_options():
+            app(prog_name="epinfer")
     except (InputError, OSError) as error:
-        note(f"Error: {error}")
+        note(f"Error: {getattr(error, 'text', error)}")
         sys.exit(BAD_INPUT)

@@ -18,7 +18,7 @@ def check(context: typer.Context, file: shared.File) -> None:
     from epinfer.linelist.model.questions import refuse
 
     checked = linelist.check(file, shared.read_model(context), **shared.list_settings(context))
-    for line in checked.preamble():
+    for line in checked.preamble:
         print(line, flush=True)
     refuse(checked.problems)
     print("No problem was found.")

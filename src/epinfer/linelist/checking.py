@@ -12,31 +12,15 @@ from epinfer.linelist.model.questions import ListError, about_reports, nothing_t
 from epinfer.linelist.model.suiting import suited
 from epinfer.linelist.reading.findings import Findings
 from epinfer.linelist.reading.lists import Source, read_linelist
+from epinfer.tables.checking import TableCheck
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ListCheck:
-    """Made by `linelist.check`."""
+class ListCheck(TableCheck):
+    """What `linelist.check` found in a line list."""
 
-    problems: tuple[str, ...]
-    """All that the list leaves wrong or open."""
-    read: tuple[str, ...] = ()
-    """What was read, in words."""
-    warnings: tuple[str, ...] = ()
     cases: Cases | None = None
     """What could be read, less the cells at fault."""
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems
-
-    def __repr__(self) -> str:
-        problems = [f"Problem: {text}" for text in self.problems] or ["No problem was found."]
-        return "\n".join([*self.preamble(), *problems])
-
-    def preamble(self) -> list[str]:
-        """The lines that say what was read, left out and assumed."""
-        return [*self.read, *(f"Note: {text}" for text in self.warnings)]
 
 
 def check(source: Source, model: LineListModel | None = None, **options: Any) -> ListCheck:

@@ -56,7 +56,7 @@ def check_destination(
     if ours and not overwrite:
         raise InputError(
             f"{folder} holds earlier results. Choose another folder, or replace them with "
-            "--overwrite (overwrite=True in Python)."
+            "--overwrite."
         )
 
 

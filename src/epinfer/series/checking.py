@@ -16,30 +16,17 @@ from epinfer.series.settling import Questions
 from epinfer.series.summary import rows_seen, summary
 from epinfer.series.time.gaps import GapQuestion
 from epinfer.tables import Question, Table
+from epinfer.tables.checking import TableCheck
 
 _MOST_PASSES = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DataCheck:
-    """Made by `check`."""
+class DataCheck(TableCheck):
+    """What `check` found in a table of counts."""
 
-    problems: tuple[str, ...]
-    """All that would stop a fit."""
-    read: tuple[str, ...]
-    """What was read, in words."""
-    warnings: tuple[str, ...]
-    rows: pd.DataFrame | None
+    rows: pd.DataFrame | None = None
     """What the model would see, unless there are problems."""
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems
-
-    def __repr__(self) -> str:
-        notes = (f"Note: {text}" for text in self.warnings)
-        problems = [f"Problem: {text}" for text in self.problems] or ["No problem was found."]
-        return "\n".join([*self.read, *notes, *problems])
 
 
 def check(
@@ -57,7 +44,7 @@ def check(
     try:
         groups = split_groups(data, by, reading) if by and not isinstance(data, Counts) else None
     except InputError as error:
-        return DataCheck((str(error),), (), (), None)
+        return DataCheck((error.text,))
     if not (by and groups):
         return _check_one(model, data, reading)
     each = {name: _check_one(model, *group) for name, group in groups.items()}
@@ -92,11 +79,11 @@ def _check_one(model: Model, data: Any, reading: Mapping[str, Any]) -> DataCheck
     attempt = _Attempt(model, data, dict(reading))
     problem, problems = attempt.run(), (*attempt.problems,)
     if problem is None:
-        return DataCheck(problems, (), (), None)
+        return DataCheck(problems)
     if problems:  # Anything more would rest on answers that the user has not given.
         first, last = (problem.describe_row(row) for row in (0, -1))
         found = f"Read {', '.join(problem.columns)} in {problem.counts.table.name}"
-        return DataCheck(problems, (f"{found}, from {first} to {last}.",), (), None)
+        return DataCheck(problems, (f"{found}, from {first} to {last}.",))
     columns = map(_column_line, problem.columns, problem.values.T)
     return DataCheck((), (summary(problem), *columns), problem.warnings, rows_seen(problem))
 
@@ -127,7 +114,7 @@ class _Attempt:
             if not isinstance(self.source, Counts):
                 self.source, self.options = open_tables(self.source, self.options)
         except InputError as error:
-            self.problems[str(error)] = None
+            self.problems[error.text] = None
             return None
         for _ in range(_MOST_PASSES):
             counts = None
@@ -148,7 +135,7 @@ class _Attempt:
     def _get_past(self, error: InputError, of_times: bool) -> bool:
         """Note an error, and say whether there is a new way on."""
         if not (self.rows_changed and isinstance(error, GapQuestion)):
-            self.problems[str(error)] = None
+            self.problems[error.text] = None
         if not isinstance(error, Question):
             return False
         if of_times and 0 < len(error.rows) < len(self.source):

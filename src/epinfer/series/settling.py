@@ -176,4 +176,4 @@ def _noting(problems: list[InputError]) -> Iterator[None]:
 def _together(problems: list[InputError]) -> InputError:
     if len(problems) == 1:
         return problems[0]
-    return Questions("\n".join(map(str, problems)), tuple(problems))
+    return Questions("\n".join(problem.text for problem in problems), tuple(problems))

@@ -242,7 +242,7 @@ class Table:
             yield cells
         except Question as error:
             if error.rows and self._rows[error.rows[0]] == 0:
-                error.args = (f"{error}{self.header_advice}",)
+                error.args = (f"{error.text}{self.header_advice}",)
             raise
 
     def _of_whole(self, fact: Callable[[Sequence[Cell]], Any], column: str) -> Any:

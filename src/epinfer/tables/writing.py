@@ -29,8 +29,7 @@ def check_file_destination(path: str | os.PathLike, overwrite: bool = False) -> 
             raise InputError(f"Cannot write {file}: it is a folder or a device. Name a file.")
         if file.exists() and not overwrite:
             raise InputError(
-                f"{file} already exists. Choose another name, or replace it with --overwrite "
-                "(overwrite=True in Python)."
+                f"{file} already exists. Choose another name, or replace it with --overwrite."
             )
         nearest = next(folder for folder in file.absolute().parents if folder.exists())
         tempfile.TemporaryFile(dir=nearest).close()

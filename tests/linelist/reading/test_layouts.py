@@ -110,7 +110,7 @@ def test_fractions_of_days_are_exact_and_days_may_be_negative(read):
 
 @pytest.mark.parametrize("numbers", ["2019 2020", "0 1 1", "328 402", "3.28 4.02", "28.03 2.04"])
 def test_numbers_that_may_not_be_days_are_asked_about(read, numbers):
-    with pytest.raises(InputError, match="--day-zero"):
+    with pytest.raises(InputError, match=r"day_zero[=`]"):
         read(*numbers.split(), header="onset")
     assert read(*numbers.split(), header="onset", day_zero="2020-01-01").day_zero == 18262
 
@@ -120,7 +120,7 @@ def test_numbers_are_not_days_beside_dates_or_under_weeks_or_as_codes(read):
         read("7,2020-03-01", "9,2020-03-02", header="onset,exposure_date")
     with pytest.raises(InputError, match="neither dates nor numbers of days"):
         read("7", "9", header="week", columns={"onset": "week"})
-    with pytest.raises(InputError, match="--column exposure=none"):
+    with pytest.raises(InputError, match=r'columns={"exposure": "none"}'):
         read(*(f"{day},{day % 2}" for day in range(5, 12)), header="onset,exposure")
 
 
@@ -136,7 +136,7 @@ def test_usual_words_for_a_missing_date_need_no_option(lists):
 
 def test_other_words_are_all_listed_and_go_to_na(read):
     rows = ("NK,2020-03-01,,,index", "b,soon,,,NK", "c,999,,,NK", "d,2020-03-09,,,999")
-    with pytest.raises(InputError, match=r"line 3.*'soon'.*--na.*'999' \(line 4"):
+    with pytest.raises(InputError, match=r"line 3.*'soon'.*na[=`].*'999' \(line 4"):
         read(*rows)
     cases = read(*rows, na=["soon", 999])
     assert (cases.sources, cases.unmarked) == (((), (0,), (0,), ()), {"d"})
@@ -152,7 +152,7 @@ def test_headings_are_matched_by_their_words(read, heading):
 
 
 def test_two_headings_with_the_same_words_are_asked_about(read):
-    with pytest.raises(InputError, match="--column onset=OnsetDate"):
+    with pytest.raises(InputError, match=r'columns={"onset": "OnsetDate"}'):
         read("2020-03-15,2020-03-16", header="OnsetDate,DateOnset")
 
 
@@ -163,7 +163,7 @@ def test_a_heading_of_an_event_with_no_dates_is_passed_over(read):
 
 def test_onsets_all_on_the_third_of_a_month_are_asked_about(read):
     rows = [f"2020-{month:02}-03" for month in range(1, 12)]
-    with pytest.raises(InputError, match="--date-order swapped"):
+    with pytest.raises(InputError, match='date_order="swapped"'):
         read(*rows, header="onset")
     cases = read(*rows, header="onset", date_order="swapped")
     assert (cases.onset[:, 0] - day_number("2020-03-01")).tolist() == list(range(11))
@@ -171,7 +171,7 @@ def test_onsets_all_on_the_third_of_a_month_are_asked_about(read):
 
 def test_local_midnights_in_utc_are_asked_about(read):
     rows = ("2020-03-13T23:00:00Z", "2020-03-17T23:00:00Z")
-    with pytest.raises(InputError, match="--timezone"):
+    with pytest.raises(InputError, match=r"timezone[=`]"):
         read(*rows, header="onset")
     cases = read(*rows, header="onset", timezone="Europe/Berlin")
     assert (cases.onset[0] - day_number("2020-03-14")).tolist() == [0, 1]
@@ -190,7 +190,7 @@ def test_hidden_rows_are_named_without_the_files_folder(tmp_path):
 def test_a_word_for_missing_that_is_also_an_id_never_cuts_a_link(read):
     rows = ("99,2020-03-01,,,", "b,99,,,index")
     assert read(*rows, na=99).ids == ("99",)
-    with pytest.raises(InputError, match=r"line 4.*'99' is an id, but is also given to --na"):
+    with pytest.raises(InputError, match=r"line 4.*'99' is an id, but is also given to `na`"):
         read(*rows, "c,2020-03-05,,,99", na=99)
 
 
@@ -212,7 +212,7 @@ def test_an_empty_column_of_onsets_is_named(read):
 
 def test_weeks_of_no_known_numbering_are_asked_about(read):
     rows = ("2026 week 1", "2026 week 2")
-    with pytest.raises(InputError, match="--weeks"):
+    with pytest.raises(InputError, match=r"weeks[=`]"):
         read(*rows, header="onset")
     assert read(*rows, header="onset", weeks="mmwr").onset[0, 0] == day_number("2026-01-04")
 

@@ -31,8 +31,8 @@ def test_web_addresses_never_become_cases(lists, absent):
     file = lists / "source_is_url.csv"
     text = refusal(read_linelist, file, complete=True, absent_sources=absent)
     assert "no value in that column is an id" in text
-    assert "--column source=none" in text
-    assert "--absent-sources" not in text
+    assert 'columns={"source": "none"}' in text
+    assert "absent_sources" not in text
     assert len(read_linelist(file, complete=True, columns={"source": "none"})) == 6
 
 
@@ -45,7 +45,7 @@ def test_contacts_that_match_another_column_say_so(lists):
     options = {"complete": True, "contacts": lists / "unmatched_contacts.csv"}
     text = refusal(read_linelist, lists / "unmatched.csv", **options)
     assert "no contact matches 'id'" in text
-    assert "all match 'case_name'. Use --column id=case_name" in text
+    assert 'all match \'case_name\'. Use columns={"id": "case_name"}' in text
     cases = read_linelist(lists / "unmatched.csv", columns={"id": "case_name"}, **options)
     assert cases.links.sum() == 24
 
@@ -57,7 +57,7 @@ def test_contacts_that_match_nothing_are_refused(read):
 
 def test_sources_that_match_another_column_say_so(read):
     rows = ("1,Ann,2020-03-01,", "2,Bo,2020-03-05,Ann")
-    assert "--column id=name" in refusal(read, *rows, header="id,name,onset,source")
+    assert 'columns={"id": "name"}' in refusal(read, *rows, header="id,name,onset,source")
 
 
 def test_no_other_person_is_offered_for_an_absent_one(read):
@@ -76,7 +76,7 @@ def test_words_in_the_source_column_need_no_editing(read):
 def test_where_says_which_links_it_cuts(lists):
     options = {"complete": True, "where": {"isolated": "no"}}
     text = refusal(read_linelist, lists / "where_cuts_links.csv", **options)
-    assert "'B' of case D is left out by --where" in text
+    assert "'B' of case D is left out by `where`" in text
     cases = read_linelist(lists / "where_cuts_links.csv", complete=True, where={"id": ["A", "C"]})
     assert "--where lowers R, as it leaves out people infected by: A, C." in cases.remarks()
 
@@ -105,7 +105,7 @@ def test_a_related_column_of_other_things_is_passed_over(read):
 
 def test_a_cycle_offers_to_let_the_onsets_decide(read):
     rows = ("a,2020-03-01,,,b", "b,2020-03-05,,,a")
-    assert "--undirected" in refusal(read, *rows)
+    assert "undirected=True" in refusal(read, *rows)
     assert read(*rows, undirected=True).sources == ((), (0,))
 
 
@@ -134,7 +134,7 @@ def test_a_column_z_of_something_else_leaves_the_links_to_count(read, z):
 
 def test_z_counts_offspring_where_the_links_agree_or_on_request(read):
     assert with_z(read, (2, 1, 0, 0)).offspring.tolist() == [2, 1, 0, 0]
-    assert "--column offspring=z" in refusal(with_z, read, (5, 3, 0, 1))
+    assert 'columns={"offspring": "z"}' in refusal(with_z, read, (5, 3, 0, 1))
     assert with_z(read, (5, 3, 0, 1), columns={"offspring": "z"}).offspring.tolist() == [5, 3, 0, 1]
 
 

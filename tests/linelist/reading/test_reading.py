@@ -25,7 +25,7 @@ def test_a_date_is_its_whole_day_and_a_time_is_exact(read):
 
 
 def test_the_user_must_say_whether_the_outbreak_is_over():
-    with pytest.raises(InputError, match="--complete"):
+    with pytest.raises(InputError, match="complete=True"):
         read_linelist(pd.DataFrame({"onset": ["2020-03-01"]}))
 
 
@@ -42,7 +42,7 @@ def test_exposure_past_onset_and_onset_before_the_sources_are_legitimate(read):
         (["b,2020-03-04,,,b"], r"line 3.*its own source"),
         (["b,2020-03-04,,,c", "c,2020-03-05,,,b"], r"cycle.*line 3.*line 4"),
         (["a,2020-03-04,,,"], r"line 3.*'a' is also at.*line 2"),
-        (["b,2020-03-04,,,z"], r"line 3.*'z'.*--absent-sources add"),
+        (["b,2020-03-04,,,z"], r'line 3.*.z..*absent_sources="add"'),
         ([",2020-03-04,,,a"], r"line 3.*no id"),
         (["b,2020-03-09,2020-03-08,2020-03-08,a", "c,2020-03-06,,,b"], r"line 3.*line 4.*contra"),
         (["b,2020-03-04,,,a/imported"], r"line 3.*marked 'imported'"),
@@ -65,7 +65,7 @@ def test_an_iso_date_among_day_first_dates(read):
 
 
 def test_dates_that_fit_both_orders_are_asked_about(read):
-    with pytest.raises(InputError, match="--date-order"):
+    with pytest.raises(InputError, match=r"date_order[=`]"):
         read("a,01/02/2026,,,", "b,05/02/2026,,,a")
     settled = read("a,01/02/2026,,,", "b,05/02/2026,28/01/2026,,a")
     assert settled.onset[0, 0] == day_number("2026-02-01")
@@ -88,7 +88,7 @@ def test_columns_are_recognised_or_mapped(read):
     assert read(*rows, header="Patient ID,dt_onset,Infector").sources == ((), (0,))
     roles = {"id": "nr", "onset": "ill", "source": "by"}
     assert read(*rows, header="nr,ill,by", columns=roles).sources == ((), (0,))
-    with pytest.raises(InputError, match="--column onset="):
+    with pytest.raises(InputError, match=r'columns={"onset": '):
         read(*rows, header="nr,ill,by")
 
 
@@ -109,7 +109,7 @@ def test_a_candidate_infected_too_late_is_ruled_out(read):
 
 def test_too_many_assignments_are_refused(read):
     cases = read(FIRST, "b,2020-03-02,,,a", *(f"c{i},2020-03-09,,,a/b" for i in range(13)))
-    with pytest.raises(InputError, match="--sources first"):
+    with pytest.raises(InputError, match='sources="first"'):
         prepare(LineListModel(), cases)
 
 
@@ -142,7 +142,7 @@ def test_report_dates_decide_who_is_seen(read):
 
 def test_cases_without_a_source_are_classified(read):
     rows = [f"c{day},2020-03-0{day},,," for day in range(1, 6)]
-    with pytest.raises(InputError, match="--unlinked"):
+    with pytest.raises(InputError, match=r"unlinked[=`]"):
         prepare(LineListModel(), read(*rows))
     assert read(*rows, unlinked="untraced").untraced.tolist() == [False, True, True, True, True]
     marked = read(*rows, unlinked="untraced", imported={"id": "c3"})

@@ -71,7 +71,7 @@ def test_an_outcome_before_onset_is_named_and_can_be_left_out(lists):
     file = lists / "outcome_before_onset.csv"
     as_delay = {"exposure": "date_of_onset", "onset": "date_of_outcome"}
     for columns in ({}, as_delay):
-        with pytest.raises(InputError, match=r"case 2 \(line 3\).*--impossible drop"):
+        with pytest.raises(InputError, match=r'case 2 \(line 3\).*impossible="drop"'):
             read_linelist(file, complete=True, columns=columns)
         cases = read_linelist(file, complete=True, columns=columns, impossible="drop")
         assert cases.ids == ("1", "3", "4", "5")
@@ -90,7 +90,7 @@ def test_every_impossible_row_is_listed_and_keeps_its_link_when_dropped(read):
 
 def test_an_unused_column_of_later_dates_is_asked_about(lists):
     file, when = lists / "confirmation_ignored.csv", {"as_of": "2031-03-15"}
-    with pytest.raises(InputError, match=r"--column report=Date_confirmation.*report=none"):
+    with pytest.raises(InputError, match=r'columns={"report": "Date_confirmation"}.*"none"'):
         ei.fit(ei.LineListModel(), read_linelist(file, **when))
     assert len(read_linelist(file, columns={"report": "Date_confirmation"}, **when)) == 6
     assert linelist.check(file, columns={"report": "none"}, **when).ok

@@ -149,7 +149,7 @@ def _first(values: Columns) -> dict[str, float]:
 
 def _explained(error: Exception) -> str:
     if isinstance(error, InputError):
-        return str(error)
+        return error.text
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
 

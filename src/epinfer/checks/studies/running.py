@@ -152,7 +152,7 @@ def recover(
         ('a',)
     """
     if not isinstance(truth, Mapping) or not truth:
-        raise InputError("truth must give values by name, as in {'beta': 2} or --truth beta=2.")
+        raise InputError("The truth must give values by name, as in --truth beta=2.")
     for name, value in truth.items():
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"The truth for {name} must be a number, not {value!r}.")
@@ -232,8 +232,7 @@ class _Run:
         if differs and not self.overwrite:
             raise InputError(
                 f"{self.out} holds an unfinished study with a different {differs}. Repeat its "
-                "command to resume it, choose another folder, or discard it with --overwrite "
-                "(overwrite=True in Python)."
+                "command to resume it, choose another folder, or discard it with --overwrite."
             )
         if differs or journal.plan is None:
             journal.start(plan)

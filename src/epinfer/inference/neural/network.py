@@ -176,7 +176,7 @@ class Network:
                 raise InputError(
                     f"{where}, {self.design.describe_cell(cell)} {state}, but the network was "
                     f"trained with {trained} there. Train on data like these, or on full data "
-                    "with missing=0.3 (--missing 0.3) to allow for gaps anywhere."
+                    "with --missing 0.3 to allow for gaps anywhere."
                 )
         return cells
 

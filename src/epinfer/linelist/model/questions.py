@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, worded
 from epinfer.linelist.data.assignments import groups
 from epinfer.linelist.data.cases import Cases, listed
 from epinfer.linelist.model.model import AT_ONSET, LineListModel, needs_reports
@@ -23,7 +23,7 @@ def refuse(problems: Sequence[str], cases: Cases | None = None) -> None:
     if problems := tuple(dict.fromkeys(problems)):
         several = [f"There are {len(problems):,} problems."] * (len(problems) > 1)
         error = ListError("\n- ".join([*several, *problems]))
-        error.problems, error.cases = problems, cases
+        error.problems, error.cases = tuple(map(worded, problems)), cases
         raise error
 
 
@@ -46,7 +46,7 @@ def questions(model: LineListModel, cases: Cases) -> Iterator[str]:
     try:
         groups(cases)
     except InputError as error:
-        yield str(error)
+        yield error.text
     if model.delays_only:
         return
     if undecided := cases.undecided:

@@ -52,10 +52,10 @@ class Findings:
             try:
                 return read(table, column)
             except Question as question:
-                if str(question) in asked:
+                if question.text in asked:
                     raise
-                asked.append(str(question))
-                self.problems.append(str(question))
+                asked.append(question.text)
+                self.problems.append(question.text)
                 written = table.written(column)
                 blanked = {"na": [written[row] for row in question.rows]}
                 table = read_table(table, **(question.answer or blanked))
@@ -66,7 +66,7 @@ class Findings:
         try:
             yield
         except InputError as error:
-            self.problems.append(str(error))
+            self.problems.append(error.text)
 
 
 def file_name(table: Table) -> str:

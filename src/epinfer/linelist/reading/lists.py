@@ -54,8 +54,7 @@ def read_linelist(
     if complete == (as_of is not None):
         raise InputError(
             "Give one of --complete, if the outbreak is over, and --as-of DATE, if more cases may "
-            "come (complete=True or as_of= in Python). Treating a running outbreak as finished "
-            "biases R and the delays downwards."
+            "come. Treating a running outbreak as finished biases R and the delays downwards."
         )
     check_choice("--sources", sources, ("sum", "first"))
     check_choice("--unlinked", unlinked, ("imported", "untraced"))

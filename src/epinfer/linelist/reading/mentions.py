@@ -150,7 +150,7 @@ def contacts_match(
         _use_other(other, count, len(names))
         if count
         else f". The first is {quoted(names[0])}. Name the columns that hold the same ids with "
-        "--column id=NAME, from=NAME and to=NAME."
+        "--column id=NAME, --column from=NAME and --column to=NAME."
     )
     found.problems.append(f"{contacts.table.name}: {share} {column} in {table.name}{advice}")
     return False

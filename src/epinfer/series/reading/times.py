@@ -232,5 +232,5 @@ def _numeric_times(table: Table, column: str, named: bool) -> np.ndarray:
         return table.numbers(column)
     except Question as error:
         advice = "" if named else " Times come first; to use another column, name it with --time."
-        error.args = (f"{error}{advice}",)
+        error.args = (f"{error.text}{advice}",)
         raise
