@@ -45,21 +45,22 @@ def test_nothing_rounds_to_certainty():
     ]
 
 
-@given(st.dates(date(1700, 1, 1), date(2100, 1, 1)), st.floats(0.31, 4.6), st.floats(2.5, 9))
-def test_dates_on_an_axis_are_true_and_have_room(start, log_days, inches):
-    ax = Figure(figsize=(inches, 2), dpi=72).add_subplot()
+@given(st.dates(date(1700, 1, 1), date(2100, 1, 1)), st.floats(0.5, 4.6), st.booleans())
+def test_dates_on_an_axis_are_true_and_have_room(start, log_days, midday):
+    ax = Figure().add_subplot()
     low = (start - date(1970, 1, 1)).days
     ax.set_xlim(low, low + 10**log_days)
-    axes.date_ticks(ax)
+    axes.date_ticks(ax, midday)
     ticks = ax.xaxis.get_major_locator()()
     labels = ax.xaxis.get_major_formatter().format_ticks(ticks)
-    assert ticks
-    assert all(b - a > 10**log_days * 33 / ax.bbox.width for a, b in pairwise(ticks))
+    assert len(ticks) >= 2
+    assert all(b - a > 10**log_days / 6 for a, b in pairwise(ticks))
     for tick, label in zip(ticks, labels, strict=True):
-        day = np.datetime64(int(tick), "D").item()
-        assert set(label.split()) <= {str(day.day), f"{day:%b}", str(day.year)}
+        day = np.datetime64(int(np.floor(tick)), "D").item()
+        assert tick % 1 == pytest.approx(midday / 2)
+        assert set(label.split()) <= {f"{day:%d}", f"{day:%b}", str(day.year)}
 
 
 def test_ticks_show_whole_values():
-    labels = axes.Plain().format_ticks([1e-17, 2500, 20_000, 1_000_050, 2.5e6])
+    labels = axes.PlainFormatter().format_ticks([1e-17, 2500, 20_000, 1_000_050, 2.5e6])
     assert labels == ["0", "2,500", "20k", "1,000,050", "2.5M"]

@@ -15,7 +15,7 @@ MINUS = "\N{MINUS SIGN}"
 
 
 def number(x: float, digits: int = 3) -> str:
-    """So many significant digits, though never fewer than the whole part has."""
+    """Write so many significant digits, though never fewer than the whole part has."""
     if pd.isna(x):
         return "n/a"
     if math.isinf(x):
@@ -28,7 +28,7 @@ def number(x: float, digits: int = 3) -> str:
 
 
 def estimate(middle: float, low: float, high: float) -> tuple[str, str, str]:
-    """An estimate and its bounds, to the precision that the interval's width warrants."""
+    """Write an estimate and its bounds, to the precision that the interval's width warrants."""
     values, width = (middle, low, high), high - low
     if not all(map(math.isfinite, values)):
         return number(middle), number(low), number(high)
@@ -52,8 +52,12 @@ def bracketed(middle: float, low: float, high: float) -> str:
     return "{} ({} to {})".format(*estimate(middle, low, high))
 
 
+def interval(middle: float, low: float, high: float) -> str:
+    return "{1} to {2}".format(*estimate(middle, low, high))
+
+
 def percent(share: float) -> str:
-    """Rounding never turns likely into certain."""
+    """Write a share as a percentage, never rounding likely into certain."""
     if pd.isna(share):
         return "n/a"
     if 0 < share < 0.01 or 0.99 < share < 1:
@@ -62,12 +66,12 @@ def percent(share: float) -> str:
 
 
 def chance(share: float) -> str:
-    """A probability estimated from draws, which cannot show it to be 0 or 1."""
+    """Write a probability estimated from draws, which cannot show it to be 0 or 1."""
     return percent(float(np.clip(share, 0.001, 0.999)))
 
 
 def moment(time: Any, name: str = "") -> str:
-    """A date, or a number after the name of its column."""
+    """Write a date, or a number after the name of its column."""
     if isinstance(time, int | float | np.number):
         return f"{name} {time:.8g}".strip()
     stamp = pd.Timestamp(time)
@@ -75,6 +79,7 @@ def moment(time: Any, name: str = "") -> str:
 
 
 def span(times: Any, name: str = "") -> str:
+    """Write the first and last of some times."""
     first, last = np.asarray(times)[[0, -1]]
     start, end = moment(first, name), moment(last)
     if isinstance(first, np.datetime64) and start[-5:] == end[-5:] and ":" not in start + end:
@@ -91,7 +96,7 @@ def method(name: str) -> str:
 
 
 def setting(value: Any) -> str:
-    """A JSON value on one line."""
+    """Write a JSON value on one line."""
     if isinstance(value, Mapping):
         return "; ".join(f"{k} {setting(x)}" for k, x in value.items() if x not in (None, "", {}))
     if isinstance(value, list | tuple):
@@ -99,6 +104,11 @@ def setting(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.10g}" if value % 1 == 0 else f"{value:.6g}"
     return re.sub(r"\b\d+\.\d{10,}(?=[,)])", lambda long: f"{float(long[0]):.6g}", str(value))
+
+
+def entries(values: Mapping[str, Any]) -> str:
+    """Write each name and its value on a line of their own."""
+    return "\n".join(f"{name}: {setting(value)}" for name, value in values.items())
 
 
 def _magnitude(x: float) -> int:

@@ -1,7 +1,7 @@
 """Axes, bands and legends that the figures of fits and forecasts share."""
 
 from collections.abc import Collection, Sequence
-from datetime import date
+from datetime import timedelta, timezone
 from typing import Any
 
 import numpy as np
@@ -14,63 +14,18 @@ from epinfer.errors import InputError, suggest
 from epinfer.report import wording
 from epinfer.report.figures import style
 
-POINTS_PER_DATE = 38
 MOST_POINTS = 600
 """More times than this are finer than a panel can show."""
 OPACITIES = {"95": 0.17, "50": 0.33}
 _LOG_TICKS = {300: (1,), 60: (1, 3), 8: (1, 2, 5), 0: (1, 1.5, 2, 3, 5, 7)}
-_DAY_STEPS = (1, 2, 7, 14, 28)
-_MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 12_000, 120_000)
+_DATE_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+_FIRST_FORMATS = ["%Y", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"]
+_CORNER_FORMATS = ["", "%Y", "%Y", "%Y", "%d %b %Y", "%d %b %Y"]
+"""For ticks from years down to seconds: most ticks, the first of a larger unit, and the corner."""
 
 
-class Calendar(ticker.Locator):
-    """Evenly spaced days, Mondays, months or years: as many as the axes has room for."""
-
-    def __init__(self, shift: float = 0) -> None:
-        self.shift = shift
-
-    def __call__(self) -> Sequence[float]:
-        return [day + self.shift for day in self._days()]
-
-    def _days(self) -> Sequence[float]:
-        axis: Any = self.axis
-        low, high = sorted(axis.get_view_interval() - self.shift)
-        room = max(axis.axes.bbox.width * 72 / axis.figure.dpi / POINTS_PER_DATE, 3)
-        if high - low < 2 and not self.shift:
-            return list(np.arange(np.ceil(2 * low) / 2, high, 0.5))
-        for step in _DAY_STEPS:
-            if (high - low) / step <= room and (step < 28 or high - low < 92):
-                monday = dates.date2num(date(2001, 1, 1))
-                return [*np.arange(low + (monday - low) % step, high + 1e-9, step).round(6)]
-        step = next(step for step in _MONTH_STEPS if (high - low) / (30.4 * step) <= room)
-        first, last = (12 * (d := dates.num2date(x)).year + d.month - 1 for x in (low, high))
-        months = [date(m // 12, m % 12 + 1, 1) for m in range(first, last + 1) if not m % step]
-        return [x for x in dates.date2num(months) if x >= low]
-
-
-class CalendarLabels(ticker.Formatter):
-    """The year stands under the first tick, and wherever it changes."""
-
-    def __init__(self, shift: float = 0) -> None:
-        self.shift = shift
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return wording.moment(dates.num2date(x))
-
-    def format_ticks(self, values: Sequence[float]) -> list[str]:
-        days = [dates.num2date(x - self.shift) for x in values]
-        if len(days) > 1 and all((d.day, d.month, d.hour) == (1, 1, 0) for d in days):
-            return [str(d.year) for d in days]
-        monthly = len(days) > 1 and all(d.day == 1 for d in days)
-        return [
-            (f"{d:%H:%M}" if d.hour else f"{d:%b}" if monthly else f"{d.day} {d:%b}")
-            + (f"\n{d.year}" if i == 0 or d.year != days[i - 1].year else "")
-            for i, d in enumerate(days)
-        ]
-
-
-class Plain(ticker.Formatter):
-    """Each tick's whole value, with no offset or power of ten set apart to be overlooked."""
+class PlainFormatter(ticker.Formatter):
+    """Tick labels in full, with no offset or power of ten set apart to be overlooked."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return self.format_ticks([x])[0]
@@ -88,7 +43,7 @@ def _short(x: float) -> str:
 
 
 def plain_ticks(axis: Axis, most: int = 4, whole: bool = False) -> None:
-    """Few round numbers, on a linear or a log scale."""
+    """Put ticks at a few round numbers, on a linear or a log scale."""
     if axis.get_scale() == "log":
         low, high = axis.get_view_interval()
         subs = next(subs for ratio, subs in _LOG_TICKS.items() if high >= ratio * low)
@@ -96,7 +51,7 @@ def plain_ticks(axis: Axis, most: int = 4, whole: bool = False) -> None:
         axis.set_minor_locator(ticker.NullLocator())
     elif axis.get_scale() == "linear":
         axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
-    axis.set_major_formatter(Plain())
+    axis.set_major_formatter(PlainFormatter())
 
 
 def tidy(axis: Axis) -> None:
@@ -106,17 +61,27 @@ def tidy(axis: Axis) -> None:
 
 
 def room(low: float, high: float) -> int:
-    """How many ticks fit a small panel: fewer where each needs many digits."""
+    """Return how many ticks fit a small panel: fewer where each needs many digits."""
     size = max(abs(low), abs(high))
     return 2 if high - low < 1e-3 * size else 5 if 0.1 < size < 1e4 else 3
 
 
 def date_ticks(ax: Axes, midday: bool = False) -> None:
-    """For an x axis of dates, or of days since 1970, which is how Matplotlib holds them.
+    """Put dates on the x axis, which holds dates or, as Matplotlib does, days since 1970.
 
-    Where a day is drawn as a stretch of time, its tick belongs at `midday`.
+    Where a day is drawn as a stretch of time, its tick belongs at `midday`: that is, at midnight
+    in the zone 12 hours behind.
     """
-    ax.xaxis.set(major_locator=Calendar(midday / 2), major_formatter=CalendarLabels(midday / 2))
+    zone, (low, high) = timezone(timedelta(hours=-12 * midday)), ax.get_xlim()
+    if midday and high - low < 4:  # Ticks of hours would show the zone.
+        ax.set_xlim(high - 4, high)
+    locator = dates.AutoDateLocator(zone, minticks=3, maxticks=5, interval_multiples=False)
+    locator.intervald |= {dates.DAILY: [1, 2, 3, 7, 14, 28], dates.HOURLY: [1, 3, 6, 12, 24]}
+    locator.intervald[dates.MONTHLY] += [12]
+    labels = dates.ConciseDateFormatter(
+        locator, zone, _DATE_FORMATS, _CORNER_FORMATS, _FIRST_FORMATS
+    )
+    ax.xaxis.set(major_locator=locator, major_formatter=labels)
 
 
 def time_ticks(ax: Axes, times: Any, name: str = "") -> str:
@@ -132,7 +97,7 @@ def time_ticks(ax: Axes, times: Any, name: str = "") -> str:
 
 
 def band(ax: Axes, x: Any, table: pd.DataFrame, colour: str = style.BLUE) -> None:
-    """A median with its central intervals. Many times are drawn as their envelope."""
+    """Draw a median with its central intervals. Many times are drawn as their envelope."""
     x, table = np.asarray(x), table.replace([np.inf, -np.inf], np.nan)
     starts = np.arange(0, len(x), -(-len(x) // MOST_POINTS))
     middles = x[(starts + np.append(starts[1:], len(x)) - 1) // 2]
@@ -151,20 +116,30 @@ def band(ax: Axes, x: Any, table: pd.DataFrame, colour: str = style.BLUE) -> Non
 
 
 def dots(ax: Axes, x: Any, y: Any, label: str = "Data") -> None:
+    """Draw points, smaller where there are many."""
     size = float(np.interp(len(x), [25, 100, 600], [3.6, 2.4, 1.2]))
     look: dict[str, Any] = {"markersize": size, "markeredgewidth": 0, "zorder": 3}
     ax.plot(x, y, "o", color=style.INK, label=label, rasterized=len(x) > 1500, **look)
 
 
-def finish(ax: Axes, title: str, x: str = "", y: str = "", legend: bool = False) -> Axes:
+def finish(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
     """Label a figure. Axes that the caller gave are left for the caller to put a legend on."""
-    if legend and ax.get_legend_handles_labels()[0]:
+    if ax.get_label() == style.ALONE and ax.get_legend_handles_labels()[0]:
         style.legend(ax)
     return style.label(ax, title, x, y)
 
 
+def finish_series(ax: Axes, title: str, table: pd.DataFrame, whole: bool, x: str = "") -> Axes:
+    """Finish a figure of a band over time, on a log scale if its tail would flatten its median."""
+    top = table["upper_95"].max()
+    if logs := table["lower_95"].min() >= 0 and 20 * max(table["median"].max(), 5) < top < np.inf:
+        log_counts(ax, max(top, ax.dataLim.y1))
+    value_ticks(ax, whole)
+    return finish(ax, title, x, "Log scale" if logs else "")
+
+
 def value_ticks(ax: Axes, whole: bool = False) -> None:
-    """A y axis with faint rules. It reaches down to 0 when that costs little room."""
+    """Set up a y axis with faint rules. It reaches down to 0 when that costs little room."""
     low, high = ax.dataLim.intervaly
     if 0 <= low < 0.5 * high and ax.get_yscale() == "linear":
         ax.set_ylim(-0.02 * high, 1.06 * high)
@@ -174,7 +149,7 @@ def value_ticks(ax: Axes, whole: bool = False) -> None:
 
 
 def name_rows(ax: Axes, names: Sequence[str], rows: np.ndarray, most: int) -> None:
-    """A y axis of rows from the top down, which are named if there are at most `most`."""
+    """Set up a y axis of rows from the top down, which are named if there are at most `most`."""
     margin = 0.8 + len(names) / 100
     ax.set(ylim=(len(names) - 1 + margin, -margin), yticks=[])
     ax.spines["left"].set_visible(False)
@@ -189,28 +164,20 @@ def name_rows(ax: Axes, names: Sequence[str], rows: np.ndarray, most: int) -> No
             ax.text(-0.012, row, label, va="center_baseline", **place, **look)
 
 
-def tame(ax: Axes, table: pd.DataFrame) -> str:
-    """Turn to a log scale if a band's tail would flatten its median, and give the axis label."""
-    top = table["upper_95"].max()
-    if not (table["lower_95"].min() >= 0 and 20 * max(table["median"].max(), 5) < top < np.inf):
-        return ""
-    log_counts(ax, max(top, ax.dataLim.y1))
-    return "Log scale"
-
-
 def log_counts(ax: Axes, top: float) -> None:
-    """A log scale that has a place for 0."""
+    """Turn the y axis to a log scale that has a place for 0."""
     ax.set_yscale("symlog", linthresh=1, linscale=0.5)
     ax.set_ylim(-0.1, 1.5 * max(top, 1))
     ax.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
 
 
 def shortened(name: str, most: int) -> str:
+    """Cut the middle out of a name that is longer than `most`."""
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2 - 1) :]}"
 
 
 def chosen(name: str | None, known: Collection[str], what: str) -> str:
-    """The name given, or by default the first."""
+    """Return the name given, if it is known, or by default the first."""
     if name is not None and name not in known:
         raise InputError(f"There is no {what} '{name}'. {suggest(name, known)}")
     return next(iter(known)) if name is None else name

@@ -23,8 +23,19 @@ LINK = "#9AA1A9"
 
 
 def epidemic_curve(source: Fit | Cases, ax: Axes | None = None) -> Axes:
-    """Cases by onset. A case whose onset is a range stands at its middle."""
-    cases, new, ax = cases_of(source), ax is None, style.axes(ax)
+    """Draw cases by onset. A case whose onset is a range stands at its middle.
+
+    Args:
+        source: A line list, or its fit.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.epidemic_curve(cases)
+    """
+    cases, ax = cases_of(source), style.axes(ax)
     onsets = middles(cases.onset)
     first, last = np.floor(_extent(cases, onsets))
     width = next(days for days in (1, 7, 28, 364, 10**7) if (last - first) / days < MOST_BARS)
@@ -40,12 +51,23 @@ def epidemic_curve(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     mark_cutoff(ax, cases)
     axes.date_ticks(ax, midday=True)
     unit = {1: "a day", 7: "a week"}.get(width, f"in {width} days")
-    return axes.finish(ax, "Epidemic curve", "", f"Onsets {unit}", legend=new)
+    return axes.finish(ax, "Epidemic curve", "", f"Onsets {unit}")
 
 
 def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
-    """A row for each case, in order of onset. A window that is open runs to the edge."""
-    cases, new, ax = cases_of(source), ax is None, style.axes(ax)
+    """Draw each case's exposure and onset, in order of onset. An open window runs to the edge.
+
+    Args:
+        source: A line list, or its fit.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.exposure_windows(cases)
+    """
+    cases, ax = cases_of(source), style.axes(ax)
     onsets = middles(cases.onset)
     rows = np.argsort(np.argsort(onsets, kind="stable"))
     low, high = _extent(cases, np.concatenate([onsets, cases.exposure.ravel()]))
@@ -67,12 +89,23 @@ def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     axes.name_rows(ax, _labels(source), rows, MOST_NAMED)
     mark_cutoff(ax, cases)
     axes.date_ticks(ax, midday=True)
-    return axes.finish(ax, "Exposure and onset", legend=new)
+    return axes.finish(ax, "Exposure and onset")
 
 
 def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
-    """Each case at its onset, under its source. A fit picks the likeliest candidate."""
-    cases, new, ax = cases_of(source), ax is None, style.axes(ax)
+    """Draw each case at its onset, under its source. A fit picks the likeliest candidate.
+
+    Args:
+        source: A line list, or its fit.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.transmission_tree(cases)
+    """
+    cases, ax = cases_of(source), style.axes(ax)
     parents = likeliest_sources(cases, source if isinstance(source, Fit) else None)
     x = middles(cases.onset)
     undated = np.isnan(x)
@@ -91,23 +124,24 @@ def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     axes.name_rows(ax, _labels(source), rows, MOST_NAMED)
     mark_cutoff(ax, cases)
     axes.date_ticks(ax, midday=True)
-    return axes.finish(ax, "Transmission tree", legend=new)
+    return axes.finish(ax, "Transmission tree")
 
 
 @lru_cache(maxsize=1)
 def cases_of(source: Fit | Cases) -> Cases:
-    """Any model serves for this, and the fit's own may have parts that it cannot rebuild."""
+    """Return the list. Any model serves, and a fit's own may have parts that it cannot rebuild."""
     return source if isinstance(source, Cases) else restore(source, LineListModel())[1]
 
 
 def mark_cutoff(ax: Axes, cases: Cases) -> None:
+    """Draw a line where an unfinished list ends."""
     if not cases.complete:
         label = f"End of {wording.moment(day_date(cases.cutoff - 1))}"
         ax.axvline(cases.cutoff, color=style.GREY, linewidth=0.9, linestyle="--", label=label)
 
 
 def bars(ax: Axes, edges: np.ndarray, tops: Any, bottoms: Any, colour: Any, name: str) -> None:
-    """Bars with a hairline between them, as one shape."""
+    """Draw bars with a hairline between them, as one shape."""
     gap = 0.06 * np.diff(edges)
     cuts = np.column_stack([edges[:-1] + gap, edges[1:] - gap]).ravel()
     tops, bottoms = (np.column_stack([y, 0 * y]).ravel()[:-1] for y in (tops, bottoms))
@@ -115,7 +149,7 @@ def bars(ax: Axes, edges: np.ndarray, tops: Any, bottoms: Any, colour: Any, name
 
 
 def _labels(source: Fit | Cases) -> tuple[str, ...]:
-    """A fit's figures are passed around, so they give ids only on request."""
+    """Return the rows' names. A fit's figures are passed around, so give ids only on request."""
     return source.ids if isinstance(source, Cases) else shown_ids(cases_of(source))
 
 
@@ -135,7 +169,7 @@ def _extent(cases: Cases, times: np.ndarray) -> tuple[float, float]:
 
 
 def _lines(ax: Axes, x: list, y: list, colour: Any, width: float, name: str, **look: Any) -> None:
-    """Many short lines as one, broken by NaN, which is far quicker to draw and to store."""
+    """Draw many short lines as one, broken by NaN, which is far quicker to draw and to store."""
     if count := len(x[0]):
         across, up = (np.column_stack([*part, np.full(count, np.nan)]).ravel() for part in (x, y))
         look |= {"solid_capstyle": "butt", "rasterized": count > MOST_DRAWN}
@@ -150,7 +184,7 @@ def _markers(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str, of: int, name:
 
 
 def _placed(cases: Cases, onsets: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    """A case with no onset goes at another date of its own, or else beside a relative."""
+    """Place a case that has no onset at another date of its own, or else beside a relative."""
     x = onsets.copy()
     for dates in (*cases.onset.T, cases.report[:, 0], *cases.exposure.T[::-1]):
         x = np.where(np.isnan(x) & np.isfinite(dates), dates, x)
@@ -163,7 +197,7 @@ def _placed(cases: Cases, onsets: np.ndarray, parents: np.ndarray) -> np.ndarray
 
 
 def _depth_first(parents: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """A row for each case, with its descendants straight after it."""
+    """Return a row for each case, with its descendants straight after it."""
     children: list[list[int]] = [[] for _ in range(len(parents) + 1)]
     for case in np.argsort(-x, kind="stable"):
         children[parents[case]].append(case)

@@ -7,13 +7,28 @@ from scipy import ndimage
 
 from epinfer.checks.comparison.comparing import Comparison
 from epinfer.checks.predictive.result import PredictiveCheck
+from epinfer.errors import InputError
+from epinfer.groups import GroupFits
 from epinfer.report.figures import axes, style
 
-CELLS = 80
+CELLS, MOST_NAMED = 80, 40
 
 
 def overlay(comparison: Comparison, parameter: str, ax: Axes | None = None) -> Axes:
-    """Two posteriors of one parameter."""
+    """Draw two posteriors of one parameter over each other.
+
+    Args:
+        comparison: What `compare` returns.
+        parameter: One that the two share.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> comparison = ei.compare(fit.draws[:300], fit.draws[-300:])
+        >>> ax = ei.report.overlay(comparison, "beta")
+    """
     ax, samples = style.axes(ax), _columns(comparison, parameter)
     edges = style.histogram_edges(ax, *samples)
     for draws, colour, name in zip(samples, style.SERIES, comparison.labels, strict=False):
@@ -22,7 +37,21 @@ def overlay(comparison: Comparison, parameter: str, ax: Axes | None = None) -> A
 
 
 def overlay_pair(comparison: Comparison, x: str, y: str, ax: Axes | None = None) -> Axes:
-    """The regions that hold 50% and 90% of each posterior, for two parameters."""
+    """Draw the regions that hold 50% and 90% of each posterior, for two parameters.
+
+    Args:
+        comparison: What `compare` returns.
+        x: The parameter across.
+        y: The parameter up.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> comparison = ei.compare(fit.draws[:300], fit.draws[-300:])
+        >>> ax = ei.report.overlay_pair(comparison, "beta", "gamma")
+    """
     ax, across, up = style.axes(ax), _columns(comparison, x), _columns(comparison, y)
     edges = [_grid(np.concatenate(across)), _grid(np.concatenate(up))]
     centres = [(edge[1:] + edge[:-1]) / 2 for edge in edges]
@@ -40,7 +69,20 @@ def overlay_pair(comparison: Comparison, x: str, y: str, ax: Axes | None = None)
 
 
 def predictive_statistic(check: PredictiveCheck, statistic: str, ax: Axes | None = None) -> Axes:
-    """One statistic of the data against its values in simulations."""
+    """Draw one statistic of the data against its values in simulations.
+
+    Args:
+        check: What `posterior_predictive` or `prior_predictive` returns.
+        statistic: A name from the check's summary.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> check = ei.posterior_predictive(fit, n=200, seed=1)
+        >>> ax = ei.report.predictive_statistic(check, "reports: total")
+    """
     ax, table = style.axes(ax), check.summary().set_index("statistic")
     row = table.loc[axes.chosen(statistic, table.index, "statistic")]
     values = check.simulated[statistic].dropna().to_numpy()
@@ -49,6 +91,41 @@ def predictive_statistic(check: PredictiveCheck, statistic: str, ax: Axes | None
     if pd.notna(row["observed"]):
         ax.axvline(row["observed"], color=style.INK, linewidth=1.4, label="Data")
     return style.label(ax, statistic, alarm=bool(row["surprising"]))
+
+
+def group_intervals(fits: GroupFits, parameter: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw each group's median and 95% interval, in order of the median.
+
+    Args:
+        fits: What `fit_groups` returns.
+        parameter: A name from their summary. Default: the first.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> fits = ei.fit_groups(model, {"North": data}, seed=1, states=False, progress=False)
+        >>> ax = ei.report.group_intervals(fits, "R0")
+    """
+    if not fits:
+        raise InputError("No group has a fit.")
+    table, ax = fits.summary(), style.axes(ax)
+    name = axes.chosen(parameter, list(table["parameter"].unique()), "parameter")
+    table = table[table["parameter"] == name].sort_values("median")
+    rows, thin = np.arange(len(table)), len(table) > MOST_NAMED
+    for chosen, colour, marker, label in (
+        (table["ok"], style.BLUE, "o", "Passed its checks"),
+        (~table["ok"], style.RED, "X", "Failed a check"),
+    ):
+        if len(part := table[chosen]):
+            ends = part["lower_95"], part["upper_95"]
+            ax.hlines(rows[chosen], *ends, color=colour, linewidth=0.6 if thin else 1.4)
+            size = 2 if thin else 5
+            ax.plot(part["median"], rows[chosen], marker, color=colour, ms=size, label=label)
+    axes.name_rows(ax, list(table["group"]), rows, MOST_NAMED)
+    axes.tidy(ax.xaxis)
+    return axes.finish(ax, name)
 
 
 def _columns(comparison: Comparison, parameter: str) -> list[np.ndarray]:

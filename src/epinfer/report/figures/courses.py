@@ -19,31 +19,65 @@ PAST_ROWS = 40
 def predictive_band(
     check: PredictiveCheck, series: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The data against simulations, from `posterior_predictive` or `prior_predictive`."""
-    name, new, ax = axes.chosen(series, check.series, "series"), ax is None, style.axes(ax)
+    """Draw the data against the band of simulations.
+
+    Args:
+        check: What `posterior_predictive` or `prior_predictive` returns.
+        series: An observed column. Default: the first.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> check = ei.posterior_predictive(fit, n=200, seed=1)
+        >>> ax = ei.report.predictive_band(check, "reports")
+    """
+    name, ax = axes.chosen(series, check.series, "series"), style.axes(ax)
     table = check.bands[check.bands["series"] == name]
-    x = table["at"].infer_objects().to_numpy()
-    axes.band(ax, x, table)
-    if table["observed"].notna().any():
-        axes.dots(ax, x, table["observed"])
-    scale = axes.tame(ax, table)
-    axes.value_ticks(ax, _whole(table["observed"]))
-    return axes.finish(ax, name, axes.time_ticks(ax, x, table["axis"].iloc[0]), scale, new)
+    return _beside_data(ax, name, table, table["at"].infer_objects().rename(table["axis"].iloc[0]))
 
 
 def one_step_ahead(fit: Fit, quantity: str | None = None, ax: Axes | None = None) -> Axes:
-    """The data against each row's prediction from the rows before it."""
-    (name, table), new, ax = _predictions(fit, quantity), ax is None, style.axes(ax)
-    x = table.iloc[:, 0].to_numpy()
+    """Draw the data against each row's prediction from the rows before it.
+
+    Args:
+        fit: The fit of a count model.
+        quantity: An observed column. Default: the first.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.one_step_ahead(fit, "reports")
+    """
+    name, table = _predictions(fit, quantity)
+    return _beside_data(style.axes(ax), name, table, table.iloc[:, 0])
+
+
+def _beside_data(ax: Axes, name: str, table: pd.DataFrame, x: pd.Series) -> Axes:
     axes.band(ax, x, table)
-    axes.dots(ax, x, table["observed"])
-    scale = axes.tame(ax, table)
-    axes.value_ticks(ax, _whole(table["observed"]))
-    return axes.finish(ax, name, axes.time_ticks(ax, x, table.columns[0]), scale, new)
+    if table["observed"].notna().any():
+        axes.dots(ax, x.to_numpy(), table["observed"])
+    label = axes.time_ticks(ax, x, str(x.name))
+    return axes.finish_series(ax, name, table, _whole(table["observed"]), label)
 
 
 def residuals(fit: Fit, quantity: str | None = None, ax: Axes | None = None) -> Axes:
-    """The quantile residuals of the one-step-ahead predictions, over time."""
+    """Draw the quantile residuals of the one-step-ahead predictions, over time.
+
+    Args:
+        fit: The fit of a count model.
+        quantity: An observed column. Default: the first.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.residuals(fit, "reports")
+    """
     (name, table), ax = _predictions(fit, quantity), style.axes(ax)
     x = table.iloc[:, 0].to_numpy()
     for level in -1.96, 0, 1.96:
@@ -62,8 +96,21 @@ def _predictions(fit: Fit, quantity: str | None) -> tuple[str, pd.DataFrame]:
 
 
 def course(source: Fit | Paths, quantity: str | None = None, ax: Axes | None = None) -> Axes:
-    """One quantity of `states` or `forecast` over time, with any data on it."""
-    tables, new, ax = bands_of(source), ax is None, style.axes(ax)
+    """Draw one quantity's band over time, with any data on it.
+
+    Args:
+        source: What `states` or `forecast` returns; or the fit of a count model, for the states
+            that it keeps.
+        quantity: An observed column, state, flow or [define] value. Default: the first.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.course(fit, "I")
+    """
+    tables, ax = bands_of(source), style.axes(ax)
     name = axes.chosen(quantity, tables, "quantity")
     table, ahead = tables[name], isinstance(source, Paths) and source.kind == "forecast"
     x, fit = table.iloc[:, 0].to_numpy(), source if isinstance(source, Fit) else source.fit
@@ -74,9 +121,8 @@ def course(source: Fit | Paths, quantity: str | None = None, ax: Axes | None = N
     if len(times):
         recent = slice(-max(PAST_ROWS, 3 * len(x)) if ahead else 0, None)
         axes.dots(ax, times[recent], values[recent])
-    scale = axes.tame(ax, table)
-    axes.value_ticks(ax, _whole(table["upper_95"]))
-    return axes.finish(ax, name, axes.time_ticks(ax, x, table.columns[0]), scale, new)
+    label = axes.time_ticks(ax, x, table.columns[0])
+    return axes.finish_series(ax, name, table, _whole(table["upper_95"]), label)
 
 
 def _observed(fit: Fit | None, name: str, ahead: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -12,8 +12,22 @@ MOST_DOTS, MOST_STEPS, MOST_CHAINS = 1500, 250, 6
 
 
 def prior_and_posterior(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axes:
-    """A quantity's posterior over its prior, on one scale: the gap is what the data taught."""
-    name, new, ax = axes.chosen(parameter, scalars(fit), "parameter"), ax is None, style.axes(ax)
+    """Draw a quantity's posterior over its prior, on one scale.
+
+    The prior is the fit's table `prior`, and is left out if the fit has none.
+
+    Args:
+        fit: Any fit.
+        parameter: A name from the fit's summary. Default: the first.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.prior_and_posterior(fit, "R0")
+    """
+    name, ax = axes.chosen(parameter, scalars(fit), "parameter"), style.axes(ax)
     kept = fit.tables.get("prior", {})
     draws, prior = _finite(fit.posterior[name]), _finite(np.array(kept.get(name, ())))
     edges = style.histogram_edges(ax, draws, marks=_reach(draws, prior))
@@ -28,11 +42,24 @@ def prior_and_posterior(fit: Fit, parameter: str | None = None, ax: Axes | None 
         style.shares(ax, draws, edges, style.BLUE, "Posterior")
     ax.set(xlim=edges[[0, -1]], yticks=[])
     axes.plain_ticks(ax.xaxis, axes.room(*edges[[0, -1]]))
-    return axes.finish(ax, name, legend=new)
+    return axes.finish(ax, name)
 
 
 def pair(fit: Fit, x: str, y: str, ax: Axes | None = None) -> Axes:
-    """Draws of two quantities against each other."""
+    """Draw two quantities' draws against each other.
+
+    Args:
+        fit: Any fit.
+        x: The quantity across.
+        y: The quantity up.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.pair(fit, "beta", "gamma")
+    """
     names, ax = [axes.chosen(name, scalars(fit), "parameter") for name in (x, y)], style.axes(ax)
     across, up = (fit.posterior[name].ravel() for name in names)
     rows = slice(None, None, -(-len(across) // MOST_DOTS))
@@ -46,8 +73,20 @@ def pair(fit: Fit, x: str, y: str, ax: Axes | None = None) -> Axes:
 
 
 def trace(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axes:
-    """Each chain's draws in order. Chains that have converged overlap, and show no trend."""
-    name, new, ax = axes.chosen(parameter, scalars(fit), "parameter"), ax is None, style.axes(ax)
+    """Draw each chain in order. Chains that have converged overlap, and show no trend.
+
+    Args:
+        fit: Any fit.
+        parameter: A name from the fit's summary. Default: the first.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.trace(fit, "beta")
+    """
+    name, ax = axes.chosen(parameter, scalars(fit), "parameter"), style.axes(ax)
     chains = fit.posterior[name][:MOST_CHAINS]
     steps = np.arange(0, chains.shape[1], -(-chains.shape[1] // MOST_STEPS))
     for i, (chain, colour) in enumerate(zip(chains, cycle(style.SERIES))):
@@ -57,15 +96,16 @@ def trace(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axe
     ax.margins(x=0)
     axes.plain_ticks(ax.xaxis, 3, whole=True)
     axes.plain_ticks(ax.yaxis, 3)
-    return axes.finish(ax, name, "Draw", legend=new)
+    return axes.finish(ax, name, "Draw")
 
 
 def scalars(fit: Fit) -> list[str]:
+    """Return the names of a fit's quantities that are single numbers."""
     return [name for name, values in fit.posterior.items() if values.ndim == 2]
 
 
 def closest_pairs(fit: Fit, names: list[str], most: int) -> list[tuple[str, str]]:
-    """The pairs whose draws go together most closely, by rank."""
+    """Return the pairs whose draws go together most closely, by rank."""
     strength = fit.draws[names].iloc[:: -(-fit.posterior[names[0]].size // 4000)].rank().corr()
     pairs = [p for p in combinations(names, 2) if np.isfinite(strength.at[p])]
     return sorted(pairs, key=lambda p: -abs(strength.at[p]))[:most]
@@ -76,7 +116,7 @@ def _finite(x: np.ndarray) -> np.ndarray:
 
 
 def _reach(draws: np.ndarray, prior: np.ndarray) -> tuple[float, ...]:
-    """How far to extend the axis towards the prior's ends without squashing the posterior."""
+    """Return how far to extend the axis towards the prior without squashing the posterior."""
     if not (len(draws) and len(prior)):
         return ()
     low, high = np.quantile(draws, [0.003, 0.997])

@@ -23,7 +23,7 @@ from epinfer.report.figures import (
     style,
     transmission,
 )
-from epinfer.report.pages import groups
+from epinfer.report.pages.outlines import Result
 from epinfer.results import Fit
 
 MOST_PANELS = 60
@@ -31,15 +31,23 @@ MOST_PANELS = 60
 Drawing = Callable[[Any, Sequence[str] | None], Figure]
 
 
-def plot(result: Any, kind: str | None = None, names: Sequence[str] | None = None) -> Figure:
+def plot(result: Result, kind: str | None = None, names: Sequence[str] | None = None) -> Figure:
     """Draw a result as one figure, with a panel for each quantity.
 
     Args:
-        kind: For `sbc`, "ecdf", "ranks" or "coverage". For `recover`, "intervals" or
-            "posteriors". For a predictive check, "bands" or "statistics". For a fit,
-            "posteriors" or "traces", and for a line list's also "rt", "curve", "windows" or
-            "tree". Default: the first.
+        result: A fit, fits by group, states, a forecast, a study, a comparison or a predictive
+            check.
+        kind: For `sbc`, "ecdf", "ranks" or "coverage". For `recover`, "intervals" or "posteriors".
+            For a predictive check, "bands" or "statistics". For a fit, "posteriors" or "traces";
+            for a count model's also "states", and for a line list's also "rt", "curve", "windows"
+            or "tree". Default: the first.
         names: The quantities to draw. Default: all, up to 60.
+
+    Returns:
+        A Matplotlib figure, which a notebook shows in place.
+
+    Example:
+        >>> ei.plot(fit, "traces").savefig("traces.png")
     """
     kinds = _kinds(result)
     if kind is not None and kind not in kinds:
@@ -92,7 +100,7 @@ def _kinds_of_estimate(result: Any) -> dict[str, Drawing]:
             }
         case GroupFits() if result:
             names, size = list(result.summary()["parameter"].unique()), 1 + min(len(result), 40) / 6
-            return {"intervals": _each(groups.group_intervals, names, 3, (3.6, size))}
+            return {"intervals": _each(comparisons.group_intervals, names, 3, (3.6, size))}
     raise InputError(f"There is no figure of this {type(result).__name__}.")
 
 

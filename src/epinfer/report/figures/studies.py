@@ -14,7 +14,20 @@ from epinfer.report.figures import axes, style
 
 
 def rank_histogram(study: Calibration, quantity: str, ax: Axes | None = None) -> Axes:
-    """The truth's ranks. A right method leaves each bar inside the grey band 95% of the time."""
+    """Draw the truth's ranks. A right method leaves 95% of bars inside the grey band.
+
+    Args:
+        study: What `sbc` returns.
+        quantity: One of the study's `quantities`.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> study = ei.sbc(network, replicates=5, seed=1, threads=1, progress=False)
+        >>> ax = ei.report.rank_histogram(study, "beta")
+    """
     ax, positions = style.axes(ax), study.positions(quantity)
     bins = int(np.clip(len(positions) // 25, 5, 20))
     counts, edges = np.histogram(positions, bins, (0, 1))
@@ -30,7 +43,20 @@ def rank_histogram(study: Calibration, quantity: str, ax: Axes | None = None) ->
 
 
 def ecdf_difference(study: Calibration, quantity: str, ax: Axes | None = None) -> Axes:
-    """The ranks' ECDF less the uniform's. The quantity fails if the line leaves the band."""
+    """Draw the ranks' ECDF less the uniform's. The quantity fails if the line leaves the band.
+
+    Args:
+        study: What `sbc` returns.
+        quantity: One of the study's `quantities`.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> study = ei.sbc(network, replicates=5, seed=1, threads=1, progress=False)
+        >>> ax = ei.report.ecdf_difference(study, "beta")
+    """
     ax, curve = style.axes(ax), study.ecdf(quantity)
     x = np.pad(curve["position"], 1, constant_values=(0, 1))
     line, lower, upper = (np.pad(curve[name], 1) for name in ("difference", "lower", "upper"))
@@ -45,7 +71,20 @@ def ecdf_difference(study: Calibration, quantity: str, ax: Axes | None = None) -
 def coverage_curves(
     study: Calibration, quantities: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """How often central intervals held the truth. Below the diagonal they are too narrow."""
+    """Draw how often central intervals held the truth. Below the diagonal they are too narrow.
+
+    Args:
+        study: What `sbc` returns.
+        quantities: Those to draw. Default: all.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> study = ei.sbc(network, replicates=5, seed=1, threads=1, progress=False)
+        >>> ax = ei.report.coverage_curves(study)
+    """
     ax, levels = style.axes(ax), np.linspace(0, 1, 51)
     table = study.coverage(levels)
     n = max(len(study.replicates) - study.failed_refits, 1)
@@ -70,7 +109,22 @@ def coverage_curves(
 def posterior_against_truth(
     study: Recovery, quantity: str, ax: Axes | None = None, replicate: int | None = None
 ) -> Axes:
-    """One replicate's posterior and 95% interval. Default: the first that has draws."""
+    """Draw one replicate's posterior and 95% interval, with the truth.
+
+    Args:
+        study: What `recover` returns.
+        quantity: One of the study's `quantities`.
+        ax: The axes to draw on. Default: new ones.
+        replicate: Its number. Default: the first that has draws.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> truth = {"beta": 2, "gamma": 1}
+        >>> study = ei.recover(network, truth=truth, replicates=3, threads=1, progress=False)
+        >>> ax = ei.report.posterior_against_truth(study, "beta")
+    """
     axes.chosen(quantity, study.quantities, "quantity")
     if replicate is None:
         replicate = next((one.number for one in study.replicates if one.draws), 0)
@@ -86,7 +140,21 @@ def posterior_against_truth(
 
 
 def intervals_against_truth(study: Recovery, quantity: str, ax: Axes | None = None) -> Axes:
-    """Every replicate's 95% interval, in order of its median. Those that miss are red."""
+    """Draw every replicate's 95% interval, in order of its median. Those that miss are red.
+
+    Args:
+        study: What `recover` returns.
+        quantity: One of the study's `quantities`.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> truth = {"beta": 2, "gamma": 1}
+        >>> study = ei.recover(network, truth=truth, replicates=3, threads=1, progress=False)
+        >>> ax = ei.report.intervals_against_truth(study, "beta")
+    """
     axes.chosen(quantity, study.quantities, "quantity")
     ax, table = style.axes(ax), study.coverage.dropna(subset="covered")
     table = table[table["parameter"] == quantity].sort_values("median")

@@ -22,9 +22,11 @@ INK, GREY, BAND = "#222222", "#777777", "#E4E4E4"
 TEXT, SMALL = 10, 8
 PANEL = (2.7, 2.2)
 """Inches."""
+ALONE = "alone"
+"""The label of axes that a figure made for itself, and so puts a legend on."""
 
 
-class Sheet(Figure):
+class NotebookFigure(Figure):
     """A figure that shows in a notebook without pyplot, so none is left open in a script."""
 
     def _repr_png_(self) -> bytes:
@@ -34,16 +36,22 @@ class Sheet(Figure):
 
 def panels(
     count: int, columns: int = 4, size: tuple[float, float] = PANEL
-) -> tuple[Sheet, list[Axes]]:
-    """A figure with `count` axes, in rows about equally full."""
+) -> tuple[Figure, list[Axes]]:
+    """Make a figure with `count` axes, in rows about equally full."""
     rows = -(-count // columns)
     columns = -(-count // rows)
-    figure = Sheet(figsize=(size[0] * columns, size[1] * rows), dpi=110, layout="constrained")
+    figure = NotebookFigure(
+        figsize=(size[0] * columns, size[1] * rows), dpi=110, layout="constrained"
+    )
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
 def axes(ax: Axes | None) -> Axes:
-    return panels(1, size=(4.2, 3.2))[1][0] if ax is None else ax
+    """Return the caller's axes, or else new ones."""
+    if ax is None:
+        _, (ax,) = panels(1, size=(4.2, 3.2))
+        ax.set_label(ALONE)
+    return ax
 
 
 def label(ax: Axes, title: str = "", x: str = "", y: str = "", alarm: bool = False) -> Axes:
@@ -60,12 +68,13 @@ def label(ax: Axes, title: str = "", x: str = "", y: str = "", alarm: bool = Fal
 
 
 def legend(ax: Axes, **placing: Any) -> None:
+    """Add a legend whose labels stay plain text."""
     for text in ax.legend(frameon=False, fontsize=SMALL, handlelength=1.2, **placing).get_texts():
         text.set_parse_math(False)
 
 
 def shared_legend(figure: Figure, source: Axes) -> None:
-    """One legend above all the panels."""
+    """Put one legend above all the panels."""
     handles, labels = source.get_legend_handles_labels()
     placing: dict[str, Any] = {"loc": "outside upper right", "ncols": len(labels)}
     for text in figure.legend(handles, labels, frameon=False, fontsize=SMALL, **placing).texts:
@@ -73,7 +82,7 @@ def shared_legend(figure: Figure, source: Axes) -> None:
 
 
 def histogram_edges(ax: Axes, *samples: np.ndarray, marks: tuple[float, ...] = ()) -> np.ndarray:
-    """Bins for the bulk of the samples and for the marks. A long tail turns the axis to logs."""
+    """Choose bins for the samples' bulk and the marks. A long tail turns the axis to logs."""
     finite = [x[np.isfinite(x)] for x in samples if np.isfinite(x).any()] or [np.zeros(1)]
     ends = [*np.concatenate([np.quantile(x, [0.003, 0.997]) for x in finite])]
     ends += [mark for mark in marks if np.isfinite(mark)]
@@ -90,7 +99,7 @@ def histogram_edges(ax: Axes, *samples: np.ndarray, marks: tuple[float, ...] = (
 
 
 def shares(ax: Axes, x: np.ndarray, edges: np.ndarray, colour: str, name: str) -> None:
-    """A histogram of the share of x in each bin. Its height says nothing, so has no axis."""
+    """Draw a histogram of the share of x in each bin. Its height says nothing, so has no axis."""
     heights = np.histogram(x, edges)[0] / len(x)
     ax.stairs(heights, edges, fill=True, facecolor=(colour, 0.25), label=name)
     ax.stairs(heights, edges, color=colour, linewidth=1.1)

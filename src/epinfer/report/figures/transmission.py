@@ -1,10 +1,12 @@
 """Figures of what a line-list fit found: delays, R over time, superspreading and the forecast."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import date2num
 from matplotlib.ticker import PercentFormatter
 
 from epinfer.checks.predictive.result import PredictiveCheck
@@ -22,12 +24,23 @@ PAST_DAYS = 42
 
 
 def reproduction_number(fit: Fit, ax: Axes | None = None) -> Axes:
-    """R by date of onset. Stretches with too few cases to inform it are shaded."""
+    """Draw R by date of onset. Stretches with too few cases to inform it are shaded.
+
+    Args:
+        fit: The fit of a line list.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.reproduction_number(list_fit)
+    """
     if "rt" not in fit.outputs:
         raise InputError("This fit has no R(t), which needs a line list that can give it.")
-    table, new, ax = fit.outputs["rt"], ax is None, style.axes(ax)
+    table, ax = fit.outputs["rt"], style.axes(ax)
     table = table[: max(len(observed_rt(fit)), 1)]
-    days = table["date"].to_numpy().astype("datetime64[D]").astype(float)
+    days = date2num(table["date"])
     axes.band(ax, days, table)
     ax.axhline(1, color=style.INK, linewidth=0.8)
     turns = np.flatnonzero(np.diff(table["prior_driven"].to_numpy(int), prepend=0, append=0))
@@ -39,11 +52,11 @@ def reproduction_number(fit: Fit, ax: Axes | None = None) -> Axes:
     axes.value_ticks(ax)
     ax.set_xlim(days[0] - 0.5, days[-1] + 0.5)
     axes.date_ticks(ax)
-    return axes.finish(ax, "Reproduction number", "", "R, on a log scale", legend=new)
+    return axes.finish(ax, "Reproduction number", "", "R, on a log scale")
 
 
 def observed_rt(fit: Fit) -> pd.DataFrame:
-    """R up to the list's last day, on the dates that have one. Knots may run on beyond it."""
+    """Return R up to the list's last day, on the dates that have one. Knots may run beyond it."""
     table, listed = fit.outputs["rt"].dropna(subset="median"), cases.cases_of(fit)
     return table[table["date"] <= pd.Timestamp(listed.as_of or listed.latest_date)]
 
@@ -51,8 +64,22 @@ def observed_rt(fit: Fit) -> pd.DataFrame:
 def cases_and_predictions(
     check: PredictiveCheck, series: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A list's "incubation", "serial interval" or "offspring" against `posterior_predictive`."""
-    name, new, ax = axes.chosen(series, check.series, "series"), ax is None, style.axes(ax)
+    """Draw a list's delays or offspring counts against what the fit predicts.
+
+    Args:
+        check: What `posterior_predictive` returns for a line list.
+        series: "incubation", "serial interval" or "offspring". Default: the first that the list
+            has.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> check = ei.posterior_predictive(list_fit, n=100, seed=1)
+        >>> ax = ei.report.cases_and_predictions(check, "offspring")
+    """
+    name, ax = axes.chosen(series, check.series, "series"), style.axes(ax)
     table = check.bands[check.bands["series"] == name]
     x = table["at"].to_numpy(float)
     width = x[1] - x[0] if len(x) > 1 else 1
@@ -62,16 +89,28 @@ def cases_and_predictions(
     axes.value_ticks(ax, whole=True)
     ax.set_ylim(bottom=0)
     axes.plain_ticks(ax.xaxis, 7, whole=True)
-    return axes.finish(ax, name.capitalize(), table["axis"].iloc[0].capitalize(), "Cases", new)
+    return axes.finish(ax, name.capitalize(), table["axis"].iloc[0].capitalize(), "Cases")
 
 
 def gives_incubation(fit: Fit) -> bool:
+    """Test whether a fit reports an incubation period."""
     return not {"mu_inc", "sigma_inc"} & set(withheld_of(fit))
 
 
 def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
-    """The share of cases who have fallen ill by each day after their infection."""
-    new, ax, (model, listed) = ax is None, style.axes(ax), restore(fit)
+    """Draw the share of cases who have fallen ill by each day after their infection.
+
+    Args:
+        fit: The fit of a line list.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.incubation_curve(list_fit)
+    """
+    ax, (model, listed) = style.axes(ax), restore(fit)
     if not gives_incubation(fit):
         raise InputError("This fit gives no incubation period: see its warnings and failures.")
     values = values_of(fit, model, listed)
@@ -81,41 +120,64 @@ def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
     _sideways(ax, shares, bands("share", shares, {"days": days}))
     ax.set_xlim(0, min(ax.get_xlim()[1], 1.6 * np.median(days[:, -1])))
     axes.plain_ticks(ax.xaxis, 6, whole=True)
-    return axes.finish(ax, "Time to fall ill", "Days since infection", "Ill by then", new)
+    return axes.finish(ax, "Time to fall ill", "Days since infection", "Ill by then")
 
 
 def superspreading(fit: Fit, ax: Axes | None = None) -> Axes:
-    """The share of transmission that comes from the cases who infect most."""
+    """Draw the share of transmission that comes from the cases who infect most.
+
+    Args:
+        fit: The fit of a line list, with the table `spread` that `fit` and `check_fit` add.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ax = ei.report.superspreading(list_fit)
+    """
     if (table := fit.tables.get("spread")) is None:
-        raise InputError(
-            "This fit has no share behind spread. check_fit adds it, if there is an R."
-        )
-    new, ax = ax is None, style.axes(ax)
+        raise InputError("This fit holds no share behind spread. If it has an R, use check_fit.")
+    ax = style.axes(ax)
     _sideways(ax, table["transmission"], table)
     ax.axhline(0.8, color=style.INK, linewidth=0.8, linestyle="--", label="80% of transmission")
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     labels = "Cases, those who infect most first", "Transmission"
-    return axes.finish(ax, "Who drives transmission", *labels, legend=new)
+    return axes.finish(ax, "Who drives transmission", *labels)
 
 
 def further_cases(
-    forecast: Forecast, quantity: str = "onsets", ax: Axes | None = None, as_of: Any = None
+    forecast: Forecast,
+    quantity: str = "onsets",
+    ax: Axes | None = None,
+    as_of: str | date | None = None,
 ) -> Axes:
-    """Cases not yet in the list, as "onsets" by day or their "cumulative" count.
+    """Draw the forecast of cases not yet in the list.
 
-    For a replay, `as_of` picks one of its dates; the default is the last.
+    Args:
+        forecast: What `linelist.forecast` or `linelist.replay` returns.
+        quantity: "onsets" by day, or their "cumulative" count.
+        ax: The axes to draw on. Default: new ones.
+        as_of: For a replay, one of its dates. Default: the last.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> ahead = ei.linelist.forecast(list_fit, horizon=14, paths=200, seed=1)
+        >>> ax = ei.report.further_cases(ahead, "cumulative")
     """
-    table, new, ax = forecast.table, ax is None, style.axes(ax)
+    table, ax = forecast.table, style.axes(ax)
     name = axes.chosen(quantity, list(table["quantity"].unique()), "quantity")
     title = "Onsets a day" if name == "onsets" else "Further cases, in all"
     if replayed := "as_of" in table:
         dates = list(table["as_of"].dt.strftime("%Y-%m-%d").unique())[::-1]
-        when = pd.Timestamp(axes.chosen(as_of and str(as_of)[:10], dates, "date"))
+        when = pd.Timestamp(axes.chosen(str(as_of)[:10] if as_of else None, dates, "date"))
         table, title = table[table["as_of"] == when], f"As of {wording.moment(when)}"
     table = ahead(table)
     table = table[table["quantity"] == name]
-    days = table["date"].to_numpy().astype("datetime64[D]").astype(float)
+    days = date2num(table["date"])
     if name == "onsets" and forecast.fit is not None and not replayed:
         listed = cases.cases_of(forecast.fit)
         onsets = listed.onset[bounded(listed.onset)].mean(axis=1)
@@ -128,30 +190,41 @@ def further_cases(
     axes.band(ax, days, table, style.RED)
     if replayed:
         axes.dots(ax, days, table["observed"], "What happened")
-    scale = axes.tame(ax, table)
-    axes.value_ticks(ax, whole=True)
     axes.date_ticks(ax)
-    return axes.finish(ax, title, "", scale, new)
+    return axes.finish_series(ax, title, table, whole=True)
 
 
 def ahead(table: pd.DataFrame) -> pd.DataFrame:
-    """A forecast less its opening days on which, at 95%, no unseen case has yet fallen ill."""
+    """Drop a forecast's opening days on which, at 95%, no unseen case has yet fallen ill."""
     begun = table.loc[(table["upper_95"] > 0) | (table.get("observed", 0) > 0), "date"]
     return table[table["date"] >= begun.min()] if len(begun) else table
 
 
 def replayed_totals(replay: Forecast, ax: Axes | None = None) -> Axes:
-    """Each date's forecast of the total to its horizon, beside what happened."""
+    """Draw each date's forecast of the total to its horizon, beside what happened.
+
+    Args:
+        replay: What `linelist.replay` returns.
+        ax: The axes to draw on. Default: new ones.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> prompt = ei.LineListModel(report_delay="none")
+        >>> past = ei.linelist.replay(prompt, cases, ["2020-02-09"], horizon=2, draws=100, seed=1)
+        >>> ax = ei.report.replayed_totals(past)
+    """
     if "as_of" not in replay.totals:
         raise InputError("This figure is of a replay.")
-    table, new, ax = replay.totals, ax is None, style.axes(ax)
-    days = table["as_of"].to_numpy().astype("datetime64[D]").astype(float)
+    table, ax = replay.totals, style.axes(ax)
+    days = date2num(table["as_of"])
     _whiskers(ax, days, table, "Forecast", 5, style.RED)
     axes.dots(ax, days, table["observed"], "What happened")
     axes.log_counts(ax, table[["upper_95", "observed"]].max().max())
     axes.value_ticks(ax, whole=True)
     axes.date_ticks(ax)
-    return axes.finish(ax, "Totals", "Date of the forecast", "Further cases, log scale", new)
+    return axes.finish(ax, "Totals", "Date of the forecast", "Further cases, log scale")
 
 
 def _whiskers(
@@ -163,7 +236,7 @@ def _whiskers(
 
 
 def _sideways(ax: Axes, shares: Any, table: pd.DataFrame) -> None:
-    """Bands of the x at which each share is reached."""
+    """Draw bands of the x at which each share is reached."""
     for level, opacity in axes.OPACITIES.items():
         ends = table[f"lower_{level}"], table[f"upper_{level}"]
         look: dict[str, Any] = {"color": (style.BLUE, opacity), "label": f"{level}% interval"}

@@ -11,6 +11,8 @@ from epinfer.results.verdicts import IN_WORDS
 
 
 class Level(IntEnum):
+    """How grave a finding is."""
+
     NOTE = 0
     PASSED = 1
     CAUTION = 2
@@ -24,13 +26,17 @@ class Finding(NamedTuple):
     text: str
 
 
-class Card(NamedTuple):
+class KeyFact(NamedTuple):
+    """A number that a page sets large, under its answer."""
+
     label: str
     value: str
     detail: str
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
+    """A table of text."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     words: int = 1
@@ -51,10 +57,12 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class Section:
+    """A heading, with any text, panels, tables and named facts under it."""
+
     title: str
     text: str = ""
     panels: Sequence[Panel] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[PageTable] = ()
     facts: Sequence[tuple[str, str]] = ()
     own_keys: bool = False
     """Whether each panel has its own legend. Otherwise they share one."""
@@ -69,7 +77,7 @@ class Outline:
     answer: str
     findings: Sequence[Finding]
     sections: Sequence[Section]
-    cards: Sequence[Card] = ()
+    cards: Sequence[KeyFact] = ()
     verdicts: tuple[str, str, str] = (IN_WORDS["passed"], IN_WORDS["caution"], IN_WORDS["failed"])
     """The words for a worst finding that passed, calls for caution, or failed."""
 

@@ -15,13 +15,14 @@ from epinfer.checks.studies.study import Study
 from epinfer.report import wording
 from epinfer.report.figures import axes, comparisons, courses, studies, style
 from epinfer.report.pages import fit_parts
-from epinfer.report.pages.blocks import Card, Finding, Level, Outline, Panel, Section, Table
+from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 
 MOST_PANELS = 18
 MOST_CURVES = len(style.SERIES)
 
 
 def of_calibration(study: Calibration) -> Outline:
+    """Outline the page of `sbc`."""
     table, method = study.summary(), wording.method(study.method)
     levels = [level for level in ("50", "90", "95") if f"coverage_{level}" in table]
     rows = [
@@ -34,6 +35,7 @@ def of_calibration(study: Calibration) -> Outline:
         for row in table.to_dict("records")
     ]
     header = ("Quantity", "Finding", "p", *(f"In the {level}% interval" for level in levels))
+    results = PageTable(header, rows, 2)
     # Those that failed come first, so that they are among the ones drawn.
     names = list(table.sort_values("passed", kind="stable")["parameter"])
     covered = [name for name in names if name in set(study.coverage()["parameter"])]
@@ -53,12 +55,7 @@ def of_calibration(study: Calibration) -> Outline:
         findings=found,
         cards=_cards(study),
         sections=[
-            Section(
-                "Results",
-                "How often the truth fell in each interval.",
-                [],
-                [Table(header, rows, 2)],
-            ),
+            Section("Results", "How often the truth fell in each interval.", tables=[results]),
             _each(
                 "The test",
                 "A line that leaves the band fails. A hump means bias, and a wave a wrong width.",
@@ -85,13 +82,14 @@ def of_calibration(study: Calibration) -> Outline:
 
 
 def of_recovery(study: Recovery) -> Outline:
+    """Outline the page of `recover`."""
     table, several = study.summary(), len(study.replicates) > 1
     rows = [
         (
             row.parameter,
             _exact(row.truth) if pd.notna(row.truth) else "varies",
             wording.number(row.median),
-            "{1} to {2}".format(*wording.estimate(row.median, row.lower_95, row.upper_95)),
+            wording.interval(row.median, row.lower_95, row.upper_95),
             f"{_share(row.coverage)} ({_share(row.coverage_lower)} to {_share(row.coverage_upper)})"
             if several
             else {0: "no", 1: "yes"}.get(row.coverage, ""),
@@ -100,7 +98,7 @@ def of_recovery(study: Recovery) -> Outline:
     ]
     header = "Quantity", "Truth", "Median", "95% interval", "Held the truth"
     text = "Medians and interval ends are averages over the refits." * several
-    sections = [Section("Results", text, tables=[Table(header, rows)])]
+    sections = [Section("Results", text, tables=[PageTable(header, rows)])]
     names, found = list(study.quantities), list(_findings(study))
     if several and study.failed_refits < len(study.replicates):
         text = "Each refit's 95% interval, in order of its median."
@@ -128,6 +126,7 @@ def of_recovery(study: Recovery) -> Outline:
 
 
 def of_comparison(comparison: Comparison) -> Outline:
+    """Outline the page of `compare`."""
     table, (a, b) = comparison.summary(), comparison.labels
     rows = [
         (
@@ -152,12 +151,13 @@ def of_comparison(comparison: Comparison) -> Outline:
             Finding(Level.PASSED if comparison.c2st < CLOSE else Level.FAILED, score),
             *(Finding(Level.CAUTION, text) for text in comparison.warnings),
         ],
-        sections=[overlays, Section("Medians and 95% intervals", tables=[Table(header, rows)])],
+        sections=[overlays, Section("Medians and 95% intervals", tables=[PageTable(header, rows)])],
         verdicts=("The two are close", "Read with care", "The two are not close"),
     )
 
 
 def of_predictions(check: PredictiveCheck) -> Outline:
+    """Outline the page of a predictive check."""
     statistics = partial(comparisons.predictive_statistic, check)
     judged = [Finding(Level.PASSED if check.ok else Level.CAUTION, check.verdict)]
     judged *= bool(check.summary()["observed"].notna().any())
@@ -192,32 +192,28 @@ def _findings(study: Study) -> Iterator[Finding]:
     yield from (Finding(Level.NOTE, text) for text in study.warnings)
 
 
-def _cards(study: Study) -> list[Card]:
+def _cards(study: Study) -> list[KeyFact]:
     doubted = sum(bool(one.failures) for one in study.replicates)
     return [
-        Card("Data sets", f"{len(study.replicates):,}", "simulated and refitted"),
-        Card("Failed refits", f"{study.failed_refits:,}", "gave no draws"),
-        Card("Doubtful refits", f"{doubted:,}", "failed a diagnostic"),
-        Card("Rejected", wording.percent(study.share_rejected), "of simulations, and redrawn"),
+        KeyFact("Data sets", f"{len(study.replicates):,}", "simulated and refitted"),
+        KeyFact("Failed refits", f"{study.failed_refits:,}", "gave no draws"),
+        KeyFact("Doubtful refits", f"{doubted:,}", "failed a diagnostic"),
+        KeyFact("Rejected", wording.percent(study.share_rejected), "of simulations, and redrawn"),
     ]
 
 
 def _record(study: Study) -> Section:
     model: Any = study.experiment.get("model") or {}
-    priors = model.get("parts", model).get("priors") or model.get("definition", {}).get(
-        "parameters", {}
-    )
-    facts = [
-        (
-            "Parameters",
-            "\n".join(f"{name}: {wording.setting(text)}" for name, text in priors.items()),
-        ),
-        ("Method", f"{study.method}, seed {study.seed}"),
-        ("Method's settings", wording.setting(study.experiment.get("method_settings", ""))),
-        ("Settings", wording.setting(study.settings)),
-        ("Software", wording.setting(study.versions)),
-    ]
-    return Section("How this was made", facts=[fact for fact in facts if fact[1]])
+    written = model.get("definition", {}).get("parameters", {})
+    priors = model.get("parts", model).get("priors") or written
+    facts = {
+        "Parameters": wording.entries(priors),
+        "Method": f"{study.method}, seed {study.seed}",
+        "Method's settings": study.experiment.get("method_settings", ""),
+        "Settings": study.settings,
+        "Software": study.versions,
+    }
+    return fit_parts.how_made(facts)
 
 
 def _share(share: float) -> str:

@@ -9,7 +9,7 @@ from epinfer.counts.paths import Paths
 from epinfer.report import wording
 from epinfer.report.figures import courses
 from epinfer.report.pages import fit_parts, ordering
-from epinfer.report.pages.blocks import Card, Finding, Level, Outline, Panel, Section, Table
+from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 from epinfer.results import Fit
 from epinfer.series import restore
 from epinfer.series.summary import summary
@@ -19,6 +19,7 @@ FEW_PATHS = 200
 
 
 def of_fit(fit: Fit) -> Outline:
+    """Outline the page of a count model's fit."""
     problem, definition = restore(fit.model, fit.tables), fit.model["definition"]
     noise, derived = ordering.noise_terms(problem.model), list(definition.get("derived", ()))
     fitted = ordering.by_interest(definition, problem.parameters.prior.names, noise)
@@ -39,19 +40,20 @@ def of_fit(fit: Fit) -> Outline:
             *_simulations(fit),
             *(_hidden(fit) if "states" in fit.outputs else ()),
             *fit_parts.parameter_sections(fit, fitted),
-            fit_parts.record(fit, [("Data", summary(problem)), *_model_facts(fit)]),
+            fit_parts.record(fit, {"Data": summary(problem), **_model_facts(fit)}),
         ],
     )
 
 
 def of_paths(paths: Paths) -> Outline:
+    """Outline the page of hidden states or of a forecast."""
     fit, ahead = paths.fit, paths.kind == "forecast"
-    columns = list(fit.model["definition"].get("observe", ())) if fit else []
+    columns = list(_definition(paths).get("observe", ()))
     count, rows = next(iter(paths.values.values())).shape
     scenario = wording.listed(f"{k} = {x}" for k, x in paths.settings.get("scenario", {}).items())
     doubts = fit_parts.findings(paths, fit.passed if fit else ())
-    facts = [("Paths", f"{count:,}, seed {paths.seed}"), *(_model_facts(fit) if fit else ())]
-    made = Section("How this was made", facts=facts)
+    facts = {"Paths": f"{count:,}, seed {paths.seed}", **(_model_facts(fit) if fit else {})}
+    made = fit_parts.how_made(facts)
     if not ahead:
         answer = f"{count:,} paths that the outbreak may have taken, given all of the data."
         title = _title(fit) if fit else wording.span(paths.times, paths.time_name)
@@ -182,14 +184,11 @@ def _wide(draws: Sequence[partial]) -> list[Panel]:
 
 def _outlook(paths: Paths, names: Sequence[str]) -> str:
     last = {name: courses.bands_of(paths)[name].iloc[-1] for name in names[:2]}
-    parts = [
-        f"{name} to be {wording.in_words(row['median'], row['lower_95'], row['upper_95'])}"
-        for name, row in last.items()
-    ]
+    parts = [f"{name} to be {wording.in_words(*x[fit_parts.ESTIMATE])}" for name, x in last.items()]
     return f"{' and '.join(parts)} for {wording.moment(paths.times[-1], paths.time_name)}."
 
 
-def _forecast_cards(paths: Paths, names: Sequence[str]) -> Iterator[Card]:
+def _forecast_cards(paths: Paths, names: Sequence[str]) -> Iterator[KeyFact]:
     for name in names:
         table = courses.bands_of(paths)[name][fit_parts.ESTIMATE]
         for row in sorted({0, len(table) - 1}):
@@ -197,28 +196,21 @@ def _forecast_cards(paths: Paths, names: Sequence[str]) -> Iterator[Card]:
             yield fit_parts.card(f"{name}, {when}", *table.iloc[row])
 
 
-def _forecast_table(paths: Paths, name: str, folded: bool) -> Table:
+def _forecast_table(paths: Paths, name: str, folded: bool) -> PageTable:
     table, rows = courses.bands_of(paths)[name], []
     for time, row in zip(paths.times[:MOST_ROWS], table.itertuples(), strict=False):
         middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
-        inner = "{1} to {2}".format(*wording.estimate(row.median, row.lower_50, row.upper_50))
+        inner = wording.interval(row.median, row.lower_50, row.upper_50)
         rows.append((wording.moment(time), middle, inner, f"{low} to {high}"))
     label = f"Table of {name}" + f", first {MOST_ROWS} rows" * (len(table) > MOST_ROWS)
     header = paths.time_name, "Median", "50% interval", "95% interval"
-    return Table(header, rows, folded=label * folded)
+    return PageTable(header, rows, folded=label * folded)
 
 
-def _model_facts(fit: Fit) -> list[tuple[str, str]]:
+def _model_facts(fit: Fit) -> dict[str, object]:
     definition = fit.model["definition"]
     fixed = {k: x for k, x in definition["parameters"].items() if k not in fit.posterior}
-    parts = {"Fixed values": fixed} | {
-        key.capitalize(): definition.get(key, {})
-        for key in ("initial", "define", "flows", "update", "totals", "observe")
-    }
-    facts = [
-        (label, "\n".join(f"{name}: {wording.setting(text)}" for name, text in part.items()))
-        for label, part in parts.items()
-    ]
-    rest = {key: x for key, x in definition.items() if key in ("dt", "time_unit", "t0")}
-    rest |= {key: definition.get(key) for key in ("covariates", "require")}
-    return [fact for fact in (*facts, ("Other", wording.setting(rest))) if fact[1]]
+    keys = "initial", "define", "flows", "update", "totals", "observe"
+    parts = {key.capitalize(): wording.entries(definition.get(key, {})) for key in keys}
+    rest = {key: definition.get(key) for key in ("dt", "time_unit", "t0", "covariates", "require")}
+    return {"Fixed values": wording.entries(fixed), **parts, "Other": rest}

@@ -9,7 +9,7 @@ import numpy as np
 from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.report import wording
 from epinfer.report.figures import posteriors
-from epinfer.report.pages.blocks import Card, Finding, Level, Outline, Panel, Section, Table
+from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 from epinfer.results import Fit
 from epinfer.results.verdicts import Judged, findings_of
 
@@ -20,7 +20,7 @@ Estimates = dict[str, tuple[float, float, float]]
 
 
 def of_any_fit(fit: Fit) -> Outline:
-    """For a black box, or a fit that holds no model."""
+    """Outline the page of a black box's fit, or of one that holds no model."""
     priors, names = fit.model.get("priors", {}), posteriors.scalars(fit)
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
@@ -42,55 +42,56 @@ def answer(fit: Fit, names: Sequence[str], first: Estimates | None = None) -> st
 
 
 def bounds(fit: Fit) -> Estimates:
+    """Return each quantity's median and 95% interval."""
     rows = fit.summary().itertuples()
     return {row.parameter: (row.median, row.lower_95, row.upper_95) for row in rows}
 
 
-def card(label: str, middle: float, low: float, high: float, unit: str = "") -> Card:
+def card(label: str, middle: float, low: float, high: float, unit: str = "") -> KeyFact:
     shown = wording.estimate(middle, low, high)
-    return Card(label, shown[0] + unit, f"{shown[1]} to {shown[2]} (95%)")
+    return KeyFact(label, shown[0] + unit, f"{shown[1]} to {shown[2]} (95%)")
 
 
-def cards(fit: Fit, names: Sequence[str], first: Estimates | None = None) -> list[Card]:
+def cards(fit: Fit, names: Sequence[str], first: Estimates | None = None) -> list[KeyFact]:
     found = {**(first or {}), **bounds(fit)}
     return [card(name, *found[name]) for name in [*(first or ()), *names][:MOST_CARDS]]
 
 
 def findings(result: Judged, passed: Sequence[str] = ()) -> list[Finding]:
-    """A result's own verdict. A page adds nothing to it."""
+    """Return a result's own verdict. A page adds nothing to it."""
     levels = {"Failed": Level.FAILED, "Caution": Level.CAUTION, "Note": Level.NOTE}
     found = [Finding(levels[label], text) for label, text in findings_of(result)]
     return [*found, *(Finding(Level.PASSED, text) for text in passed)]
 
 
-def statistics_table(check: PredictiveCheck, folded: str = "Statistics checked") -> Table:
+def statistics_table(check: PredictiveCheck, folded: str = "Statistics checked") -> PageTable:
     rows = [
         (
             row.statistic + " (surprising)" * row.surprising,
             wording.estimate(row.observed, row.observed, row.observed)[0],
-            "{1} to {2}".format(*wording.estimate(row.median, row.lower_95, row.upper_95)),
+            wording.interval(row.median, row.lower_95, row.upper_95),
             wording.number(row.p_value, 2),
         )
         for row in check.summary().itertuples()
     ]
-    return Table(("Statistic", "Data", "95% of simulations", "p"), rows, folded=folded)
+    return PageTable(("Statistic", "Data", "95% of simulations", "p"), rows, folded=folded)
 
 
 def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> Section:
-    """Convergence figures are left out where the draws are no chain, as they would flatter."""
+    """Tabulate the estimates, with convergence figures only where the draws are a chain's."""
     header, rows = ["Quantity", heading, "Median", "95% interval", "Effective draws", "R-hat"], []
     for row in fit.summary().itertuples():
         middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
         mixing = wording.number(np.round(row.ess_bulk), 1), f"{row.r_hat:.3f}".replace("nan", "n/a")
         meaning = wording.setting(meanings.get(row.parameter, ""))
         rows.append([row.parameter, meaning, middle, f"{low} to {high}", *mixing * fit.has_chains])
-    return Section("Estimates", tables=[Table(header[: len(rows[0])], rows, words=2)])
+    return Section("Estimates", tables=[PageTable(header[: len(rows[0])], rows, words=2)])
 
 
 def parameter_sections(
     fit: Fit, fitted: Sequence[str], shown: Sequence[str] = (), pairs: int = MOST_PAIRS
 ) -> Iterator[Section]:
-    """Priors, pairs and traces. With many parameters, those that most need a look."""
+    """Draw priors, pairs and traces: with many parameters, those that most need a look."""
     names = list(shown) or posteriors.scalars(fit)
     yield Section(
         "Prior and posterior",
@@ -118,19 +119,28 @@ def parameter_sections(
         yield Section("Traces", text, panels)
 
 
-def record(fit: Fit, model: Sequence[tuple[str, str]] = ()) -> Section:
-    """What is needed to repeat a fit."""
+def record(fit: Fit, model: Mapping[str, object] | None = None) -> Section:
+    """List what is needed to repeat a fit."""
     settings = {
         k: wording.span(np.array(x, "M")) if k == "knots" else x for k, x in fit.settings.items()
     }
-    facts = [*model, ("Method", f"{fit.method}, seed {fit.seed}")]
-    facts += [("Settings", wording.setting(settings))]
-    facts += [("Diagnostics", wording.setting(fit.diagnostics))]
-    if fit.log_evidence is not None:
-        facts += [("Log evidence", f"{fit.log_evidence:.2f}".replace("-", wording.MINUS))]
-    facts += [("Software", wording.setting(fit.versions))]
-    return Section("How this was made", facts=[fact for fact in facts if fact[1]])
+    evidence = "" if fit.log_evidence is None else f"{fit.log_evidence:.2f}"
+    facts = {
+        "Method": f"{fit.method}, seed {fit.seed}",
+        "Settings": settings,
+        "Diagnostics": fit.diagnostics,
+        "Log evidence": evidence.replace("-", wording.MINUS),
+        "Software": fit.versions,
+    }
+    return how_made({**(model or {}), **facts})
+
+
+def how_made(facts: Mapping[str, object]) -> Section:
+    """Return a page's closing section, without the facts that are empty."""
+    texts = [(name, wording.setting(value)) for name, value in facts.items()]
+    return Section("How this was made", facts=[(name, text) for name, text in texts if text])
 
 
 def some(most: int, count: int) -> str:
+    """Return a sentence saying that only `most` are shown, if there are more."""
     return f" The first {most} of {count:,} are shown." * (count > most)

@@ -10,7 +10,7 @@ from epinfer.linelist.replaying import held
 from epinfer.report import wording
 from epinfer.report.figures import transmission
 from epinfer.report.pages import fit_parts
-from epinfer.report.pages.blocks import Card, Outline, Panel, Section, Table
+from epinfer.report.pages.blocks import KeyFact, Outline, PageTable, Panel, Section
 from epinfer.tables import parse_date
 
 MOST_DATES, MOST_FAILURES = 12, 6
@@ -22,22 +22,22 @@ _SCENARIOS = {
 
 
 def of_forecast(forecast: Forecast) -> Outline:
-    as_of, horizon = (
-        forecast.settings["as_of"],
-        wording.counted(forecast.settings["horizon"], "day"),
-    )
+    """Outline the page of a line list's forecast."""
+    as_of = forecast.settings["as_of"]
+    horizon = wording.counted(forecast.settings["horizon"], "day")
     ended = wording.chance(forecast.no_further_case)
     return Outline(
         kind="Forecast from a line list",
         title=f"The {horizon} after {wording.moment(as_of)}",
         answer=_outlook(forecast),
-        cards=[total_card(forecast), Card("No further case, ever", ended, "probability")],
+        cards=[total_card(forecast), KeyFact("No further case, ever", ended, "probability")],
         findings=fit_parts.findings(forecast, forecast.fit.passed if forecast.fit else ()),
         sections=[section(forecast, brief=False), _record(forecast)],
     )
 
 
 def of_replay(replay: Forecast) -> Outline:
+    """Outline the page of a replay."""
     totals, horizon = replay.totals, wording.counted(replay.settings["horizon"], "day")
     right, judged = held(totals)
     answer = f"{right} of {judged} forecasts held the true total in their 95% interval."
@@ -51,7 +51,7 @@ def of_replay(replay: Forecast) -> Outline:
         )
         for row in totals.itertuples()
     ]
-    table = Table(("As of", "Cases", "Latest R", "Forecast (95%)", "What happened"), rows)
+    table = PageTable(("As of", "Cases", "Latest R", "Forecast (95%)", "What happened"), rows)
     dates = list(totals.dropna(subset="median")["as_of"])
     each = [
         Panel(partial(transmission.further_cases, replay, "cumulative", as_of=when))
@@ -79,6 +79,7 @@ def _given(middle: float, low: float, high: float, otherwise: str) -> str:
 
 
 def section(forecast: Forecast, brief: bool = True) -> Section:
+    """Draw and tabulate a forecast. It is `brief` as part of a fit's page."""
     text = f"Cases not yet in the list, from {forecast.settings['paths']:,} simulated futures."
     if brief:
         text = f"{_outlook(forecast)} For other scenarios, use epinfer linelist forecast."
@@ -96,20 +97,20 @@ def section(forecast: Forecast, brief: bool = True) -> Section:
         )
         for day, so_far in zip(daily.itertuples(), total.itertuples(), strict=True)
     ]
-    table = Table(("Date", "Onsets (95%)", "In all (95%)"), rows, folded="Day by day")
+    table = PageTable(("Date", "Onsets (95%)", "In all (95%)"), rows, folded="Day by day")
     return Section("Forecast", text, [Panel(draw, 2, 250) for draw in draws], [table])
 
 
-def total_card(forecast: Forecast, proviso: str = "") -> Card:
+def total_card(forecast: Forecast, proviso: str = "") -> KeyFact:
     total = forecast.totals.iloc[-1]
     label = f"More cases by {wording.moment(total['date'])}{proviso}"
-    return fit_parts.card(label, *total[["median", "lower_95", "upper_95"]])
+    return fit_parts.card(label, *total[fit_parts.ESTIMATE])
 
 
 def _outlook(forecast: Forecast) -> str:
     total = forecast.totals.iloc[-1]
     noun = " more case" + "s" * int(total["median"] != 1)
-    count = wording.in_words(total["median"], total["lower_95"], total["upper_95"], unit=noun)
+    count = wording.in_words(*total[fit_parts.ESTIMATE], unit=noun)
     return (
         f"{_scenario(forecast)}, expect {count} by {wording.moment(total['date'])}. The chance of "
         f"no further case is {wording.chance(forecast.no_further_case)}."
@@ -125,10 +126,9 @@ def _scenario(forecast: Forecast) -> str:
 
 
 def _record(forecast: Forecast) -> Section:
-    """Control dates by case are left out, as they may name cases that the fit does not hold."""
+    """List the settings, without control dates, which may name cases that the fit does not hold."""
     settings = {
         k: x for k, x in forecast.settings.items() if k not in ("control", "as_of", "model")
     }
-    facts = [("Settings", f"{wording.setting(settings)}; seed {forecast.seed}")]
-    facts += [("Model", wording.setting(forecast.settings.get("model", "")))]
-    return Section("How this was made", facts=[fact for fact in facts if fact[1]])
+    text = f"{wording.setting(settings)}; seed {forecast.seed}"
+    return fit_parts.how_made({"Settings": text, "Model": forecast.settings.get("model", "")})

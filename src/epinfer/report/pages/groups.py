@@ -1,43 +1,18 @@
-"""The figure and the page of one model fitted to several groups."""
+"""The page of one model fitted to several groups."""
 
 from functools import partial
 
-import numpy as np
-from matplotlib.axes import Axes
-
-from epinfer.errors import InputError
 from epinfer.groups import GroupFits
 from epinfer.report import wording
-from epinfer.report.figures import axes, style
+from epinfer.report.figures.comparisons import MOST_NAMED, group_intervals
 from epinfer.report.pages import fit_parts
-from epinfer.report.pages.blocks import Finding, Level, Outline, Panel, Section, Table
+from epinfer.report.pages.blocks import Finding, Level, Outline, PageTable, Panel, Section
 
-MOST_NAMED, MOST_PANELS, MOST_FINDINGS = 40, 6, 12
-
-
-def group_intervals(fits: GroupFits, parameter: str | None = None, ax: Axes | None = None) -> Axes:
-    """Each group's median and 95% interval, in order of the median."""
-    if not fits:
-        raise InputError("No group has a fit.")
-    table, new, ax = fits.summary(), ax is None, style.axes(ax)
-    name = axes.chosen(parameter, list(table["parameter"].unique()), "parameter")
-    table = table[table["parameter"] == name].sort_values("median")
-    rows, thin = np.arange(len(table)), len(table) > MOST_NAMED
-    for chosen, colour, marker, label in (
-        (table["ok"], style.BLUE, "o", "Passed its checks"),
-        (~table["ok"], style.RED, "X", "Failed a check"),
-    ):
-        if len(part := table[chosen]):
-            ends = part["lower_95"], part["upper_95"]
-            ax.hlines(rows[chosen], *ends, color=colour, linewidth=0.6 if thin else 1.4)
-            size = 2 if thin else 5
-            ax.plot(part["median"], rows[chosen], marker, color=colour, ms=size, label=label)
-    axes.name_rows(ax, list(table["group"]), rows, MOST_NAMED)
-    axes.tidy(ax.xaxis)
-    return axes.finish(ax, name, legend=new)
+MOST_PANELS, MOST_FINDINGS = 6, 12
 
 
 def of_groups(fits: GroupFits) -> Outline:
+    """Outline the page that sets the groups side by side."""
     count, passed = len(fits) + len(fits.errors), sum(fit.ok for fit in fits.values())
     names = list(fits.summary()["parameter"].unique())
     found = {group: fit_parts.bounds(fit) for group, fit in fits.items()}
@@ -60,7 +35,7 @@ def of_groups(fits: GroupFits) -> Outline:
                 "Medians and 95% intervals",
                 fit_parts.some(MOST_PANELS, len(names)),
                 panels,
-                [Table(["Group", *names[:4]], rows)] * bool(rows),
+                [PageTable(["Group", *names[:4]], rows)] * bool(rows),
             )
         ],
     )

@@ -16,7 +16,7 @@ from epinfer.linelist.results.young import too_young
 from epinfer.report import wording
 from epinfer.report.figures import cases, posteriors, transmission
 from epinfer.report.pages import fit_parts, forecast_pages
-from epinfer.report.pages.blocks import Card, Finding, Level, Outline, Panel, Section, Table
+from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 from epinfer.results import Fit
 
 MOST_ROWS = 200
@@ -50,6 +50,7 @@ IN_DAYS = {
 
 
 def of_fit(fit: Fit) -> Outline:
+    """Outline the page of a line list's fit."""
     listed, whole = cases.cases_of(fit), holds_model(fit)
     page = partial(Outline, kind="Fit of a line list", title=title(listed), findings=_findings(fit))
     record = fit_parts.record(fit, _model_facts(fit, listed))
@@ -92,7 +93,7 @@ def title(listed: Cases) -> str:
 
 
 def holds_model(fit: Fit) -> bool:
-    """A saved fit names the user's own delay families or R processes, but does not hold them."""
+    """Test whether a fit can rebuild its model, as it cannot the user's own parts."""
     try:
         restore(fit)
     except InputError:
@@ -107,14 +108,17 @@ def _findings(fit: Fit) -> list[Finding]:
     return [*fit_parts.findings(as_reported(fit), fit.passed), *notes]
 
 
-def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
-    """R on the first and last dates that the data inform."""
+def _on_r(fit: Fit) -> Iterator[tuple[str, KeyFact]]:
+    """Tell R on the first and last dates that the data inform."""
     if "rt" not in fit.outputs:
         return
     table = transmission.observed_rt(fit).set_index("date")
     table = table.loc[~table["prior_driven"], fit_parts.ESTIMATE]
     if table.empty:
-        yield "The list is too short to estimate R.", Card("R", "Unknown", "it rests on the prior")
+        yield (
+            "The list is too short to estimate R.",
+            KeyFact("R", "Unknown", "it rests on the prior"),
+        )
         return
     (first, start), (last, end) = ((wording.moment(table.index[i]), table.iloc[i]) for i in (0, -1))
     if fit.model["parts"]["rt"] == "constant" or first == last:
@@ -127,8 +131,8 @@ def _on_r(fit: Fit) -> Iterator[tuple[str, Card]]:
     yield text, fit_parts.card(f"R on {last}", *end)
 
 
-def _on_delays(fit: Fit) -> Iterator[tuple[str, Card]]:
-    """Without exposure windows, only the serial interval comes from the data."""
+def _on_delays(fit: Fit) -> Iterator[tuple[str, KeyFact]]:
+    """Tell the delays. Without exposure windows, only the serial interval comes from the data."""
     found, exposed = fit_parts.bounds(fit), cases.cases_of(fit).exposed.any()
     lead = "incubation_mean" if exposed else "serial_mean"
     for name, label in IN_DAYS.items():
@@ -139,7 +143,7 @@ def _on_delays(fit: Fit) -> Iterator[tuple[str, Card]]:
         yield "", _share_card("Transmission before onset", *found["presymptomatic_share"])
 
 
-def _on_spread(fit: Fit) -> Iterator[tuple[str, Card]]:
+def _on_spread(fit: Fit) -> Iterator[tuple[str, KeyFact]]:
     if "spread" in fit.tables:
         shares = fit.tables["spread"].set_index("transmission").loc[0.8, fit_parts.ESTIMATE]
         card = _share_card("Cases behind 80% of spread", *shares)
@@ -147,9 +151,9 @@ def _on_spread(fit: Fit) -> Iterator[tuple[str, Card]]:
         yield f"About {card.value} of cases ({low} to {high}) cause 80% of spread.", card
 
 
-def _share_card(label: str, *shares: float) -> Card:
+def _share_card(label: str, *shares: float) -> KeyFact:
     middle, low, high = map(wording.chance, shares)
-    return Card(label, middle, f"{low} to {high} (95%)" if low != high else f"{low} (95%)")
+    return KeyFact(label, middle, f"{low} to {high} (95%)" if low != high else f"{low} (95%)")
 
 
 def _r_section(fit: Fit) -> Iterator[Section]:
@@ -174,7 +178,7 @@ def _list_sections(fit: Fit, listed: Cases) -> Iterator[Section]:
         yield Section("Case by case", text, panels, list(_sources(fit, listed)), own_keys=True)
 
 
-def _sources(fit: Fit, listed: Cases) -> Iterator[Table]:
+def _sources(fit: Fit, listed: Cases) -> Iterator[PageTable]:
     if "sources" in fit.outputs:
         table, shown = fit.outputs["sources"], dict(zip(listed.ids, shown_ids(listed), strict=True))
         rows = [
@@ -182,7 +186,7 @@ def _sources(fit: Fit, listed: Cases) -> Iterator[Table]:
             for x in table.itertuples()
         ]
         label = "Candidate sources" + f", first {MOST_ROWS}" * (len(rows) > MOST_ROWS)
-        yield Table(("Case", "Source", "Probability"), rows[:MOST_ROWS], 2, label)
+        yield PageTable(("Case", "Source", "Probability"), rows[:MOST_ROWS], 2, label)
 
 
 def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Iterator[Section]:
@@ -204,16 +208,9 @@ def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Ite
         yield Section("Superspreading", text, panels, own_keys=True)
 
 
-def _model_facts(fit: Fit, listed: Cases) -> list[tuple[str, str]]:
+def _model_facts(fit: Fit, listed: Cases) -> dict[str, object]:
     parts = dict(fit.model["parts"])
     used = restore(fit)[0].parameters(listed) if holds_model(fit) else fit.posterior
-    priors = (
-        f"{name}: {wording.setting(prior)}"
-        for name, prior in parts.pop("priors").items()
-        if name in used
-    )
-    return [
-        ("List", listed.overview().removeprefix(f"{listed.name}, ")),
-        ("Model", wording.setting(parts)),
-        ("Priors", "\n".join(priors)),
-    ]
+    priors = {name: prior for name, prior in parts.pop("priors").items() if name in used}
+    overview = listed.overview().removeprefix(f"{listed.name}, ")
+    return {"List": overview, "Model": parts, "Priors": wording.entries(priors)}

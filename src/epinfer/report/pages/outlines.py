@@ -8,6 +8,7 @@ from epinfer.checks.comparison.comparing import Comparison
 from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.checks.studies.calibration import Calibration
 from epinfer.checks.studies.recovery import Recovery
+from epinfer.checks.studies.study import Study
 from epinfer.counts.paths import Paths
 from epinfer.errors import InputError
 from epinfer.groups import GroupFits
@@ -22,8 +23,12 @@ from epinfer.report.pages import (
 from epinfer.report.pages.blocks import Outline
 from epinfer.results import Fit
 
+Result = Fit | GroupFits | Paths | Forecast | Study | Comparison | PredictiveCheck
+"""Whatever has a page."""
 
-def outline_of(result: Any) -> Outline:
+
+def outline_of(result: Result) -> Outline:
+    """Outline the page that suits a result."""
     outlines: dict[type, Callable[[Any], Outline]] = {
         Fit: _of_fit,
         GroupFits: groups.of_groups,

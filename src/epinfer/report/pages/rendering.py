@@ -6,14 +6,13 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
 
 from epinfer.report.pages import svg
 from epinfer.report.pages.blocks import Finding, Level, Outline, Section
-from epinfer.report.pages.outlines import outline_of
+from epinfer.report.pages.outlines import Result, outline_of
 from epinfer.tables import whole_file
 
 _log = logging.getLogger("epinfer")
@@ -21,13 +20,26 @@ _log = logging.getLogger("epinfer")
 
 @dataclass(frozen=True, repr=False)
 class Page:
-    """Made by `page`. A notebook shows it in place."""
+    """A report, made by `page`. A notebook shows it in place.
+
+    Attributes:
+        html: The whole page, which needs no other file.
+        title: What the page is of.
+    """
 
     html: str
     title: str
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write the page to a file, whole or not at all."""
+        """Write the page to a file, whole or not at all.
+
+        Args:
+            path: The file.
+            overwrite: Whether to replace a file that exists.
+
+        Example:
+            >>> ei.report.page(fit).save("outbreak.html")
+        """
         with whole_file(path, overwrite) as stream:
             stream.write(self.html.encode())
 
@@ -40,8 +52,22 @@ class Page:
         return f'<iframe sandbox style="{look}" srcdoc="{html.escape(self.html)}"></iframe>'
 
 
-def page(result: Any) -> Page:
-    """The report of a fit, forecast, study, comparison or predictive check."""
+def page(result: Result) -> Page:
+    """Draw a result's report, as one self-contained HTML page.
+
+    It shows what the result holds, and runs no filter or simulation.
+
+    Args:
+        result: A fit, fits by group, states, a forecast, a study, a comparison or a predictive
+            check.
+
+    Returns:
+        The page, to `save` or to show in a notebook.
+
+    Example:
+        >>> ei.report.page(fit).title
+        'Fit by particle MCMC: reports, week 1 to 20'
+    """
     outline, faults = outline_of(result), list[Finding]()
     with svg.drawing():
         sections = [_drawn(section, faults) for section in outline.sections]
@@ -50,7 +76,7 @@ def page(result: Any) -> Page:
 
 
 def _drawn(section: Section, faults: list[Finding]) -> tuple[Section, list, list]:
-    """A section with its pictures and their joint legend. A faulty figure spares the others."""
+    """Draw a section's pictures and their joint legend. A faulty figure spares the others."""
     pictures = []
     for panel in section.panels:
         try:
@@ -69,7 +95,7 @@ def _fill(outline: Outline, findings: list[Finding], sections: list) -> str:
 
 
 def _with_options(text: str) -> Markup:
-    """Escaped text, in which a command's options cannot break across lines."""
+    """Escape text, and keep a command's options from breaking across lines."""
     return Markup(re.sub(r"(?<= )--[a-z-]{2,20}", r"<code>\g<0></code>", str(escape(text))))
 
 

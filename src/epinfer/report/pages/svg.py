@@ -1,12 +1,12 @@
 """Panels as inline SVG, drawn at the size at which they are shown so that text stays legible."""
 
 import io
-import re
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import matplotlib.style
 from markupsafe import Markup
@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex
+from matplotlib.dates import AutoDateLocator
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -24,11 +25,13 @@ WIDTHS = {1: 960, 2: 468, 3: 304}
 PIXELS_PER_INCH = 104
 """A little over CSS's 96, which makes 8-point labels 11.6 pixels high."""
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "epinfer", "text.hinting": "none"}
+_CONTROLS = dict.fromkeys(range(32), " ")
+"""Characters that a name may hold, and XML may not."""
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 _lock = threading.Lock()
 
 
-class Key(NamedTuple):
+class LegendKey(NamedTuple):
     """One entry of a legend."""
 
     label: str
@@ -37,22 +40,25 @@ class Key(NamedTuple):
 
 
 class Picture(NamedTuple):
+    """A drawn panel."""
+
     title: str
     across: int
-    keys: tuple[Key, ...]
+    keys: tuple[LegendKey, ...]
     wide: Markup | None
     narrow: Markup
 
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    """Matplotlib's settings are global, and the user's own must neither leak in nor change."""
+    """Change Matplotlib's global settings for a page. The user's neither leak in nor change."""
     with _lock, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser supplies the font.
         yield
 
 
 def render(panel: Panel) -> Picture:
+    """Draw a panel for a laptop and for a phone, with its title and legend set apart."""
     figure = Figure(dpi=72)
     FigureCanvasSVG(figure)
     panel.draw(ax := figure.add_subplot())
@@ -67,14 +73,18 @@ def render(panel: Panel) -> Picture:
 
 def _at_size(figure: Figure, ax: Axes, width: int, height: int) -> Markup:
     figure.set_size_inches(width / PIXELS_PER_INCH, height / PIXELS_PER_INCH)
+    if isinstance(locator := ax.xaxis.get_major_locator(), AutoDateLocator):
+        locator.maxticks = dict.fromkeys(locator.maxticks, width // 60)
     _fill(figure, ax)
     figure.savefig(
         stream := io.StringIO(), format="svg", transparent=True, dpi=220, metadata=_NO_METADATA
     )
-    text = stream.getvalue()
-    body = text[text.index("</defs>") + len("</defs>") :]
-    size = "{:.2f} {:.2f}".format(*figure.bbox.size)
-    return Markup(f'<svg viewBox="0 0 {size}">{re.sub(r"<[^>]+>", _lean_tag, body)}')
+    root = ElementTree.fromstring(stream.getvalue().translate(_CONTROLS))
+    root.remove(root[0])  # Its style sheet, which would apply to the whole page.
+    root.attrib = {"viewBox": root.attrib["viewBox"]}
+    for element in root.iter():
+        _inline(element)
+    return Markup(ElementTree.tostring(root, "unicode"))
 
 
 def _fill(figure: Figure, ax: Axes) -> None:
@@ -93,18 +103,23 @@ def _fill(figure: Figure, ax: Axes) -> None:
     ax.set_position((left / width, bottom / height, *inner))
 
 
-def _lean_tag(match: re.Match) -> str:
-    """Group ids would repeat across a page, and long decimals are most of a file."""
-    tag = re.sub(r'^<g id="[^"]*"', "<g", match[0])
-    tag = re.sub(r"font-family: [^;\"]*;? ?", "", tag)
-    return re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", tag))
+def _inline(element: ElementTree.Element) -> None:
+    """Drop the namespaces, which HTML lacks, and what would repeat or only lengthen a page."""
+    element.tag = element.tag.rpartition("}")[2]
+    own = element.attrib = {key.rpartition("}")[2]: x for key, x in element.items()}
+    if element.tag == "g":
+        own.pop("id", None)
+    if element.tag == "text":
+        own["style"] = ";".join(x for x in own["style"].split(";") if "font-family" not in x)
+    for key in own.keys() & {"d", "x", "y"}:
+        own[key] = " ".join(x if x.isalpha() else f"{float(x):.2f}" for x in own[key].split())
 
 
-def _key(artist: Any, label: str) -> Key:
+def _key(artist: Any, label: str) -> LegendKey:
     if isinstance(artist, Line2D):
         shape = {"None": "dot", "-": "line"}.get(str(artist.get_linestyle()), "dashes")
-        return Key(label, shape, to_hex(artist.get_color(), keep_alpha=True))
+        return LegendKey(label, shape, to_hex(artist.get_color(), keep_alpha=True))
     lines = isinstance(artist, LineCollection)
     colour = artist.get_edgecolor() if lines else artist.get_facecolor()
     colour = colour if len(colour) else (0, 0, 0, 0)
-    return Key(label, "line" if lines else "area", to_hex(colour, keep_alpha=True))
+    return LegendKey(label, "line" if lines else "area", to_hex(colour, keep_alpha=True))
