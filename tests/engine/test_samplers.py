@@ -14,7 +14,7 @@ from families import (
 from scipy import stats
 
 import epinfer as ei
-from epinfer.engine.filter.bootstrap import Filters
+from epinfer.engine.filter.bootstrap import Filters, new_keys
 from epinfer.engine.random.quantiles import LEAST_EXPANDED
 from epinfer.engine.random.quantiles_float32 import MOST_SUMMED
 from epinfer.engine.simd.lanes import LANES
@@ -46,7 +46,7 @@ def test_each_family_draws_from_scipys_and_has_its_density(ours, theirs):
     problem, theta = problem_for(ours.family, ours.arguments), [[*ours.arguments.values()]]
     x = np.append(theirs.ppf([1e-6, 0.2, 0.7, 1 - 1e-6]), -1)
     rng = np.random.default_rng(0)
-    compiled = [Filters(problem.with_values(y)).log_likelihoods(theta, 8, rng)[0] for y in x]
+    compiled = [Filters(problem.with_values(y)).run(theta, 8, new_keys(rng, 1))[0] for y in x]
     np.testing.assert_allclose(compiled, scipy_log_density(theirs, x), 1e-9, 1e-9)
 
 

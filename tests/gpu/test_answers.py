@@ -142,7 +142,7 @@ def test_a_result_does_not_depend_on_its_batch(gpu, monkeypatch):
 def test_an_empty_batch_has_no_results(gpu):
     problem, rng = prepare(SIR, REPORTS_FILE), np.random.default_rng(0)
     none = np.zeros((0, len(problem.parameters.names)))
-    assert filters_on("gpu", problem, 1).log_likelihoods(none, 10, rng).shape == (0,)
+    assert filters_on("gpu", problem, 1).run(none, 10, np.zeros(0, np.uint64)).shape == (0,)
     assert simulations_on("gpu", problem, 1).cells(none, rng).shape == (0, 20, 1)
 
 

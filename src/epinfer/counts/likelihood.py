@@ -3,7 +3,8 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,14 @@ from epinfer.engine.filter.collapse import explain_collapse
 from epinfer.engine.filter.loops import ESS, LOG_LIKELIHOOD, MOMENTS, SHARE_LOST
 from epinfer.errors import InputError
 from epinfer.model import Model
+from epinfer.model.model import ParameterValues
 from epinfer.series import Counts, Problem, prepare
 from epinfer.series.problem import free_name
 from epinfer.series.reading.counts import TableSource
 from epinfer.system.runtime import choose_seed, placed, whole_number
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 MOST_REPLICATES = 100_000
 FEW_SURVIVORS = 5
@@ -27,7 +32,13 @@ FEW_SURVIVORS = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FilterResult:
-    """Replicate particle filters, combined."""
+    """The result of `pfilter`: replicate particle filters, combined.
+
+    Example:
+        >>> result = ei.pfilter(model, data, {"beta": 2, "gamma": 1}, seed=1)
+        >>> list(result.table.columns[1:7])
+        ['log_likelihood', 'ess', 'lost', 'S', 'I', 'R']
+    """
 
     log_likelihood: float
     """The log of the mean likelihood over replicates."""
@@ -36,10 +47,13 @@ class FilterResult:
     replicates: tuple[float, ...]
     """Each replicate's log-likelihood."""
     particles: int
+    """In each replicate."""
     seed: int
+    """The seed that repeats this result."""
     seconds: float
     """Time spent filtering, without compiling."""
     warnings: tuple[str, ...]
+    """Doubts about the data or the estimate, and where any likelihood of zero arose."""
     _by_time: pd.DataFrame
     _states: pd.DataFrame
 
@@ -61,6 +75,7 @@ class FilterResult:
 
     @property
     def headline(self) -> str:
+        """The estimate, its standard error and the effort, in one line."""
         error = "" if np.isnan(self.se) else f" (se {self.se:.3f})"
         effort = f"{len(self.replicates):,} x {self.particles:,} particles"
         return f"log-likelihood {self.log_likelihood:.3f}{error}, from {effort}"
@@ -72,7 +87,7 @@ class FilterResult:
 def pfilter(
     model: Model,
     data: Counts | TableSource,
-    parameters: Mapping[str, Any] | None = None,
+    parameters: ParameterValues | None = None,
     *,
     particles: int = 2000,
     replicates: int = 1,
@@ -81,16 +96,29 @@ def pfilter(
     seed: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
-    executor: Any = None,
+    executor: "Executor | Client | None" = None,
 ) -> FilterResult:
     """Estimate the log-likelihood with a bootstrap particle filter.
 
     Args:
+        model: The model.
+        data: Counts from `read_counts`, or a file or DataFrame to read them from.
         parameters: A value for every parameter that has a prior, and any others to change.
+        particles: How many each filter has.
         replicates: Independent filters to combine. Two or more give a standard error.
+        covariates: A table of the model's covariates, if `data` does not hold them.
         resample_below: Resample when the effective sample size is under this share of particles.
+        seed: Makes the result repeatable. Default: a fresh one, which the result records.
+        threads: Cores to use. Default: all.
         device: "cpu" or "gpu".
         executor: A Dask `Client` or an `Executor`, to run the replicates.
+
+    Returns:
+        The estimate and its standard error, with each row's term and filtered states.
+
+    Example:
+        >>> ei.pfilter(model, data, {"beta": 2, "gamma": 1}, replicates=10, seed=1)
+        log-likelihood -3... (se 0...), from 10 x 2,000 particles
     """
     problem = prepare(with_values(model, parameters), data, covariates)
     if unset := problem.parameters.prior.names:
@@ -121,8 +149,8 @@ def pfilter(
     )
 
 
-def with_values(model: Model, parameters: Mapping[str, Any] | None) -> Model:
-    """`Model.with_parameters`, leaving anything that is no model for `prepare` to refuse."""
+def with_values(model: Model, parameters: ParameterValues | None) -> Model:
+    """Apply `Model.with_parameters`, leaving anything that is no model for `prepare` to refuse."""
     return model.with_parameters(parameters) if isinstance(model, Model) else model
 
 
@@ -138,20 +166,18 @@ def _jackknife_se(logs: np.ndarray) -> float:
 
 
 def _tables(problem: Problem, records: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Replicates count by their likelihood so far, as if they were one larger filter."""
+    """Build `by_time` and `states`, weighting replicates by their likelihood so far."""
     rows = problem.grid.data_rows
     reached = ~np.isnan(records[..., LOG_LIKELIHOOD])
     so_far = np.where(reached, records[..., LOG_LIKELIHOOD], -np.inf).cumsum(axis=1)
     records[np.isnan(records)] = 0.0
     with np.errstate(invalid="ignore", divide="ignore"):
-        peak = so_far.max(axis=0)
-        weights = np.exp(so_far - peak)
-        total = weights.sum(axis=0)
-        combined = np.where(peak > -np.inf, peak + np.log(total / len(records)), peak)[rows]
-        mean, sd = (x[rows] for x in _pooled(records[..., MOMENTS:], weights / total))
+        combined = log_mean_exp(so_far)
+        weights = np.exp(so_far - combined)
+        mean, sd = (x[rows] for x in _pooled(records[..., MOMENTS:], weights / weights.sum(axis=0)))
         ess, lost = (records[..., k].sum(axis=0) / reached.sum(axis=0) for k in (ESS, SHARE_LOST))
         kept = np.multiply.reduceat(1 - lost, np.append(0, rows[:-1] + 1))
-        by_time = {"log_likelihood": np.diff(combined, prepend=0), "ess": ess[rows]}
+        by_time = {"log_likelihood": np.diff(combined[rows], prepend=0), "ess": ess[rows]}
     by_time["lost"] = 1 - kept
     names = list(problem.model.structure.initial)
     states = {name: mean[:, j] for j, name in enumerate(names)}
@@ -162,7 +188,7 @@ def _tables(problem: Problem, records: np.ndarray) -> tuple[pd.DataFrame, pd.Dat
 
 
 def _pooled(moments: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and sd over replicates, from columns that hold means and variances in turn."""
+    """Pool the replicates' means and variances, held in columns by turns, into a mean and sd."""
     means, sds = np.empty((2, moments.shape[1], moments.shape[2] // 2))
     for j in range(means.shape[1]):
         mean, variance = moments[..., 2 * j], moments[..., 2 * j + 1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from epinfer.engine.simulator import check_size
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.lower.dynamics import LOG_WEIGHT
+from epinfer.model.model import ParameterValues
 from epinfer.series import Counts, Problem, prepare
 from epinfer.series.problem import free_name
 from epinfer.series.reading.counts import TableSource, as_design
@@ -22,8 +24,8 @@ from epinfer.system.runtime import choose_seed, whole_number
 
 def simulate(
     model: Model,
-    times: Iterable[Any] | Counts | pd.DataFrame,
-    parameters: Mapping[str, Any] | None = None,
+    times: Iterable[float | str | date | np.datetime64] | Counts | pd.DataFrame,
+    parameters: ParameterValues | None = None,
     *,
     n: int = 1,
     covariates: TableSource | None = None,
@@ -32,18 +34,29 @@ def simulate(
     device: str = "cpu",
     **reading: Any,
 ) -> pd.DataFrame:
-    """Simulate n outbreaks. Parameters that have a prior and no value are drawn for each.
+    """Simulate outbreaks from a model.
 
     Args:
+        model: The model.
         times: Numbers or dates; or a table of counts, whose times and missing cells are kept.
+        parameters: Values to use. Those that have a prior and no value are drawn for each run.
+        n: How many outbreaks.
+        covariates: A table of the model's covariates, if `times` does not hold them.
+        seed: Makes the result repeatable. Default: a fresh one, which the result records.
+        threads: Cores to use. Default: all.
         device: "cpu" or "gpu".
-        reading: `interval`, `dates` and `gaps`, as `read_counts` takes them.
+        **reading: `interval`, `dates` and `gaps`, as `read_counts` takes them.
 
     Returns:
         A row for each replicate and time: the observed columns, the states, each flow's count
-        in the interval, the [define] values, and the drawn parameters.
-        Its `attrs` hold the `seed`, any `warnings`, and the
-        `share_lost` to `require`; such a run's cells are empty from then on.
+        in the interval, the [define] values, and the drawn parameters. Its `attrs` hold the
+        `seed`, any `warnings`, and the `share_lost` to `require`. Such a run's cells are empty
+        from then on.
+
+    Example:
+        >>> runs = ei.simulate(model, range(1, 21), {"beta": 2, "gamma": 1}, n=5, seed=1)
+        >>> len(runs), list(runs.columns)
+        (100, ['time', 'replicate', 'reports', 'S', 'I', 'R', 'infection', 'recovery'])
     """
     model = with_values(model, parameters)
     problem = prepare(model, _design(model, times, reading), covariates)
@@ -98,7 +111,7 @@ def _table(problem: Problem, values: np.ndarray, drawn: dict[str, np.ndarray]) -
 
 
 def named_columns(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Values whose last axis follows `Dynamics.recordable`, by the names that users see."""
+    """Give users' names to values whose last axis follows `Dynamics.recordable`."""
     structure = model.structure
     counts = {("drawn", name) for name, column in model.dynamics.columns.items() if column.discrete}
     counts |= {("state", name) for name in structure.compartments}
@@ -111,6 +124,6 @@ def named_columns(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def as_integers(values: np.ndarray) -> np.ndarray:
-    """Integers where that loses nothing, so that a count is not written as 3.0."""
+    """Convert to integers where that loses nothing, so that a count is not written as 3.0."""
     exact = np.all(values == np.rint(values)) and np.all(np.abs(values) < 2**62)
     return values.astype(np.int64) if exact else values

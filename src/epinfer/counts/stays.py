@@ -47,7 +47,7 @@ def lengthening(problem: Problem, thetas: np.ndarray) -> dict[str, float]:
 
 
 def stay_notes(problem: Problem, thetas: np.ndarray) -> list[str]:
-    """A note for a result, if any stay is more than `TOLERATED` too long."""
+    """Return a note for a result, if any stay is more than `TOLERATED` too long."""
     found = sorted(lengthening(problem, thetas).items(), key=lambda item: -item[1])
     if not (parts := [f"{x:.0%} in {name}" for name, x in found if x > TOLERATED]):
         return []

@@ -46,7 +46,7 @@ class Condition(NamedTuple):
 
 
 class Pole(NamedTuple):
-    """Beyond `reach` on this `side` of 0, the density of z falls as exp(-power |z|)."""
+    """A tail of z: beyond `reach` on this `side` of 0, its density falls as exp(-power |z|)."""
 
     side: int
     reach: float
@@ -59,8 +59,12 @@ class Distribution(ABC):
 
     discrete: ClassVar[bool] = True
     rules: ClassVar[dict[str, Rule]]
+    either: ClassVar[tuple[str, ...]] = ()
+    """Arguments of which exactly one must be given."""
 
     def __post_init__(self) -> None:
+        if self.either and sum(name in self.arguments for name in self.either) != 1:
+            raise InputError(f"{self.family} needs either {'= or '.join(self.either)}=, by name.")
         for name, value in self.arguments.items():
             if isinstance(value, str):
                 raise InputError(f"{self.family}'s {name} must be a number, not {value!r}.")
@@ -68,7 +72,7 @@ class Distribution(ABC):
             self.check()
 
     def __repr__(self) -> str:
-        """The distribution as a model file states it."""
+        """Return the distribution as a model file states it."""
         listed = ", ".join(f"{name}={value}" for name, value in self.arguments.items())
         return f"{self.family}({listed})"
 
@@ -83,7 +87,7 @@ class Distribution(ABC):
         return {name: value for name, value in given.items() if value is not None}
 
     def conditions(self, xp: Maths) -> list[Condition]:
-        """Everything that the arguments must satisfy."""
+        """List everything that the arguments must satisfy."""
         return [
             Condition(name, rule.wording, value, rule.test(xp, value))
             for name, rule in self.rules.items()
@@ -91,7 +95,7 @@ class Distribution(ABC):
         ]
 
     def possible(self) -> Value:
-        """Where numeric arguments are in range."""
+        """Test, element by element, whether numeric arguments are in range."""
         return reduce(and_, (condition.holds for condition in self.conditions(NUMPY)))
 
     def check(self) -> None:
@@ -102,11 +106,34 @@ class Distribution(ABC):
                 raise InputError(f"{self.family}'s {name} must be {wording}, not {wrong:g}.")
 
     def support(self, xp: Maths = NUMPY) -> tuple[Value | None, Value | None]:
-        """The least and greatest possible values; None where there is no bound."""
+        """Return the least and greatest possible values.
+
+        Args:
+            xp: The namespace to compute in: NumPy by default, or JAX.
+
+        Returns:
+            The two bounds, with None for one that does not exist.
+
+        Example:
+            >>> ei.Normal(0, 1, lower=0).support()
+            (0, None)
+        """
         return 0.0, None
 
     def log_density(self, x: Value, xp: Maths = NUMPY) -> Value:
-        """The log density or log probability at x, and -inf outside the support."""
+        """Return the log density, or for a count the log probability.
+
+        Args:
+            x: A number or an array.
+            xp: The namespace to compute in: NumPy by default, or JAX.
+
+        Returns:
+            A value for each x, which is -inf outside the support.
+
+        Example:
+            >>> ei.Poisson(2).log_density(np.array([0, 0.5])).tolist()
+            [-2.0, -inf]
+        """
         low, high = self.support(xp)
         with np.errstate(all="ignore"):
             density = self._log_density(xp, x)
@@ -117,12 +144,24 @@ class Distribution(ABC):
         return density if high is None else xp.where(x > high, -math.inf, density)
 
     def sample(self, rng: np.random.Generator, size: int | tuple[int, ...]) -> np.ndarray:
-        """Independent draws, as floats."""
+        """Draw independent values.
+
+        Args:
+            rng: The source of random numbers.
+            size: How many to draw, or their shape.
+
+        Returns:
+            An array of floats, even for counts.
+
+        Example:
+            >>> ei.Binomial(10, 0.5).sample(np.random.default_rng(1), (2, 3)).shape
+            (2, 3)
+        """
         with np.errstate(divide="ignore", over="ignore"):
             return np.asarray(self.draw(RandomMaths(rng, size)), float)
 
     def sample_unconstrained(self, rng: np.random.Generator, n: int) -> np.ndarray:
-        """Independent draws of z, which tells apart values that round onto a bound."""
+        """Draw z, which tells apart values that round onto a bound."""
         offset = rng.random(n) if self.discrete else 0.0
         z = self.unconstrain(self.sample(rng, n), offset)
         for side, reach, power in self._poles():
@@ -131,7 +170,7 @@ class Distribution(ABC):
         return z
 
     def log_density_unconstrained(self, z: np.ndarray) -> np.ndarray:
-        """The log density of z, Jacobian included, even where its value rounds onto a bound."""
+        """Return z's log density, Jacobian included, even where its value rounds onto a bound."""
         fall = 0.0
         for side, reach, power in self._poles():
             excess = np.maximum(side * z - reach, 0)
@@ -140,7 +179,7 @@ class Distribution(ABC):
         return self.log_density(value) + log_jacobian - fall
 
     def _poles(self) -> list[Pole]:
-        """The bounds beside which real mass may lie closer than a float can tell."""
+        """Return the bounds beside which real mass may lie closer than a float can tell."""
         return []
 
     def constrain(self, z: Value, xp: Maths = NUMPY) -> tuple[Value, Value]:
@@ -165,7 +204,7 @@ class Distribution(ABC):
         return xp.floor(value) if self.discrete else value, log_jacobian
 
     def unconstrain(self, value: Value, offset: Value = 0.5) -> Value:
-        """The inverse of `constrain`. A whole number is first moved `offset` into its stretch."""
+        """Invert `constrain`. A whole number is first moved `offset` into its stretch."""
         low, high = self._range(NUMPY)
         value = value + offset if self.discrete else value
         if low is None and high is None:
@@ -180,7 +219,7 @@ class Distribution(ABC):
 
     @abstractmethod
     def draw(self, xp: Maths) -> Value:
-        """One draw, built from `xp`'s uniform, normal, gamma, Poisson and binomial draws."""
+        """Build one draw from `xp`'s uniform, normal, gamma, Poisson and binomial draws."""
 
     @abstractmethod
     def _log_density(self, xp: Maths, x: Value) -> Value: ...
@@ -191,7 +230,7 @@ def _margin(xp: Maths, bound: Value) -> Value:
 
 
 def _log_gap(gap: Value, bound: Value) -> Value:
-    """log of a distance from a bound: finite on the bound itself, and NaN beyond it."""
+    """Return log of a distance from a bound: finite on the bound itself, and NaN beyond it."""
     least = np.maximum(np.spacing(np.abs(bound)), 1e-300)
     return np.where(gap < 0, np.nan, np.log(np.maximum(gap, least)))
 
@@ -264,4 +303,4 @@ class Continuous(Distribution):
 
     @abstractmethod
     def _scipy(self, stats: Any) -> Any:
-        """The untruncated distribution in `scipy.stats`, for its quantiles."""
+        """Return the untruncated distribution in `scipy.stats`, for its quantiles."""

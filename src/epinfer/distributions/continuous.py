@@ -24,14 +24,14 @@ NEAR_ZERO, NEAR_ONE = 600.0, 20.0
 
 
 def draw_gamma(xp: Maths, shape: Value) -> Value:
-    """A unit-scale gamma draw. Shapes below 1 are reached from shape + 1."""
+    """Draw from a unit-scale gamma. Shapes below 1 are reached from shape + 1."""
     small = shape < 1
     shrink = xp.exp(xp.log(xp.uniform()) / shape)
     return xp.gamma(xp.where(small, shape + 1, shape)) * xp.where(small, shrink, 1.0)
 
 
 def draw_beta(xp: Maths, a: Value, b: Value) -> Value:
-    """A beta draw, as a ratio of gammas taken in logs because small shapes underflow."""
+    """Draw from a beta, as a ratio of gammas taken in logs because small shapes underflow."""
     log_a, log_b = (xp.log(xp.gamma(s + 1)) + xp.log(xp.uniform()) / s for s in (a, b))
     return 1 / (1 + xp.exp(log_b - log_a))
 
@@ -45,7 +45,18 @@ def _normal_log_density(xp: Maths, gap: Value, sd: Value) -> Value:
 
 @dataclass(frozen=True, repr=False)
 class Uniform(Continuous):
-    """Flat between `low` and `high`."""
+    """The uniform distribution.
+
+    Args:
+        low: The least value.
+        high: The greatest value.
+        lower: As a prior, the least value kept (by name).
+        upper: As a prior, the greatest value kept (by name).
+
+    Example:
+        >>> print(ei.Uniform(0, 4).log_density(1).round(3))
+        -1.386
+    """
 
     low: Value
     high: Value
@@ -70,7 +81,18 @@ class Uniform(Continuous):
 
 @dataclass(frozen=True, repr=False)
 class Normal(Continuous):
-    """The normal distribution."""
+    """The normal distribution.
+
+    Args:
+        mean: The mean.
+        sd: The standard deviation.
+        lower: As a prior, the least value kept (by name).
+        upper: As a prior, the greatest value kept (by name).
+
+    Example:
+        >>> print(ei.Normal(0, 2, lower=0).log_density(1).round(3))
+        -1.044
+    """
 
     mean: Value
     sd: Value
@@ -91,7 +113,17 @@ class Normal(Continuous):
 
 @dataclass(frozen=True, repr=False)
 class HalfNormal(Continuous):
-    """The size of a normal draw with mean 0."""
+    """The half-normal distribution: the size of a normal draw with mean 0.
+
+    Args:
+        sd: The standard deviation of that normal.
+        lower: As a prior, the least value kept (by name).
+        upper: As a prior, the greatest value kept (by name).
+
+    Example:
+        >>> print(ei.HalfNormal(2).log_density(1).round(3))
+        -1.044
+    """
 
     sd: Value
     rules: ClassVar[dict[str, Rule]] = {"sd": NON_NEGATIVE}
@@ -108,7 +140,18 @@ class HalfNormal(Continuous):
 
 @dataclass(frozen=True, repr=False)
 class LogNormal(Continuous):
-    """A value whose log is normal."""
+    """The lognormal distribution: a value whose log is normal.
+
+    Args:
+        meanlog: The mean of the log, which is the log of the median.
+        sdlog: The standard deviation of the log.
+        lower: As a prior, the least value kept (by name).
+        upper: As a prior, the greatest value kept (by name).
+
+    Example:
+        >>> print(ei.LogNormal(1.6, 0.5).log_density(5).round(3))
+        -1.835
+    """
 
     meanlog: Value
     sdlog: Value
@@ -128,7 +171,18 @@ class LogNormal(Continuous):
 
 @dataclass(frozen=True, repr=False)
 class Beta(Continuous):
-    """A share, with mean a / (a + b)."""
+    """The beta distribution: a share, with mean a / (a + b).
+
+    Args:
+        a: The first shape, above 0.
+        b: The second shape, above 0.
+        lower: As a prior, the least value kept (by name).
+        upper: As a prior, the greatest value kept (by name).
+
+    Example:
+        >>> print(ei.Beta(2, 6).log_density(0.25).round(3))
+        0.913
+    """
 
     a: Value
     b: Value
@@ -155,7 +209,19 @@ class Beta(Continuous):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Gamma(Continuous):
-    """The gamma distribution. Arguments are named, since scale and rate are easily confused."""
+    """The gamma distribution. Arguments are named, since scale and rate are easily confused.
+
+    Args:
+        shape: The shape. The mean is shape times scale.
+        scale: The scale. Give this or `rate`.
+        rate: 1 / scale.
+        lower: As a prior, the least value kept (by name).
+        upper: As a prior, the greatest value kept (by name).
+
+    Example:
+        >>> print(ei.Gamma(shape=2, scale=1.5).log_density(3).round(3))
+        -1.712
+    """
 
     shape: Value
     scale: Value | None = None
@@ -165,10 +231,7 @@ class Gamma(Continuous):
         "scale": NON_NEGATIVE,
         "rate": POSITIVE,
     }
-
-    def __post_init__(self) -> None:
-        _need_one("Gamma", scale=self.scale, rate=self.rate)
-        super().__post_init__()
+    either = "scale", "rate"
 
     def draw(self, xp: Maths) -> Value:
         return draw_gamma(xp, self.shape) * _scale(self.scale, self.rate)
@@ -185,15 +248,23 @@ class Gamma(Continuous):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Exponential(Continuous):
-    """The exponential distribution. Its argument is named, as the mean or the rate."""
+    """The exponential distribution. Its argument is named, as the mean or the rate.
+
+    Args:
+        mean: The mean. Give this or `rate`.
+        rate: 1 / mean.
+        lower: As a prior, the least value kept (by name).
+        upper: As a prior, the greatest value kept (by name).
+
+    Example:
+        >>> print(ei.Exponential(mean=4).log_density(2).round(3))
+        -1.886
+    """
 
     mean: Value | None = None
     rate: Value | None = None
     rules: ClassVar[dict[str, Rule]] = {"mean": NON_NEGATIVE, "rate": POSITIVE}
-
-    def __post_init__(self) -> None:
-        _need_one("Exponential", mean=self.mean, rate=self.rate)
-        super().__post_init__()
+    either = "mean", "rate"
 
     def draw(self, xp: Maths) -> Value:
         return -xp.log(xp.uniform()) * _scale(self.mean, self.rate)
@@ -203,11 +274,6 @@ class Exponential(Continuous):
 
     def _scipy(self, stats: Any) -> Any:
         return stats.expon(scale=_scale(self.mean, self.rate))
-
-
-def _need_one(family: str, **either: Value | None) -> None:
-    if sum(value is not None for value in either.values()) != 1:
-        raise InputError(f"{family} needs either {'= or '.join(either)}=, by name.")
 
 
 def _scale(scale: Value, rate: Value) -> Value:

@@ -28,7 +28,16 @@ from epinfer.distributions.maths import (
 
 @dataclass(frozen=True, repr=False)
 class Binomial(Distribution):
-    """Successes in n trials."""
+    """The binomial distribution: successes in n trials.
+
+    Args:
+        n: The number of trials.
+        p: The probability of success in each.
+
+    Example:
+        >>> print(ei.Binomial(10, 0.5).log_density(4).round(3))
+        -1.584
+    """
 
     n: Value
     p: Value
@@ -49,7 +58,17 @@ class Binomial(Distribution):
 
 @dataclass(frozen=True, repr=False)
 class BetaBinomial(Distribution):
-    """Successes in n trials whose shared probability is Beta(a, b)."""
+    """The beta-binomial distribution: successes in n trials that share a Beta(a, b) probability.
+
+    Args:
+        n: The number of trials.
+        a: The first shape, above 0. The mean is n a / (a + b).
+        b: The second shape, above 0.
+
+    Example:
+        >>> print(ei.BetaBinomial(10, 2, 3).log_density(4).round(3))
+        -1.967
+    """
 
     n: Value
     a: Value
@@ -70,7 +89,15 @@ class BetaBinomial(Distribution):
 
 @dataclass(frozen=True, repr=False)
 class Poisson(Distribution):
-    """A count whose variance equals its mean."""
+    """The Poisson distribution: a count whose variance equals its mean.
+
+    Args:
+        mean: The mean.
+
+    Example:
+        >>> print(ei.Poisson(3).log_density(4).round(3))
+        -1.784
+    """
 
     mean: Value
     rules: ClassVar[dict[str, Rule]] = {"mean": MEAN_COUNT}
@@ -84,7 +111,16 @@ class Poisson(Distribution):
 
 @dataclass(frozen=True, repr=False)
 class NegBinomial(Distribution):
-    """A count with variance mean + mean² / k."""
+    """The negative binomial distribution: a count with variance mean + mean² / k.
+
+    Args:
+        mean: The mean.
+        k: The dispersion. A smaller one gives more spread, and infinity gives the Poisson.
+
+    Example:
+        >>> print(ei.NegBinomial(3, 0.5).log_density(4).round(3))
+        -2.886
+    """
 
     mean: Value
     k: Value
@@ -103,13 +139,22 @@ class NegBinomial(Distribution):
         return constant + xlogy(xp, x, self.mean) - (x + k) * xp.log1p(self.mean / k)
 
     def _finite_k(self, xp: Maths) -> Value:
-        """From 1e30 to infinity, k gives the Poisson to every digit."""
+        """Cap k at 1e30, from where it gives the Poisson to every digit."""
         return xp.minimum(self.k, 1e30)
 
 
 @dataclass(frozen=True, repr=False)
 class RoundedNormal(Distribution):
-    """A normal draw rounded to a whole number, with everything below ½ counted as 0."""
+    """A normal draw rounded to a whole number, with everything below ½ counted as 0.
+
+    Args:
+        mean: The mean of the normal.
+        sd: Its standard deviation.
+
+    Example:
+        >>> print(ei.RoundedNormal(3, 2).log_density(0).round(3))
+        -2.248
+    """
 
     mean: Value
     sd: Value

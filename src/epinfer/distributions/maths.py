@@ -76,17 +76,17 @@ def log_mean_exp(logs: np.ndarray, axis: int = 0) -> np.ndarray:
 
 
 def xlogy(xp: Maths, x: Value, y: Value) -> Value:
-    """x log y, taking 0 log 0 as 0."""
+    """Return x log y, taking 0 log 0 as 0."""
     return x * xp.log(xp.where(xp.equal(x, 0), 1.0, y))
 
 
 def xlog1py(xp: Maths, x: Value, y: Value) -> Value:
-    """x log(1 + y), taking 0 log 0 as 0."""
+    """Return x log(1 + y), taking 0 log 0 as 0."""
     return x * xp.log1p(xp.where(xp.equal(x, 0), 0.0, y))
 
 
 def log_rising_ratio(xp: Maths, a: Value, n: Value) -> Value:
-    """log of Γ(a + n) / (Γ(a) aⁿ), which tends to 0 as a grows.
+    """Return log of Γ(a + n) / (Γ(a) aⁿ), which tends to 0 as a grows.
 
     The difference of two log-gammas loses every digit for large a, so Stirling's series takes
     over there.
@@ -98,15 +98,15 @@ def log_rising_ratio(xp: Maths, a: Value, n: Value) -> Value:
 
 
 def log_rising(xp: Maths, a: Value, n: Value) -> Value:
-    """log of Γ(a + n) / Γ(a)."""
+    """Return log of Γ(a + n) / Γ(a)."""
     return log_rising_ratio(xp, a, n) + n * xp.log(a)
 
 
 def log_choose(xp: Maths, n: Value, k: Value) -> Value:
-    """log of the binomial coefficient."""
+    """Return log of the binomial coefficient."""
     return log_rising(xp, n - k + 1, k) - xp.gammaln(k + 1)
 
 
 def softplus(xp: Maths, z: Value) -> Value:
-    """log(1 + exp z) without overflow."""
+    """Return log(1 + exp z) without overflow."""
     return xp.logaddexp(z, 0.0)

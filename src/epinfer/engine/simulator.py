@@ -9,37 +9,27 @@ import numpy as np
 from epinfer.distributions.prior import NEGLIGIBLE, TRIAL_DRAWS
 from epinfer.engine.backends.threads import in_parallel
 from epinfer.engine.compile.jit import entry_point, routine
-from epinfer.engine.compile.kernels import (
-    call_kernel,
-    failed_lane,
-    fault,
-    kernel_for,
-    retire_padding,
-)
+from epinfer.engine.compile.kernels import call_kernel, failed_lane, fault, retire_padding
 from epinfer.engine.compile.layout import FIRST_STATE, WEIGHT_ROW, simulation_layout
-from epinfer.engine.filter.bootstrap import BETWEEN_INTERRUPTS, MOST_BYTES, new_keys
-from epinfer.engine.filter.loops import Plan
+from epinfer.engine.filter.bootstrap import new_keys
+from epinfer.engine.runner import MOST_BYTES, Runner, Schedule, chunks
 from epinfer.engine.simd.intrinsics import pointer
 from epinfer.engine.simd.lanes import LANES, STRIDE, Floats, new_workspace, padded, seed_streams
 from epinfer.errors import InputError, ModelError
 from epinfer.model.graph.nodes import Key
 from epinfer.model.lower.dynamics import DEAD
 from epinfer.series import Problem
-from epinfer.system.runtime import thread_count
 
 
-class Simulations:
+class Simulations(Runner):
     """Simulates one problem's design. Building it compiles or loads the kernel."""
 
     def __init__(self, problem: Problem, threads: int | None = None) -> None:
-        self.problem, self.threads = problem, thread_count(threads)
-        self.kernel = kernel_for(problem.model.dynamics, simulation_layout)
-        grid, rows, address = problem.grid, problem.row_table(), self.kernel.address
-        self.plan = Plan(address, rows, problem.clock, grid.first_ticks, grid.steps, 0.0)
+        super().__init__(problem, threads, simulation_layout)
         self.cells(np.zeros((0, len(problem.parameters.names))), np.random.default_rng(0))
 
     def cells(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Simulated data, shaped (n, rows, columns), for n rows of `Parameters.complete`.
+        """Simulate data, shaped (n, rows, columns), for n rows of `Parameters.complete`.
 
         A cell is NaN where the design's is missing, and from when a run breaks `require`. So is
         all of a run that reaches an impossible value, as long as such runs are rare.
@@ -54,7 +44,10 @@ class Simulations:
 
     @cached_property
     def _impossible_is_rare(self) -> bool:
-        """Under the prior. The seed is fixed, so that every run judges a model alike."""
+        """Whether impossible values are rare under the prior.
+
+        The seed is fixed, so that every run judges a model alike.
+        """
         rng, spared = np.random.default_rng(0), int(NEGLIGIBLE * TRIAL_DRAWS)
         try:
             self.run(self.problem.parameters.draw(TRIAL_DRAWS, rng), [], rng, spared=spared)
@@ -70,7 +63,7 @@ class Simulations:
         resume: tuple[int, Mapping[Key, np.ndarray]] | None = None,
         spared: int = 0,
     ) -> np.ndarray:
-        """Any of a particle's values at the end of each row, shaped (n, rows, outputs).
+        """Return any of a particle's values at the end of each row, shaped (n, rows, outputs).
 
         `resume` is a number of rows that have passed, and each run's values at the last of them.
         Up to `spared` runs may reach an impossible value, and are then lost from their start.
@@ -87,15 +80,14 @@ class Simulations:
         offsets = np.array([layout.offsets[key] for key in outputs], np.int64)
         out = np.empty((n, len(data_rows), len(outputs)))
         key = new_keys(rng, 1)[0]
-        job = self.plan, starts, parameters, key, int(first_row), data_rows, offsets
+        job = self.schedule, starts, parameters, key, int(first_row), data_rows, offsets
         blocks, run = -(-n // LANES), entry_point(simulate_blocks)
         workers, failures = max(1, min(self.threads, blocks)), count()
-        chunk = workers * max(1, BETWEEN_INTERRUPTS // (LANES * len(self.problem.clock)))
-        for start in range(0, max(blocks, 1), chunk):
+        for part in chunks(max(blocks, 1), self.at_once(LANES)):
 
-            def task(worker: int, start: int = start) -> tuple[int, int, np.ndarray]:
-                space, stop = new_workspace(self.kernel.rows), min(start + chunk, blocks)
-                block, tick = run(*job, out, space, start + worker, stop, workers)
+            def task(worker: int, part: slice = part) -> tuple[int, int, np.ndarray]:
+                space, stop = new_workspace(self.kernel.rows), min(part.stop, blocks)
+                block, tick = run(*job, out, space, part.start + worker, stop, workers)
                 while block >= 0 and next(failures) < spared:
                     starts[block * LANES + failed_lane(space), :FIRST_STATE] = -np.inf, DEAD
                     block, tick = run(*job, out, space, block, stop, workers)
@@ -117,7 +109,7 @@ def check_size(runs: int, values_each: int) -> None:
 
 
 def simulate_blocks(
-    plan: Plan,
+    schedule: Schedule,
     starts: np.ndarray,
     parameters: np.ndarray,
     key: int,
@@ -130,8 +122,8 @@ def simulate_blocks(
     stop: int,
     stride: int,
 ) -> tuple[int, int]:
-    """One thread's share of the blocks. Returns the block and tick of any failed check."""
-    w, clock = pointer(space, 0), pointer(plan.clock, 0)
+    """Simulate one thread's share of the blocks. Returns the block and tick of any failed check."""
+    w, clock = pointer(space, 0), pointer(schedule.clock, 0)
     for block in range(start, stop, stride):
         first = block * LANES
         n = min(LANES, len(parameters) - first)
@@ -140,10 +132,18 @@ def simulate_blocks(
         retire_padding(w, n)
         seed_streams(w, key, block)
         kept = 0
-        for row in range(first_row, len(plan.steps)):
-            cells = pointer(plan.rows, row * plan.rows.shape[1])
-            arguments = w, padded(n), w, cells, clock, plan.first_ticks[row], plan.steps[row]
-            tick = call_kernel(plan.kernel, arguments)
+        for row in range(first_row, len(schedule.steps)):
+            cells = pointer(schedule.rows, row * schedule.rows.shape[1])
+            arguments = (
+                w,
+                padded(n),
+                w,
+                cells,
+                clock,
+                schedule.first_ticks[row],
+                schedule.steps[row],
+            )
+            tick = call_kernel(schedule.kernel, arguments)
             if tick >= 0:
                 return block, tick
             if row == data_rows[kept]:

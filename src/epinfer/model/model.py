@@ -3,23 +3,58 @@
 import datetime
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from epinfer.distributions import Distribution
 from epinfer.errors import InputError, suggest
 from epinfer.model.lower.dynamics import Dynamics
 from epinfer.model.parameters import Parameters
 from epinfer.model.parse.source import Source, read_toml
 from epinfer.model.parse.structure import Structure, check_replacement
 
+ParameterValues = Mapping[str, float | str | datetime.date | Distribution]
+"""By name: a number, a date, a prior, or an expression or prior as text."""
+
 
 class Model:
     """A stochastic model of counts over time, checked in full when it is built.
 
-    It takes the keys of a model file: `dt`, `time_unit`, `t0`, `covariates` and `require`, and
-    the tables `parameters`, `initial`, `define`, `flows`, `update`, `totals`, `observe` and
-    `derived`.
+    It takes the keys of a model file, by name. A value in a table is a number, an expression as
+    text, or a distribution.
+
+    Args:
+        dt: The longest time step. A model with flows needs it.
+        time_unit: "day", "week" or "year": what rates are per. Dated data need it.
+        t0: The time or date of the start. Default: one interval before the first row of data.
+        covariates: The names of columns that expressions read; or by name, how each is
+            interpolated: "linear" or "constant".
+        require: Conditions on the states. A run that breaks one has no weight.
+        parameters: Numbers and dates (fixed), priors (fitted) and expressions of earlier ones.
+        initial: Every state, and its start.
+        define: Values computed in order at each step.
+        flows: For each, `from`, `to`, and one of `per_capita`, `mean` (with any `share`), `total`
+            and `count`.
+        update: The next value of each state that is not a compartment.
+        totals: Expressions to add up over each reporting interval.
+        observe: A distribution for each column of data.
+        derived: Values to report beside the parameters.
+
+    Raises:
+        ModelError: For a mistake in any of them, which it quotes.
+
+    Example:
+        >>> ei.Model(
+        ...     dt=0.1,
+        ...     parameters={"stay": ei.Uniform(1, 10)},
+        ...     initial={"I": 100},
+        ...     flows={"recovery": {"from": "I", "mean": "stay"}},
+        ...     observe={"reports": "Poisson(recovery)"},
+        ... )
+        Model(states: I; flows: recovery; observed: reports; fitted: stay)
     """
 
     dynamics: Dynamics
@@ -32,16 +67,46 @@ class Model:
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Model":
-        """Read a model from a TOML file."""
+        """Read a model from a TOML file.
+
+        Args:
+            path: The file, in UTF-8.
+
+        Returns:
+            The model, whose errors quote the file's lines.
+
+        Example:
+            >>> ei.Model.from_file("sir.toml").fitted
+            ('beta', 'gamma')
+        """
         keys, source = read_toml(path)
         return cls(source, **keys)
 
     def to_dict(self) -> dict[str, Any]:
-        """The model as plain JSON values, from which `Model(**keys)` builds it again."""
+        """Return the model's keys as plain JSON values.
+
+        Returns:
+            A copy, from which `Model(**keys)` builds the model again.
+
+        Example:
+            >>> model.to_dict()["observe"]
+            {'reports': 'Binomial(infection, rho)'}
+        """
         return deepcopy(self._keys)
 
-    def with_parameters(self, values: Mapping[str, Any] | None) -> "Model":
-        """A copy in which these parameters have other values, priors or expressions."""
+    def with_parameters(self, values: ParameterValues | None) -> "Model":
+        """Return the model with other values, priors or expressions for some parameters.
+
+        Args:
+            values: The new entries, by name. A number fixes a parameter and a prior fits it.
+
+        Returns:
+            A model that shares this one's compiled code. This one is unchanged.
+
+        Example:
+            >>> model.with_parameters({"gamma": 1, "rho": ei.Beta(5, 5)}).fitted
+            ('beta', 'rho')
+        """
         values = {} if values is None else dict(values)
         if not values:
             return self
@@ -50,7 +115,8 @@ class Model:
             if name not in known:
                 raise InputError(f"The model has no parameter '{name}'. {suggest(name, known)}")
             check_replacement(known[name], values[name])
-        source = self._source.without({("parameters", name) for name in values})
+        replaced = self._source.replaced | {("parameters", name) for name in values}
+        source = replace(self._source, replaced=replaced)
         changed = Model.__new__(Model)
         changed.dynamics = self.dynamics  # They, and so the kernels, do not depend on the values.
         changed._define(source, self._keys | {"parameters": self._keys["parameters"] | values})
@@ -64,7 +130,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to another process as the definition alone."""
-        return _rebuild, (self._source, self._keys)
+        return partial(Model, self._source, **self._keys), ()
 
     def __repr__(self) -> str:
         parts: dict[str, Iterable[str]] = {
@@ -75,10 +141,6 @@ class Model:
         }
         listed = (f"{part}: {', '.join(names)}" for part, names in parts.items() if names)
         return f"Model({'; '.join(listed)})"
-
-
-def _rebuild(source: Source, keys: dict[str, Any]) -> Model:
-    return Model(source, **keys)
 
 
 def _plain(value: Any) -> Any:

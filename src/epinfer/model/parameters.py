@@ -29,8 +29,11 @@ class Parameters:
         time_of: Callable[[datetime.datetime], float] | None,
         supplied: Collection[str] = (),
     ) -> None:
-        """`time_of` gives a date's t; without it, dates are checked but stay unknown. Values for
-        the `supplied` parameters come with the fitted ones, whatever the model says of them."""
+        """Read the parameters.
+
+        `time_of` gives a date's t; without it, dates are checked but stay unknown. Values for the
+        `supplied` parameters come with the fitted ones, whatever the model says of them.
+        """
         barred = dict.fromkeys(
             (*structure.kinds, *CLOCK), "Only parameters from earlier lines can be used here."
         )
@@ -59,18 +62,18 @@ class Parameters:
         ]
 
     def complete(self, fitted: Mapping[str, np.ndarray], n: int) -> np.ndarray:
-        """n rows with a column for each of `names`, given the fitted parameters' values."""
+        """Return n rows with a column for each of `names`, given the fitted parameters' values."""
         matrix = np.empty((n, len(self.names)))
         for j, column in enumerate(_values([self._nodes[name] for name in self.names], fitted)):
             matrix[:, j] = column
         return matrix
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """n rows of `complete`, from the prior."""
+        """Draw n rows of `complete` from the prior."""
         return self.complete(self.prior.constrain(self.prior.draw(n, rng)), n)
 
     def reported(self, fitted: Mapping[str, np.ndarray]) -> Columns:
-        """The fitted parameters, those computed from them, and the derived values."""
+        """Return the fitted parameters, those computed from them, and the derived values."""
         shape = np.broadcast_shapes(*(np.shape(column) for column in fitted.values()))
         columns = _values([self._nodes[name] for name in self._reported], fitted)
         return {
@@ -79,11 +82,11 @@ class Parameters:
         }
 
     def sources(self, names: Collection[str]) -> set[str]:
-        """The fitted or supplied parameters that these ones come from."""
+        """Return the fitted or supplied parameters that these ones come from."""
         return {key[1] for key in inputs_of(self._nodes[name] for name in names)}
 
     def describe(self, row: np.ndarray) -> str:
-        """One row of `complete` in words, fitted parameters first."""
+        """Put one row of `complete` into words, fitted parameters first."""
         values = dict(zip(self.names, row, strict=True))
         names = sorted(self.names, key=lambda name: name not in self.prior.names)
         listed = ", ".join(f"{name} = {values[name]:.10g}" for name in names[:30])
@@ -131,7 +134,7 @@ def _prior(expression: Expression) -> Distribution | Dependent | None:
 
 
 def _resolved(stated: Distribution, earlier: Columns) -> Distribution:
-    """A prior with numbers as its arguments."""
+    """Return a prior with numbers as its arguments."""
     arguments = _values(list(stated.arguments.values()), earlier)
     return type(stated)(**dict(zip(stated.arguments, arguments, strict=True)))
 

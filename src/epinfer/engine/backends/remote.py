@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from epinfer.engine.filter.bootstrap import Filters
+from epinfer.engine.filter.loops import Records
 from epinfer.series import Problem
 from epinfer.system.cluster import submitted
 
@@ -16,7 +17,7 @@ MOST_TASKS = 1024
 
 
 class RemoteFilters(Filters):
-    """A filter's result follows from its key, so it is the same wherever it runs."""
+    """Runs particle filters on workers. A result follows from its key, wherever it runs."""
 
     def __init__(
         self, executor: Executor, problem: Problem, threads: int | None, resample_below: float
@@ -25,21 +26,15 @@ class RemoteFilters(Filters):
         self._executor, self._packed = executor, pickle.dumps((problem, resample_below))
 
     def attempt(
-        self,
-        parameters: np.ndarray,
-        particles: int,
-        keys: np.ndarray,
-        records: np.ndarray | None = None,
+        self, thetas: np.ndarray, particles: int, keys: np.ndarray, records: Records = None
     ) -> np.ndarray:
         work = len(keys) * self._checked(particles) * self.ticks
         tasks = min(work // WORTH_A_TASK, len(keys), MOST_TASKS)
         if not tasks:
-            return super().attempt(parameters, particles, keys, records)
-        parts, width = (
-            np.array_split(np.arange(len(keys)), tasks),
-            0 if records is None else records.shape[2],
-        )
-        jobs = [(self._packed, parameters[part], particles, keys[part], width) for part in parts]
+            return super().attempt(thetas, particles, keys, records)
+        parts = np.array_split(np.arange(len(keys)), tasks)
+        width = 0 if records is None else records.shape[2]
+        jobs = [(self._packed, thetas[part], particles, keys[part], width) for part in parts]
         totals = np.empty(len(keys))
         with submitted(self._executor, run_task, jobs) as futures:
             for part, future in zip(parts, futures, strict=True):
@@ -50,13 +45,13 @@ class RemoteFilters(Filters):
 
 
 def run_task(
-    packed: bytes, parameters: np.ndarray, particles: int, keys: np.ndarray, width: int
+    packed: bytes, thetas: np.ndarray, particles: int, keys: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """What a worker runs, on one thread. `width` is that of the records, if any are wanted."""
+    """Run filters on one thread of a worker. `width` is that of the records, if any are wanted."""
     filters = _unpacked(packed)
-    records = np.full((len(keys), len(filters.plan.steps), width), np.nan) if width else None
+    records = np.full((len(keys), len(filters.schedule.steps), width), np.nan) if width else None
     # Arrays arrive read-only, for which Numba would compile again.
-    return filters.attempt(parameters.copy(), particles, keys.copy(), records), records
+    return filters.attempt(thetas.copy(), particles, keys.copy(), records), records
 
 
 @lru_cache(maxsize=4)

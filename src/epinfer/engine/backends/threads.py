@@ -19,6 +19,6 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_parallel(task: Callable[[int], T], workers: int, threads: int) -> list[T]:
-    """task(0), ..., task(workers - 1) at once; the calling thread takes the first."""
+    """Run task(0), ..., task(workers - 1) at once; the calling thread takes the first."""
     others = [_pool(threads - 1).submit(task, worker) for worker in range(1, workers)]
     return [task(0), *(future.result() for future in others)]

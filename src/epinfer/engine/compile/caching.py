@@ -23,7 +23,7 @@ from epinfer.system.cache import keep, recall
 
 @cache
 def edition() -> str:
-    """A name for this engine and its compiler.
+    """Return a name for this engine and its compiler.
 
     A function's machine code includes all that it calls, so the name covers every file of the
     engine, and the constants that they take from elsewhere.
@@ -36,21 +36,21 @@ def edition() -> str:
 
 
 def cache_for(kind: Any, function: Callable[..., Any], *more: Any, compiler: str = "") -> Any:
-    """A cache of Numba's class `kind`, which still makes the keys and serialises the code.
+    """Return a cache of Numba's class `kind`, which still makes the keys and serialises the code.
 
     `more` goes to that class, and `compiler` is the version of any compiler besides Numba.
     """
     located = type("Located", (kind._impl_class,), {"_locator_classes": [_Locator]})
     made = type(kind.__name__, (kind,), {"_impl_class": located})(function, *more)
     source = "".join(linecache.getlines(function.__code__.co_filename))
-    made._cache_file = _Entries(
+    made._cache_file = _CacheFile(
         f"{compiler} {function.__module__} {function.__qualname__} {source}"
     )
     return made
 
 
-class _Entries:
-    """In place of Numba's index and data files. Its keys hold the signature and the CPU."""
+class _CacheFile:
+    """A stand-in for Numba's index and data files. Its keys hold the signature and the CPU."""
 
     def __init__(self, function: str) -> None:
         self.function = function
@@ -64,7 +64,7 @@ class _Entries:
 
 
 class _Locator:
-    """Numba's own locators need a source file and a folder to write in. `_Entries` needs none."""
+    """A stand-in for Numba's locators, which need a source file and a folder to write in."""
 
     def __init__(self, file: str) -> None:
         self._py_file = file

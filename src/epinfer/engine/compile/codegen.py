@@ -6,7 +6,7 @@ only numbers and names of our own: nothing that a user wrote is copied into it.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
@@ -80,7 +80,7 @@ class KernelWriter:
 
 
 def shared_places(dynamics: Dynamics) -> dict[Key, str]:
-    """How to read each input that all lanes share; `{now}` is where this tick's clock starts."""
+    """Write the place of each input that all lanes share. This tick's clock starts at `{now}`."""
     places: dict[Key, str] = {("follows",): "row[0]"}
     for j, name in enumerate(dynamics.structure.parameters):
         places["parameter", name] = f"theta[{j}]"
@@ -91,6 +91,24 @@ def shared_places(dynamics: Dynamics) -> dict[Key, str]:
         places["datum", name] = f"row[{j}]"
         places["carry", name] = f"row[{len(dynamics.columns) + j}]"
     return places
+
+
+def shared_nodes(nodes: list[Node], own: Container[Key]) -> list[Node]:
+    """List the nodes, constants aside, that depend on no draw and on none of a particle's values.
+
+    `nodes` is an ancestry, and `own` holds the keys of those values.
+    """
+    differing: set[Node] = set()
+    for node in nodes:
+        if node.random or (node.op == "input" and node.payload in own) or differing & {*node.args}:
+            differing.add(node)
+    return [node for node in nodes if node not in differing and not node.constant]
+
+
+def constants(nodes: list[Node]) -> dict[Node, str]:
+    """Write each constant among these nodes as a literal."""
+    values = {node: node.payload for node in nodes if node.constant}
+    return {n: f"({x!r})" if math.copysign(1, x) < 0 else repr(x) for n, x in values.items()}
 
 
 class _Stage(NamedTuple):
@@ -104,12 +122,12 @@ class _ProgramWriter:
 
     def __init__(self, kernel: KernelWriter, program: Program) -> None:
         self.kernel, self.program = kernel, program
-        self.shared: dict[Node, str] = {}
         self.fixed: list[str] = []
         """Lines for shared values that stay the same from step to step."""
         self.timed: list[str] = []
         nodes = ancestry(program.values())
-        self._write_shared(nodes)
+        self.shared = constants(nodes)
+        self._write_shared(shared_nodes(nodes, kernel.offsets))
         self.draws = [node for node in nodes if node.op in DRAWS]
         kernel.samplers.update(node.op for node in self.draws)
         self.stages = self._plan_stages()
@@ -137,22 +155,15 @@ class _ProgramWriter:
     def _write_shared(self, nodes: list[Node]) -> None:
         timed: set[Node] = set()
         for node in nodes:
-            if node.constant:
-                self.shared[node] = literal(node.payload)
-                continue
-            if node.op == "input" and node.payload not in self.kernel.offsets:
-                text = self.kernel.places[node.payload]
-            elif node.op not in {*DRAWS, "input"} and all(a in self.shared for a in node.args):
-                text = expression(node, self.shared)
-            else:
-                continue
+            is_input = node.op == "input"
+            text = self.kernel.places[node.payload] if is_input else expression(node, self.shared)
             if "{now}" in text or timed.intersection(node.args):
                 timed.add(node)
             self.shared[node] = self._name()
             (self.timed if node in timed else self.fixed).append(f"{self.shared[node]} = {text}")
 
     def _plan_stages(self) -> list[_Stage]:
-        """A loop and a draw in turn, and a last loop for the program's results."""
+        """Plan a loop and a draw in turn, and a last loop for the program's results."""
         done: set[Node] = set()
         stages = []
         for draw in self.draws:
@@ -176,7 +187,10 @@ class _ProgramWriter:
         return _Stage(_in_order(computed), _in_order(read))
 
     def _allot_rows(self) -> dict[Node, int]:
-        """The offset of each value that is kept in a row. Rows are reused, to stay in cache."""
+        """Return the offset of each value that is kept in a row.
+
+        Rows are reused, to stay in cache.
+        """
         last_read = {
             node: number for number, stage in enumerate(self.stages) for node in stage.read
         }
@@ -220,10 +234,6 @@ def _cell(offset: int, group: str) -> str:
 def expression(node: Node, names: dict[Node, str]) -> str:
     args = [names[arg] for arg in node.args]
     return _FORMS[node.op].format(*args) if node.op in _FORMS else f"{node.op}({', '.join(args)})"
-
-
-def literal(value: float | bool) -> str:
-    return f"({value!r})" if math.copysign(1, value) < 0 else repr(value)
 
 
 def _in_order(nodes: set[Node]) -> list[Node]:

@@ -20,22 +20,22 @@ from epinfer.engine.compile.caching import cache_for
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 inline = register_jitable(forceinline=True, fastmath={"contract"}, **OPTIONS)
-"""Marks a function that is compiled into those that call it."""
+"""A decorator for a function that is compiled into those that call it."""
 
 routine = register_jitable(fastmath={"contract"}, **OPTIONS)
-"""Marks a function that compiled code may call."""
+"""A decorator for a function that compiled code may call."""
 
 
 @cache
 def entry_point(function: Callable[..., Any]) -> Any:
-    """A routine made callable from Python. It releases the GIL, so threads run it in parallel."""
+    """Make a routine callable from Python. It releases the GIL, so threads run it in parallel."""
     dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
     dispatcher._cache = cache_for(FunctionCache, function)
     return dispatcher
 
 
 def c_function(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
-    """A function compiled on its own, which other compiled code calls by address."""
+    """Compile a function on its own, for other compiled code to call by address."""
     # Not numba.cfunc, which would compile before it could be given the cache.
     compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, OPTIONS | options)
     compiled._cache = cache_for(FunctionCache, function)
@@ -44,7 +44,7 @@ def c_function(function: Callable[..., Any], signature: Any, **options: Any) -> 
 
 
 def import_source(source: str) -> ModuleType:
-    """Generated source as a module. It stays in memory, where nothing else can alter it."""
+    """Import generated source as a module. It stays in memory, where nothing else can alter it."""
     name = "epinfer_kernel_" + hashlib.sha256(source.encode()).hexdigest()[:24]
     file = f"{name}.py"
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -35,8 +35,9 @@ _kernels: WeakKeyDictionary[Dynamics, dict[Any, "Kernel"]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(NamedTuple):
+    """A compiled `advance`, as `codegen.KernelWriter` describes it."""
+
     address: int
     layout: Layout
     rows: int
@@ -72,7 +73,7 @@ def _compiled(source: str) -> Any:
 
 @inline
 def retire_padding(w: Floats, n: int) -> None:
-    """Lanes past the n wanted still run, but must not fail a check."""
+    """Mark the lanes past the n wanted as dead: they still run, but must not fail a check."""
     for i in range(n, padded(n)):
         w[WEIGHT_ROW + i], w[STATUS_ROW + i] = -math.inf, DEAD
 
@@ -82,7 +83,7 @@ def failed_lane(workspace: np.ndarray) -> int:
 
 
 def fault(problem: Problem, workspace: np.ndarray, tick: int, parameters: np.ndarray) -> ModelError:
-    """The error for the first lane that failed a check, from the workspace as it was left."""
+    """Return the error of the first lane that failed a check, from the workspace that it left."""
     lane = failed_lane(workspace)
     status, culprit = workspace[STATUS_ROW + lane], workspace[CULPRIT_ROW + lane]
     return failed_check(problem, tick, status, culprit, parameters)

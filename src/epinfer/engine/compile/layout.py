@@ -32,17 +32,17 @@ class Layout:
 
 
 def filter_layout(dynamics: Dynamics) -> Layout:
-    """All of a block's lanes share their parameters, and are weighed against the data."""
+    """Lay out a filter, whose lanes share their parameters and are weighed against the data."""
     return _layout(dynamics, dynamics.weigh, [], ())
 
 
 def path_layout(dynamics: Dynamics) -> Layout:
-    """A filter that also records all it can, and draws fresh data for comparison."""
+    """Lay out a filter that also records all it can, and draws fresh data for comparison."""
     return _layout(dynamics, dynamics.emit | dynamics.weigh, dynamics.recordable, ())
 
 
 def simulation_layout(dynamics: Dynamics) -> Layout:
-    """Each lane has its own parameters, and draws its own data."""
+    """Lay out a simulation, whose lanes have their own parameters and draw their own data."""
     parameters = tuple(("parameter", name) for name in dynamics.structure.parameters)
     return _layout(dynamics, dynamics.emit, dynamics.recordable, parameters)
 

@@ -8,8 +8,9 @@ from numba.extending import register_jitable
 from epinfer.engine.backends.threads import in_parallel
 from epinfer.engine.compile.jit import entry_point
 from epinfer.engine.compile.layout import path_layout
-from epinfer.engine.filter.bootstrap import BETWEEN_INTERRUPTS, Filters
-from epinfer.engine.filter.loops import Cloud, Plan, move, new_cloud, reweigh
+from epinfer.engine.filter.bootstrap import Filters
+from epinfer.engine.filter.loops import FilterState, new_state, propagate, update
+from epinfer.engine.runner import Schedule, chunks
 from epinfer.engine.simd.intrinsics import pointer
 from epinfer.engine.simd.lanes import LANES, new_workspace, words
 from epinfer.engine.simulator import check_size
@@ -27,7 +28,7 @@ class Tracer:
     def draw(
         self, thetas: np.ndarray, particles: int, keys: np.ndarray, rng: np.random.Generator
     ) -> dict[Key, np.ndarray]:
-        """A path from each of these filters, which `filters` has run before without an error.
+        """Draw a path from each of these filters, which `filters` has run before without an error.
 
         Values are shaped (paths, rows of data), and are NaN where a filter ended at zero.
         """
@@ -35,37 +36,25 @@ class Tracer:
         carried, data_rows = filters.kernel.layout.carried, filters.problem.grid.data_rows
         check_size(n, len(data_rows) * len(carried))
         out = np.full((n, len(data_rows), len(carried)), np.nan)
-        self._trace(np.ascontiguousarray(thetas), keys, rng.random(n), particles, out)
-        return {key: out[..., j] for j, key in enumerate(carried)}
-
-    def _trace(
-        self,
-        thetas: np.ndarray,
-        keys: np.ndarray,
-        picks: np.ndarray,
-        particles: int,
-        out: np.ndarray,
-    ) -> None:
-        filters, run = self.filters, entry_point(trace_paths)
-        threads, rows = filters.threads, len(filters.plan.steps)
+        rows, height = len(filters.schedule.steps), filters.kernel.rows
         check_size(particles, rows // 2)
-        chunk = threads * max(1, BETWEEN_INTERRUPTS // (2 * particles * filters.ticks))
-        for start in range(0, len(keys), chunk):
+        thetas, picks = np.ascontiguousarray(thetas), rng.random(n)
+        for part in chunks(n, filters.at_once(2 * particles)):
 
-            def task(worker: int, start: int = start) -> None:
-                cloud = new_cloud(out.shape[2], particles)
-                space, record = new_workspace(filters.kernel.rows), filters.blank_records(1)[0]
-                lineage = np.empty((rows, particles), np.uint32)
-                tools = filters.plan, cloud, space, record, lineage, filters.problem.grid.data_rows
-                jobs = np.arange(start + worker, min(start + chunk, len(keys)), threads)
-                run(*tools, thetas, keys, picks, jobs, out)
+            def task(worker: int, part: slice = part) -> None:
+                state, record = new_state(len(carried), particles), filters.blank_records(1)[0]
+                space, lineage = new_workspace(height), np.empty((rows, particles), np.uint32)
+                tools = filters.schedule, state, space, record, lineage, data_rows
+                jobs = np.arange(part.start + worker, part.stop, filters.threads)
+                entry_point(trace_paths)(*tools, thetas, keys, picks, jobs, out)
 
-            in_parallel(task, threads, threads)
+            in_parallel(task, filters.threads, filters.threads)
+        return {key: out[..., j] for j, key in enumerate(carried)}
 
 
 def trace_paths(
-    plan: Plan,
-    cloud: Cloud,
+    schedule: Schedule,
+    state: FilterState,
     space: np.ndarray,
     record: np.ndarray,
     lineage: np.ndarray,
@@ -76,13 +65,20 @@ def trace_paths(
     jobs: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """These filters have run before with the same keys, so none can fail a check."""
+    """Trace one line of descent through each filter.
+
+    These filters have run before with the same keys, so none can fail a check.
+    """
     rows, particles = lineage.shape
+    blocks = 0, (particles + LANES - 1) // LANES
     for job in jobs:
-        row = 0
-        while row < rows and _filter_row(plan, cloud, space, record, thetas[job], keys[job], row):
+        theta, key, row = thetas[job], keys[job], 0
+        while row < rows:
+            propagate(schedule, state, space, theta, key, row, blocks)
+            if not update(schedule, state, record, key, row) > -math.inf:
+                break
             for i in range(particles):
-                lineage[row, i] = words(pointer(cloud.ancestors, 0), 0)[i]
+                lineage[row, i] = words(pointer(state.ancestors, 0), 0)[i]
             row += 1
         if row < rows:
             continue
@@ -92,24 +88,10 @@ def trace_paths(
             chosen = lineage[row, 0] = lineage[row, chosen]
         kept = 0
         for row in range(rows):
-            _filter_row(plan, cloud, space, record, thetas[job], keys[job], row)
+            propagate(schedule, state, space, theta, key, row, blocks)
+            update(schedule, state, record, key, row)
             if row == data_rows[kept]:
                 for j in range(1, out.shape[2]):
-                    out[job, kept, j] = cloud.tables[row % 2, j, lineage[row, 0]]
+                    out[job, kept, j] = state.tables[row % 2, j, lineage[row, 0]]
                 out[job, kept, 0] = 0.0  # The log weight.
                 kept += 1
-
-
-@register_jitable(inline="always")  # As a routine, all that it calls would be optimised again.
-def _filter_row(
-    plan: Plan,
-    cloud: Cloud,
-    space: np.ndarray,
-    record: np.ndarray,
-    theta: np.ndarray,
-    key: int,
-    row: int,
-) -> bool:
-    for block in range((cloud.particles + LANES - 1) // LANES):
-        move(plan, cloud, space, theta, key, row, block)
-    return reweigh(plan, cloud, record, key, row) > -math.inf

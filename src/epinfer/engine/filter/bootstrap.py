@@ -7,27 +7,27 @@ import numpy as np
 
 from epinfer.engine.backends.threads import in_parallel
 from epinfer.engine.compile.jit import entry_point
-from epinfer.engine.compile.kernels import fault, kernel_for
 from epinfer.engine.compile.layout import Layout, filter_layout
 from epinfer.engine.filter import loops
-from epinfer.engine.filter.loops import MOMENTS, NO_SAMPLE, Cloud, Plan, Sample, new_cloud
-from epinfer.engine.simd.lanes import LANES, new_workspace
+from epinfer.engine.filter.loops import NO_PREDICTIVE, Predictive, new_records, new_state
+from epinfer.engine.filter.stateful import ParticleFilter, Snapshot
+from epinfer.engine.runner import MOST_BYTES, Runner, chunks
+from epinfer.engine.simd.lanes import new_workspace
 from epinfer.errors import InputError, ModelError
 from epinfer.model.lower.dynamics import Dynamics
+from epinfer.engine.filter.loops import Records
 from epinfer.series import Problem
-from epinfer.system.runtime import thread_count, whole_number
+from epinfer.system.runtime import whole_number
 
 MOST_PARTICLES = 100_000_000
-MOST_BYTES = 16e9
 RESAMPLE_BELOW = 1.0
 
 # Work is counted in particle-steps, which take around ten nanoseconds.
 WORTH_A_THREAD = 8_000
 LARGE_ROW = 1_000_000
-BETWEEN_INTERRUPTS = 50_000_000
 
 
-class Filters:
+class Filters(Runner):
     """Runs particle filters on one problem.
 
     A filter's result depends on its key, parameters and particle count, and not on how the
@@ -45,136 +45,101 @@ class Filters:
             raise InputError("The model has no [observe] section, so it cannot meet data.")
         if not 0 <= resample_below <= 1:
             raise InputError(f"resample_below must be between 0 and 1, not {resample_below}.")
-        self.problem, self.threads = problem, thread_count(threads)
-        self.kernel = kernel_for(problem.model.dynamics, lay_out)
-        grid = problem.grid
-        rows, threshold = problem.row_table(), float(resample_below)
-        address = self.kernel.address
-        self.plan = Plan(address, rows, problem.clock, grid.first_ticks, grid.steps, threshold)
-        self.ticks = len(problem.clock)
+        super().__init__(problem, threads, lay_out, resample_below)
 
     def load(self, filters: int, particles: int) -> None:
         """Compile or load what such a batch needs now, so that timings can leave that out."""
-        whole = self._run_whole(filters, self._checked(particles))
+        whole = self._count_whole(filters, self._checked(particles))
         if whole:
-            self.side_by_side(np.zeros((0, 1)), 1, np.zeros(0, np.uint64), None, np.zeros(0))
-        if whole < filters:
-            cloud, key, space = self._cloud(1), np.uint64(0), np.zeros(1)
-            cloud.tables.fill(-np.inf)
-            entry_point(loops.move_blocks)(self.plan, cloud, space, space, key, 0, 0, 0)
-            entry_point(loops.reweigh)(self.plan, cloud, self.blank_records(1)[0], key, 0)
+            self.run_whole(np.zeros((0, 1)), 1, np.zeros(0, np.uint64), None, np.zeros(0))
+        if whole < filters:  # A row of a filter with no particles to move or weigh.
+            state, key, space = new_state(2, 1), np.uint64(0), np.zeros(1)
+            state.tables.fill(-np.inf)
+            entry_point(loops.propagate)(self.schedule, state, space, space, key, 0, (0, 0))
+            entry_point(loops.update)(
+                self.schedule, state, new_records(1, 1)[0], key, 0
+            )
 
-    def log_likelihoods(
-        self, parameters: np.ndarray, particles: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        """The log of an unbiased likelihood estimate for each row of `parameters`.
+    def start(self, theta: np.ndarray, particles: int, key: np.uint64) -> ParticleFilter:
+        """Return a filter before its first row. It runs on this machine's cores."""
+        return ParticleFilter(self, theta, self._checked(particles), key)
 
-        Rows hold every parameter, as `Parameters.complete` gives them.
-        """
-        return self.run(parameters, particles, new_keys(rng, len(parameters)))
+    def replay(self, theta: np.ndarray, particles: int, key: np.uint64) -> Snapshot:
+        """Run one filter of a batch again, to see where it ended or to raise its error."""
+        return self.start(theta, particles, key).advance().take()
 
     def run(
-        self,
-        parameters: np.ndarray,
-        particles: int,
-        keys: np.ndarray,
-        records: np.ndarray | None = None,
+        self, thetas: np.ndarray, particles: int, keys: np.ndarray, records: Records = None
     ) -> np.ndarray:
-        """Like `log_likelihoods`, filling in a record of each filter's rows if given some."""
-        totals = self.attempt(parameters, particles, keys, records)
+        """Return the log of an unbiased likelihood estimate for each row of `thetas`.
+
+        Rows hold every parameter, as `Parameters.complete` gives them. Any `records`, from
+        `blank_records`, are filled in.
+        """
+        totals = self.attempt(thetas, particles, keys, records)
         for job in np.flatnonzero(np.isnan(totals))[:1]:
-            raise self.error_of(parameters[job], particles, keys[job])
+            raise self.error_of(thetas[job], particles, keys[job])
         return totals
 
     def error_of(self, theta: np.ndarray, particles: int, key: np.uint64) -> ModelError:
-        """Why a filter failed a check, found by running it again."""
+        """Return the error of a filter that failed a check, found by running it again."""
         try:
-            self.row_by_row(np.array(theta, float), particles, key, self.blank_records(1)[0])
+            self.replay(theta, particles, key)
         except ModelError as error:
             return error
         return ModelError(f"The filter gave NaN at {self.problem.parameters.describe(theta)}.")
 
     def attempt(
-        self,
-        parameters: np.ndarray,
-        particles: int,
-        keys: np.ndarray,
-        records: np.ndarray | None = None,
+        self, thetas: np.ndarray, particles: int, keys: np.ndarray, records: Records = None
     ) -> np.ndarray:
-        """Like `run`, with NaN for a filter whose model reached an impossible value."""
+        """Run filters as `run` does, with NaN for one whose model reached an impossible value."""
         particles = self._checked(particles)
-        parameters = np.ascontiguousarray(parameters, float)
+        thetas = np.ascontiguousarray(thetas, float)
         totals = np.full(len(keys), np.nan)
-        whole = self._run_whole(len(keys), particles)
-        chunk = self.threads * max(1, BETWEEN_INTERRUPTS // (particles * self.ticks))
-        for start in range(0, whole, chunk):
-            part = slice(start, min(start + chunk, whole))
+        whole = self._count_whole(len(keys), particles)
+        for part in chunks(whole, self.at_once(particles)):
             kept = None if records is None else records[part]
-            self.side_by_side(parameters[part], particles, keys[part], kept, totals[part])
+            self.run_whole(thetas[part], particles, keys[part], kept, totals[part])
         for job in range(whole, len(keys)):
-            record = self.blank_records(1)[0] if records is None else records[job]
+            one = self.start(thetas[job], particles, keys[job])
+            record = None if records is None else records[job]
             with suppress(ModelError):
-                totals[job] = self.row_by_row(parameters[job], particles, keys[job], record)[0]
+                totals[job] = one.advance(record=record).log_likelihood
         return totals
 
     def blank_records(self, filters: int, states: int = 0) -> np.ndarray:
-        return np.full((filters, len(self.plan.steps), MOMENTS + 2 * states), np.nan)
+        return new_records(filters, len(self.schedule.steps), states)
 
-    def row_by_row(
-        self, theta: np.ndarray, particles: int, key: np.uint64, record: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        """One filter, with each row's blocks shared among the threads, and its `Cloud.tables`."""
-        move, reweigh = entry_point(loops.move_blocks), entry_point(loops.reweigh)
-        cloud, blocks = self._cloud(particles), -(-particles // LANES)
-        workers = min(self.threads, blocks)
-        spaces = [new_workspace(self.kernel.rows) for _ in range(workers)]
-        edges = [blocks * worker // workers for worker in range(workers + 1)]
-        total = 0.0
-        for row in range(len(record)):
-
-            def task(worker: int, row: int = row) -> int:
-                start, stop = edges[worker : worker + 2]
-                return move(self.plan, cloud, spaces[worker], theta, key, row, start, stop)
-
-            for space, tick in zip(spaces, in_parallel(task, workers, self.threads), strict=True):
-                if tick >= 0:
-                    raise fault(self.problem, space, tick, theta)
-            total += reweigh(self.plan, cloud, record, key, row)
-            if total == -np.inf:
-                break
-        return total, cloud.tables
-
-    def side_by_side(
+    def run_whole(
         self,
         thetas: np.ndarray,
         particles: int,
         keys: np.ndarray,
-        records: np.ndarray | None,
+        records: Records,
         totals: np.ndarray,
-        sample: Sample = NO_SAMPLE,
+        sample: Predictive = NO_PREDICTIVE,
     ) -> None:
-        """Whole filters, each on one thread."""
-        run = entry_point(loops.run_filters)
+        """Run whole filters side by side, each on one thread."""
+        run, carried = entry_point(loops.run_filters), len(self.kernel.layout.carried)
         work = len(keys) * particles * self.ticks
         workers = max(1, min(self.threads, len(keys), work // WORTH_A_THREAD))
 
         def task(worker: int) -> None:
-            cloud, space = self._cloud(particles), new_workspace(self.kernel.rows)
+            state, space = new_state(carried, particles), new_workspace(self.kernel.rows)
             kept = self.blank_records(1) if records is None else records
-            run(self.plan, cloud, space, thetas, keys, kept, totals, sample, worker, workers)
+            run(
+                self.schedule, state, space, thetas, keys, kept, totals, sample, worker, workers
+            )
 
         in_parallel(task, workers, self.threads)
-
-    def _cloud(self, particles: int) -> Cloud:
-        return new_cloud(len(self.kernel.layout.carried), particles)
 
     def _checked(self, particles: int) -> int:
         fitting = int(MOST_BYTES // (16 * (len(self.kernel.layout.carried) + 1)))
         return whole_number("particles", particles, most=min(MOST_PARTICLES, fitting))
 
-    def _run_whole(self, filters: int, particles: int) -> int:
-        """How many filters go side by side. The rest are too large, or would leave cores idle."""
-        row_work = particles * self.ticks / len(self.plan.steps)
+    def _count_whole(self, filters: int, particles: int) -> int:
+        """Count the filters that run whole. The rest are too large, or would leave cores idle."""
+        row_work = particles * self.ticks / len(self.schedule.steps)
         if row_work >= LARGE_ROW:
             return 0
         few = filters < 4 * self.threads and row_work >= 4 * WORTH_A_THREAD
@@ -182,5 +147,5 @@ class Filters:
 
 
 def new_keys(rng: np.random.Generator, n: int) -> np.ndarray:
-    """Keys for n independent runs of a kernel."""
+    """Draw keys for n independent runs of a kernel."""
     return rng.integers(0, 2**64, n, dtype=np.uint64)

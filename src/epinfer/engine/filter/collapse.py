@@ -5,25 +5,19 @@ import numpy as np
 from epinfer.distributions.maths import ForgivingMaths
 from epinfer.engine.filter.advice import steadier_filter
 from epinfer.engine.filter.bootstrap import Filters
-from epinfer.engine.filter.loops import LOG_LIKELIHOOD
-from epinfer.engine.filter.one_step import given_at
-from epinfer.model.graph.nodes import Key, evaluate
+from epinfer.model.graph.nodes import evaluate
 from epinfer.model.lower.dynamics import ALIVE, STATUS
 
 
 def explain_collapse(filters: Filters, theta: np.ndarray, particles: int, key: np.uint64) -> str:
     """Run a filter that gave -inf again, and describe the row at which it ended."""
-    problem, record = filters.problem, filters.blank_records(1)[0]
-    tables = filters.row_by_row(theta, particles, key, record)[1]
-    row = int(np.argmax(record[:, LOG_LIKELIHOOD] == -np.inf))
-    data_row = int(np.searchsorted(problem.grid.data_rows, row))
-    when = problem.describe_row(data_row)
-    carried = dict(zip(filters.kernel.layout.carried, tables[row % 2], strict=True))
-    alive = np.flatnonzero(carried[STATUS][:particles] == ALIVE)
+    problem, (rows, _, last) = filters.problem, filters.replay(theta, particles, key)
+    data_row = int(np.searchsorted(problem.grid.data_rows, rows - 1))
+    when, alive = problem.describe_row(data_row), np.flatnonzero(last[STATUS] == ALIVE)
     if not len(alive):
         return f"The likelihood is zero: by {when}, every particle had broken a require condition."
-    inputs: dict[Key, np.ndarray | float] = {name: row[alive] for name, row in carried.items()}
-    inputs |= given_at(problem, theta, data_row)
+    inputs = problem.inputs_at(theta, problem.grid.last_ticks[rows - 1], data_row)
+    inputs |= {name: values[alive] for name, values in last.items()}
     return (
         f"The likelihood is zero: at {when}, no particle could give "
         f"{_impossible(filters, inputs, len(alive))}. Check that row and the parameters; if it is "
@@ -32,7 +26,7 @@ def explain_collapse(filters: Filters, theta: np.ndarray, particles: int, key: n
 
 
 def _impossible(filters: Filters, inputs: dict, n: int) -> str:
-    """The cells that no particle could give; if each can be given alone, all of them."""
+    """Name the cells that no particle could give; if each can be given alone, all of them."""
     xp = ForgivingMaths(np.random.default_rng(0), n)
     cells, impossible = [], []
     for name, column in filters.problem.model.dynamics.columns.items():

@@ -63,7 +63,7 @@ def moments(states: Floats, size: int, weights: Floats, total: float) -> tuple[f
 
 @routine
 def resample(weights: Floats, size: int, n: int, total: float, u: float, ancestors: Floats) -> None:
-    """Systematic resampling: mark where each parent's children start, and fill from the marks.
+    """Resample systematically: mark where each parent's children start, and fill from the marks.
 
     A parent without children is overwritten by the next, and one without weight marks a spare
     place. The marks' places are kept over the weights that have been read.

@@ -1,4 +1,4 @@
-"""Quantiles of a count in float64, one at a time. They settle what `rough` leaves in doubt.
+"""Quantiles of a count in float64, one at a time. They settle what float32 leaves in doubt.
 
 A count is binomial with some mean and p up to ½. The Poisson is the case p = 0. A level is a
 probability written so that both tails keep their digits: itself up to ½, and less 1 above.
@@ -41,7 +41,10 @@ _quantile_fit = fitted(_quantile_ratio, -DEEPEST / 2, DEEPEST / 2, 12)
 
 @inline
 def normal_quantile(tail: float, depth: float) -> float:
-    """The normal's quantile at a `tail` up to ½, to 1e-7. `depth` is -log₂ 4 tail (1 - tail)."""
+    """Return the normal's quantile at a `tail` up to ½, to 1e-7.
+
+    `depth` is -log₂ 4 tail (1 - tail).
+    """
     return (2.0 * tail - 1.0) * _quantile_fit(depth - 0.5 * DEEPEST)
 
 
@@ -52,8 +55,9 @@ def inverse_root(x: float) -> float:
 
 @inline
 def expanded_quantile(mean: float, p: float, z: float, z_error: float) -> tuple[float, float]:
-    """How far above the mean lies the quantile that matches the normal quantile z, and a bound
-    on the error. Rounded down, that quantile is the count.
+    """Return a count's quantile less its mean, and a bound on the error.
+
+    The quantile matches the normal quantile z, and rounded down it is the count.
 
     This is the normal asymptotic expansion of the inverse incomplete beta function. The tests
     hold the bound against that function, with room to spare.
@@ -70,14 +74,14 @@ def expanded_quantile(mean: float, p: float, z: float, z_error: float) -> tuple[
 
 @inline
 def sure_floor(x: float, bound: float) -> float:
-    """x rounded down, or NaN if an error within the bound could change that."""
+    """Round x down, or give NaN if an error within the bound could change that."""
     whole = floor(x - bound)
     return where(x + bound < whole + 1.0, whole, NAN)
 
 
 @routine
 def exact_count(mean: float, p: float, level: float) -> float:
-    """The least count at which the distribution function reaches the level."""
+    """Return the least count at which the distribution function reaches the level."""
     if not (0 < mean <= LARGEST and 0 <= p <= 0.5):
         return 0.0
     u = where(level < 0, 1 + level, level) * SHRINK
@@ -91,7 +95,7 @@ def exact_count(mean: float, p: float, level: float) -> float:
 
 @inline
 def _exact_normal_quantile(level: float) -> float:
-    """By Newton's method, which takes one step except in the far tails."""
+    """Find the normal quantile by Newton's method, in one step except in the far tails."""
     tail, step = absolute(level), 1.0
     depth = -log_positive(4 * tail * (1 - tail)) * (1 / math.log(2))
     z = normal_quantile(tail, where(depth < DEEPEST, depth, DEEPEST))

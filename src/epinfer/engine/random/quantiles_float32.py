@@ -50,14 +50,14 @@ _log2_zero_fit = fitted(lambda p: math.log2(1 - p) / p, 0, 0.5, 9)
 
 @inline
 def exp2(x: float) -> float:
-    """For x from -126 to 127."""
+    """Return 2ˣ for x from -126 to 127."""
     k = rint(x)
     return _exp2_fit(x - k) * from_bits(word(to_bits(k + (2.0**23 + 127)) << 23))
 
 
 @inline
 def log2(x: float) -> float:
-    """For a positive, normal x."""
+    """Return log₂ x for a positive, normal x."""
     exponent = word(to_bits(x) + (_ONE - _ROOT_HALF)) >> 23
     f = from_bits(word(to_bits(x) - (exponent << 23) + _ONE)) - 1.0
     return signed32(word(exponent - 127)) + f * _log2_fit(f)
@@ -70,7 +70,10 @@ def inverse(x: float) -> float:
 
 @inline
 def as_argument(x: float) -> float:
-    """An argument in float32. A negative one or NaN becomes 0; a check deals with that lane."""
+    """Narrow an argument to float32.
+
+    A negative one or NaN becomes 0; a check deals with that lane.
+    """
     return where(narrow(x) > 0.0, narrow(x), 0.0)
 
 
@@ -81,7 +84,7 @@ def level_of(bits: Any) -> float:
 
 @inline
 def start_sum(mean: float, p: float, level: float) -> tuple[float, float, float, float]:
-    """What is left of the level after P(0); P(0); and `rate` and `odds`, for P(k) / P(k - 1)."""
+    """Return the level less P(0); P(0); and `rate` and `odds`, for P(k) / P(k - 1)."""
     mass, over_q = exp2(mean * _log2_zero_fit(p)), inverse(1.0 - p)
     # With the margin added, a level in doubt is one that only just outlasts its last term.
     left = where(level < 0.0, level + 1.0, level) + (SUM_ERROR + SUM_ERROR * mean) - mass
@@ -90,7 +93,7 @@ def start_sum(mean: float, p: float, level: float) -> tuple[float, float, float,
 
 @inline
 def finish_sum(mean: float, left: float, mass: float, rate: float, odds: float) -> float:
-    """The count, for a mean below `MOST_SUMMED`.
+    """Return the count, for a mean below `MOST_SUMMED`.
 
     Each remainder takes its term's number in its lowest bits. Negative floats are large as words,
     so the least word ends up holding the last positive remainder and the number that goes with it.
@@ -109,7 +112,7 @@ def finish_sum(mean: float, left: float, mass: float, rate: float, odds: float) 
 
 @inline
 def normal_at(level: float) -> float:
-    """The normal's quantile, or NaN in the far tails."""
+    """Return the normal's quantile, or NaN in the far tails."""
     tail = absolute(level)
     depth = -2.0 - log2(tail - tail * tail)
     lower = where(depth < DEEPEST, normal_quantile(tail, depth), NAN)
@@ -118,6 +121,6 @@ def normal_at(level: float) -> float:
 
 @inline
 def expanded_steps(mean: float, p: float, fraction: float, z: float) -> float:
-    """The count less the whole part of the mean, which must be at least `LEAST_EXPANDED`."""
+    """Return the count less the whole part of the mean, which must be at least `LEAST_EXPANDED`."""
     excess, bound = expanded_quantile(mean, p, z, Z_ERROR + Z_ERROR * absolute(z))
     return sure_floor(fraction + excess, bound)

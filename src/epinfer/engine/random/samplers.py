@@ -47,7 +47,7 @@ HELPERS = {"binomial": "counts", "poisson": "counts", "gamma": "try_gamma"}
 
 
 def by_name(name: str) -> Any:
-    """One of these functions, for compiled code to call once `kernels.sampler` has loaded it."""
+    """Declare a sampler, for compiled code to call once `kernels.sampler` has loaded it."""
     return types.ExternalFunction(f"epinfer_{name}", SAMPLER)
 
 
@@ -123,7 +123,7 @@ def _sum_terms(w: Floats, size: int, out: int, limit: float) -> bool:
 
 @inline
 def _expand(w: Floats, size: int, out: int, mean_row: int) -> bool:
-    """Likewise for the lanes whose mean is at least `LEAST_EXPANDED`."""
+    """Draw for the lanes whose mean is at least `LEAST_EXPANDED`. True if any is left in doubt."""
     means, p, z = single_groups(w, SIZE), single_groups(w, CHANCE), single_groups(w, NORMAL)
     precise, drawn, total = groups(w, mean_row), groups(w, out), zeros_like(means[0])
     for g in range(size):
@@ -149,7 +149,7 @@ def _list_open(w: Floats, size: int, out: int) -> int:
 
 
 def gamma(w: Floats, size: int, out: int, shape_row: int, _: int) -> None:
-    """For a shape of at least 1. Rejected lanes are packed together to try again."""
+    """Draw gammas of shape at least 1. Rejected lanes are packed together to try again."""
     _try_gamma(w, size, out, shape_row, 0)
     rejected = _list_open(w, size, out)
     while rejected:
@@ -163,18 +163,14 @@ def gamma(w: Floats, size: int, out: int, shape_row: int, _: int) -> None:
 
 def try_gamma(w: Floats, size: int, out: int, shape_row: int, _: int) -> None:
     drawn, shapes = groups(w, out), groups(w, shape_row)
-    _fill_normals(w, size, out)
+    normal(w, size, out, 0, 0)
     for g in range(size):
         drawn[g] = streams.gamma_attempt(word_groups(w, 0), shapes[g], drawn[g])
 
 
-def normal(w: Floats, size: int, out: int, _: int, __: int) -> None:
-    _fill_normals(w, size, out)
-
-
 @inline
-def _fill_normals(w: Floats, size: int, out: int) -> None:
-    """With an odd number of groups, the last pair fills one that no lane uses."""
+def normal(w: Floats, size: int, out: int, _: int, __: int) -> None:
+    """Draw standard normals. With an odd number of groups, the last pair fills an unused one."""
     drawn = groups(w, out)
     for g in range(0, size, 2):
         drawn[g], drawn[g + 1] = streams.normal_pair(word_groups(w, 0))
@@ -186,6 +182,6 @@ def uniform(w: Floats, size: int, out: int, _: int, __: int) -> None:
 
 
 def fill(w: Floats, size: int, out: int, bits: int, _: int) -> None:
-    """The float with these bits, in every lane."""
+    """Put the float with these bits in every lane."""
     for g in range(size):
         groups(w, out)[g] = from_bits(uint64(bits))

@@ -18,7 +18,7 @@ STREAM_WORDS = 4
 
 @inline
 def splitmix(key: Any, position: int) -> Any:
-    """The output of SplitMix64 at any position of the sequence that `key` seeds."""
+    """Return the output of SplitMix64 at any position of the sequence that `key` seeds."""
     z = uint64(key) + uint64(position) * uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
@@ -27,7 +27,7 @@ def splitmix(key: Any, position: int) -> Any:
 
 @inline
 def to_uniform(bits: Any) -> float:
-    """64 bits as one of 2⁵² evenly spaced values strictly between 0 and 1."""
+    """Turn 64 bits into one of 2⁵² evenly spaced values strictly between 0 and 1."""
     return from_bits((bits >> uint64(12)) | to_bits(1.0)) - (1 - 2.0**-53)
 
 
@@ -42,7 +42,7 @@ def next_word(stream: Stream) -> Any:
 
 @inline
 def fine_level(state: Any, lane: int, bits: Any) -> float:
-    """A word's level (see `quantiles`) with further digits, for the rare draw that needs them.
+    """Add digits to a word's level (see `quantiles`), for the rare draw that needs them.
 
     They are seeded by any two words of `state`, one stream's or a group's, which stays as it is:
     rounding decides which draws need them, and must not decide later draws.
@@ -53,14 +53,14 @@ def fine_level(state: Any, lane: int, bits: Any) -> float:
 
 @inline
 def uniform(stream: Stream) -> float:
-    """One of 2⁵² evenly spaced values strictly between 0 and 1."""
+    """Draw one of 2⁵² evenly spaced values strictly between 0 and 1."""
     high = signed64(next_word(stream)) * 2.0**-32 + (0.5 + 2.0**-53)
     return high + signed64(word(next_word(stream) >> 12)) * 2.0**-52
 
 
 @inline
 def normal_pair(stream: Stream) -> tuple[float, float]:
-    """Two independent standard normal draws, by Box and Muller's transform."""
+    """Draw two independent standard normals, by Box and Muller's transform."""
     radius, turn = sqrt(-2 * log_positive(uniform(stream))), 2 * uniform(stream) - 1
     # The size of `turn` picks an angle in half the circle, and its sign picks the half.
     angle = math.pi * (absolute(turn) - 0.5)
@@ -75,7 +75,7 @@ def normal(stream: Stream) -> float:
 
 @inline
 def gamma_attempt(stream: Stream, shape: float, z: float) -> float:
-    """One try of Marsaglia and Tsang's method (2000) from a normal draw z, or NaN.
+    """Try Marsaglia and Tsang's method (2000) once from a normal draw z; NaN if it rejects.
 
     A shape below 1 is made harmless, and the model's checks deal with that lane.
     """

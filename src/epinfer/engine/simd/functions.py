@@ -52,13 +52,13 @@ _erfcx_fit = polynomial([
 
 @inline
 def minimum(a: float, b: float) -> float:
-    """The lesser value, or NaN if either is."""
+    """Return the lesser value, or NaN if either is."""
     return where((a < b) | (a != a), a, b)
 
 
 @inline
 def maximum(a: float, b: float) -> float:
-    """The greater value, or NaN if either is."""
+    """Return the greater value, or NaN if either is."""
     return where((a > b) | (a != a), a, b)
 
 
@@ -69,7 +69,7 @@ def _two_to(k: float) -> float:
 
 @inline
 def _split_exp(x: float) -> tuple[float, float]:
-    """k and p such that exp x = 2ᵏ (1 + p)."""
+    """Return k and p such that exp x = 2ᵏ (1 + p)."""
     k = rint(x * (1 / LOG_2))
     r = x - k * LOG_2_HEAD - k * LOG_2_TAIL
     return k, r + r * r * _expm1_series(r)
@@ -93,7 +93,7 @@ def expm1(x: float) -> float:
 
 @inline
 def log_near(x: float, x_less_1: float) -> float:
-    """log of a positive, normal x. Near 1 it takes its digits from `x_less_1`."""
+    """Return log of a positive, normal x. Near 1 it takes its digits from `x_less_1`."""
     exponent = (to_bits(x) + (to_bits(1.0) - to_bits(ROOT_HALF))) >> uint64(52)
     k = from_bits(exponent | to_bits(INTEGER_ULP)) - (INTEGER_ULP + 1023)
     mantissa = from_bits(to_bits(x) - (exponent << uint64(52)) + to_bits(1.0))
@@ -104,7 +104,7 @@ def log_near(x: float, x_less_1: float) -> float:
 
 @inline
 def log_positive(x: float) -> float:
-    """log of an x that is known to be positive, finite and normal."""
+    """Return log of an x that is known to be positive, finite and normal."""
     return log_near(x, x - 1)
 
 
@@ -126,21 +126,18 @@ def log1p(x: float) -> float:
 
 @inline
 def _whole_power(x: float, y: float) -> float:
-    """By repeated squaring, for a whole y of size below 64."""
+    """Raise x to a whole power of size below 64, by repeated squaring."""
     product, square, rest = zeros_like(x * y) + 1, x, absolute(y)
     for _ in range(6):
         half = floor(0.5 * rest)
-        product, square, rest = (
-            where(rest > 2 * half, product * square, product),
-            square * square,
-            half,
-        )
+        product = where(rest > 2 * half, product * square, product)
+        square, rest = square * square, half
     return where(y < 0, 1 / product, product)
 
 
 @inline
 def power(x: float, y: float) -> float:
-    """A result that is a whole number or a short binary fraction comes out exact."""
+    """Return xʸ. A result that is a whole number or a short binary fraction comes out exact."""
     logarithm = y * log(absolute(x))
     size = exp(logarithm)
     error, short = (2 + absolute(logarithm)) * 2.0**-52 * size, widen(narrow(size))
@@ -155,25 +152,19 @@ def power(x: float, y: float) -> float:
 
 @inline
 def sine(x: float) -> float:
-    """sin x for x between -π/2 and π/2."""
+    """Return sin x for x between -π/2 and π/2."""
     return x * _sine_series(x * x)
 
 
 @inline
-def stirling_tail(x: float) -> float:
-    """What Stirling's formula leaves out of log Γ(x), to 1e-11 from x = 5 and 1e-14 from 8."""
-    inverse = 1 / x
-    return inverse * _stirling_series(inverse * inverse)
-
-
-@inline
 def gammaln(x: float) -> float:
-    """log Γ(x) for positive x."""
+    """Return log Γ(x) for positive x."""
     small = x < 8
     z = where(small, x + 8, x)
     pair = x * (x + 7)  # x (x + 1) … (x + 7), multiplied from both ends.
     rising = where(small, pair * (pair + 6) * (pair + 10) * (pair + 12), 1.0)
-    value = (z - 0.5) * log_positive(z) - z + LOG_ROOT_TWO_PI + stirling_tail(z)
+    r = 1 / z  # From z = 8, Stirling's series is good to 1e-14.
+    value = (z - 0.5) * log_positive(z) - z + LOG_ROOT_TWO_PI + r * _stirling_series(r * r)
     if marks(small):
         value = value - log(rising)
     return where((x == 1) | (x == 2), 0.0, value)
@@ -181,7 +172,7 @@ def gammaln(x: float) -> float:
 
 @inline
 def log_ndtr(x: float) -> float:
-    """log of the standard normal distribution function."""
+    """Return log of the standard normal distribution function."""
     z = absolute(x) * ROOT_HALF
     t = 2 / (2 + z)
     log_tail = log(0.5 * t) - z * z + _erfcx_fit(2 * t - 1)

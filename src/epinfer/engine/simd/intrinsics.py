@@ -62,7 +62,7 @@ zeros_like = _on_floats(lambda builder, x: x.type(None))
 
 
 def polynomial(coefficients: Sequence[float]) -> Any:
-    """A function for the polynomial with these coefficients, lowest power first.
+    """Return a function for the polynomial with these coefficients, lowest power first.
 
     It pairs terms off as a tree (Estrin's scheme), so that few operations wait for another.
     """
@@ -82,14 +82,14 @@ def polynomial(coefficients: Sequence[float]) -> Any:
 
 
 def fitted(function: Callable[[float], float], low: float, high: float, degree: int) -> Any:
-    """The `polynomial` that meets a function at Chebyshev's points in a range."""
+    """Return the `polynomial` that meets a function at Chebyshev's points in a range."""
     series = np.polynomial.Chebyshev.interpolate(np.vectorize(function), degree, (low, high))
     return polynomial(list(series.convert(kind=np.polynomial.Polynomial).coef))
 
 
 @intrinsic
 def where(context: Any, condition: Any, a: Any, b: Any) -> Any:
-    """`a if condition else b` for floats, with both sides computed."""
+    """Return `a if condition else b` for floats, with both sides computed."""
     kind = among(a, b) or like(condition, _precision(a, b))
     signature = kind(like(condition, types.boolean), kind, kind)
     return _operation(signature, lambda builder, *args: builder.select(*args))
@@ -105,41 +105,26 @@ def from_bits(context: Any, bits: Any) -> Any:
     return _conversion(bits, _FLOATS[getattr(bits, "dtype", bits)], "bitcast")
 
 
-@intrinsic
-def narrow(context: Any, x: Any) -> Any:
-    """float64 to float32."""
-    return _conversion(x, types.float32, "fptrunc")
+def _converter(dtype: Any, instruction: str) -> Any:
+    return intrinsic(lambda context, x: _conversion(x, dtype, instruction))
 
 
-@intrinsic
-def widen(context: Any, x: Any) -> Any:
-    """float32 to float64."""
-    return _conversion(x, types.float64, "fpext")
+narrow, widen = _converter(types.float32, "fptrunc"), _converter(types.float64, "fpext")
+"""float64 to float32, and back."""
+to_word = _converter(types.uint32, "fptosi")
+"""The whole part of a float from 0 to 2³¹."""
+signed32, signed64 = _converter(types.float32, "sitofp"), _converter(types.float64, "sitofp")
+"""A word, read as a signed number, in float32 or float64."""
 
 
 @intrinsic
 def word(context: Any, bits: Any) -> Any:
-    """The low 32 bits. Numba widens a plain integer at each operation, and this undoes that."""
+    """Return the low 32 bits.
+
+    Numba widens a plain integer at each operation, and this undoes that.
+    """
     kind = like(bits, types.uint32)
     return _operation(kind(kind), lambda _, bits: bits)
-
-
-@intrinsic
-def to_word(context: Any, x: Any) -> Any:
-    """The whole part of a float from 0 to 2³¹."""
-    return _conversion(x, types.uint32, "fptosi")
-
-
-@intrinsic
-def signed32(context: Any, bits: Any) -> Any:
-    """A word, read as a signed number, in float32."""
-    return _conversion(bits, types.float32, "sitofp")
-
-
-@intrinsic
-def signed64(context: Any, bits: Any) -> Any:
-    """A word, read as a signed number, in float64."""
-    return _conversion(bits, types.float64, "sitofp")
 
 
 @intrinsic
@@ -156,12 +141,12 @@ def _greater(builder: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def greater(context: Any, a: Any, b: Any) -> Any:
-    """Of a vector of words or floats, and anything."""
+    """Return the greater in each lane, of a vector of words or floats and anything."""
     return _operation(a(a, a), _greater)
 
 
 def _running(combine: Callable[..., Any], neutral: Callable[[Any], Any]) -> Any:
-    """A function that combines each lane with all before it, by doubling the reach."""
+    """Return a function that combines each lane with all before it, by doubling the reach."""
 
     def emit(builder: Any, x: Any) -> Any:
         for reach in (2**k for k in range(GROUP.bit_length() - 1)):
@@ -184,14 +169,14 @@ def last_lane(context: Any, x: Any) -> Any:
 
 @intrinsic
 def marks(context: Any, tests: Any) -> Any:
-    """A word with a bit for each lane in which a test holds."""
+    """Return a word with a bit for each lane in which a test holds."""
     kind = like(tests, types.boolean)
     emit = "bitcast" if among(tests) else "zext"
     return _operation(types.uint32(kind), lambda b, x: getattr(b, emit)(x, ir.IntType(GROUP)))
 
 
 def viewer(dtype: Any) -> Any:
-    """A function from a pointer and an offset in floats to a pointer to `dtype` at that place."""
+    """Make a function that casts a pointer, at an offset in floats, to a pointer to `dtype`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(signature.return_type)
@@ -205,7 +190,7 @@ def viewer(dtype: Any) -> Any:
 
 @intrinsic
 def pointer(context: Any, array: Any, offset: Any) -> Any:
-    """The address of one float in a contiguous array."""
+    """Return the address of one float in a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
@@ -214,7 +199,7 @@ def pointer(context: Any, array: Any, offset: Any) -> Any:
 
 
 def caller(signature: Any) -> Any:
-    """A function that calls the C function at an address with a tuple of arguments."""
+    """Return a function that calls the C function at an address with a tuple of arguments."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         kinds = [context.get_value_type(kind) for kind in signature.args]

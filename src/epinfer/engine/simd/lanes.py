@@ -33,7 +33,7 @@ words = viewer(types.uint32)
 
 
 def aligned_zeros(size: int) -> np.ndarray:
-    """Floats that can be read as groups."""
+    """Return floats that can be read as groups."""
     spare = np.zeros(size + GROUP)
     return spare[-spare.ctypes.data // 8 % GROUP :][:size]
 
@@ -44,7 +44,7 @@ def new_workspace(rows: int) -> np.ndarray:
 
 @inline
 def padded(n: int) -> int:
-    """n rounded up to whole groups."""
+    """Round n up to whole groups."""
     return (n + GROUP - 1) & -GROUP
 
 

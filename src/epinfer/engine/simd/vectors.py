@@ -39,12 +39,12 @@ class _Model(models.PrimitiveModel):
 
 
 def among(*kinds: Any) -> Vector | None:
-    """The first of these types that is a vector."""
+    """Return the first of these types that is a vector."""
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
 
 
 def like(kind: Any, dtype: Any) -> Any:
-    """`dtype`, or a vector of it if `kind` is a vector."""
+    """Return `dtype`, or a vector of it if `kind` is a vector."""
     return Vector(dtype) if isinstance(kind, Vector) else dtype
 
 
@@ -77,13 +77,13 @@ def _arithmetic(builder: Any, name: str, a: Any, b: Any) -> Any:
 
 
 def _comparison(builder: Any, name: str, a: Any, b: Any) -> Any:
-    """Of floats. As in Python, NaN differs from everything and passes no other test."""
+    """Compare floats. As in Python, NaN differs from everything and passes no other test."""
     compare = builder.fcmp_unordered if name == "ne" else builder.fcmp_ordered
     return compare(_COMPARISONS[name], a, b)
 
 
 def _remainder(builder: Any, _: str, a: Any, b: Any) -> Any:
-    """Python's, which takes the divisor's sign."""
+    """Emit Python's remainder, which takes the divisor's sign."""
     rest, zero = builder.frem(a, b), a.type(None)
     opposed = builder.xor(*(builder.fcmp_ordered("<", x, zero) for x in (rest, b)))
     moved = builder.and_(opposed, builder.fcmp_ordered("!=", rest, zero))

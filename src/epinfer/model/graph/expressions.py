@@ -55,7 +55,10 @@ class Expression:
         return self.read(self.tree, self.always)
 
     def read(self, tree: ast.expr, chosen: Node) -> Node:
-        """`chosen` is true in the lanes that take this branch of any conditionals around it."""
+        """Turn a syntax tree into a node.
+
+        `chosen` is true where the conditionals around it take this branch.
+        """
         match tree:
             case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:
                 return self.graph.constant(float(number))
@@ -78,7 +81,7 @@ class Expression:
         raise self._not_allowed(tree)
 
     def distribution(self, tree: ast.expr, chosen: Node) -> Distribution | None:
-        """The distribution that `tree` states, if it is one, with nodes as its arguments."""
+        """Return the distribution that `tree` states, if it is one, with nodes as its arguments."""
         if not (isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name)):
             return None
         if (family := FAMILIES.get(tree.func.id)) is None:
@@ -95,7 +98,7 @@ class Expression:
             raise self.entry.error(problem, f"Write {_usage(family)}.") from None
 
     def checked(self, distribution: Distribution, chosen: Node) -> Distribution:
-        """A distribution that the running model uses, with its arguments checked there."""
+        """Return a distribution, having noted run-time checks of its arguments."""
         if isinstance(distribution, Continuous) and distribution.truncated:
             raise self.entry.error("only a prior can take lower= or upper=.", "Use require.")
         for argument, wording, value, holds in distribution.conditions(self.graph):
@@ -204,14 +207,14 @@ def is_false(x: Node) -> Node:
 
 
 def choose(test: Node, yes: Node | float, no: Node | float) -> Node:
-    """`yes if test else no`, and NaN where the test is."""
+    """Return `yes if test else no`, and NaN where the test is."""
     graph = test.graph
     return graph.where(is_true(test), yes, graph.where(is_false(test), no, math.nan))
 
 
 def _usage(family: type[Distribution]) -> str:
-    named = {
-        "Gamma": "Gamma(shape=, scale=) or Gamma(shape=, rate=)",
-        "Exponential": "Exponential(mean=) or Exponential(rate=)",
-    }
-    return named.get(family.__name__, f"{family.__name__}({', '.join(family.rules)})")
+    """Spell out the ways to call a family."""
+    if not family.either:
+        return f"{family.__name__}({', '.join(family.rules)})"
+    common = "".join(f"{name}=, " for name in family.rules if name not in family.either)
+    return " or ".join(f"{family.__name__}({common}{name}=)" for name in family.either)

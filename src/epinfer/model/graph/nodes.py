@@ -77,9 +77,9 @@ class Graph:
         self._nodes: dict[Any, Node] = {}
 
     def __getattr__(self, op: str) -> Callable[..., Node]:
-        if op not in FUNCTIONS | TESTS | ARITHMETIC:
+        if op not in FUNCTIONS | TESTS | ARITHMETIC | DRAWS:
             raise AttributeError(op)
-        return partial(self.apply, op)
+        return partial(self._draw if op in DRAWS else self.apply, op)
 
     def constant(self, value: Value) -> Node:
         if isinstance(value, Node):
@@ -97,21 +97,9 @@ class Graph:
                 return self.constant(getattr(NUMPY, op)(*(arg.payload for arg in args))[()])
         return _simplified(op, args) or self._node(op, args, None, None)
 
-    def uniform(self) -> Node:
-        return self._draw("uniform")
-
-    def normal(self) -> Node:
-        return self._draw("normal")
-
-    def gamma(self, shape: Value) -> Node:
-        return self._draw("gamma", shape)
-
     def poisson(self, mean: Value) -> Node:
         # A negative binomial's mean is random, and may pass what a float can count.
         return self.where(mean <= LARGEST_COUNT, self._draw("poisson", mean), math.nan)
-
-    def binomial(self, n: Value, p: Value) -> Node:
-        return self._draw("binomial", n, p)
 
     def copy(self, root: Node, copies: dict[Node, Node]) -> Node:
         """Rebuild a node on the replacements in `copies`, which grows. Other draws are new."""
@@ -122,7 +110,7 @@ class Graph:
         return copies[root]
 
     def _draw(self, op: str, *args: Value) -> Node:
-        """Never shared: two draws with the same arguments are independent."""
+        """Add a draw. It is never shared, as two draws with the same arguments are independent."""
         return self._node(op, tuple(map(self.constant, args)), None, len(self._nodes))
 
     def _node(self, op: str, args: tuple[Node, ...], payload: Any, identity: Any) -> Node:
@@ -134,7 +122,7 @@ class Graph:
 
 
 def _simplified(op: str, args: tuple[Node, ...]) -> Node | None:
-    """A plainer node that equals this operation whatever the inputs, NaN included."""
+    """Return a plainer node that equals this operation whatever the inputs, NaN included."""
     if op == "power" and args[1].constant and args[1].payload in (2, 0.5):
         base = args[0]  # These cost far less than a general power.
         return base * base if args[1].payload == 2 else base.graph.sqrt(base)
@@ -167,7 +155,7 @@ def inputs_of(roots: Iterable[Node]) -> list[Key]:
 
 
 def evaluate(roots: list[Node], inputs: Mapping[Key, Value], xp: Maths = NUMPY) -> list[Value]:
-    """The roots' values. Graphs with draws need an `xp` that can make them."""
+    """Compute the roots' values. Graphs with draws need an `xp` that can make them."""
     values: dict[Node, Value] = {}
     with np.errstate(all="ignore"):
         for node in ancestry(roots):

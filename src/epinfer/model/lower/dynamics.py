@@ -124,7 +124,7 @@ class Dynamics:
                 states[name] = scope.ensure(entry, f"the start of {name}", FINITE, value)
         no_flows = dict.fromkeys(structure.flows, self.graph.constant(0))
         outputs: Program = {("state", name): value for name, value in states.items()}
-        return outputs | self._verdict([], self._scope(states | no_flows), scope.checks)
+        return outputs | self._checked_status([], self._scope(states | no_flows), scope.checks)
 
     def _step(self) -> Program:
         structure, scope = self.structure, self._scope(self._states)
@@ -146,7 +146,7 @@ class Dynamics:
         outputs |= {("sum", n): self.graph.input("sum", n) + count for n, count in counts.items()}
         flows = {name: counts[name] for name in structure.flows}
         required = self._scope(self._states | states | flows, clock="next")
-        return outputs | self._verdict(scope.checks, required, after.checks)
+        return outputs | self._checked_status(scope.checks, required, after.checks)
 
     def _weigh(self, scope: Scope) -> Program:
         checks, log_weight = list(scope.checks), self.graph.input(*LOG_WEIGHT)
@@ -156,7 +156,7 @@ class Dynamics:
             subject = f"the log density of {name}"
             checks.append(Check(column.entry, subject, wording, density, density < math.inf))
             log_weight = log_weight + density
-        outputs = self._verdict(checks)
+        outputs = self._checked_status(checks)
         alive = self.graph.equal(outputs[STATUS], ALIVE)
         return outputs | {LOG_WEIGHT: self.graph.where(alive, log_weight, -math.inf)}
 
@@ -165,7 +165,7 @@ class Dynamics:
         for name, column in self.columns.items():
             holds = FINITE.test(self.graph, column.draw) | ~column.wanted
             checks.append(Check(column.entry, f"a draw of {name}", "finite", column.draw, holds))
-        outputs = self._verdict(checks)
+        outputs = self._checked_status(checks)
         alive = self.graph.equal(outputs[STATUS], ALIVE)
         for name, column in self.columns.items():
             outputs["drawn", name] = self.graph.where(alive, column.draw, math.nan)
@@ -175,11 +175,13 @@ class Dynamics:
         graph = self.graph
         return graph.where(graph.input(*LOG_WEIGHT) > -math.inf, graph.input(*STATUS), DEAD)
 
-    def _verdict(
+    def _checked_status(
         self, before: list[Check], required: Scope | None = None, after: list[Check] | None = None
     ) -> Program:
-        """The status after these checks, with `require` tested in between. The first to fail
-        decides, so a state that `require` rules out is no error."""
+        """Return the status after these checks, with `require` tested in between.
+
+        The first to fail decides, so a state that `require` rules out is no error.
+        """
         graph = self.graph
         tests = [self._numbered(check) for check in before]
         if required and self.structure.require:

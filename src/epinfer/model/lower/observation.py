@@ -35,13 +35,13 @@ class Observation:
         self._longest_lag: dict[str, int] = {}
         self._held: dict[Key, Node] = {}
         self.columns = {name: self._column(entry) for name, entry in entries.items()}
-
-    @property
-    def lagged(self) -> bool:
-        return bool(self._longest_lag)
+        self.lagged = bool(self._longest_lag)
 
     def roll(self) -> dict[Key, Node]:
-        """What a new row does to that memory, while the clock still shows the row before."""
+        """Return the program that moves the lags and sums on to a new row.
+
+        The clock still shows the row before.
+        """
         graph = self._graph
         outputs: dict[Key, Node] = {("sum", name): graph.constant(0) for name in self._summed}
         for key, so_far in self._held.items():
@@ -72,7 +72,10 @@ class Observation:
         return Column(entry, wanted, density, draw, names, families[0].discrete, counts_interval)
 
     def _seen_by(self, column: str, name: str, lag: int) -> Node:
-        """A value `lag` intervals ago. A count includes what the column holds over from gaps."""
+        """Return a value `lag` intervals ago.
+
+        A count includes what the column holds over from gaps.
+        """
         if lag:
             self._longest_lag[name] = max(lag, self._longest_lag.get(name, 0))
         value = self._earlier(name, lag)

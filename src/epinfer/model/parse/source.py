@@ -29,11 +29,8 @@ class Source:
     replaced: frozenset[KeyPath] = frozenset()
     """Values that no longer come from the file."""
 
-    def without(self, paths: set[KeyPath]) -> "Source":
-        return replace(self, replaced=self.replaced | paths)
-
     def quote(self, path: KeyPath, value: Any) -> tuple[str, str]:
-        """Where the value at `path` stands, and how it is written."""
+        """Return where the value at `path` stands, and how it is written."""
         if path not in self.replaced:
             for length in range(len(path), 0, -1):
                 if path[:length] in self.lines:
@@ -57,7 +54,7 @@ class Entry:
         return self.path[-1]
 
     def children(self) -> dict[str, "Entry"]:
-        """The entries of a table."""
+        """Return the entries of a table."""
         if self.value is None:
             return {}
         if not isinstance(self.value, Mapping):
@@ -75,13 +72,13 @@ def quoting_error(place: str, text: str, problem: str, hint: str = "") -> ModelE
 
 
 def _shown(text: str, width: int) -> str:
-    """Text that fits a message."""
+    """Shorten text to fit a message."""
     kept = (text if len(text) <= width else text[:width] + " ...").replace("\t", " ")
     return spelt_out(kept)
 
 
 def read_toml(path: str | Path) -> tuple[dict[str, Any], Source]:
-    """A TOML file's content, and where each key is in it."""
+    """Read a TOML file's content, and where each key is in it."""
     try:
         with Path(path).open("rb") as file:
             raw = file.read(MOST_BYTES + 1)
@@ -120,7 +117,7 @@ def _syntax_error(name: str, text: str, message: str) -> ModelError:
 
 
 def _key_lines(text: str) -> dict[KeyPath, tuple[int, str]]:
-    """The line on which each table and key opens, which tomllib does not report."""
+    """Find the line on which each table and key opens, which tomllib does not report."""
     found: dict[KeyPath, tuple[int, str]] = {}
     table: KeyPath = ()
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):

@@ -73,7 +73,7 @@ class Structure:
 
 
 def as_date(entry: Entry) -> datetime.datetime | None:
-    """The moment that an entry states, if it is a date: the start of that day."""
+    """Return the moment that an entry states, if it is a date: the start of that day."""
     value = entry.value
     if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?", value.strip()):
         try:
@@ -88,7 +88,7 @@ def as_date(entry: Entry) -> datetime.datetime | None:
 
 
 def check_replacement(old: Entry, new: Any) -> None:
-    """Refuse, in place of a date, digits that are surely a date in another spelling."""
+    """Refuse digits in place of a date, where they are surely a date in another spelling."""
     looks_dated = re.fullmatch(r"\d+([-/.])\d+\1\d+|\d{5,}(\.0)?", str(new).strip())
     replacement = Entry(Source(), old.path, new)
     if looks_dated and as_date(old) and not as_date(replacement):
@@ -104,7 +104,7 @@ def _refuse_unknown(entries: dict[str, Entry], known: tuple[str, ...], what: str
 def _kinds(
     sections: dict[str, dict[str, Entry]], listing: Entry, covariates: dict[str, str]
 ) -> dict[str, str]:
-    """The section that defines each name, where none is defined twice."""
+    """Return the section that defines each name, where none is defined twice."""
     kinds: dict[str, str] = {}
     named = [(name, listing) for name in covariates]
     for section in ("parameters", "initial", "define", "flows", "totals", "derived"):

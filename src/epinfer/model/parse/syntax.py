@@ -29,12 +29,11 @@ _HINTS = {
 class Syntax:
     """A parsed expression."""
 
-    entry: Entry
     tree: ast.expr
     utf8: bytes
 
     def spelling(self, node: ast.expr | ast.keyword) -> str:
-        """A piece as the user wrote it: the parser respells names such as µ."""
+        """Return a piece as the user wrote it: the parser respells names such as µ."""
         return self.utf8[node.col_offset : node.end_col_offset].decode()
 
 
@@ -59,11 +58,11 @@ def parse(entry: Entry) -> Syntax:
             f"this expression is nested more than {MOST_DEPTH} deep.",
             "Name its parts under [define].",
         )
-    return Syntax(entry, tree, text.encode())
+    return Syntax(tree, text.encode())
 
 
 def hint_for(text: str) -> str:
-    """Advice on notation brought from another language."""
+    """Return advice on notation brought from another language."""
     usual = "Expressions hold numbers, names, arithmetic, comparisons, functions and distributions."
     return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), usual)
 
@@ -82,7 +81,7 @@ def _text(entry: Entry) -> str:
 
 
 def _depth(tree: ast.AST) -> int:
-    """How deeply the expression nests. A long sum or product counts as one level."""
+    """Return how deeply the expression nests. A long sum or product counts as one level."""
     deepest, pending = 0, [(tree, 1)]
     while pending:
         node, depth = pending.pop()

@@ -31,7 +31,7 @@ class Filtered(NamedTuple):
 
 
 class _Batches:
-    """`rows` cuts the problem short."""
+    """One kernel with a problem's arrays on a machine. `rows` cuts the problem short."""
 
     def __init__(
         self,
@@ -54,12 +54,12 @@ class _Batches:
         return self.machine.send(np.array(array, kind, order="C"))
 
     def _send_parameters(self, thetas: np.ndarray) -> Any:
-        """A model may have none, and a GPU takes no empty array."""
+        """Send the parameters, or zeros if the model has none, as a GPU takes no empty array."""
         return self._send(thetas if np.size(thetas) else np.zeros((len(thetas), 1)))
 
 
 class FilterBatches(_Batches):
-    """The kernel's arrays, each with a first axis of filters:
+    """Launches of the filter kernel. Its arrays each have a first axis of filters:
 
     - `tables` (2 sides, carried values, particles), and `running` (2, particles), the running
       sum of the weights within each part;
@@ -110,7 +110,7 @@ class SimulationBatches(_Batches):
     def run(
         self, thetas: np.ndarray, outputs: Sequence[Key], key: np.uint64, first_run: int = 0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The values (runs, rows, outputs) of distinct outputs, and the faults (runs, 3)."""
+        """Return the values (runs, rows, outputs) of distinct outputs, and the faults (runs, 3)."""
         machine, n = self.machine, len(thetas)
         places = np.full(len(self.layout.carried), -1)
         places[[self.layout.carried.index(key) for key in outputs]] = range(len(outputs))

@@ -44,7 +44,7 @@ _MEANINGS = {
     "word": np.uint32,
     "signed64": lambda bits: np.float64(np.int32(bits)),
 }
-# The card's own approximations are good to two units in the last place, within `rough`'s margins.
+# The card's own approximations are good to two units in the last place, within the margins.
 _SINGLE_MEANINGS = {
     "absolute": libdevice.fabsf,
     "floor": libdevice.floorf,
@@ -61,7 +61,7 @@ _SINGLE_MEANINGS = {
 
 @cache
 def dispatcher(source: str) -> Any:
-    """A model's kernel, which compiles or loads from the cache at its first launch."""
+    """Return a model's kernel, which compiles or loads from the cache at its first launch."""
     module = import_source(source)
     # Inlining is left to MLIR, which does it far sooner than the Python front end.
     device_function = cuda.jit(device=True, inline="never", annotations_as_signatures=False)
@@ -71,7 +71,7 @@ def dispatcher(source: str) -> Any:
     return kernel
 
 
-class Card:
+class CudaDevice:
     """The first GPU that CUDA shows to this process."""
 
     threads = THREADS
@@ -122,9 +122,9 @@ class Card:
 
 
 @cache
-def open_card() -> Card:
+def open_card() -> CudaDevice:
     if cuda.is_available() and len(cuda.gpus):
-        return Card()
+        return CudaDevice()
     cause = cuda.cuda_error() or "CUDA shows no device"
     if not nvvm.is_available():
         cause = "CUDA's compiler is missing; epinfer's extra 'gpu' brings it"

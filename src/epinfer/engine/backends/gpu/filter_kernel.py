@@ -46,7 +46,7 @@ def filter_block(
     first_row: int,
     stop_row: int,
 ) -> None:
-    """One thread's work. The row after the last only records the last.
+    """Do one thread's share of a filter. The row after the last only records the last.
 
     `stream` and the particle `v` are the thread's own; `board`, `reach` and `common` are the
     block's. The other arrays are described in `batches.FilterBatches`.
@@ -106,7 +106,7 @@ def _store(v: Floats, table: Floats, i: int) -> None:
 def _parent(
     reach: Floats, running: Floats, summaries: Floats, peak: float, size: int, point: float
 ) -> int:
-    """Systematic resampling: the particle whose share of the whole weight holds `point`."""
+    """Find the particle whose share of the whole weight holds `point` (systematic resampling)."""
     part = first_above(reach, 0, summaries.shape[0], point)
     rest = (point - (reach[part - 1] if part > 0 else 0.0)) * exp(peak - summaries[part, PEAK])
     return first_above(running, part * size, min(part * size + size, running.shape[0]), rest)

@@ -7,12 +7,16 @@ from epinfer.engine.backends.gpu.batches import FilterBatches, Filtered, raise_f
 from epinfer.engine.backends.gpu.machine import BETWEEN_INTERRUPTS, Machine, batch_bytes
 from epinfer.engine.backends.gpu.particle import CHECK
 from epinfer.engine.filter.bootstrap import RESAMPLE_BELOW, Filters
+from epinfer.engine.filter.loops import LOG_LIKELIHOOD
+from epinfer.engine.filter.stateful import Snapshot
+from epinfer.engine.runner import chunks
+from epinfer.engine.filter.loops import Records
 from epinfer.series import Problem
 from epinfer.system.runtime import whole_number
 
 
 class GpuFilters(Filters):
-    """A filter's result depends on its key, parameters and particle count, and not on its batch.
+    """Runs particle filters on a GPU. A filter's result does not depend on its batch.
 
     The streams differ from the CPU's, so one key gives two independent estimates on the two.
     """
@@ -30,35 +34,32 @@ class GpuFilters(Filters):
             self_check.check_filters(self.batches, thetas)
 
     def attempt(
-        self,
-        parameters: np.ndarray,
-        particles: int,
-        keys: np.ndarray,
-        records: np.ndarray | None = None,
+        self, thetas: np.ndarray, particles: int, keys: np.ndarray, records: Records = None
     ) -> np.ndarray:
-        particles, thetas = self._checked(particles), np.asarray(parameters, float)
+        particles, thetas = self._checked(particles), np.asarray(thetas, float)
         each = self.batches.bytes_each(particles) + (0 if records is None else records[:1].nbytes)
         fitting = batch_bytes(self.batches.machine) // each
         chunk = max(1, min(fitting, BETWEEN_INTERRUPTS // (particles * self.ticks)))
         totals = np.empty(len(keys))
-        for start in range(0, len(keys), chunk):
-            part = slice(start, start + chunk)
+        for part in chunks(len(keys), chunk):
             kept = None if records is None else records[part]
             done = self._batch(thetas[part], particles, keys[part], kept)
             totals[part] = np.where((done.faults[..., CHECK] > 0).any(axis=1), np.nan, done.totals)
         return totals
 
-    def row_by_row(
-        self, theta: np.ndarray, particles: int, key: np.uint64, record: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        done = self._batch(theta[None], particles, np.array([key]), record[None])
+    def replay(self, theta: np.ndarray, particles: int, key: np.uint64) -> Snapshot:
+        records = self.blank_records(1)
+        done = self._batch(theta[None], particles, np.array([key]), records)
         raise_first(self.problem, done.faults, theta[None])
-        return float(done.totals[0]), self.batches.machine.fetch(done.tables)[0]
+        rows = int(np.sum(~np.isnan(records[..., LOG_LIKELIHOOD])))
+        table = self.batches.machine.fetch(done.tables)[0, (rows - 1) % 2]
+        last = dict(zip(self.batches.layout.carried, table, strict=True))
+        return Snapshot(rows, float(done.totals[0]), last)
 
     def _batch(
-        self, thetas: np.ndarray, particles: int, keys: np.ndarray, records: np.ndarray | None
+        self, thetas: np.ndarray, particles: int, keys: np.ndarray, records: Records
     ) -> Filtered:
-        done = self.batches.run(thetas, particles, keys, self.plan.resample_below, records)
+        done = self.batches.run(thetas, particles, keys, self.schedule.resample_below, records)
         if not self_check.trusted(self.batches):
             self_check.check_filters(self.batches, thetas[np.argsort(-done.totals)])
         return done

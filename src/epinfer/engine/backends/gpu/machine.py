@@ -1,4 +1,4 @@
-"""What the kernels need from whatever runs them."""
+"""The protocol of whatever runs the kernels: a GPU, or the CPU standing in for one."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -29,11 +29,11 @@ class Machine(Protocol):
     def empty(self, shape: tuple[int, ...]) -> Any: ...
 
     def fetch(self, array: Any, into: np.ndarray | None = None) -> np.ndarray:
-        """A copy of an array, once every launch so far has finished."""
+        """Return a copy of an array, once every launch so far has finished."""
 
 
 def find_gpu() -> Machine:
-    """The GPU, or an error that says what is missing."""
+    """Open the GPU, or raise an error that says what is missing."""
     if find_spec("numba_cuda_mlir") is None:
         raise InputError(
             "The device 'gpu' needs the gpu extra, which is not installed. Run "
@@ -45,5 +45,8 @@ def find_gpu() -> Machine:
 
 
 def batch_bytes(machine: Machine) -> int:
-    """The memory for one batch. It is a small share, as JAX keeps three quarters for itself."""
+    """Return the memory for one batch.
+
+    It is a small share, as JAX keeps three quarters for itself.
+    """
     return min(machine.memory // 16, 2**31)

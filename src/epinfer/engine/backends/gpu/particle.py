@@ -34,5 +34,5 @@ def note_fault(fault: Floats, tick: int, v: Floats) -> None:
 
 
 def product(a: float, b: float) -> float:
-    """a * b, never fused with an addition, so that a model's own sums round as on the CPU."""
+    """Return a * b, never fused with an addition, so that a model's sums round as on the CPU."""
     return a * b

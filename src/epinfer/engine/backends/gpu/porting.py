@@ -15,8 +15,8 @@ class Port:
     `module` is a model's generated module, and the copies belong to it. Compiled symbols are named
     after their module, so in any shared one, two models' cached kernels could take each other's.
 
-    In `rough` and what it calls, numbers become float32, as they do when they meet a vector of
-    those. `single_meanings` apply there.
+    In `quantiles_float32` and what it calls, numbers become float32, as they do when they meet a
+    vector of those. `single_meanings` apply there.
     """
 
     def __init__(
@@ -32,7 +32,7 @@ class Port:
         self._compiled: dict[Any, Any] = {}
 
     def copy(self, function: Any, single: bool = False) -> FunctionType:
-        """The function itself is left for the caller to compile."""
+        """Copy a function with all that it calls compiled. The caller compiles the copy itself."""
         code, known = function.__code__, function.__globals__ | self.meanings[single]
         used = {name: self._port(known[name], single) for name in code.co_names if name in known}
         used["__name__"] = self.module.__name__
@@ -57,7 +57,7 @@ def _is_ours(value: Any) -> bool:
 
 
 def _horner(coefficients: tuple[float, ...]) -> Callable[[float], float]:
-    """Written out, since the GPU's compiler would keep a tuple of coefficients in memory."""
+    """Write out Horner's rule, since the GPU's compiler would keep a tuple in memory."""
     text = repr(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
         text = f"({text}) * x + {coefficient!r}"

@@ -1,4 +1,4 @@
-"""What the threads of one block work out together.
+"""Reductions over the threads of one block: maximum, sum, prefix sum and binary search.
 
 Every thread of the block must make each call. Sums run in one fixed order, with no atomic
 operations, so one seed gives one result.
@@ -37,7 +37,10 @@ def _greatest(board: Floats, start: int, n: int) -> float:
 
 
 def total(board: Floats, thread: int, value: float) -> float:
-    """It leaves on the board each team's running sum, and then each team's total."""
+    """Sum a value over the block.
+
+    The board is left with each team's running sum, and then each team's total.
+    """
     board[thread] = value
     barrier()
     if thread < TEAMS:
@@ -73,7 +76,7 @@ def accumulate(board: Floats, thread: int, x: Floats, start: int, stop: int) -> 
 
 
 def first_above(x: Floats, start: int, stop: int, value: float) -> int:
-    """Where a running sum passes `value`. Rounding cannot lead it to an item of no weight."""
+    """Find where a running sum passes `value`. Rounding cannot lead to an item of no weight."""
     low, high = start, stop - 1
     end = x[high]
     while low < high:

@@ -13,7 +13,7 @@ from epinfer.engine.backends.gpu.host import Host
 from epinfer.engine.backends.gpu.machine import Machine
 from epinfer.engine.backends.gpu.particle import CHECK
 from epinfer.engine.filter.bootstrap import new_keys
-from epinfer.engine.filter.loops import MOMENTS
+from epinfer.engine.filter.loops import new_records
 from epinfer.errors import InputError
 from epinfer.series import Problem
 
@@ -30,7 +30,7 @@ _trusted: set[tuple[Machine, str]] = set()
 
 
 class GpuError(InputError):
-    """The GPU's answers are not the CPU's."""
+    """Raised when the GPU's answers are not the CPU's."""
 
 
 def trusted(batches: FilterBatches | SimulationBatches) -> bool:
@@ -38,14 +38,17 @@ def trusted(batches: FilterBatches | SimulationBatches) -> bool:
 
 
 def check_filters(batches: FilterBatches, thetas: np.ndarray) -> None:
-    """If every filter ends early, little has been tested, and the next batch is checked too."""
+    """Compare short filters with the CPU's.
+
+    If every filter ends early, little has been tested, and the next batch is checked too.
+    """
     problem, thetas = batches.problem, _cycled(thetas, FILTERS)
     states = len(problem.model.structure.initial)
 
     def results(machine: Machine, rng: np.random.Generator) -> list[np.ndarray]:
         short, found = FilterBatches(machine, problem, _rows(problem)), []
         for particles in SIZES:
-            blank = np.full((FILTERS, short.rows, MOMENTS + 2 * states), np.nan)
+            blank = new_records(FILTERS, short.rows, states)
             done = short.run(thetas, particles, new_keys(rng, FILTERS), 1.0, blank)
             found += [np.asarray(done.records), done.faults, done.totals]
         return found
@@ -67,7 +70,7 @@ def check_simulations(batches: SimulationBatches, thetas: np.ndarray) -> None:
 
 
 def prior_draws(problem: Problem, n: int) -> np.ndarray:
-    """Parameters to check with, before the user's are known."""
+    """Draw parameters to check with, before the user's are known."""
     return problem.parameters.draw(n, np.random.default_rng(0))
 
 

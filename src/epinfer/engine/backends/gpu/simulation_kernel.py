@@ -27,7 +27,10 @@ def simulation_block(
     faults: Floats,
     first_run: int,
 ) -> None:
-    """The places say where in `out` each row and each carried value goes, or -1 for nowhere."""
+    """Take one thread's run to its end.
+
+    The places say where in `out` each row and each carried value goes, or -1 for nowhere.
+    """
     run = block * THREADS + thread
     if run >= thetas.shape[0]:
         return

@@ -9,6 +9,7 @@ from epinfer.engine.backends.gpu.batches import SimulationBatches, raise_first
 from epinfer.engine.backends.gpu.machine import BETWEEN_INTERRUPTS, Machine, batch_bytes
 from epinfer.engine.backends.gpu.particle import CHECK
 from epinfer.engine.filter.bootstrap import new_keys
+from epinfer.engine.runner import chunks
 from epinfer.engine.simulator import Simulations, check_size
 from epinfer.model.graph.nodes import Key
 from epinfer.series import Problem
@@ -43,9 +44,8 @@ class GpuSimulations(Simulations):
         each = out[:1].nbytes + thetas[:1].nbytes + 24
         fitting = batch_bytes(self.batches.machine) // each
         chunk = max(1, min(fitting, BETWEEN_INTERRUPTS // len(self.problem.clock)))
-        for start in range(0, len(thetas), chunk):
-            part = slice(start, start + chunk)
-            values, faults = self.batches.run(thetas[part], distinct, key, start)
+        for part in chunks(len(thetas), chunk):
+            values, faults = self.batches.run(thetas[part], distinct, key, part.start)
             out[part] = values if len(distinct) == len(outputs) else values[..., columns]
             out[part][failed := faults[:, CHECK] > 0] = np.nan
             if (spared := spared - failed.sum()) < 0:

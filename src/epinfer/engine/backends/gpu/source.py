@@ -8,7 +8,13 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from epinfer.engine.backends.gpu.particle import MOST_COMMON, STATUS_SLOT
-from epinfer.engine.compile.codegen import expression, indented, literal, shared_places
+from epinfer.engine.compile.codegen import (
+    constants,
+    expression,
+    indented,
+    shared_nodes,
+    shared_places,
+)
 from epinfer.engine.compile.layout import Layout
 from epinfer.model.graph.nodes import DRAWS, Node, ancestry
 from epinfer.model.lower.dynamics import CULPRIT, Dynamics, Program
@@ -60,7 +66,7 @@ def on_host(blocks, stream, v, board, reach, common, {arguments}):
 def write_source(
     dynamics: Dynamics, layout: Layout, body: Callable[..., None], longest: int | None
 ) -> str:
-    """A module with the model's `advance`, and two ways into the kernel `body` that calls it.
+    """Write a module with the model's `advance`, and two ways into the kernel `body`.
 
     For a filter, `longest` is the most steps in a row. What is the same for all its particles is
     then left to `share`, if that fits in the table `common`: first the row's own values, and then
@@ -106,13 +112,9 @@ class _Writer:
 
     def _program(self, program: Program, tick: str, line: "_Line") -> list[str]:
         nodes = ancestry(program.values())
-        names = {node: literal(node.payload) for node in nodes if node.constant}
-        differing: set[Node] = set()
-        for node in nodes:
-            if node not in names and not self._is_shared(node, differing):
-                differing.add(node)
-        shared = [node for node in nodes if node not in names and node not in differing]
-        own = [node for node in nodes if node in differing]
+        names, shared = constants(nodes), shared_nodes(nodes, self.slots) if self.sharing else []
+        settled = {*names, *shared}
+        own = [node for node in nodes if node not in settled]
         line.code += self._computed(shared, in_share := dict(names), tick)
         wanted = {*program.values(), *(arg for node in own for arg in node.args)}
         names |= {node: line.keep(node, in_share[node]) for node in shared if node in wanted}
@@ -122,15 +124,8 @@ class _Writer:
             lines += [f"if v[{STATUS_SLOT}] > 0:", f"    return {tick}"]
         return lines
 
-    def _is_shared(self, node: Node, differing: set[Node]) -> bool:
-        if not self.sharing or node.op in DRAWS:
-            return False
-        if node.op == "input":
-            return node.payload not in self.slots
-        return differing.isdisjoint(node.args)
-
     def _computed(self, nodes: Iterable[Node], names: dict[Node, str], tick: str) -> list[str]:
-        """The lines for these nodes, whose new names join `names`."""
+        """Write the lines for these nodes, whose new names join `names`."""
         lines = []
         for node in nodes:
             text = self._text(node, names).format(now=f"{tick} * {self.clock_width}")

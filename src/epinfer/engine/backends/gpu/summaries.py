@@ -70,7 +70,7 @@ def conclude(
     totals: Floats,
     job: int,
 ) -> tuple[float, float, float, float]:
-    """A finished row's peak, whole weight, log-likelihood and effective sample size.
+    """Return a finished row's peak, whole weight, log-likelihood and effective sample size.
 
     Every part works them out, and the first records them. An infinite peak ends the filter, and
     is passed on so that later launches stop too.
@@ -103,7 +103,10 @@ def _peak(board: Floats, thread: int, summaries: Floats) -> float:
 def _combine(
     board: Floats, reach: Floats, thread: int, summaries: Floats, peak: float
 ) -> tuple[float, float]:
-    """The whole weight and the effective sample size. `reach` gets the parts' running sum."""
+    """Return the whole weight and the effective sample size.
+
+    `reach` gets the parts' running sum.
+    """
     squares = 0.0
     for part in range(thread, summaries.shape[0], THREADS):
         scale = exp(summaries[part, PEAK] - peak)
