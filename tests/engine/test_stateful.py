@@ -34,9 +34,7 @@ def started(filters, particles):
     st.integers(1, 3),
 )
 def test_stopping_and_copying_change_no_bit_of_a_batchs_result(stops, particles, below, threads):
-    filters = filters_for(
-        SIR.with_parameters(TRUTH), REPORTS, threads=threads, resample_below=below
-    )
+    filters = filters_for(TRUE_SIR, REPORTS, threads=threads, resample_below=below)
     one, (whole, pieces) = started(filters, particles), filters.blank_records(2, 3)
     (total,) = filters.run(one.theta[None], particles, np.array([KEY]), whole[None])
     for stop in stops:

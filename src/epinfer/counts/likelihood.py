@@ -1,9 +1,8 @@
 """`pfilter`: the likelihood at one set of parameters, and what the filter saw on the way."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -118,7 +117,7 @@ def pfilter(
 
     Example:
         >>> ei.pfilter(model, data, {"beta": 2, "gamma": 1}, replicates=10, seed=1)
-        log-likelihood -3... (se 0...), from 10 x 2,000 particles
+        log-likelihood -40... (se 0.0...), from 10 x 2,000 particles
     """
     problem = prepare(with_values(model, parameters), data, covariates)
     if unset := problem.parameters.prior.names:

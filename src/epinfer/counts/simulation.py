@@ -32,7 +32,7 @@ def simulate(
     seed: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
-    **reading: Any,
+    **reading: float | str | Mapping[str, str] | None,
 ) -> pd.DataFrame:
     """Simulate outbreaks from a model.
 

@@ -20,25 +20,7 @@ from epinfer.distributions.discrete import (
 from epinfer.distributions.maths import NUMPY
 from epinfer.distributions.prior import Prior
 
-__all__ = [
-    "FAMILIES",
-    "NUMPY",
-    "Beta",
-    "BetaBinomial",
-    "Binomial",
-    "Continuous",
-    "Distribution",
-    "Exponential",
-    "Gamma",
-    "HalfNormal",
-    "LogNormal",
-    "NegBinomial",
-    "Normal",
-    "Poisson",
-    "Prior",
-    "RoundedNormal",
-    "Uniform",
-]
+__all__ = ["FAMILIES", "NUMPY", "Continuous", "Distribution", "Prior"]
 
 FAMILIES: dict[str, type[Distribution]] = {
     family.__name__: family

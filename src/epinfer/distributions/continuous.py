@@ -16,7 +16,6 @@ from epinfer.distributions.base import (
     Rule,
 )
 from epinfer.distributions.maths import Maths, Value, log_rising, xlog1py, xlogy
-from epinfer.errors import InputError
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 NEAR_ZERO, NEAR_ONE = 600.0, 20.0

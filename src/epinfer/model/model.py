@@ -1,7 +1,7 @@
 """The `Model`: one definition that simulation, filtering and every method share."""
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,8 @@ from epinfer.model.parameters import Parameters
 from epinfer.model.parse.source import Source, read_toml
 from epinfer.model.parse.structure import Structure, check_replacement
 
+KeyValue = float | str | datetime.date | Sequence[str] | Mapping[str, Any] | None
+"""A setting or a section of a model."""
 ParameterValues = Mapping[str, float | str | datetime.date | Distribution]
 """By name: a number, a date, a prior, or an expression or prior as text."""
 
@@ -27,6 +29,7 @@ class Model:
     text, or a distribution.
 
     Args:
+        source: Where the keys were written, for errors to quote. `from_file` supplies it.
         dt: The longest time step. A model with flows needs it.
         time_unit: "day", "week" or "year": what rates are per. Dated data need it.
         t0: The time or date of the start. Default: one interval before the first row of data.
@@ -59,7 +62,7 @@ class Model:
 
     dynamics: Dynamics
 
-    def __init__(self, source: Source | None = None, /, **keys: Any) -> None:
+    def __init__(self, source: Source | None = None, /, **keys: KeyValue) -> None:
         if not isinstance(source, Source | None):
             raise InputError("Model takes its keys by name. To read a file, use Model.from_file.")
         self._define(source or Source(), keys)

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba.extending import register_jitable
 
 from epinfer.engine.backends.threads import in_parallel
 from epinfer.engine.compile.jit import entry_point
@@ -19,8 +18,11 @@ from epinfer.series import Problem
 
 
 class Tracer:
-    """Draws paths for one problem. It keeps ancestors and not states, so that memory stays small,
-    and repeats the filter to read the chosen line."""
+    """Draws paths for one problem.
+
+    It keeps ancestors and not states, so that memory stays small, and repeats the filter to read
+    the chosen line.
+    """
 
     def __init__(self, problem: Problem, threads: int | None = None) -> None:
         self.filters = Filters(problem, threads, lay_out=path_layout)

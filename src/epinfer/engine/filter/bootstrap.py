@@ -9,13 +9,12 @@ from epinfer.engine.backends.threads import in_parallel
 from epinfer.engine.compile.jit import entry_point
 from epinfer.engine.compile.layout import Layout, filter_layout
 from epinfer.engine.filter import loops
-from epinfer.engine.filter.loops import NO_PREDICTIVE, Predictive, new_records, new_state
+from epinfer.engine.filter.loops import NO_PREDICTIVE, Predictive, Records, new_records, new_state
 from epinfer.engine.filter.stateful import ParticleFilter, Snapshot
 from epinfer.engine.runner import MOST_BYTES, Runner, chunks
 from epinfer.engine.simd.lanes import new_workspace
 from epinfer.errors import InputError, ModelError
 from epinfer.model.lower.dynamics import Dynamics
-from epinfer.engine.filter.loops import Records
 from epinfer.series import Problem
 from epinfer.system.runtime import whole_number
 
@@ -56,9 +55,7 @@ class Filters(Runner):
             state, key, space = new_state(2, 1), np.uint64(0), np.zeros(1)
             state.tables.fill(-np.inf)
             entry_point(loops.propagate)(self.schedule, state, space, space, key, 0, (0, 0))
-            entry_point(loops.update)(
-                self.schedule, state, new_records(1, 1)[0], key, 0
-            )
+            entry_point(loops.update)(self.schedule, state, new_records(1, 1)[0], key, 0)
 
     def start(self, theta: np.ndarray, particles: int, key: np.uint64) -> ParticleFilter:
         """Return a filter before its first row. It runs on this machine's cores."""
@@ -127,9 +124,7 @@ class Filters(Runner):
         def task(worker: int) -> None:
             state, space = new_state(carried, particles), new_workspace(self.kernel.rows)
             kept = self.blank_records(1) if records is None else records
-            run(
-                self.schedule, state, space, thetas, keys, kept, totals, sample, worker, workers
-            )
+            run(self.schedule, state, space, thetas, keys, kept, totals, sample, worker, workers)
 
         in_parallel(task, workers, self.threads)
 

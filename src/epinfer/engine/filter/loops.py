@@ -118,9 +118,7 @@ def _inherit(w: Floats, state: FilterState, row: int, start: int, n: int) -> Non
 
 
 @routine
-def update(
-    schedule: Schedule, state: FilterState, record: np.ndarray, key: int, row: int
-) -> float:
+def update(schedule: Schedule, state: FilterState, record: np.ndarray, key: int, row: int) -> float:
     """Weigh a row's particles, record it, and resample. Returns the row's log-likelihood."""
     _, carried, width = state.tables.shape
     n, size, table = state.n, width // GROUP, row % 2 * carried * width
@@ -165,10 +163,7 @@ def run_filters(
     for job in range(start, len(thetas), stride):
         total, row = 0.0, 0
         while row < len(schedule.steps) and total > -math.inf:
-            if (
-                propagate(schedule, state, space, thetas[job], keys[job], row, blocks)
-                >= 0
-            ):
+            if propagate(schedule, state, space, thetas[job], keys[job], row, blocks) >= 0:
                 total = math.nan
             else:
                 size = predictive.values.shape[3]
@@ -176,8 +171,6 @@ def run_filters(
                     for i in range(size):
                         place = row % 2, predictive.wanted[j], i * state.n // size
                         predictive.values[job, row, j, i] = state.tables[place]
-                total += update(
-                    schedule, state, records[job % len(records)], keys[job], row
-                )
+                total += update(schedule, state, records[job % len(records)], keys[job], row)
             row += 1
         totals[job] = total

@@ -7,10 +7,9 @@ from epinfer.engine.backends.gpu.batches import FilterBatches, Filtered, raise_f
 from epinfer.engine.backends.gpu.machine import BETWEEN_INTERRUPTS, Machine, batch_bytes
 from epinfer.engine.backends.gpu.particle import CHECK
 from epinfer.engine.filter.bootstrap import RESAMPLE_BELOW, Filters
-from epinfer.engine.filter.loops import LOG_LIKELIHOOD
+from epinfer.engine.filter.loops import LOG_LIKELIHOOD, Records
 from epinfer.engine.filter.stateful import Snapshot
 from epinfer.engine.runner import chunks
-from epinfer.engine.filter.loops import Records
 from epinfer.series import Problem
 from epinfer.system.runtime import whole_number
 
