@@ -16,6 +16,8 @@ class FamilyRow(NamedTuple):
     model: str
     family: str
     page: str
+    figures: str = ""
+    """A function that gives the kinds of `plot` that its fits have beyond any fit's."""
 
 
 class MethodRow(NamedTuple):
@@ -28,12 +30,16 @@ class MethodRow(NamedTuple):
 
 FAMILIES = {
     "counts": FamilyRow(
-        "model:Model", "families.counts:CountFamily", "report.pages.count_pages:of_fit"
+        "model:Model",
+        "families.counts:CountFamily",
+        "report.pages.count_pages:of_fit",
+        "report.figures.sheets:of_counts",
     ),
     "linelist": FamilyRow(
         "linelist:LineListModel",
         "families.linelist:LineListFamily",
         "report.pages.linelist_pages:of_fit",
+        "report.figures.sheets:of_line_list",
     ),
     "simulator": FamilyRow(
         "inference.neural:Simulator",

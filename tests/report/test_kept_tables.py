@@ -12,6 +12,7 @@ from report.made import count_fit, read, without_computing
 import epinfer as ei
 from epinfer.counts import states
 from epinfer.engine.filter.bootstrap import Filters
+from epinfer.series import prepare
 
 EXAMPLES = files("epinfer") / "examples"
 STEADY = LINEAR.with_parameters({"a": "Uniform(0.7999, 0.8001)"})
@@ -83,6 +84,7 @@ def test_states_stay_bounded_at_a_jump_and_say_that_they_are_rough(monkeypatch):
     fit = ei.check_fit(fit)
     assert 0 < sum(particles) <= 60 * 400 * 32
     assert "These bands are rough" in read(fit).text
+    assert states.ROUGH in fit.warnings
 
 
 def test_a_page_leads_with_r_now_and_ends_with_noise():
@@ -94,4 +96,13 @@ def test_a_page_leads_with_r_now_and_ends_with_noise():
         pytest.approx(now["median"], rel=0.05)
     )
     assert page.text.index("R_start") < page.text.index("drift_sd")
-    assert page.headings[1:3] == ["Reproduction number", "Fitted path"]
+    assert page.headings[1:3] == ["R over time", "Fitted path"]
+    assert "R" in [ax.get_title("left") for ax in ei.plot(fit, "states").axes]
+
+
+def test_an_r_that_counts_the_recovered_does_not_lead():
+    definition = prepare(SIR, REPORTS_FILE).description()["definition"]
+    definition = definition | {"define": {"R_total": "N - S - I"}}
+    page = read(count_fit(ei.Model(**definition), REPORTS_FILE, {"beta": 2.1, "gamma": 0.88}))
+    assert "The fit puts R0 at" in page.text
+    assert "R over time" not in page.headings

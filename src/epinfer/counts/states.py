@@ -25,9 +25,13 @@ PATHS, FEWEST_PATHS, MOST_PATHS = 1000, 250, 1_000_000
 USUAL_WORK = 600_000_000
 """Paths x particles x `Problem.particle_work`, past which a default takes fewer paths."""
 FEWEST_KEPT, MOST_KEPT = 48, 400
-SHARE_OF_FIT, SLIGHT_WORK = 0.1, 500_000_000
+SHARE_OF_FIT, SLIGHT_WORK = 0.1, 300_000_000
 """A fit's own states take this share of its filters, or this work (about a second) if more."""
 FILTERS_PER_PATH = USUAL_STEPS + 2
+ROUGH = (
+    "The hidden states kept with this fit are rough: its filter is so noisy that they lean away "
+    "from surprising rows. The command epinfer states draws them with more particles."
+)
 
 
 class Traced(NamedTuple):
@@ -117,8 +121,12 @@ def describe(fit: Fit, threads: int | None = None) -> Fit:
     table = bands(problem.counts.times.name, table_times(problem), _named_values(problem, traced))
     paths = len(next(iter(traced.fitted.values())))
     made = {"paths": paths, "particles": particles, "exact": traced.exact}
-    diagnostics = {**fit.diagnostics, "states": made}
-    return replace(fit, outputs={**fit.outputs, "states": table}, diagnostics=diagnostics)
+    return replace(
+        fit,
+        outputs={**fit.outputs, "states": table},
+        diagnostics={**fit.diagnostics, "states": made},
+        warnings=(*fit.warnings, *[ROUGH] * (not traced.exact)),
+    )
 
 
 def _named_values(problem: Problem, traced: Traced) -> dict[str, np.ndarray]:

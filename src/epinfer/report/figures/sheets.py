@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from epinfer import registry
 from epinfer.checks.comparison.comparing import Comparison
 from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.checks.studies.calibration import Calibration
@@ -87,11 +88,10 @@ def _kinds_of_estimate(result: Any) -> dict[str, Drawing]:
                 "posteriors": _each(posteriors.prior_and_posterior, names),
                 "traces": _each(posteriors.trace, names),
             }
-            if "states" in result.outputs:
-                kinds["states"] = _each(courses.course, [*courses.bands_of(result)], 3, (3.6, 2.5))
-            return kinds | (_OF_LINE_LISTS if result.model.get("kind") == "linelist" else {})
+            row = registry.FAMILIES.get(result.model.get("kind", ""))
+            return kinds | (registry.code(row.figures)(result) if row and row.figures else {})
         case Paths():
-            return {"bands": _each(courses.course, list(result.values), 3, (3.6, 2.5))}
+            return {"bands": _courses}
         case Forecast() if "as_of" in result.table:
             return {"totals": _alone(transmission.replayed_totals)}
         case Forecast():
@@ -113,12 +113,23 @@ def _alone(draw: Callable[[Any, Axes], Axes], height: float = 3.2) -> Drawing:
     return sheet
 
 
-_OF_LINE_LISTS = {
-    "rt": _alone(transmission.reproduction_number),
-    "curve": _alone(cases.epidemic_curve),
-    "windows": _alone(cases.exposure_windows, 9),
-    "tree": _alone(cases.transmission_tree, 9),
-}
+def of_counts(fit: Fit) -> dict[str, Drawing]:
+    """Return the figures that only a count model's fit has."""
+    return {"states": _courses}
+
+
+def of_line_list(fit: Fit) -> dict[str, Drawing]:
+    """Return the figures that only a line list's fit has."""
+    return {
+        "rt": _alone(transmission.reproduction_number),
+        "curve": _alone(cases.epidemic_curve),
+        "windows": _alone(cases.exposure_windows, 9),
+        "tree": _alone(cases.transmission_tree, 9),
+    }
+
+
+def _courses(source: Fit | Paths, names: Sequence[str] | None) -> Figure:
+    return _each(courses.course, list(courses.bands_of(source)), 3, (3.6, 2.5))(source, names)
 
 
 def _each(draw: Callable[[Any, str, Axes], Axes], every: Sequence[str], *layout: Any) -> Drawing:

@@ -1,13 +1,13 @@
 """The pages of a count model: its fit, its hidden states and its forecast."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from epinfer.checks.predictive.result import stored_check
 from epinfer.counts.paths import Paths
 from epinfer.report import wording
-from epinfer.report.figures import courses
+from epinfer.report.figures import courses, posteriors
 from epinfer.report.pages import fit_parts, ordering
 from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 from epinfer.results import Fit
@@ -16,14 +16,15 @@ from epinfer.series.summary import summary
 
 MOST_SERIES, MOST_HIDDEN, MOST_ROWS = 12, 12, 60
 FEW_PATHS = 200
+LARGEST_R = 100
+"""A larger R counts the recovered."""
 
 
 def of_fit(fit: Fit) -> Outline:
     """Outline the page of a count model's fit."""
     problem, definition = restore(fit.model, fit.tables), fit.model["definition"]
-    noise, derived = ordering.noise_terms(problem.model), list(definition.get("derived", ()))
-    fitted = ordering.by_interest(definition, problem.parameters.prior.names, noise)
-    leading = ordering.by_interest(definition, [*derived[:4], *fitted], noise)
+    fitted, noise = problem.parameters.prior.names, ordering.noise_terms(problem.model)
+    leading = ordering.by_interest(definition, posteriors.scalars(fit), noise)
     latest = _latest_r(fit)
     written = {**definition["parameters"], **definition.get("derived", {})}
     meanings = {name: f"{'= ' * (name not in fitted)}{text}" for name, text in written.items()}
@@ -35,11 +36,11 @@ def of_fit(fit: Fit) -> Outline:
         findings=fit_parts.findings(fit, fit.passed),
         sections=[
             *_fitted_paths(fit),
-            fit_parts.estimates(fit, meanings, "Prior or formula"),
+            fit_parts.estimates(fit, meanings, "Prior or formula", leading),
             *_one_step(fit),
             *_simulations(fit),
-            *(_hidden(fit) if "states" in fit.outputs else ()),
-            *fit_parts.parameter_sections(fit, fitted),
+            *(_hidden(fit, _r_over_time(fit)) if "states" in fit.outputs else ()),
+            *fit_parts.parameter_sections(fit, fitted, leading),
             fit_parts.record(fit, {"Data": summary(problem), **_model_facts(fit)}),
         ],
     )
@@ -57,9 +58,8 @@ def of_paths(paths: Paths) -> Outline:
     if not ahead:
         answer = f"{count:,} paths that the outbreak may have taken, given all of the data."
         title = _title(fit) if fit else wording.span(paths.times, paths.time_name)
-        return Outline(
-            "Hidden states", title, answer, doubts, [*_along(paths), *_hidden(paths), made]
-        )
+        sections = [*_along(paths), *_hidden(paths, _r_over_time(paths)), made]
+        return Outline("Hidden states", title, answer, doubts, sections)
     limit = "The forecast assumes that the model goes on holding, and foresees nothing else."
     shown = columns[:MOST_SERIES] or list(paths.values)[:1]
     return Outline(
@@ -73,7 +73,7 @@ def of_paths(paths: Paths) -> Outline:
                 "Forecast",
                 "What will be observed, with its noise."
                 + fit_parts.some(MOST_SERIES, len(columns)),
-                _wide([partial(courses.course, paths, name) for name in shown]),
+                _wide(courses.course, paths, shown),
                 [_forecast_table(paths, name, len(shown) > 1 or rows > 14) for name in shown],
             ),
             *_hidden(paths),
@@ -107,39 +107,41 @@ def _one_step(fit: Fit) -> Iterator[Section]:
 def _simulations(fit: Fit) -> Iterator[Section]:
     if (check := stored_check(fit)) is None:
         return
-    draws = [partial(courses.predictive_band, check, name) for name in check.series]
     yield Section(
         "Data and simulations",
         f"The fitted model, run {len(check.simulated):,} times from its start. Long stretches of "
-        f"data outside the band point to a fault in it.{fit_parts.some(MOST_SERIES, len(draws))}",
-        _wide(draws[:MOST_SERIES]),
+        "data outside the band point to a fault in it."
+        + fit_parts.some(MOST_SERIES, len(check.series)),
+        _wide(courses.predictive_band, check, check.series),
         [fit_parts.statistics_table(check)],
     )
 
 
 def _latest_r(fit: Fit) -> fit_parts.Estimates:
-    """Return the reproduction numbers that vary over time, at the last row."""
-    tables = courses.bands_of(fit) if "states" in fit.outputs else {}
-    names = ordering.reproduction_numbers(fit.model["definition"], tables)[:2]
-    rows = {name: tables[name].iloc[-1] for name in names}
+    """Return each R that varies over time, at the last row. Biased bands are never quoted."""
+    exact = "states" in fit.outputs and fit.diagnostics["states"]["exact"]
+    names = _r_over_time(fit)[:2] if exact else []
+    rows = {name: courses.bands_of(fit)[name].iloc[-1] for name in names}
     return {
         f"{name} for {wording.moment(row.iloc[0], row.index[0])}": tuple(row[fit_parts.ESTIMATE])
         for name, row in rows.items()
     }
 
 
+def _r_over_time(source: Fit | Paths) -> list[str]:
+    small = (name for name, x in courses.bands_of(source).items() if x["median"].max() < LARGEST_R)
+    return ordering.reproduction_numbers(_definition(source), small)[:MOST_SERIES]
+
+
 def _fitted_paths(fit: Fit) -> Iterator[Section]:
     if "states" not in fit.outputs:
-        advice = "The command epinfer states draws them, as does check_fit in Python."
-        yield Section("Hidden states", f"This fit holds none. {advice}")
+        text = "This fit holds none. The command epinfer states draws them."
+        yield Section("Hidden states", text + " In Python, check_fit adds them." * fit.ok)
         return
     made = fit.diagnostics["states"]
     text = f"From {made['paths']:,} paths drawn given all of the data."
     if not made["exact"]:
-        text += (
-            " These bands are rough: the filter is so noisy that they lean away from surprising "
-            "rows. For exact ones, run epinfer states."
-        )
+        text += " These bands are rough, and lean away from surprising rows."
     elif made["paths"] < FEW_PATHS:
         text += " With so few, the pale band's edges are rough: epinfer states draws more."
     yield from _along(fit, text)
@@ -147,25 +149,19 @@ def _fitted_paths(fit: Fit) -> Iterator[Section]:
 
 def _along(source: Fit | Paths, text: str = "") -> Iterator[Section]:
     """Draw any R over time, and then the fitted path over the data."""
-    definition, names = _definition(source), courses.bands_of(source)
-    if numbers := ordering.reproduction_numbers(definition, names)[:MOST_SERIES]:
-        draws = [partial(courses.course, source, name) for name in numbers]
-        yield Section("Reproduction number", text, _wide(draws))
+    if names := _r_over_time(source):
+        yield Section("R over time", text, _wide(courses.course, source, names))
         text = ""
-    if columns := list(definition.get("observe", ())):
-        text += (
-            " The bands hold fresh observations along paths that follow the data, so are no test."
-        )
-        draws = [partial(courses.course, source, name) for name in columns[:MOST_SERIES]]
-        yield Section("Fitted path", text + fit_parts.some(MOST_SERIES, len(columns)), _wide(draws))
+    if columns := list(_definition(source).get("observe", ())):
+        text += " The bands hold fresh data along paths that follow the real data, so are no test."
+        text += fit_parts.some(MOST_SERIES, len(columns))
+        yield Section("Fitted path", text, _wide(courses.course, source, columns))
 
 
-def _hidden(source: Fit | Paths) -> Iterator[Section]:
-    definition, known = _definition(source), courses.bands_of(source)
-    drawn = [*definition.get("observe", ())]
-    if getattr(source, "kind", "") != "forecast":
-        drawn += ordering.reproduction_numbers(definition, known)[:MOST_SERIES]
-    names = ordering.by_interest(definition, (name for name in known if name not in drawn))
+def _hidden(source: Fit | Paths, drawn: Sequence[str] = ()) -> Iterator[Section]:
+    definition = _definition(source)
+    names = ordering.by_interest(definition, courses.bands_of(source))
+    names = [name for name in names if name not in (*drawn, *definition.get("observe", ()))]
     text = "A flow is the count in each row's interval." * ("flows" in definition)
     panels = [Panel(partial(courses.course, source, n), height=160) for n in names[:MOST_HIDDEN]]
     if panels:
@@ -177,9 +173,10 @@ def _definition(source: Fit | Paths) -> Mapping[str, Any]:
     return fit.model["definition"] if fit else {}
 
 
-def _wide(draws: Sequence[partial]) -> list[Panel]:
-    across = 1 if len(draws) == 1 else 2 if len(draws) in (2, 4) else 3
-    return [Panel(draw, across, 270 if across < 3 else 200) for draw in draws]
+def _wide(draw: Callable[..., object], source: object, names: Sequence[str]) -> list[Panel]:
+    across = {1: 1, 2: 2, 4: 2}.get(len(names), 3)
+    size = across, 270 if across < 3 else 200
+    return [Panel(partial(draw, source, name), *size) for name in names[:MOST_SERIES]]
 
 
 def _outlook(paths: Paths, names: Sequence[str]) -> str:

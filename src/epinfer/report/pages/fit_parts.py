@@ -77,7 +77,9 @@ def statistics_table(check: PredictiveCheck, folded: str = "Statistics checked")
     return PageTable(("Statistic", "Data", "95% of simulations", "p"), rows, folded=folded)
 
 
-def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> Section:
+def estimates(
+    fit: Fit, meanings: Mapping[str, str], heading: str = "Prior", first: Sequence[str] = ()
+) -> Section:
     """Tabulate the estimates, with convergence figures only where the draws are a chain's."""
     header, rows = ["Quantity", heading, "Median", "95% interval", "Effective draws", "R-hat"], []
     for row in fit.summary().itertuples():
@@ -85,6 +87,7 @@ def estimates(fit: Fit, meanings: Mapping[str, str], heading: str = "Prior") -> 
         mixing = wording.number(np.round(row.ess_bulk), 1), f"{row.r_hat:.3f}".replace("nan", "n/a")
         meaning = wording.setting(meanings.get(row.parameter, ""))
         rows.append([row.parameter, meaning, middle, f"{low} to {high}", *mixing * fit.has_chains])
+    rows.sort(key=lambda row: first.index(row[0]) if row[0] in first else len(first))
     return Section("Estimates", tables=[PageTable(header[: len(rows[0])], rows, words=2)])
 
 

@@ -22,7 +22,9 @@ _SCENARIOS = {
 
 
 def of_forecast(forecast: Forecast) -> Outline:
-    """Outline the page of a line list's forecast."""
+    """Outline the page of a line list's forecast or replay."""
+    if "as_of" in forecast.table:
+        return _of_replay(forecast)
     as_of = forecast.settings["as_of"]
     horizon = wording.counted(forecast.settings["horizon"], "day")
     ended = wording.chance(forecast.no_further_case)
@@ -36,7 +38,7 @@ def of_forecast(forecast: Forecast) -> Outline:
     )
 
 
-def of_replay(replay: Forecast) -> Outline:
+def _of_replay(replay: Forecast) -> Outline:
     """Outline the page of a replay."""
     totals, horizon = replay.totals, wording.counted(replay.settings["horizon"], "day")
     right, judged = held(totals)

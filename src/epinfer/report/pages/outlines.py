@@ -13,13 +13,7 @@ from epinfer.counts.paths import Paths
 from epinfer.errors import InputError
 from epinfer.groups import GroupFits
 from epinfer.linelist.forecasting import Forecast
-from epinfer.report.pages import (
-    check_pages,
-    count_pages,
-    fit_parts,
-    forecast_pages,
-    groups,
-)
+from epinfer.report.pages import check_pages, count_pages, fit_parts, forecast_pages, groups
 from epinfer.report.pages.blocks import Outline
 from epinfer.results import Fit
 
@@ -33,7 +27,7 @@ def outline_of(result: Result) -> Outline:
         Fit: _of_fit,
         GroupFits: groups.of_groups,
         Paths: count_pages.of_paths,
-        Forecast: _of_forecast,
+        Forecast: forecast_pages.of_forecast,
         Calibration: check_pages.of_calibration,
         Recovery: check_pages.of_recovery,
         Comparison: check_pages.of_comparison,
@@ -47,9 +41,3 @@ def outline_of(result: Result) -> Outline:
 def _of_fit(fit: Fit) -> Outline:
     row = registry.FAMILIES.get(fit.model.get("kind", ""))
     return (registry.code(row.page) if row else fit_parts.of_any_fit)(fit)
-
-
-def _of_forecast(forecast: Forecast) -> Outline:
-    if "as_of" in forecast.table:
-        return forecast_pages.of_replay(forecast)
-    return forecast_pages.of_forecast(forecast)
