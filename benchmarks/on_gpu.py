@@ -10,6 +10,7 @@ from harness import Skip, figure, markdown, table, verdict
 import epinfer as ei
 from epinfer.engine.backends.devices import filters_on
 from epinfer.engine.backends.gpu import machine
+from epinfer.engine.filter.bootstrap import new_keys
 from epinfer.series import prepare
 
 # Filters, particles, and the least that pypomp's time over ours should be.
@@ -32,8 +33,9 @@ def race(bench, name):
     model, counts, values = job = reference(bench, name)
     whole, result = timed(ei.pfilter, *job, particles=particles, replicates=filters, device="gpu")
     problem = prepare(model.with_parameters(values), counts)
-    batch = problem.parameters.complete({}, filters), particles, np.random.default_rng(1)
-    bare, _ = timed(filters_on("gpu", problem, None).log_likelihoods, *batch)
+    keys = new_keys(np.random.default_rng(1), filters)
+    batch = problem.parameters.complete({}, filters), particles, keys
+    bare, _ = timed(filters_on("gpu", problem, None).run, *batch)
     arguments = "filter", name, bench.input("data"), particles, filters, 1, "--gpu"
     peer = bench.peer_job("pypomp", "pypomp_models.py", *arguments)
     label, means = HEADLINE[name], (np.mean(x) for x in (result.replicates, peer["replicates"]))
