@@ -71,4 +71,4 @@ def test_cases_whose_source_is_not_yet_reported_still_count_as_traced():
     table |= {"onset": dates([0, 4, 8, 11, 9]), "report": dates([1, 20, 9, 12, 10])}
     cases = ei.read_linelist(pd.DataFrame(table), as_of="2020-03-15")
     assert cases.ids == ("a", "e")
-    assert prepare(MODEL, cases).data["traced"].tolist() == [2, 1]
+    assert prepare(MODEL, cases).data.offspring.traced.tolist() == [2, 1]

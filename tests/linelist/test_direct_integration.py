@@ -19,7 +19,7 @@ from scipy import optimize, special, stats
 from epinfer.distributions import NUMPY, Uniform
 from epinfer.linelist import LineListModel, read_linelist
 from epinfer.linelist.density import coordinates
-from epinfer.linelist.density.posterior import log_density
+from epinfer.linelist.density.posterior import LineListDensity
 from epinfer.linelist.density.problem import prepare
 
 REPEATS, POINTS = 8, 2**11
@@ -205,11 +205,13 @@ def integrate_density(setup):
     when = {"complete": True} if setup.as_of is None else {"as_of": iso(setup.as_of)}
     problem = prepare(model, read_linelist(table(setup.cases), **when))
     head = np.sin(np.arange(problem.head))
-    log_prior = coordinates.parameters(NUMPY, problem.structure.priors, head, problem.data)[1]
-    real = np.tile(problem.data["real"] > 0, 2)
+    log_prior = coordinates.parameters(
+        NUMPY, problem.structure.priors, head, problem.data.parameters
+    )[1]
+    real = np.tile(problem.data.real > 0, 2)
     # Wider than the standard normal that the coordinates aim at, to keep the weights bounded.
     proposal, estimates = stats.t(5, scale=1.2), []
-    at = jax.jit(jax.vmap(partial(log_density, problem.structure), (0, None)))
+    at = jax.jit(jax.vmap(LineListDensity(problem.structure), (0, None)))
     points = POINTS // 4 if model.report_delay else POINTS  # A gamma's tails are slow in JAX.
     for seed in range(REPEATS):
         z = np.zeros((points, len(real)))

@@ -18,7 +18,7 @@ from epinfer import linelist
 from epinfer.cli.app import app
 from epinfer.linelist import fitting
 from epinfer.linelist.data.cases import day_number
-from epinfer.linelist.density.posterior import log_density
+from epinfer.linelist.density.posterior import LineListDensity
 from epinfer.linelist.density.problem import prepare
 
 BUNDLED, AS_OF = str(files("epinfer") / "examples/linelist_simulated.csv"), "2020-02-11"
@@ -102,7 +102,7 @@ def test_the_gradient_through_chains_of_infection_matches_finite_differences():
     problem = prepare(ei.LineListModel(delays_only=True), ei.read_linelist(table, complete=True))
     rng = np.random.default_rng(0)
     with jax.enable_x64(True):
-        compiled = jax.jit(jax.value_and_grad(partial(log_density, problem.structure)))
+        compiled = jax.jit(jax.value_and_grad(LineListDensity(problem.structure)))
         both = partial(compiled, data=problem.data)
         for _ in range(10):
             x = rng.normal(problem.start, 0.5)

@@ -15,6 +15,7 @@ import numpy as np
 from epinfer.errors import InputError
 from epinfer.inference.nuts.sampler import Draws, NUTSSampler, NUTSSettings
 from epinfer.linelist.data.cases import Cases, as_dates
+from epinfer.linelist.density.posterior import posterior_target
 from epinfer.linelist.density.problem import LineListProblem, prepare
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.suiting import suited
@@ -129,7 +130,7 @@ def _tuned(
 ) -> NUTSSampler:
     """Chains that have warmed up. A grid that proves too coarse for the list is given up."""
     progress("Compiling", None)
-    sampler = compiling.of(NUTSSampler, problem, *plan, progress)
+    sampler = compiling.of(NUTSSampler, posterior_target(problem), *plan, progress)
     positions, log_densities = sampler.warm_up()
     if not (problem.structure.by_grid and sampler.warmed_up):
         return sampler

@@ -14,8 +14,7 @@ from jax import Array, lax
 
 from epinfer.inference.nuts import leapfrog
 from epinfer.inference.nuts.metric import Preconditioner
-from epinfer.linelist.density.posterior import log_density
-from epinfer.linelist.density.problem import DensityStructure, LineListProblem
+from epinfer.inference.nuts.target import LogDensity
 
 CHUNK = 125
 """The most draws that a chain makes from one random key."""
@@ -34,31 +33,44 @@ class ChainState(NamedTuple):
     """Iteration 0 sets this."""
 
 
+class Tuning(NamedTuple):
+    """What the chains share, and warm-up changes."""
+
+    preconditioner: Preconditioner
+    target_accept: Any
+    step_size: Any = np.float64(0.2)
+    adapt: Any = np.True_
+    splits: Any = np.int32(0)
+    """The most times that a leapfrog step may be halved."""
+
+
 _UNTUNED = DualAveragingAdaptationState(*np.zeros(2), np.int64(1), *np.zeros(2))
 
 
 def advance(
-    structure: DensityStructure,
+    log_density: LogDensity,
     key: Array,
     place: ChainState,
-    plan: dict[str, Array],
-    preconditioner: Preconditioner,
-    data: dict,
+    count: Array,
+    steps: Array,
+    tuning: Tuning,
+    data: Any,
 ) -> tuple[ChainState, Array, Array]:
-    """Go on to draw `plan["count"]`, or until `plan["steps"]` leapfrog steps are spent."""
-    density = jax.jit(lambda x: log_density(structure, preconditioner(x), data))
+    """Go on to draw `count`, or until `steps` leapfrog steps are spent."""
+    preconditioner = tuning.preconditioner
+    density = jax.jit(lambda x: log_density(preconditioner(x), data, tuning.adapt))
     key = jax.random.wrap_key_data(key, impl="threefry2x32")
     unit = metrics.default_metric(jnp.ones_like(place.state.position))
-    begin, adapt, _ = dual_averaging_adaptation(plan["target"], t0=10, gamma=0.15)
-    fresh = begin(plan["step_size"])._replace(mu=jnp.log(plan["step_size"]))
+    begin, adapt, _ = dual_averaging_adaptation(tuning.target_accept, t0=10, gamma=0.15)
+    fresh = begin(tuning.step_size)._replace(mu=jnp.log(tuning.step_size))
 
     def step(carry: tuple) -> tuple:
         (i, state, tuner), positions, stats, spent = carry
-        size = jnp.where(plan["adapt"], jnp.exp(tuner.log_step_size), plan["step_size"])
+        size = jnp.where(tuning.adapt, jnp.exp(tuner.log_step_size), tuning.step_size)
         # The first step has length 0 and cannot be refused, so it fills in the density and its
         # gradient. Evaluating them apart would compile the density twice.
         metric = unit._replace(check_turning=lambda *a, **k: (i == 0) | unit.check_turning(*a, **k))
-        size, splits = jnp.where(i == 0, 0, size), jnp.where(i == 0, 0, plan["splits"])
+        size, splits = jnp.where(i == 0, 0, size), jnp.where(i == 0, 0, tuning.splits)
         kernel = nuts.build_kernel(leapfrog.splitting(splits), leapfrog.DIVERGENCE)
         state, info = kernel(
             jax.random.fold_in(key, i), state, density, size, metric, MOST_DOUBLINGS
@@ -67,14 +79,12 @@ def advance(
         tuner = jax.tree.map(partial(jnp.where, i == 0), fresh, adapted)
         row = state.logdensity, leapfrog.diverged(info), info.num_integration_steps
         figures = jnp.array([*row, info.acceptance_rate, info.energy], float)
-        positions, stats = (
-            positions.at[i].set(preconditioner(state.position)),
-            stats.at[i].set(figures),
-        )
-        return ChainState(i + 1, state, tuner), positions, stats, spent + info.num_integration_steps
+        positions = positions.at[i].set(preconditioner(state.position))
+        spent += info.num_integration_steps
+        return ChainState(i + 1, state, tuner), positions, stats.at[i].set(figures), spent
 
     def unfinished(carry: tuple) -> Array:
-        return (carry[0].iteration <= plan["count"]) & (carry[3] < plan["steps"])
+        return (carry[0].iteration <= count) & (carry[3] < steps)
 
     empty = jnp.zeros((CHUNK + 1, len(place.state.position))), jnp.zeros((CHUNK + 1, len(STATS)))
     return lax.while_loop(unfinished, step, (place, *empty, jnp.int64(0)))[:3]
@@ -84,11 +94,11 @@ class Chain:
     """Where the pauses fall depends on the clock, and changes no draw."""
 
     def __init__(
-        self, seed: np.random.SeedSequence, problem: LineListProblem, preconditioner: Preconditioner
+        self, seed: np.random.SeedSequence, start: np.ndarray, preconditioner: Preconditioner
     ) -> None:
         self.rng = np.random.default_rng(seed)
         spread = np.concatenate([preconditioner.dense.diagonal(), preconditioner.diagonal])
-        self.position = problem.start + spread * self.rng.uniform(-1, 1, len(spread))
+        self.position = start + spread * self.rng.uniform(-1, 1, len(spread))
         self.steps = 256
 
     def begin(self, count: int, preconditioner: Preconditioner) -> None:
@@ -97,10 +107,8 @@ class Chain:
         x = preconditioner.inverse(self.position)
         unknown = hmc.HMCState(x, np.float64(-1e300), np.zeros_like(x))
         self.place = ChainState(np.int64(0), unknown, _UNTUNED)
-        self.positions, self.stats = (
-            np.empty((count + 1, len(x))),
-            np.empty((count + 1, len(STATS))),
-        )
+        self.positions = np.empty((count + 1, len(x)))
+        self.stats = np.empty((count + 1, len(STATS)))
 
     @property
     def made(self) -> int:
@@ -112,14 +120,14 @@ class Chain:
         """What this chunk's tuning has come to."""
         return float(np.exp(self.place.tuner.log_step_size_avg))
 
-    def arguments(self, plan: dict, preconditioner: Preconditioner, data: dict) -> tuple:
-        work = {"count": np.int64(self.count), "steps": np.int64(self.steps)}
-        return self.key, self.place, plan | work, preconditioner, data
+    def arguments(self, tuning: Tuning, data: Any) -> tuple:
+        """Return what `advance` takes after the density."""
+        return self.key, self.place, np.int64(self.count), np.int64(self.steps), tuning, data
 
-    def run(self, code: Callable, *rest: Any) -> None:
+    def run(self, code: Callable, tuning: Tuning, data: Any) -> None:
         """Make some more of the chunk's draws, with `advance` as compiled."""
         began, first = time.monotonic(), int(self.place.iteration)
-        self.place, positions, stats = code(*self.arguments(*rest))
+        self.place, positions, stats = code(*self.arguments(tuning, data))
         new = slice(first, int(self.place.iteration))
         self.positions[new], self.stats[new] = positions[new], stats[new]
         self.position = self.positions[self.made].copy()

@@ -1,6 +1,6 @@
-"""Compiled functions of a list's data, kept in memory and on disk."""
+"""Compiled JAX functions, kept in memory and on disk."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from epinfer.linelist.density.problem import DensityStructure
 from epinfer.system.jax_setup import compile_cache, jax_device
 
 _OPTIONS: dict[str, Any] = {
@@ -46,21 +45,19 @@ def on_cpu(arrays: Any) -> Any:
 
 
 @lru_cache(maxsize=32)
-def _compiled(
-    function: Callable, structure: DensityStructure, tree: Any, shapes: tuple
-) -> Callable:
+def _compiled(function: Callable, static: Hashable, tree: Any, shapes: tuple) -> Callable:
     arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
     with compile_cache(), _own_settings():
-        lowered = jax.jit(partial(function, structure)).lower(*arguments)
+        lowered = jax.jit(partial(function, static)).lower(*arguments)
         with suppress(jax.errors.JaxRuntimeError):  # XLA's options come and go between releases.
             return lowered.compile(_OPTIONS)
         return lowered.compile()
 
 
-def compiled(function: Callable, structure: DensityStructure, *arguments: Any) -> Callable:
-    """`function` with its structure bound, for arguments shaped like these."""
+def compiled(function: Callable, static: Hashable, *arguments: Any) -> Callable:
+    """Compile `function` with its first argument bound, for others shaped like these."""
     leaves, tree = jax.tree.flatten(arguments)
-    code = _compiled(function, structure, tree, tuple((x.shape, x.dtype) for x in leaves))
+    code = _compiled(function, static, tree, tuple((x.shape, x.dtype) for x in leaves))
 
     def run(*arguments: Any) -> Any:
         with _own_settings():

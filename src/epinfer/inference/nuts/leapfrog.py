@@ -1,7 +1,6 @@
 """A leapfrog step that splits itself where the density is too steep for it.
 
-Few cases, or no exposure windows, allow delays with almost no spread. The edges of the windows
-are then cliffs, and no single step size suits both them and the rest of the posterior. The remedy
+No single step size suits both a cliff, or a funnel's neck, and the rest of a posterior. The remedy
 is that of WALNUTS (Bou-Rabee, Carpenter, Kleppe and Liu 2025), in its deterministic form.
 """
 

@@ -23,12 +23,15 @@ class Preconditioner(NamedTuple):
         return np.concatenate([np.linalg.solve(self.dense, head), tail / self.diagonal])
 
 
-def estimate(positions: np.ndarray, before: Preconditioner, dense: int) -> Preconditioner:
-    """A map from pooled draws, shrunk towards the last one and towards no correlation."""
-    head, count = len(before.dense), positions.shape[0] * positions.shape[1]
+def estimate(positions: np.ndarray, last: Preconditioner, free: int) -> Preconditioner:
+    """Estimate a map from pooled draws, shrunk towards the last one and towards no correlation.
+
+    The scales of the first `free` coordinates are shrunk least.
+    """
+    head, count = len(last.dense), positions.shape[0] * positions.shape[1]
     centred = (positions - positions.mean(axis=1, keepdims=True)).reshape(count, -1)
-    earlier = np.concatenate([(before.dense**2).sum(axis=1), before.diagonal**2])
-    weight = np.where(np.arange(len(earlier)) < dense, 2, 20) / count
+    earlier = np.concatenate([(last.dense**2).sum(axis=1), last.diagonal**2])
+    weight = np.where(np.arange(len(earlier)) < free, 2, 20) / count
     spread = np.exp(
         (np.log(centred.var(axis=0) + 1e-4 * earlier) + weight * np.log(earlier)) / (2 + 2 * weight)
     )

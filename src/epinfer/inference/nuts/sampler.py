@@ -1,7 +1,7 @@
-"""Chains of NUTS, compiled once for each shape of list, and run in threads within a time budget.
+"""Chains of NUTS, compiled once for each shape of data, and run in threads within a time budget.
 
 The chains warm up together: after each stage their draws are pooled into one linear map, dense
-over the parameters and diagonal over the latent times.
+over the head of a position and diagonal over the rest.
 """
 
 import math
@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from epinfer.inference.nuts.chain import CHUNK, STATS, Chain, advance
+from epinfer.inference.nuts.chain import CHUNK, STATS, Chain, Tuning, advance
 from epinfer.inference.nuts.compiling import compiled, on_cpu
 from epinfer.inference.nuts.metric import Preconditioner, estimate
-from epinfer.linelist.density.problem import LineListProblem
-from epinfer.system.progress import Progress
+from epinfer.inference.nuts.target import DifferentiableTarget
+from epinfer.system.progress import Progress, silent
 
 MOST_SPLITS = 11
 MOST_POOLED = 30_000_000
-"""Values that a stage of warm-up keeps. A long stage on a long list is thinned to this."""
+"""Values that a stage of warm-up keeps. A long stage in many dimensions is thinned to this."""
 PATIENCE = 30
 """Seconds after which a run is asked whether it is worth finishing."""
 _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
@@ -28,6 +28,8 @@ _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
 
 
 class NUTSSettings(NamedTuple):
+    """How many chains to run, and for how long."""
+
     chains: int
     warmup: int
     draws: int
@@ -38,7 +40,7 @@ class NUTSSettings(NamedTuple):
 
 class Draws(NamedTuple):
     heads: np.ndarray
-    """(chain, draw, coordinate), for the parameters and the walk."""
+    """(chain, draw, coordinate), for the head of each position."""
     thinned: np.ndarray
     """Whole positions, at every `thin`th draw."""
     stats: dict[str, np.ndarray]
@@ -56,45 +58,40 @@ class NUTSSampler:
 
     def __init__(
         self,
-        problem: LineListProblem,
+        target: DifferentiableTarget,
         settings: NUTSSettings,
         seed: int,
-        threads: int,
-        progress: Progress,
+        threads: int = 1,
+        progress: Progress = silent,
     ) -> None:
-        self.problem, self.settings, self.progress = problem, settings, progress
-        self.threads = min(threads, settings.chains)
-        self.dense, size = len(problem.structure.priors), len(problem.start)
-        spread = np.ones(problem.head)
-        spread[: self.dense] = 2 / math.sqrt(problem.data["real"].sum() + 8)
-        self.preconditioner = Preconditioner(np.diag(spread), np.ones(size - problem.head))
+        self.target, self.settings, self.progress = target, settings, progress
+        self.threads, self.head = min(threads, settings.chains), len(target.scales)
+        first = Preconditioner(np.diag(target.scales), np.ones(len(target.start) - self.head))
+        self.tuning = Tuning(first, np.float64(settings.target_accept))
         seeds = np.random.SeedSequence(seed).spawn(settings.chains)
-        self.chains = [Chain(own, problem, self.preconditioner) for own in seeds]
-        self.plan: dict[str, Any] = {
-            "target": np.float64(settings.target_accept),
-            "step_size": np.float64(0.2),
-            "adapt": np.True_,
-            "splits": np.int32(0),
-        }
-        self.chains[0].begin(0, self.preconditioner)  # For the shapes of the arguments.
-        example = self.chains[0].arguments(self.plan, self.preconditioner, problem.data)
-        self.code = compiled(advance, problem.structure, *example)
-        self.data, self.warmed_up, self.began = on_cpu(problem.data), False, time.monotonic()
+        self.chains = [Chain(own, target.start, first) for own in seeds]
+        self.chains[0].begin(0, first)  # For the shapes of the arguments.
+        self.data = on_cpu(target.data)
+        example = self.chains[0].arguments(self.tuning, self.data)
+        self.code = compiled(advance, target.log_density, *example)
+        self.warmed_up, self.began = False, time.monotonic()
 
     @property
     def seconds(self) -> float:
         """How much of the budget is spent."""
         return time.monotonic() - self.began
 
+    def _set(self, **changes: Any) -> None:
+        self.tuning = self.tuning._replace(**changes)
+
     def _move(self, count: int, limit: float) -> tuple[np.ndarray, np.ndarray]:
         """Positions and statistics by (chain, draw): `count` draws, or fewer if `limit` comes."""
-        rest = self.plan, self.preconditioner, self.data | {"tuning": self.plan["adapt"]}
         for chain in self.chains:
-            chain.begin(count, self.preconditioner)
+            chain.begin(count, self.tuning.preconditioner)
         with ThreadPoolExecutor(self.threads) as pool:
             wanted = count
             while behind := [chain for chain in self.chains if chain.made < wanted]:
-                list(pool.map(lambda chain: chain.run(self.code, *rest), behind))
+                list(pool.map(lambda chain: chain.run(self.code, self.tuning, self.data), behind))
                 wanted = count if self.seconds < limit else 1
         made = slice(1, 1 + min(chain.made for chain in self.chains))
         positions = np.array([chain.positions[made] for chain in self.chains])
@@ -106,30 +103,34 @@ class NUTSSampler:
         for number, share in enumerate(_STAGES):
             self.progress("Warming up", sum(_STAGES[:number]))
             # Until the chains have settled, a bad step calls for tuning and not for splitting.
-            self.plan["splits"] = np.int32(MOST_SPLITS if number >= 2 else 0)
+            self._set(splits=np.int32(MOST_SPLITS if number >= 2 else 0))
             positions = self._tune(math.ceil(share * self.settings.warmup), limit)
             if positions is None:
                 break
             if number < len(_STAGES) - 1:
                 settled = positions[:, 0 if number else positions.shape[1] // 2 :]
-                self.preconditioner = estimate(settled, self.preconditioner, self.dense)
-        self.plan["adapt"], self.warmed_up = np.False_, positions is not None
+                free = self.head - self.target.standardised
+                self._set(preconditioner=estimate(settled, self.tuning.preconditioner, free))
+        self._set(adapt=np.False_)
+        self.warmed_up = positions is not None
         positions, stats = self._move(10, limit)
         return np.concatenate(positions), stats[..., STATS.index("lp")].ravel()
 
     def _tune(self, total: int, limit: float) -> np.ndarray | None:
         """Tune the step size over a stage. Returns its positions, unless time ran out."""
-        every = math.ceil(total * len(self.chains) * len(self.problem.start) / MOST_POOLED)
+        every = math.ceil(total * len(self.chains) * len(self.target.start) / MOST_POOLED)
         kept = []
         for count in reversed(_chunks(total)):
             positions = self._move(count, limit)[0]
             if self.seconds >= limit:
                 return None
-            self.plan["step_size"] = np.exp(np.log([c.step_size for c in self.chains]).mean())
+            self._set(step_size=np.exp(np.log([c.step_size for c in self.chains]).mean()))
             kept.append(positions[:, ::every].copy())
         return np.hstack(kept)
 
-    def draw(self, thin: int, stride: int, futile: Callable[[Draws], Any] | None = None) -> Draws:
+    def draw(
+        self, thin: int = 1, stride: int = 1, futile: Callable[[Draws], Any] | None = None
+    ) -> Draws:
         """Draws that are `stride` iterations apart. Steps and divergences count them all.
 
         There are fewer than the settings ask for if the budget ends, or if a slow run's first
@@ -140,7 +141,7 @@ class NUTSSampler:
             self.progress("Sampling" if stride == 1 else "Sampling further", number * CHUNK / total)
             positions, stats = self._move(count, self.settings.max_seconds)
             thinned = positions[:, -number * CHUNK % (thin * stride) :: thin * stride]
-            parts.append((positions[..., : self.problem.head].copy(), thinned.copy(), stats))
+            parts.append((positions[..., : self.head].copy(), thinned.copy(), stats))
             if self.seconds >= self.settings.max_seconds:
                 break
             if futile and self.seconds > PATIENCE:
@@ -156,7 +157,7 @@ class NUTSSampler:
         kept: dict[str, Any] = {name: x[:, starts] for name, x in every.items()}
         kept["diverging"] = np.add.reduceat(every["diverging"], starts, axis=1) > 0
         kept["n_steps"] = np.add.reduceat(every["n_steps"], starts, axis=1).astype(int)
-        step_size, whole = float(self.plan["step_size"]), len(starts) == self.settings.draws
+        step_size, whole = float(self.tuning.step_size), len(starts) == self.settings.draws
         return Draws(
             heads[:, starts], thinned, kept, step_size, thin, stride, self.warmed_up, whole
         )

@@ -12,7 +12,8 @@ from epinfer.distributions import NUMPY, Continuous
 from epinfer.distributions.maths import Maths, Value, softplus
 from epinfer.linelist.data.bounds import Guess
 from epinfer.linelist.data.cases import Cases
-from epinfer.linelist.density.layout import Arrays, pad, padded_size
+from epinfer.linelist.density.arrays import Parameterisation, WalkGeometry
+from epinfer.linelist.density.layout import pad, padded_size
 from epinfer.linelist.model.rt import ramps
 
 Priors = tuple[tuple[str, Continuous], ...]
@@ -37,24 +38,26 @@ def _constrained(xp: Maths, prior: Continuous, u: Value, scale: Value) -> tuple[
     return (low + scale * gap if high is None else high - scale * gap), log_jacobian
 
 
-def parameters(xp: Maths, priors: Priors, u: Value, data: Arrays) -> tuple[dict[str, Value], Value]:
+def parameters(
+    xp: Maths, priors: Priors, u: Value, data: Parameterisation
+) -> tuple[dict[str, Value], Value]:
     """Values by name, with `walk` at the knots, and their log prior density in `u`."""
-    values, total, free = dict(data["fixed"]), 0.0, dict(priors)
+    values, total, free = dict(data.fixed), 0.0, dict(priors)
     for j, (name, prior) in enumerate(priors):
-        values[name], log_jacobian = _constrained(xp, prior, u[..., j], data["scales"][j])
+        values[name], log_jacobian = _constrained(xp, prior, u[..., j], data.scales[j])
         total = total + log_jacobian
     if "mu_delta" in free and free["mu_delta"].support() == (None, None):
         # Without exposure windows, the data fix only the sum of the two typical delays.
         typical = xp.exp(xp.minimum(values["mu_inc"], 6.0))
-        values["mu_delta"] = values["mu_delta"] - data["shear"] * typical
-    if "walk" in data:
-        walk, sigma = data["walk"], xp.asarray(values["sigma_rw"])[..., None]
-        variance = 1 / (1 + sigma**2 * walk["information"])
-        steps = variance * sigma * walk["pull"] + xp.sqrt(variance) * u[..., len(priors) :]
+        values["mu_delta"] = values["mu_delta"] - data.shear * typical
+    if data.walk is not None:
+        walk, sigma = data.walk, xp.asarray(values["sigma_rw"])[..., None]
+        variance = 1 / (1 + sigma**2 * walk.information)
+        steps = variance * sigma * walk.pull + xp.sqrt(variance) * u[..., len(priors) :]
         total = total + 0.5 * (xp.log(variance) - steps**2 - math.log(2 * math.pi)).sum(-1)
-        values["walk"] = (sigma * steps) @ walk["to_knots"]
+        values["walk"] = (sigma * steps) @ walk.to_knots
         if "log_R_init" in free and free["log_R_init"].support() == (None, None):
-            values["log_R_init"] = values["log_R_init"] - (sigma * steps * walk["level"]).sum(-1)
+            values["log_R_init"] = values["log_R_init"] - (sigma * steps * walk.level).sum(-1)
     for name, prior in priors:
         total = total + prior.log_density(values[name], xp)
     return values, total
@@ -62,7 +65,7 @@ def parameters(xp: Maths, priors: Priors, u: Value, data: Arrays) -> tuple[dict[
 
 def walk_geometry(
     knots: np.ndarray, cases: Cases, guess: Guess, priors: dict[str, Any], origin: float
-) -> Arrays:
+) -> WalkGeometry:
     """Whiten the walk under a normal approximation to the offspring counts.
 
     The steps are rotated so that the data inform them independently. Each is then non-centred
@@ -90,27 +93,27 @@ def walk_geometry(
     to_knots[: len(axes), 1 : len(knots)] = axes.cumsum(axis=0).T
     to_knots[:, len(knots) :] = to_knots[:, len(knots) - 1, None]
     pull = score[1:] - level * (score[0] + precision[0] * middle)
-    return {
-        "information": pad(np.maximum(strengths, 0), size - 1, 0.0),
-        "pull": pad(pull @ axes, size - 1, 0.0),
-        "level": pad(level @ axes, size - 1, 0.0),
-        "to_knots": to_knots,
-        "first": np.float64(knots[0] - origin),
-        "last": np.float64(knots[-1] - origin),
-        "lengths": pad(np.diff(knots), size - 1, 7.0),
-    }
+    return WalkGeometry(
+        information=pad(np.maximum(strengths, 0), size - 1, 0.0),
+        pull=pad(pull @ axes, size - 1, 0.0),
+        level=pad(level @ axes, size - 1, 0.0),
+        to_knots=to_knots,
+        first=np.float64(knots[0] - origin),
+        last=np.float64(knots[-1] - origin),
+        lengths=pad(np.diff(knots), size - 1, 7.0),
+    )
 
 
-def starting_point(priors: Priors, data: Arrays, guess: Guess) -> np.ndarray:
+def starting_point(priors: Priors, data: Parameterisation, guess: Guess) -> np.ndarray:
     """Coordinates for rough estimates from the list, or else for the prior's medians."""
     initial = {
         "mu_inc": math.log(guess.incubation),
         "sigma_inc": 0.5,
-        "mu_delta": guess.serial - guess.incubation + data["shear"] * guess.incubation,
+        "mu_delta": guess.serial - guess.incubation + data.shear * guess.incubation,
         "sigma_delta": 1 + 0.2 * guess.incubation,
     }
     start, grid = [], np.linspace(-4, 4, 161)
-    for (name, prior), scale in zip(priors, data["scales"], strict=True):
+    for (name, prior), scale in zip(priors, data.scales, strict=True):
         wanted = initial.get(name, quartiles(prior)[1])
         if prior.support() == (None, None):
             start.append(wanted)

@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from epinfer.linelist.density.layout import FAR, Arrays
+from epinfer.linelist.density.arrays import LineListData
+from epinfer.linelist.density.layout import FAR
 
 # The logistic function of SLOPE * (z + BEND * z³) is close to the normal distribution function.
 SLOPE, BEND = 1.6, 0.044
@@ -33,8 +34,8 @@ def take(values: Array, index: Array) -> Array:
     return values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def by_row(values: Array, data: Arrays) -> Array:
-    return take(values, data["case"]) if "case" in data else values
+def by_row(values: Array, data: LineListData) -> Array:
+    return take(values, data.rows.case) if data.rows.case is not None else values
 
 
 @jax.custom_jvp
@@ -64,21 +65,21 @@ def _place(z: Array, low: Array, high: Array, centre: Array, spread: Array) -> t
     return low + spread / SLOPE * (rise - excess), into - rise - excess + jnp.log(stretch)
 
 
-def _onsets(z: Array, values: dict[str, Array], data: Arrays) -> tuple[Array, Array]:
+def _onsets(z: Array, values: dict[str, Array], data: LineListData) -> tuple[Array, Array]:
     """Onsets, placed where the offspring's exposure windows put them.
 
     When sigma_delta is small, those windows confine an onset to a point or to a plateau with
     steep sides. The map crosses the plateau quickly and the sides at their own scale.
     """
-    low, high, guess, vague = (data[f"onset_{x}"] for x in ("low", "high", "guess", "spread"))
+    low, high, guess, vague = data.onset
     if "mu_delta" not in values:
         return _place(z, low, high, guess, vague)
-    hint, sigma = data["hints"], values["sigma_delta"]
-    weight = hint["sharpness"] * (vague / sigma) ** 2
+    hint, sigma = data.hints, values["sigma_delta"]
+    weight = hint.sharpness * (vague / sigma) ** 2
     spread, trust = vague * lax.rsqrt(1 + weight), weight / (1 + weight)
-    implied = hint["middle"] + hint["lean"] * sigma * lax.rsqrt(0.1 + sigma**2) - values["mu_delta"]
+    implied = hint.middle + hint.lean * sigma * lax.rsqrt(0.1 + sigma**2) - values["mu_delta"]
     centre = guess + trust * (implied - guess)
-    half = trust * spread * _ramp((hint["plateau"] - hint["erosion"] * sigma) / spread) / 2
+    half = trust * spread * _ramp((hint.plateau - hint.erosion * sigma) / spread) / 2
     start, end = (_clamped(centre + x, low, high, spread) for x in (-half, half))
     turn = jnp.tanh(0.6 * z)
     across = z + (end - start) / 2 * turn
@@ -113,24 +114,24 @@ def _incubation(low: Array, inputs: Array | tuple[Array, ...]) -> tuple[Array, A
     return log_days, jnp.where(room, log_jacobian, NO_ROOM * (1 + low - high))
 
 
-def _block(data: Arrays, number: Array) -> tuple[Array, Array]:
+def _block(data: LineListData, number: Array) -> tuple[Array, Array]:
     """Cases that can be placed together, and whether each entry is one of them."""
-    size = len(data["chain"]) - len(data["low"])
-    start, end = lax.dynamic_slice_in_dim(data["chain_starts"], number, 2)
-    return lax.dynamic_slice_in_dim(data["chain"], start, size), jnp.arange(size) < end - start
+    size = len(data.order.chain) - len(data.infection_low)
+    start, end = lax.dynamic_slice_in_dim(data.order.chain_starts, number, 2)
+    return lax.dynamic_slice_in_dim(data.order.chain, start, size), jnp.arange(size) < end - start
 
 
-def _floor(data: Arrays, cases: Array, sources: Array, inputs: Array) -> Array:
-    low = jnp.maximum(take(data["low"], cases), sources.min(axis=1))
+def _floor(data: LineListData, cases: Array, sources: Array, inputs: Array) -> Array:
+    low = jnp.maximum(take(data.infection_low, cases), sources.min(axis=1))
     infection = inputs[1] - jnp.exp(_incubation(low, inputs)[0])
-    if "unsure" in data:
+    if data.order.unsure is not None:
         # Such a case has one time per candidate, so it passes on only the earliest possible.
-        return jnp.where(take(data["unsure"], cases) > 0, low, infection)
+        return jnp.where(take(data.order.unsure, cases) > 0, low, infection)
     return infection
 
 
 @jax.custom_vjp
-def _floors(inputs: Array, data: Arrays) -> Array:
+def _floors(inputs: Array, data: LineListData) -> Array:
     """The time after which each case's offspring are infected, where that can bind them.
 
     Generations are placed in turn. The hand-written reverse pass keeps the cost linear in cases
@@ -139,14 +140,14 @@ def _floors(inputs: Array, data: Arrays) -> Array:
 
     def advance(number: Array, floors: Array) -> Array:
         cases, live = _block(data, number)
-        sources = take(floors, take(data["binding"], cases))
+        sources = take(floors, take(data.order.binding, cases))
         placed = _floor(data, cases, sources, take(inputs.T, cases).T)
         return floors.at[jnp.where(live, cases, len(floors))].set(placed, mode="drop")
 
-    return lax.fori_loop(0, data["chain_blocks"], advance, jnp.full(inputs.shape[1], -20 * FAR))
+    return lax.fori_loop(0, data.order.chain_blocks, advance, jnp.full(inputs.shape[1], -20 * FAR))
 
 
-def _floors_forward(inputs: Array, data: Arrays) -> tuple[Array, tuple]:
+def _floors_forward(inputs: Array, data: LineListData) -> tuple[Array, tuple]:
     floors = _floors(inputs, data)
     return floors, (floors, inputs, data)
 
@@ -157,17 +158,17 @@ def _floors_backward(saved: tuple, pull: Array) -> tuple[Array, None]:
     # Each floor depends on its own inputs alone, so one reverse pass gives every slope.
     slopes = jax.vjp(
         lambda sources, own: _floor(data, everyone, sources, own),
-        take(floors, data["binding"]),
+        take(floors, data.order.binding),
         inputs,
     )[1]
-    by_source, by_input = slopes(data["needed"])
+    by_source, by_input = slopes(data.order.needed)
 
     def retreat(step: Array, pull: Array) -> Array:
-        cases, live = _block(data, data["chain_blocks"] - 1 - step)
+        cases, live = _block(data, data.order.chain_blocks - 1 - step)
         passed = jnp.where(live, take(pull, cases), 0)[:, None] * take(by_source, cases)
-        return pull.at[take(data["binding"], cases)].add(passed, mode="promise_in_bounds")
+        return pull.at[take(data.order.binding, cases)].add(passed, mode="promise_in_bounds")
 
-    return by_input * lax.fori_loop(0, data["chain_blocks"], retreat, pull), None
+    return by_input * lax.fori_loop(0, data.order.chain_blocks, retreat, pull), None
 
 
 _floors.defvjp(_floors_forward, _floors_backward)
@@ -184,17 +185,17 @@ def _lowered(limits: Array, pairs: Array, times: Array) -> Array:
     return jnp.where(chosen == spare, limits, take(times, chosen))
 
 
-def place_times(z: Array, values: dict[str, Array], data: Arrays) -> LatentTimes:
+def place_times(z: Array, values: dict[str, Array], data: LineListData) -> LatentTimes:
     """Every case's times. `z` has a row for onsets and a row for infections."""
     onset, onset_jacobian = _onsets(z[0], values, data)
-    high = _lowered(jnp.minimum(data["high"], onset), data["caps"], onset)
-    gap = by_row(onset, data) - take(onset, data["source"])
-    centre, spread = _expected(values, gap, data["linked"])
+    high = _lowered(jnp.minimum(data.infection_high, onset), data.order.caps, onset)
+    gap = by_row(onset, data) - take(onset, data.rows.source)
+    centre, spread = _expected(values, gap, data.rows.linked)
     slots = len(onset)
     floors = _floors(jnp.stack([z[1], onset, high, centre[:slots], spread[:slots]]), data)
-    if "below" in data:
-        high = _lowered(high, data["below"], floors)
-    low = jnp.maximum(by_row(data["low"], data), take(floors, data["source"]))
+    if data.order.below is not None:
+        high = _lowered(high, data.order.below, floors)
+    low = jnp.maximum(by_row(data.infection_low, data), take(floors, data.rows.source))
     own = [by_row(x, data) for x in (z[1], onset, high)]
     log_days, log_jacobian = _incubation(low, (*own, centre, spread))
     return LatentTimes(

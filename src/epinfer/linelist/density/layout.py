@@ -1,7 +1,6 @@
 """A line list as arrays, padded to a few sizes so that new data rarely needs a new compile.
 
-Row i is case i under its first candidate source. Further candidates get rows after the padded
-cases. Padding describes a harmless case, which a weight of 0 removes.
+Padding describes a harmless case, which a weight of 0 removes.
 """
 
 from itertools import pairwise
@@ -19,8 +18,19 @@ from epinfer.linelist.data.assignments import (
 )
 from epinfer.linelist.data.bounds import Bounds, Guess
 from epinfer.linelist.data.cases import Cases, bounded
+from epinfer.linelist.density.arrays import (
+    Ascertainment,
+    ExposureWindows,
+    LineListData,
+    OffspringCounts,
+    OnsetHints,
+    OnsetWindows,
+    OrderConstraints,
+    Parameterisation,
+    Rows,
+    SourceChoices,
+)
 
-Arrays = dict[str, Any]
 FAR = 1e4
 """Stands for an open bound, in days."""
 
@@ -46,42 +56,52 @@ def pad(values: Any, size: int, fill: Any) -> np.ndarray:
 
 
 def lay_out(
-    cases: Cases, bounds: Bounds, guess: Guess, origin: float, counts_matter: bool
-) -> Arrays:
-    """Times are given relative to `origin`. A part that the list does not need is absent."""
-    n, slots = len(cases), case_slots(len(cases) + 1)
+    cases: Cases,
+    bounds: Bounds,
+    guess: Guess,
+    origin: float,
+    parameters: Parameterisation,
+    counts_matter: bool,
+    reported: bool,
+) -> LineListData:
+    """Return the arrays of a list, with times relative to `origin`."""
+    slots, counted = case_slots(len(cases) + 1), np.isnan(cases.offspring) & counts_matter
     onset, infection = (
         np.clip(b, guess.onset[:, None] - FAR, guess.onset[:, None] + FAR) - origin for b in bounds
     )
-    data = {
-        "real": pad(np.ones(n), slots, 0.0),
-        "onset_low": pad(onset[:, 0], slots, -1.0),
-        "onset_high": pad(onset[:, 1], slots, 0.0),
-        "onset_guess": pad(guess.onset - origin, slots, -0.5),
-        "low": pad(infection[:, 0], slots, -8.0),
-        "high": pad(infection[:, 1], slots, -2.0),
-        "onset_spread": pad(guess.onset_spread, slots, 3.0),
-        "hints": {name: pad(x, slots, 0.0) for name, x in _hints(cases, origin).items()},
-    }
-    counted = np.isnan(cases.offspring) & counts_matter
-    offspring = cases.counts(cases.links).astype(int)
-    most = max(offspring.max(), cases.mentions.max())
-    exceeding = np.bincount(offspring, minlength=padded_size(most, 64, 8) + 1)[::-1].cumsum()[::-1]
     rows, by_case = _rows(cases, slots)
-    data |= rows | {
-        "links": pad(cases.links, slots, 0.0),
-        "offspring": pad(offspring, slots, 0.0),
-        "counted": pad(counted, slots, 0.0),
-        "exceeding": exceeding[1:].astype(float),
-    }
-    data |= _order(cases, bounds, slots)
-    if (cases.candidates > 1).any():
-        data["choices"] = _choices(cases, by_case, counted, data)
-    return data
+    return LineListData(
+        real=pad(np.ones(len(cases)), slots, 0.0),
+        onset=OnsetWindows(
+            low=pad(onset[:, 0], slots, -1.0),
+            high=pad(onset[:, 1], slots, 0.0),
+            guess=pad(guess.onset - origin, slots, -0.5),
+            spread=pad(guess.onset_spread, slots, 3.0),
+        ),
+        hints=OnsetHints(*(pad(x, slots, 0.0) for x in _hints(cases, origin))),
+        infection_low=pad(infection[:, 0], slots, -8.0),
+        infection_high=pad(infection[:, 1], slots, -2.0),
+        rows=rows,
+        offspring=_offspring(cases, counted, slots),
+        order=_order(cases, bounds, slots),
+        choices=None if rows.case is None else _choices(cases, by_case, counted, len(rows.source)),
+        ascertainment=_ascertainment(cases, origin, slots, reported),
+        parameters=parameters,
+        tuning=np.False_,
+    )
 
 
-def _hints(cases: Cases, origin: float) -> Arrays:
-    """What the narrow exposure windows of each case's offspring say of when it transmitted."""
+def _offspring(cases: Cases, counted: np.ndarray, slots: int) -> OffspringCounts:
+    total = cases.counts(cases.links).astype(int)
+    size = padded_size(max(total.max(), cases.mentions.max()), 64, 8)
+    exceeding = np.bincount(total, minlength=size + 1)[::-1].cumsum()[::-1][1:]
+    # An untraced case is listed whether or not its source is, so linked ones count alike.
+    traced = np.array([(cases.candidates > 0).sum() + cases.orphans, cases.untraced.sum()], float)
+    by_slot = (pad(x, slots, 0.0) for x in (cases.links, total, counted))
+    return OffspringCounts._make([*by_slot, exceeding.astype(float), traced])
+
+
+def _hints(cases: Cases, origin: float) -> OnsetHints:
     narrow = np.flatnonzero((cases.candidates == 1) & (np.diff(cases.exposure)[:, 0] <= 3))
     source = np.array([cases.sources[case][0] for case in narrow], int)
     windows, count = cases.exposure[narrow] - origin, np.bincount(source, minlength=len(cases))
@@ -89,16 +109,16 @@ def _hints(cases: Cases, origin: float) -> Arrays:
     np.maximum.at(start, source, windows[:, 0])
     np.minimum.at(end, source, windows[:, 1])
     mean = np.bincount(source, windows.mean(axis=1), len(cases)) / np.maximum(count, 1)
-    return {
-        "middle": (start + end) / 2,
-        "lean": mean - (start + end) / 2,
-        "plateau": end - start,
-        "erosion": 2 * special.ndtri(0.5 ** (1 / np.maximum(count, 1))),
-        "sharpness": np.minimum(0.7 * count, np.where(end > start, 5, np.inf)),
-    }
+    return OnsetHints(
+        middle=(start + end) / 2,
+        lean=mean - (start + end) / 2,
+        plateau=end - start,
+        erosion=2 * special.ndtri(0.5 ** (1 / np.maximum(count, 1))),
+        sharpness=np.minimum(0.7 * count, np.where(end > start, 5, np.inf)),
+    )
 
 
-def _rows(cases: Cases, slots: int) -> tuple[Arrays, list[list[int]]]:
+def _rows(cases: Cases, slots: int) -> tuple[Rows, list[list[int]]]:
     extra = [(case, s) for case, sources in enumerate(cases.sources) for s in sources[1:]]
     size = slots + (padded_size(len(extra), 16) if extra else 0)
     case_of, source = pad(np.arange(slots), size, slots - 1), np.full(size, slots - 1, np.int32)
@@ -107,16 +127,11 @@ def _rows(cases: Cases, slots: int) -> tuple[Arrays, list[list[int]]]:
     for row, (case, candidate) in enumerate(extra, slots):
         case_of[row], source[row] = case, candidate
         by_case[case].append(row)
-    rows = {
-        "source": source,
-        "linked": (source != slots - 1).astype(float),
-        "sure": pad(cases.candidates <= 1, size, 0.0),
-    }
-    return (rows | {"case": case_of} if extra else rows), by_case
+    linked, sure = (source != slots - 1).astype(float), pad(cases.candidates <= 1, size, 0.0)
+    return Rows(source, linked, sure, case_of if extra else None), by_case
 
 
-def _order(cases: Cases, bounds: Bounds, slots: int) -> Arrays:
-    """The order constraints that the fixed bounds do not already secure."""
+def _order(cases: Cases, bounds: Bounds, slots: int) -> OrderConstraints:
     (low, high), spare, unsure = bounds.infection.T, slots - 1, cases.candidates > 1
     width = padded_size(cases.candidates.max(), 1, 4)
     binding = np.full((slots, width), spare, np.int32)
@@ -135,17 +150,16 @@ def _order(cases: Cases, bounds: Bounds, slots: int) -> Arrays:
     order = order[np.argsort(level[order], kind="stable")]
     edges = np.flatnonzero(np.diff(level[order], prepend=-1, append=-1))
     starts = [start for a, b in pairwise(edges) for start in range(a, b, block)]
-    arrays = {
-        "binding": binding,
-        "needed": pad(needed, slots, 0.0),
-        "chain": pad(order, slots + block, spare),
-        "chain_starts": pad(starts, slots + 1, len(order)),
-        "chain_blocks": np.int32(len(starts)),
-        "caps": _pairs(_caps(cases, bounds), slots),
-    }
-    if unsure.any():
-        arrays |= {"unsure": pad(unsure, slots, 0.0), "below": _pairs(below, slots)}
-    return arrays
+    return OrderConstraints(
+        binding=binding,
+        needed=pad(needed, slots, 0.0),
+        chain=pad(order, slots + block, spare),
+        chain_starts=pad(starts, slots + 1, len(order)),
+        chain_blocks=np.int32(len(starts)),
+        caps=_pairs(_caps(cases, bounds), slots),
+        unsure=pad(unsure, slots, 0.0) if unsure.any() else None,
+        below=_pairs(below, slots) if unsure.any() else None,
+    )
 
 
 def _caps(cases: Cases, bounds: Bounds) -> list[tuple[int, int]]:
@@ -165,43 +179,48 @@ def _pairs(pairs: list[tuple[int, int]], slots: int) -> np.ndarray:
     return pad(np.reshape(pairs, (-1, 2)), padded_size(len(pairs), slots // 4, 4), slots - 1)
 
 
-def _choices(cases: Cases, rows: list[list[int]], counted: np.ndarray, data: Arrays) -> Arrays:
+def _choices(cases: Cases, rows: list[list[int]], counted: np.ndarray, size: int) -> SourceChoices:
     found = enumerate_assignments(cases, rows, counted)
-    size, pairs = len(data["source"]), padded_size(len(found.pairs), 4, 4)
+    pairs = padded_size(len(found.pairs), 4, 4)
     start = {OWN: 1, PER_OFFSPRING: 1 + size, ORDERED: 1 + 2 * size, RISING: 1 + 2 * size + pairs}
     count = padded_size(len(found.terms) + 1, 16)
     terms = np.zeros((count, padded_size(max(map(len, found.terms)), 4)), np.int32)
     for row, entries in zip(terms, found.terms, strict=False):
         row[: len(entries)] = [start[kind] + position for kind, position in entries]
-    return {
-        "terms": terms,
-        "group": pad(found.group, count, count - 1),
-        "used": pad(np.ones(found.group[-1] + 1), count, 0.0),
-        "pairs": pad(np.reshape(found.pairs, (-1, 2)), pairs, 0),
-    }
+    return SourceChoices(
+        terms=terms,
+        group=pad(found.group, count, count - 1),
+        used=pad(np.ones(found.group[-1] + 1), count, 0.0),
+        pairs=pad(np.reshape(found.pairs, (-1, 2)), pairs, 0),
+    )
 
 
-def observation(cases: Cases, origin: float, slots: int, reported: bool) -> Arrays:
-    """What decides whether a case is seen: the cut-off and the report dates."""
-    data: Arrays = {}
-    unsourced, has_report = (cases.candidates == 0) & ~cases.added, bounded(cases.report)
+def _ascertainment(cases: Cases, origin: float, slots: int, reported: bool) -> Ascertainment:
+    found = Ascertainment()
     if reported:
         # A case with no report date is known only to have been reported by the cut-off.
         window = np.clip(np.minimum(cases.report, cases.cutoff) - origin, -FAR, 10 * FAR)
-        data["report"] = np.vstack([window, np.tile([0.0, 1.0], (slots - len(cases), 1))])
-        data["reported"] = pad(has_report | (~cases.added & (not cases.complete)), slots, 0.0)
-    if not cases.complete:
-        data["cutoff"] = np.float64(cases.cutoff - origin)
-        windowed = unsourced & np.isfinite(cases.exposure[:, 0])
-        data["unexposed"] = pad(unsourced & ~windowed, slots, 0.0)
-        if windowed.any():
-            # Cases often share a window, and each distinct one is integrated once.
-            spans, counts = np.unique(cases.exposure[windowed], axis=0, return_counts=True)
-            size, whole = padded_size(len(spans), 16, 4), np.diff(spans)[:, 0]
-            data["windows"] = {
-                "longest": pad(cases.cutoff - spans[:, 0], size, 9.0),
-                "shortest": pad(np.maximum(cases.cutoff - spans[:, 1], 0), size, 1.0),
-                "width": pad(np.where(np.isfinite(whole), whole, 1), size, 1.0),
-                "count": pad(counts, size, 0.0),
-            }
-    return data
+        window = np.vstack([window, np.tile([0.0, 1.0], (slots - len(cases), 1))])
+        known = bounded(cases.report) | (~cases.added & (not cases.complete))
+        found = Ascertainment(window, pad(known, slots, 0.0))
+    if cases.complete:
+        return found
+    unsourced, exposed = (cases.candidates == 0) & ~cases.added, np.isfinite(cases.exposure[:, 0])
+    windowed = cases.exposure[unsourced & exposed]
+    return found._replace(
+        cutoff=np.float64(cases.cutoff - origin),
+        unexposed=pad(unsourced & ~exposed, slots, 0.0),
+        windows=_windows(windowed, cases.cutoff) if len(windowed) else None,
+    )
+
+
+def _windows(exposures: np.ndarray, cutoff: float) -> ExposureWindows:
+    """Merge the windows that cases share, so that each is integrated once."""
+    spans, counts = np.unique(exposures, axis=0, return_counts=True)
+    size, whole = padded_size(len(spans), 16, 4), np.diff(spans)[:, 0]
+    return ExposureWindows(
+        shortest=pad(np.maximum(cutoff - spans[:, 1], 0), size, 1.0),
+        longest=pad(cutoff - spans[:, 0], size, 9.0),
+        width=pad(np.where(np.isfinite(whole), whole, 1), size, 1.0),
+        cases=pad(counts, size, 0.0),
+    )

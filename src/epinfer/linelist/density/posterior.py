@@ -4,15 +4,17 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 from epinfer.distributions.maths import JAX, Value
+from epinfer.inference.nuts.target import DifferentiableTarget
 from epinfer.linelist.density import truncation
+from epinfer.linelist.density.arrays import Ascertainment, LineListData, SourceChoices
 from epinfer.linelist.density.coordinates import parameters
 from epinfer.linelist.density.latent import NO_ROOM, LatentTimes, by_row, place_times, take
-from epinfer.linelist.density.layout import Arrays
-from epinfer.linelist.density.problem import DensityStructure
+from epinfer.linelist.density.problem import DensityStructure, LineListProblem
 
 Values = dict[str, Any]
 
@@ -28,39 +30,54 @@ class CaseState(NamedTuple):
     """The probability of each way of assigning sources, within its group."""
 
 
-def log_density(structure: DensityStructure, position: Array, data: Arrays) -> Array:
-    return evaluate(structure, position, data).log_density
+class LineListDensity(NamedTuple):
+    """The log posterior as NUTS takes it. Lists of one structure share its compiled code."""
+
+    structure: DensityStructure
+
+    def __call__(self, position: Array, data: LineListData, tuning: Value = False) -> Array:
+        return evaluate(self.structure, position, data._replace(tuning=tuning)).log_density
 
 
-def evaluate(structure: DensityStructure, position: Array, data: Arrays) -> CaseState:
+def posterior_target(problem: LineListProblem) -> DifferentiableTarget:
+    """Return a problem's posterior, for NUTS."""
+    fitted, scales = len(problem.structure.priors), np.ones(problem.head)
+    scales[:fitted] = 2 / np.sqrt(problem.data.real.sum() + 8)
+    density = LineListDensity(problem.structure)
+    return DifferentiableTarget(density, problem.start, scales, problem.data, problem.head - fitted)
+
+
+def evaluate(structure: DensityStructure, position: Array, data: LineListData) -> CaseState:
     """`position` holds the parameters and the walk, then the onsets, then the infections."""
-    head = len(position) - 2 * len(data["real"])
-    values, total = parameters(JAX, structure.priors, position[:head], data)
+    head = len(position) - 2 * len(data.real)
+    values, total = parameters(JAX, structure.priors, position[:head], data.parameters)
     z = position[head:].reshape(2, -1)
     times = place_times(z, values, data)
     incubation = structure.incubation, values["mu_inc"], values["sigma_inc"]
     family = structure.report
     report = None if family is None else (family, values["mu_rep"], values["sigma_rep"])
-    delay = truncation.observation_delay(incubation, report) if "cutoff" in data else None
+    complete = data.ascertainment.cutoff is None
+    delay = None if complete else truncation.observation_delay(incubation, report)
 
     own = times.log_jacobian + incubation[0].log_density(JAX, times.log_incubation, *incubation[1:])
     per_offspring, share = jnp.zeros_like(own), jnp.ones_like(own)
     if "mu_delta" in values:
         link, per_offspring, share = _timing(structure, values, times, delay, data)
         own += link
-    own += by_row(data["links"], data) * per_offspring
-    rising = jnp.zeros_like(data["exceeding"])
+    own += by_row(data.offspring.links, data) * per_offspring
+    rising = jnp.zeros_like(data.offspring.exceeding)
     if structure.rt is not None:
         counts, gain, rising = _offspring(structure, values, times.onset, share, data)
         own, per_offspring = own + counts, per_offspring + gain
-        total += (data["exceeding"] * rising).sum() + _tracing(values, data)
+        total += (data.offspring.exceeding * rising).sum() + _tracing(values, data)
 
-    padding = (data["real"] - 1) * (0.5 * (z * z).sum(axis=0) + 2 * LOG_ROOT_TWO_PI)
-    total += jnp.where(data["sure"] > 0, own, 0).sum() + padding.sum()
-    total += _observation(report, delay, times.onset, data)
+    padding = (data.real - 1) * (0.5 * (z * z).sum(axis=0) + 2 * LOG_ROOT_TWO_PI)
+    total += jnp.where(data.rows.sure > 0, own, 0).sum() + padding.sum()
+    total += _observation(report, delay, times.onset, data.ascertainment)
     shares = jnp.zeros(0)
-    if "choices" in data:
-        summed, shares = _sum_over_sources(own, per_offspring, rising, times.infection, data)
+    if data.choices:
+        terms = own, per_offspring, rising
+        summed, shares = _sum_over_sources(terms, times.infection, data.choices, data.tuning)
         total += summed
     return CaseState(total, times.onset, times.infection, share, shares)
 
@@ -70,16 +87,16 @@ def _timing(
     values: Values,
     times: LatentTimes,
     delay: truncation.ObservationDelay | None,
-    data: Arrays,
+    data: LineListData,
 ) -> tuple[Array, Array, Array]:
     """Each row's link to its source; its factor for each offspring; and the share of them seen."""
     mu, sigma, days = values["mu_delta"], values["sigma_delta"], jnp.exp(times.log_incubation)
-    z = (times.infection - take(times.onset, data["source"]) - mu) / sigma
-    link = data["linked"] * (-0.5 * z * z - (jnp.log(sigma) + LOG_ROOT_TWO_PI))
+    z = (times.infection - take(times.onset, data.rows.source) - mu) / sigma
+    link = data.rows.linked * (-0.5 * z * z - (jnp.log(sigma) + LOG_ROOT_TWO_PI))
     log_kept = truncation.log_normal_below((days + mu) / sigma)
     if delay is None:
         return link, -log_kept, jnp.ones_like(link)
-    left = data["cutoff"] - by_row(times.onset, data)
+    left = data.ascertainment.cutoff - by_row(times.onset, data)
     if structure.by_grid:
         share = truncation.observed_share_by_grid(delay, left, days, mu, sigma)
     else:
@@ -87,21 +104,20 @@ def _timing(
     return link, -log_kept - jnp.log(share), share
 
 
-def _log_r(structure: DensityStructure, values: Values, onset: Array, data: Arrays) -> Array:
+def _log_r(structure: DensityStructure, values: Values, onset: Array, data: LineListData) -> Array:
     # A step in R is a jump in the density, which would mislead the tuning of the step size.
-    when = jnp.where(data["tuning"], data["onset_guess"], onset) - data["shift_origin"]
+    when = jnp.where(data.tuning, data.onset.guess, onset) - data.parameters.shift_origin
     log_r = values["log_R_init"] + structure.rt.shift(JAX, values, when)
-    if "walk" not in data:
+    if (walk := data.parameters.walk) is None:
         return log_r
-    walk = data["walk"]
-    since = jnp.clip(onset, walk["first"], walk["last"]) - walk["first"]
-    week = jnp.clip((lax.stop_gradient(since) / 7).astype("i4"), 0, len(walk["lengths"]) - 1)
-    slopes = jnp.diff(values["walk"]) / walk["lengths"]
+    since = jnp.clip(onset, walk.first, walk.last) - walk.first
+    week = jnp.clip((lax.stop_gradient(since) / 7).astype("i4"), 0, len(walk.lengths) - 1)
+    slopes = jnp.diff(values["walk"]) / walk.lengths
     return log_r + take(values["walk"], week) + take(slopes, week) * (since - 7 * week)
 
 
 def _offspring(
-    structure: DensityStructure, values: Values, onset: Array, share: Array, data: Arrays
+    structure: DensityStructure, values: Values, onset: Array, share: Array, data: LineListData
 ) -> tuple[Array, Array, Array]:
     """Z! NegBinomial(Z) by row, less its rising product; the gain from one more; that product.
 
@@ -113,52 +129,50 @@ def _offspring(
     if "q" in values:
         log_mean += jnp.log(values["q"])
     excess = jnp.log1p(phi * jnp.exp(log_mean))
-    counts = by_row(data["offspring"], data) * (log_mean - excess) - excess / phi
-    rising = jnp.log1p(phi * jnp.arange(len(data["exceeding"])))
-    return counts, by_row(data["counted"], data) * (log_mean - excess), rising
+    counts = by_row(data.offspring.total, data) * (log_mean - excess) - excess / phi
+    rising = jnp.log1p(phi * jnp.arange(len(data.offspring.exceeding)))
+    return counts, by_row(data.offspring.counted, data) * (log_mean - excess), rising
 
 
-def _tracing(values: Values, data: Arrays) -> Array | float:
+def _tracing(values: Values, data: LineListData) -> Array | float:
     if "q" not in values:
         return 0.0
-    return data["traced"][0] * jnp.log(values["q"]) + data["traced"][1] * jnp.log1p(-values["q"])
+    traced = data.offspring.traced
+    return traced[0] * jnp.log(values["q"]) + traced[1] * jnp.log1p(-values["q"])
 
 
 def _observation(
     report: truncation.DelayLaw | None,
     delay: truncation.ObservationDelay | None,
     onset: Array,
-    data: Arrays,
+    data: Ascertainment,
 ) -> Array | float:
     """The report dates, and the chance that each case without a source was seen at all."""
     total: Array | float = 0.0
     if report:
-        delays = truncation.delay_between(report, *(data["report"].T - onset))
-        total += (data["reported"] * delays).sum()
+        delays = truncation.delay_between(report, *(data.report.T - onset))
+        total += (data.reported * delays).sum()
     if report and delay:
-        by_now = report[0].below(
-            JAX, jnp.log(jnp.maximum(data["cutoff"] - onset, 1e-30)), *report[1:]
-        )
-        total -= (data["unexposed"] * jnp.log(by_now + 1e-150)).sum()
-    if delay and "windows" in data:
-        windows = data["windows"]
-        mass = truncation.observed_from_window(delay, windows["shortest"], windows["longest"])
-        total -= (windows["count"] * jnp.log(mass / windows["width"])).sum()
+        by_now = report[0].below(JAX, jnp.log(jnp.maximum(data.cutoff - onset, 1e-30)), *report[1:])
+        total -= (data.unexposed * jnp.log(by_now + 1e-150)).sum()
+    if delay and (windows := data.windows):
+        mass = truncation.observed_from_window(delay, windows.shortest, windows.longest)
+        total -= (windows.cases * jnp.log(mass / windows.width)).sum()
     return total
 
 
 def _sum_over_sources(
-    own: Array, per_offspring: Array, rising: Array, infection: Array, data: Arrays
+    parts: tuple[Array, Array, Array], infection: Array, choices: SourceChoices, tuning: Value
 ) -> tuple[Array, Array]:
     """The log of the sum over assignments, and the share of each in its group."""
-    choices = data["choices"]
-    first, second = take(infection, choices["pairs"]).T
-    ordered = jnp.where((first < second) | data["tuning"], 0, NO_ROOM)
+    own, per_offspring, rising = parts
+    first, second = take(infection, choices.pairs).T
+    ordered = jnp.where((first < second) | tuning, 0, NO_ROOM)
     terms = jnp.concatenate([jnp.zeros(1), own, per_offspring, ordered, rising])
-    logs, group = take(terms, choices["terms"]).sum(axis=1), choices["group"]
+    logs, group = take(terms, choices.terms).sum(axis=1), choices.group
     peak = jax.ops.segment_max(lax.stop_gradient(logs), group, len(group))
     weights = jnp.exp(logs - take(peak, group))
     sums = jax.ops.segment_sum(weights, group, len(group))
-    used = choices["used"] > 0
+    used = choices.used > 0
     total = jnp.where(used, peak + jnp.log(jnp.where(used, sums, 1)), 0).sum()
     return total, weights / take(sums, group)

@@ -10,6 +10,7 @@ from epinfer.errors import InputError
 from epinfer.linelist.data.bounds import guess, tighten, unplaced
 from epinfer.linelist.data.cases import Cases, bounded
 from epinfer.linelist.density import coordinates, layout
+from epinfer.linelist.density.arrays import LineListData, Parameterisation
 from epinfer.linelist.model.delays import Delay
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.questions import nothing_to_fit, questions, refuse
@@ -33,7 +34,7 @@ class DensityStructure(NamedTuple):
 @dataclass(frozen=True)
 class LineListProblem:
     structure: DensityStructure
-    data: layout.Arrays
+    data: LineListData
     origin: float
     """The time that is 0 in `data`."""
     knots: np.ndarray
@@ -45,7 +46,8 @@ class LineListProblem:
 
     def values(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         """The parameters, and the walk at the knots, from the heads of positions."""
-        values = coordinates.parameters(NUMPY, self.structure.priors, positions, self.data)[0]
+        priors, data = self.structure.priors, self.data.parameters
+        values = coordinates.parameters(NUMPY, priors, positions, data)[0]
         if "walk" in values:
             values["walk"] = values["walk"][..., : len(self.knots)]
         return values
@@ -64,23 +66,18 @@ def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
     bounds = tighten(cases, reported=report is not None)
     initial = guess(cases, bounds, np.exp(coordinates.quartiles(priors["mu_inc"])[1]))
     origin = float(np.floor(initial.onset.min()))
-    data = layout.lay_out(cases, bounds, initial, origin, counts)
-    slots, linked = len(data["real"]), cases.candidates > 0
-    data |= layout.observation(cases, origin, slots, report is not None)
-    data |= {
-        "fixed": fixed,
-        "scales": np.array([np.ptp(coordinates.quartiles(p)) + 1e-12 for _, p in free]),
-        "shear": np.float64(not bounded(cases.exposure)[linked].any()),
-        # An untraced case is listed whether or not its source is, so linked ones count alike.
-        "traced": np.array([linked.sum() + cases.orphans, cases.untraced.sum()], float),
-        "shift_origin": np.float64(model.shift_origin(knots) - origin),
-        "tuning": np.False_,
-    }
-    head = len(free)
-    if counts and model.rt.walks:
-        data["walk"] = coordinates.walk_geometry(knots, cases, initial, priors, origin)
-        head += len(data["walk"]["pull"])
-    start = layout.pad(coordinates.starting_point(free, data, initial), head + 2 * slots, 0.0)
+    walks = counts and model.rt.walks
+    parameters = Parameterisation(
+        fixed=fixed,
+        scales=np.array([np.ptp(coordinates.quartiles(p)) + 1e-12 for _, p in free]),
+        shear=np.float64(not bounded(cases.exposure)[cases.candidates > 0].any()),
+        walk=coordinates.walk_geometry(knots, cases, initial, priors, origin) if walks else None,
+        shift_origin=np.float64(model.shift_origin(knots) - origin),
+    )
+    data = layout.lay_out(cases, bounds, initial, origin, parameters, counts, report is not None)
+    head = len(free) + (len(parameters.walk.pull) if parameters.walk else 0)
+    start = coordinates.starting_point(free, parameters, initial)
+    start = layout.pad(start, head + 2 * len(data.real), 0.0)
     rt = replace(model.rt, date=None) if counts else None
     by_grid = len(cases) >= LONG_LIST and "mu_delta" in priors and not cases.complete
     structure = DensityStructure(free, model.incubation, report and report[0], rt, by_grid)

@@ -42,7 +42,7 @@ class Outcome:
         posterior |= {name: x for name, x in derived.items() if np.ptp(x) > 0}
         walk = {"walk": values["walk"]} if "walk" in values else {}
         if not self.model.delays_only:
-            flat = stored.flattened(posterior | walk, problem.data["fixed"])
+            flat = stored.flattened(posterior | walk, problem.data.parameters.fixed)
             each = np.arange(math.prod(shape))[:, None]
             log_r = self.model.log_r(flat, problem.knots, problem.knots, each)
             posterior["log_R"] = log_r.reshape(*shape, -1)

@@ -9,13 +9,14 @@ from jax import Array, lax
 
 from epinfer.inference.nuts.compiling import compiled
 from epinfer.linelist.data.cases import Cases
+from epinfer.linelist.density.arrays import LineListData
 from epinfer.linelist.density.posterior import CaseState, evaluate
 from epinfer.linelist.density.problem import DensityStructure, LineListProblem
 
 BATCH = 20
 
 
-def _evaluate_each(structure: DensityStructure, positions: Array, data: dict) -> CaseState:
+def _evaluate_each(structure: DensityStructure, positions: Array, data: LineListData) -> CaseState:
     return lax.map(lambda position: evaluate(structure, position, data), positions)
 
 
@@ -34,11 +35,11 @@ def evaluator(problem: LineListProblem) -> Callable[[np.ndarray], CaseState]:
 
 def _groups(state: CaseState, problem: LineListProblem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each group: the rows that each assignment chooses, and its probability by draw."""
-    if choices := problem.data.get("choices"):
-        for number in np.flatnonzero(choices["used"]):
-            members = choices["group"] == number
-            terms = choices["terms"][members] - 1
-            rows = terms[(terms >= 0) & (terms < len(problem.data["source"]))]
+    if choices := problem.data.choices:
+        for number in np.flatnonzero(choices.used):
+            members = choices.group == number
+            terms = choices.terms[members] - 1
+            rows = terms[(terms >= 0) & (terms < len(problem.data.rows.source))]
             yield rows.reshape(len(terms), -1), state.assignments[:, members]
 
 
@@ -46,12 +47,12 @@ def sources(
     state: CaseState, problem: LineListProblem, cases: Cases, chains: int
 ) -> tuple[pd.DataFrame, float]:
     """The probability of each candidate source, and the most that two chains differ on one."""
-    case, source = problem.data["case"], problem.data["source"]
+    case, source = problem.data.rows.case, problem.data.rows.source
     by_chain = np.zeros((len(case), chains))
     for rows, shares in _groups(state, problem):
         means = shares.reshape(chains, -1, len(rows)).mean(axis=1)
         np.add.at(by_chain, rows, means.T[:, None])
-    shown = np.flatnonzero(problem.data["linked"] > problem.data["sure"])
+    shown = np.flatnonzero(problem.data.rows.linked > problem.data.rows.sure)
     shown, ids = shown[np.argsort(case[shown], kind="stable")], np.array(cases.ids, object)
     table = pd.DataFrame({"id": ids[case[shown]], "source": ids[source[shown]]})
     return table.assign(probability=by_chain[shown].mean(axis=1)), np.ptp(by_chain, axis=1).max()
@@ -65,9 +66,9 @@ def state_table(
     chosen = np.tile(np.arange(n), (len(draws), 1))
     for rows, shares in _groups(state, problem):
         picked = rows[(shares.cumsum(axis=1)[:, :-1] < rng.random(each.shape)).sum(axis=1)]
-        chosen[each, problem.data["case"][picked]] = picked
+        chosen[each, problem.data.rows.case[picked]] = picked
     offspring = np.zeros(state.onset.shape, np.int32)
-    np.add.at(offspring, (each, problem.data["source"][chosen]), 1)
+    np.add.at(offspring, (each, problem.data.rows.source[chosen]), 1)
     counts = cases.counts(offspring[:, :n])
     columns: dict[str, np.ndarray] = {
         "draw": np.repeat(draws, n).astype(np.int32),
