@@ -14,6 +14,7 @@ import pytest
 
 import epinfer as ei
 from epinfer import checks
+from epinfer.tables import read_table
 
 EXAMPLES = Path(str(files("epinfer") / "examples"))
 READY_MADE = ("model", "data", "fit", "network", "cases", "list_fit")
@@ -33,7 +34,7 @@ def members(cls):
 
 def public():
     """Return each public function, class and method once, by its full name."""
-    found = {}
+    found = {"tables.reading.read_table": read_table}
     for module in (ei, ei.linelist, checks, ei.report):
         for thing in (getattr(module, name) for name in module.__all__):
             if callable(thing):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from epinfer.linelist import Cases, LineListModel
     from epinfer.model import Model
     from epinfer.series import Counts
-    from epinfer.series.reading.table import TableSource
+    from epinfer.tables import TableSource
 
 
 class Options(TypedDict, total=False):

@@ -5,9 +5,10 @@ Messages are written with the command line's options. A Python caller reads argu
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 _FLAGS = ("complete", "cumulative", "delays-only", "overwrite", "round", "sum", "undirected")
 _RENAMED = {"column": "columns", "cumulative-column": "cumulative", "set": "parameters"}
@@ -124,9 +125,22 @@ def check_options(owner: str, given: Iterable[str], known: Sequence[str]) -> Non
             raise InputError(f"{owner} has no setting '{name}'. {suggest(name, known)}")
 
 
-def listed(names: Iterable[str], most: int = 8) -> str:
-    """Names as a sentence gives them, with a count for those past `most`."""
-    names = list(names)
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)
+def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse a value that is given and is none of an option's choices."""
+    if value is not None and value not in choices:
+        raise InputError(f"{option} must be {listed(choices, joint='or')}, not {value!r}.")
+
+
+def listed(
+    items: Iterable[Any], most: int = 20, describe: Callable[[Any], str] = str, joint: str = "and"
+) -> str:
+    """List items as a sentence does, with a count for those past `most`."""
+    items = list(items)
+    rest = [f"{len(items) - most:,} more"] if len(items) > most + 1 else []
+    names = [*map(describe, items[:most] if rest else items), *rest]
+    return f"{', '.join(names[:-1])} {joint} {names[-1]}" if names[1:] else "".join(names)
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 row" and "1,200 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -24,11 +24,10 @@ from epinfer.results.group_folders import GroupFolder
 from epinfer.results.verdicts import Verdict, verdict_of
 from epinfer.series import Counts, prepare
 from epinfer.series.problem import free_name
-from epinfer.series.reading.counts import TableSource
 from epinfer.system.cluster import as_executor, submitted
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, placed
-from epinfer.tables import Table, read_table
+from epinfer.tables import Table, TableSource, read_table
 from epinfer.tables.names import group_key
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typer import Option
 
 from epinfer.cli import counts, options
 from epinfer.cli.console import note
-from epinfer.errors import InputError
+from epinfer.errors import InputError, counted
 
 
 @options.takes(counts.table_options)
@@ -37,8 +37,7 @@ def check(
     if found.rows is None:
         print(*found.read, sep="\n", end="\n" * bool(found.read))
         listed = "".join(f"\n- {text}" for text in found.problems)
-        problems = f"{len(found.problems):,} problem{'s' * (len(found.problems) > 1)}"
-        raise InputError(f"{problems} would stop a fit:{listed}")
+        raise InputError(f"{counted(len(found.problems), 'problem')} would stop a fit:{listed}")
     print(found)
     if out:
         write_csv(found.rows, out, overwrite)

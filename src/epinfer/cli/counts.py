@@ -101,7 +101,7 @@ def describe_groups(model: Model, groups: dict[str, Counts]) -> None:
         if (found := check(model, counts)).ok:
             alike.setdefault(found.read[0], []).append(name)
     for text, names in alike.items():
-        note(f"{listed(names)}: {text}")
+        note(f"{listed(names, 8)}: {text}")
 
 
 def reading_options(context: typer.Context, model: Model) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from epinfer.counts.stays import stay_notes
 from epinfer.engine.simulator import Simulations
 from epinfer.model.lower.dynamics import LOG_WEIGHT
 from epinfer.results import Fit
-from epinfer.series.reading.counts import TableSource
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, whole_number
+from epinfer.tables import TableSource
 
 MOST_HORIZON = 100_000
 FEWEST_STARTS, MOST_SHARING = 250, 8

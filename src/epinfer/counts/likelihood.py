@@ -19,8 +19,8 @@ from epinfer.model import Model
 from epinfer.model.model import ParameterValues
 from epinfer.series import Counts, Problem, prepare
 from epinfer.series.problem import free_name
-from epinfer.series.reading.counts import TableSource
 from epinfer.system.runtime import choose_seed, placed, whole_number
+from epinfer.tables import TableSource
 
 if TYPE_CHECKING:
     from distributed import Client

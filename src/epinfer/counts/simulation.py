@@ -18,8 +18,9 @@ from epinfer.model.lower.dynamics import LOG_WEIGHT
 from epinfer.model.model import ParameterValues
 from epinfer.series import Counts, Problem, prepare
 from epinfer.series.problem import free_name
-from epinfer.series.reading.counts import TableSource, as_design
+from epinfer.series.reading.counts import as_design
 from epinfer.system.runtime import choose_seed, whole_number
+from epinfer.tables import TableSource
 
 
 def simulate(

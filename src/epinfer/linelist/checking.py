@@ -10,8 +10,9 @@ from epinfer.linelist.data.cases import Cases, day_date, middles
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.questions import ListError, about_reports, nothing_to_fit, questions
 from epinfer.linelist.model.suiting import suited
-from epinfer.linelist.reading.findings import Findings
-from epinfer.linelist.reading.lists import Source, read_linelist
+from epinfer.linelist.reading.findings import ReadingLog
+from epinfer.linelist.reading.lists import read_linelist
+from epinfer.tables import TableSource
 from epinfer.tables.checking import TableCheck
 
 
@@ -23,10 +24,20 @@ class ListCheck(TableCheck):
     """What could be read, less the cells at fault."""
 
 
-def check(source: Source, model: LineListModel | None = None, **options: Any) -> ListCheck:
+def check(source: TableSource, model: LineListModel | None = None, **options: Any) -> ListCheck:
     """Read a line list for a model, and list all its problems at once. Nothing is fitted.
 
-    `options` are those of `read_linelist`. Without `complete` or `as_of`, the whole list is read.
+    Args:
+        source: The list, as for `read_linelist`.
+        model: The model that it is to suit. Default: `LineListModel()`.
+        options: Those of `read_linelist`. Without `complete` or `as_of`, the whole list is read.
+
+    Returns:
+        The problems, what was read, and the cases less any cells at fault.
+
+    Example:
+        >>> ei.linelist.check("linelist_simulated.csv").problems
+        ()
     """
     dated = bool(options.get("complete")) or options.get("as_of") is not None
     options["complete"] = options.get("complete") or not dated
@@ -37,7 +48,7 @@ def check(source: Source, model: LineListModel | None = None, **options: Any) ->
             return ListCheck(error.problems)
         cases, problems = error.cases, list(error.problems)
     model, cautions = suited(model or LineListModel(), cases)
-    found, warnings = Findings([*problems, *questions(model, cases)]), cases.remarks()
+    found, warnings = ReadingLog([*problems, *questions(model, cases)]), cases.remarks()
     if not problems:  # Otherwise these could rest on the cells at fault.
         warnings += [*nothing_to_fit(model, cases)] or cautions
         with found.catching():

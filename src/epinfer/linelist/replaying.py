@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.errors import InputError
-from epinfer.linelist.data.cases import Cases, as_dates, bounded, day_number, listed
+from epinfer.errors import InputError, listed
+from epinfer.linelist.data.cases import Cases, as_dates, bounded, day_number
 from epinfer.linelist.fitting import fit
 from epinfer.linelist.forecasting import Control, Forecast, check_scenario, forecast, refusal
 from epinfer.linelist.model.model import LineListModel

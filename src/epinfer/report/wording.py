@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from epinfer.errors import counted as counted
 from epinfer.errors import listed as listed
 from epinfer.registry import METHODS
 
@@ -85,10 +86,6 @@ def span(times: Any, name: str = "") -> str:
     if isinstance(first, np.datetime64) and start[-5:] == end[-5:] and ":" not in start + end:
         start = start[:-5]
     return f"{start} to {end}" if last != first else moment(first, name)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def method(name: str) -> str:

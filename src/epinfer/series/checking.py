@@ -11,11 +11,11 @@ from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.series.problem import Problem, check_model, prepare
 from epinfer.series.reading.counts import open_tables, read_counts, split_groups
-from epinfer.series.reading.table import Counts, TableSource
+from epinfer.series.reading.table import Counts
 from epinfer.series.settling import Questions
 from epinfer.series.summary import rows_seen, summary
 from epinfer.series.time.gaps import GapQuestion
-from epinfer.tables import Question, Table
+from epinfer.tables import Question, TableSource
 from epinfer.tables.checking import TableCheck
 
 _MOST_PASSES = 30
@@ -30,13 +30,23 @@ class DataCheck(TableCheck):
 
 
 def check(
-    model: Model, data: Counts | TableSource | Table, *, by: str | None = None, **reading: Any
+    model: Model, data: Counts | TableSource, *, by: str | None = None, **reading: Any
 ) -> DataCheck:
     """Read a table for a model, and list all its problems at once. Nothing is run.
 
     Args:
+        model: The model, which says what the columns mean.
+        data: A table, as for `read_counts`, or what that returned.
         by: A column of groups, each of which is checked.
         reading: The options of `read_counts`.
+
+    Returns:
+        The problems, what was read, and the rows as the model would see them.
+
+    Example:
+        >>> found = ei.check(model, "sir_reports.csv")
+        >>> found.ok, len(found.rows)
+        (True, 20)
     """
     check_model(model)
     if isinstance(data, Counts) and (by or reading):

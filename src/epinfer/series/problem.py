@@ -14,7 +14,7 @@ from epinfer.model import Model, Parameters
 from epinfer.model.graph.nodes import Key
 from epinfer.series.reading.counts import read_counts
 from epinfer.series.reading.covariates import as_frame, read_covariates
-from epinfer.series.reading.table import Counts, Settled, TableSource
+from epinfer.series.reading.table import Counts, Settled
 from epinfer.series.reading.times import frame_table
 from epinfer.series.settling import settle
 from epinfer.series.summary import missing_notes
@@ -22,11 +22,12 @@ from epinfer.series.time.clock import make_clock
 from epinfer.series.time.gaps import carried_rows
 from epinfer.series.time.grid import Grid, make_grid
 from epinfer.series.time.timeline import SLACK, Timeline, moments
+from epinfer.tables import TableSource
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """Made by `prepare`."""
+    """A model lined up with its counts, as `prepare` makes it."""
 
     model: Model
     counts: Settled
@@ -60,12 +61,12 @@ class Problem:
         return _prepared_with, (self.model, self.counts, self.values)
 
     def with_values(self, values: np.ndarray) -> "Problem":
-        """The same design with other data, such as a simulation's."""
+        """Return the same design with other data, such as a simulation's."""
         values = np.asarray(values, float).reshape(self.values.shape)
         return replace(self, values=values, left_out=dict.fromkeys(self.left_out, 0.0))
 
     def extended(self, intervals: int) -> "Problem":
-        """The same problem with more rows, each covering one interval, for a forecast."""
+        """Return the same problem with more rows, each covering one interval, for a forecast."""
         timeline = self.timeline.extended(intervals)
         grid = make_grid(timeline, self.model.structure.dt, _by_interval(self.model))
         added = np.zeros((intervals, len(self.columns)))
@@ -76,7 +77,7 @@ class Problem:
         )
 
     def row_table(self) -> np.ndarray:
-        """What the kernels read of each grid row: `follows`, then each `datum`, then `carry`."""
+        """Tabulate what kernels read of each grid row: `follows`, each `datum`, then `carry`."""
         data = np.full(self.carried.shape, np.nan)
         data[self.grid.data_rows] = self.values
         follows = np.ones((len(data), 1))
@@ -93,14 +94,14 @@ class Problem:
         return {(kind, n): x[..., j] for kind, names, x in parts for j, n in enumerate(names)}
 
     def describe_row(self, row: int) -> str:
-        """The time of one of the table's rows, in words."""
+        """Return the time of one of the table's rows, in words."""
         times = self.counts.times
         if times.dated:
             return str(moments(self.timeline.labels[row])).removesuffix("T00:00:00")
         return f"{times.name} {times.labels[row]:.10g}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The data and covariates that the model reads, for a result to keep."""
+        """Return the data and covariates that the model reads, for a result to keep."""
         times = self.counts.times
         data = pd.DataFrame(self.values, columns=list(self.columns), copy=True)
         for cell, value in self.left_out.items():
@@ -110,7 +111,7 @@ class Problem:
         return {"data": data} | ({"covariates": as_frame(covariates)} if covariates else {})
 
     def description(self) -> dict[str, Any]:
-        """The model and the reading of `tables`, as JSON values for a result to keep."""
+        """Return the model and the reading of `tables`, as JSON values for a result to keep."""
         counts = self.counts
         reading = {"interval": counts.interval, "dates": counts.dates, "gaps": counts.gaps}
         periods = {"data": counts.times.period}
@@ -166,7 +167,7 @@ def prepare(
 
 
 def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Problem:
-    """The problem that a result was made from, given its `description` and `tables`."""
+    """Return the problem that a result was made from, given its `description` and `tables`."""
     periods = description["periods"]
     kept = {name: frame_table(f"the saved {name}", tables[name], periods[name]) for name in periods}
     counts = Settled(
@@ -182,7 +183,7 @@ def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) 
 
 @lru_cache(maxsize=4)
 def _model_from(definition: str) -> Model:
-    """A report restores its fit several times, and a new model would generate its kernels again."""
+    """Build a model once: a report restores its fit often, and kernels are slow to make."""
     return Model(**json.loads(definition))
 
 
@@ -191,14 +192,14 @@ def _prepared_with(model: Model, counts: Counts, values: np.ndarray) -> Problem:
 
 
 def _by_interval(model: Model) -> bool:
-    """Whether it matters how time divides into reporting intervals."""
+    """Test whether it matters how time divides into reporting intervals."""
     columns = model.dynamics.columns.values()
     counting = any(column.counts_interval for column in columns)
     return counting or model.dynamics.lagged or not columns
 
 
 def free_name(name: str, taken: Any) -> str:
-    """A column name that is not yet taken."""
+    """Return a column name that is not yet taken."""
     return free_name(f"{name}_", taken) if name in taken else name
 
 

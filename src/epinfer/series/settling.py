@@ -66,7 +66,8 @@ def settle(model: Model, counts: Counts) -> Settled:
             seen = replace(counts, times=times, dates=dates)
             _check_first_counts(model, seen, readings, first)
     if problems:
-        raise _together(problems)
+        text = "\n".join(problem.text for problem in problems)
+        raise Questions(text, tuple(problems)) if problems[1:] else problems[0]
     return _settled(
         counts, times, readings, first, dates=dates or "end", covariates=covariates, notes=notes
     )
@@ -120,7 +121,7 @@ def _in_model_time(model: Model, counts: Counts) -> Counts:
 def _first_row(
     counts: Counts, times: Times, readings: Mapping[str, Reading], timeline: Timeline
 ) -> int:
-    """The first row to keep. One that only gave a total to start from goes, if the next follows."""
+    """Find the first row to keep. One that only opens a total goes, if the next follows."""
     low = counts.window[0]
     early = 0 if low is None else int(np.searchsorted(times.labels, low))
     for reading in readings.values():
@@ -171,9 +172,3 @@ def _noting(problems: list[InputError]) -> Iterator[None]:
         yield
     except InputError as error:
         problems.append(error)
-
-
-def _together(problems: list[InputError]) -> InputError:
-    if len(problems) == 1:
-        return problems[0]
-    return Questions("\n".join(problem.text for problem in problems), tuple(problems))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from epinfer.errors import counted
 from epinfer.series.time.timeline import moments
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def rows_seen(problem: Problem) -> pd.DataFrame:
-    """Each row's days, or its time, and the values that the model is given."""
+    """Return each row's days, or its time, and the values that the model is given."""
     data = pd.DataFrame(problem.values, columns=list(problem.columns))
     whole = [name for name, column in problem.model.dynamics.columns.items() if column.discrete]
     if problem.timeline.dated:
@@ -26,18 +27,18 @@ def rows_seen(problem: Problem) -> pd.DataFrame:
 
 
 def summary(problem: Problem) -> str:
-    """How many rows and missing cells there are, and what the first and last rows cover."""
+    """Return how many rows and missing cells there are, and what the first and last rows cover."""
     rows, missing = len(problem.values), int(np.isnan(problem.values).sum())
     first, last = (_covered(problem, row) for row in (0, rows - 1))
     gaps = _gaps(missing, _absent(problem)) or "no missing cell"
     return (
-        f"Read {_counted(rows, 'row')} of {problem.counts.table.name}, with {gaps}. "
+        f"Read {counted(rows, 'row')} of {problem.counts.table.name}, with {gaps}. "
         f"The first row covers {first}, and the last {last}."
     )
 
 
 def missing_notes(problem: Problem) -> list[str]:
-    """A sentence for each column that lacks values."""
+    """Return a sentence for each column that lacks values."""
     notes, columns = [], problem.model.dynamics.columns
     for name, empty in zip(columns, np.isnan(problem.values).sum(axis=0).tolist(), strict=True):
         events = columns[name].counts_interval
@@ -52,7 +53,7 @@ def missing_notes(problem: Problem) -> list[str]:
 
 def _gaps(missing: int, absent: int) -> str:
     kinds = {"missing cell": missing, "skipped interval": absent}
-    return " and ".join(_counted(n, kind) for kind, n in kinds.items() if n)
+    return " and ".join(counted(n, kind) for kind, n in kinds.items() if n)
 
 
 def _absent(problem: Problem) -> int:
@@ -61,7 +62,7 @@ def _absent(problem: Problem) -> int:
 
 
 def _spans(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where rows open and close. One opens before a gap if all its counts take in that gap."""
+    """Find where rows open and close. One opens before a gap if all its counts take it in."""
     grid, timeline = problem.grid, problem.timeline
     edges, at = np.append(timeline.start, grid.ends), grid.data_rows[rows]
     events = [column.counts_interval for column in problem.model.dynamics.columns.values()]
@@ -70,8 +71,8 @@ def _spans(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.maximum(edges[at], opens), grid.ends[at]
     fresh = np.where(problem.carried, 0, np.arange(len(grid.ends))[:, None])
     since = np.maximum.accumulate(fresh)[at]
-    counted = ~np.isnan(problem.values[rows]) & events
-    opened = np.where(counted.any(axis=1), np.where(counted, since, 0).max(axis=1), at)
+    known = ~np.isnan(problem.values[rows]) & events
+    opened = np.where(known.any(axis=1), np.where(known, since, 0).max(axis=1), at)
     return edges[opened], grid.ends[at]
 
 
@@ -89,7 +90,3 @@ def _covered(problem: Problem, row: int) -> str:
 
 def _day(position: np.ndarray) -> np.ndarray:
     return moments(np.floor(position)).astype("datetime64[D]")
-
-
-def _counted(n: int, thing: str) -> str:
-    return f"{n:,} {thing}{'s' * (n != 1)}"

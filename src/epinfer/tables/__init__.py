@@ -2,7 +2,7 @@
 
 from epinfer.tables.dates import Dates, parse_date
 from epinfer.tables.questions import Question
-from epinfer.tables.reading import read_table
+from epinfer.tables.reading import TableSource, read_table
 from epinfer.tables.table import Table
 from epinfer.tables.writing import check_file_destination, whole_file, write_csv
 
@@ -10,6 +10,7 @@ __all__ = [
     "Dates",
     "Question",
     "Table",
+    "TableSource",
     "check_file_destination",
     "parse_date",
     "read_table",

@@ -19,6 +19,7 @@ NULLS = frozenset({"na", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", ".
 """What programs write for an empty cell."""
 UNKNOWN = "unknown"
 MISSING = BLANKS | NULLS | {"..", "...", "?", "n/a", "n.a.", "missing", UNKNOWN}
+TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
 
 _INVISIBLE = re.compile(r"[\x00\u200b\ufeff]")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -33,7 +34,7 @@ class Unsaved(str):
 
 
 def as_text(cell: Cell) -> str:
-    """A cell as its owner sees it, without stray spaces or invisible characters."""
+    """Return a cell as its owner sees it, without stray spaces or invisible characters."""
     if isinstance(cell, str):
         if not (cell.isascii() and cell.isprintable()):
             cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
@@ -47,22 +48,22 @@ def as_text(cell: Cell) -> str:
 
 
 def is_missing(text: str) -> bool:
-    """Whether a cell's text is a usual way to say that there is no value."""
+    """Test whether a cell's text is a usual way to say that there is no value."""
     return text.lower() in MISSING
 
 
 def folded(text: str) -> str:
-    """What two spellings share when they differ only in case, spacing or letter width."""
+    """Return what two spellings share when they differ only in case, spacing or letter width."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def words_of(heading: str) -> str:
-    """A heading's words, folded and apart, however they were joined: yearKW is `year kw`."""
+    """Return a heading's words, folded and apart, however they were joined: yearKW is `year kw`."""
     return " ".join(re.findall(r"[^\W\d_]+", folded(re.sub("(?<=[a-z])(?=[A-Z])", " ", heading))))
 
 
 def quoted(cell: Cell) -> str:
-    """A cell for a message: short, on one line, and with no terminal codes."""
+    """Return a cell for a message: short, on one line, and with no terminal codes."""
     text = as_text(cell)
     return repr(text if len(text) <= 40 else text[:37] + "...")
 

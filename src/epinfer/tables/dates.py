@@ -36,7 +36,7 @@ class Dates(NamedTuple):
     """What to ask where nothing shows how weeks are numbered. `values` then follow ISO."""
 
 
-class Context(NamedTuple):
+class DateContext(NamedTuple):
     """What the user, the file and the caller say about a column's dates."""
 
     weeks: str | None = None
@@ -53,7 +53,7 @@ class Context(NamedTuple):
 
 
 def parse_date(text: str | date) -> date:
-    """The date in an option, which must be written as YYYY-MM-DD."""
+    """Return the date in an option, which must be written as YYYY-MM-DD."""
     if isinstance(text, date):
         return text.date() if isinstance(text, datetime) else text
     try:
@@ -65,19 +65,19 @@ def parse_date(text: str | date) -> date:
 def spellings(
     cells: Iterable[Cell], hint: Period | None = None, from_1904: bool = False
 ) -> dict[int, Spelling | None]:
-    """What each cell that is not missing could mean, by row."""
+    """Return what each cell that is not missing could mean, by row."""
     texts = enumerate(map(as_text, cells))
     return {row: spell(text, hint, from_1904) for row, text in texts if not is_missing(text)}
 
 
 def order_examples(cells: Sequence[Cell]) -> list[str]:
-    """A made-up date for each order that a column shows, to stand for it as `others`."""
+    """Return a made-up date for each order that a column shows, to stand for it as `others`."""
     texts = {cell for cell in cells if isinstance(cell, str)}
     return [_EXAMPLES[order] for order in set(_votes(spellings(texts).values()))]
 
 
 def passes_the_twelfth(cells: Sequence[Cell]) -> bool:
-    """Whether a date whose order is not in doubt is past the 12th, as no swapped one can be."""
+    """Test whether a date of certain order is past the 12th, as no swapped one can be."""
     found = (spell(as_text(cell)) for cell in cells)
     return any(s and not s.ordered and s.dmy and s.dmy.day > 12 for s in found)
 
@@ -88,7 +88,7 @@ def read_dates(
     order: str | None,
     others: Sequence[Cell],
     place: Place,
-    context: Context = Context(),  # noqa: B008
+    context: DateContext = DateContext(),  # noqa: B008
 ) -> Dates:
     """Read a column. `others` are related cells, which may settle an order that it leaves open."""
     found = _all_dates(cells, context.period or period_named(heading), context.from_1904, place)
@@ -151,7 +151,7 @@ def _week_ends(
     found: Mapping[int, Spelling],
     cells: Sequence[Cell],
     heading: str,
-    context: Context,
+    context: DateContext,
     place: Place,
 ) -> tuple[dict[int, datetime], Question | None]:
     weeks = {row: spelling.week for row, spelling in found.items() if spelling.week}
@@ -199,7 +199,7 @@ def _moments(
 
 
 def _votes(found: Iterable[Spelling | None]) -> list[str]:
-    """The order of each date that can be read in only one."""
+    """Return the order of each date that can be read in only one."""
     return ["dmy" if s.dmy else "mdy" for s in found if s and bool(s.dmy) != bool(s.mdy)]
 
 
@@ -248,10 +248,10 @@ def _unswapped(
     cells: Sequence[Cell],
     order: str | None,
     others: Sequence[Cell],
-    context: Context,
+    context: DateContext,
     place: Place,
 ) -> dict[int, datetime]:
-    """The dates, swapped back if the user asks for that, and refused if they look swapped."""
+    """Swap days and months back if the user asks, and refuse dates that look swapped."""
     fixed = {row: moment for row, moment in moments.items() if not found[row].ordered}
     early = all(moment.day <= 12 for moment in fixed.values())
     if order == "swapped" and early and not context.unswapped:

@@ -24,7 +24,7 @@ _OTHER_FORMATS = {
 }
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     """The rows of a file that hold anything, each with its line or row number."""
 
     name: str
@@ -73,14 +73,14 @@ def _decode(name: str, data: bytes, encoding: str | None) -> str:
 
 
 def _as_utf8(line: bytes) -> bytes:
-    """Two programs may each have written some lines, and a place must not get two labels."""
+    """Recode a line alone, as two programs may each have written some of the lines."""
     try:
         return line.decode().encode()
     except UnicodeError:
         return line.decode("cp1252").encode()
 
 
-def read_text(name: str, data: bytes, encoding: str | None) -> Grid:
+def read_text(name: str, data: bytes, encoding: str | None) -> CellGrid:
     text = _decode(name, data, encoding).removeprefix("\ufeff").replace("\0", "")
     for kind, opening in _OTHER_FORMATS.items():
         if opening.match(text[:1000]):
@@ -90,11 +90,11 @@ def read_text(name: str, data: bytes, encoding: str | None) -> Grid:
     delimiter = find_separator(text)
     lines = text.count("\n")
     check_size(name, lines, 0, lines + text.count(delimiter))
-    return make_grid(name, _records(name, text, delimiter), delimiter)
+    return cell_grid(name, _records(name, text, delimiter), delimiter)
 
 
 def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line that it starts on."""
+    """Return each row with the line that it starts on."""
     parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     lines = [*io.StringIO(text + "\n"), "\n"]
     reader, line = parse(lines), 1
@@ -111,8 +111,10 @@ def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[s
         ) from error
 
 
-def make_grid(name: str, records: Iterable[tuple[int, list[Cell]]], delimiter: str | None) -> Grid:
-    grid = Grid(name, [], [], delimiter)
+def cell_grid(
+    name: str, records: Iterable[tuple[int, list[Cell]]], delimiter: str | None
+) -> CellGrid:
+    grid = CellGrid(name, [], [], delimiter)
     for number, row in records:
         if not all(map(is_missing, map(as_text, row))):
             grid.rows.append(tuple(row))  # The garbage collector keeps revisiting lists.

@@ -14,7 +14,7 @@ from epinfer.tables.table import Table
 
 
 def parquet_table(name: str, data: bytes) -> Table:
-    """A Parquet file's cells. Its size is checked before it is unpacked."""
+    """Return a Parquet file's cells. Its size is checked before it is unpacked."""
     from pyarrow import parquet
 
     try:
@@ -31,7 +31,7 @@ def parquet_table(name: str, data: bytes) -> Table:
 
 
 def frame_table(frame: pd.DataFrame, name: str = "the DataFrame") -> Table:
-    """A frame's cells, led by its index where that is data and not just row numbers."""
+    """Return a frame's cells, led by its index where that is data and not just row numbers."""
     check_size(name, len(frame), len(frame.columns), frame.size)
     named = [*_index_columns(frame), *frame.items()]
     filled = frame.notna().any(axis="columns").to_numpy() | (len(named) > frame.shape[1])

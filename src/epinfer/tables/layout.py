@@ -7,9 +7,9 @@ from itertools import chain
 from statistics import mode
 
 from epinfer.errors import InputError
-from epinfer.tables.cells import Cell, as_text, folded, is_missing, quoted
-from epinfer.tables.dates import Context
-from epinfer.tables.files import Grid
+from epinfer.tables.cells import TOTALS, Cell, as_text, folded, is_missing, quoted
+from epinfer.tables.dates import DateContext
+from epinfer.tables.files import CellGrid
 from epinfer.tables.spellings import SERIALS, is_value, spell
 from epinfer.tables.table import Table
 
@@ -19,11 +19,10 @@ _NOTE = re.compile(r"[*#] [a-z]{3}|(notes?|(data )?sources?):", re.I)
 _CUT_NUMBER = re.compile(r"(?:^|,) *([1-9]\d{0,2},\d{3})(?:,|\.\d)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _HXL_TAG = re.compile(r"#[a-z]\w+( ?\+[a-z]\w*)*")
-_TOTALS = {"total", "totals", "total:", "grand total", "sum"}
 
 
-def table_in(grid: Grid) -> Table:
-    """The table that a file holds."""
+def table_in(grid: CellGrid) -> Table:
+    """Return the table that a file holds."""
     if not grid.rows:
         raise InputError(f"{grid.name} is empty.")
     word = "line" if grid.delimiter else "row"
@@ -48,13 +47,13 @@ def table_in(grid: Grid) -> Table:
     return replace(
         table,
         header_advice=_header_advice(grid, top, columns),
-        _context=Context(title=title, from_1904=grid.from_1904),
+        _context=DateContext(title=title, from_1904=grid.from_1904),
         _hidden=grid.hidden,
     )
 
 
-def _header_advice(grid: Grid, top: int, columns: Sequence[Sequence[Cell]]) -> str:
-    """What to add to a refusal, if the row above or below the names seems to hold names too."""
+def _header_advice(grid: CellGrid, top: int, columns: Sequence[Sequence[Cell]]) -> str:
+    """Advise on a header whose row above or below seems to hold names too."""
 
     def advice(upper: int) -> str:
         return (
@@ -81,7 +80,7 @@ def _heads_values(text: str, column: Sequence[Cell]) -> bool:
     return not is_missing(text) and bool(under) and all(map(is_value, under))
 
 
-def _check_widths(grid: Grid, top: int, end: int) -> None:
+def _check_widths(grid: CellGrid, top: int, end: int) -> None:
     """Refuse a row whose cells were pushed to the right by a separator inside one of them."""
     width, lengths = len(grid.rows[top]), list(map(len, grid.rows[top + 1 : end]))
     usual = max(width, mode(lengths)) if lengths else width
@@ -106,7 +105,7 @@ def assemble(
     row_word: str,
     english: bool,
 ) -> Table:
-    """A table of these columns, less any unnamed ones that are empty or only number the rows."""
+    """Make a table of these columns, less unnamed ones that are empty or number the rows."""
     if not labels:
         raise InputError(f"{name} has no rows of data.")
     kept = [i for i, heading in enumerate(header) if heading or any(map(as_text, columns[i]))]
@@ -118,7 +117,7 @@ def assemble(
 
 
 def _counts_rows(column: Sequence[Cell]) -> bool:
-    """Whether a column looks like the row numbers that R and pandas write."""
+    """Test whether a column looks like the row numbers that R and pandas write."""
     texts = [as_text(cell) for cell in column]
     whole = all(text.isdecimal() and len(text) < 8 for text in texts)
     return whole and min(map(int, texts)) < SERIALS[0]
@@ -132,8 +131,8 @@ def _names_only(row: Sequence[str]) -> bool:
     return not any(is_value(text) or is_missing(text) for text in row)
 
 
-def _header_row(grid: Grid) -> int:
-    """The first row that spans the table, unless a later one is plainly the header.
+def _header_row(grid: CellGrid) -> int:
+    """Return the first row that spans the table, unless a later one is plainly the header.
 
     The search stops at a row that opens with a number or a date, so no data are passed over.
     """
@@ -157,7 +156,7 @@ def _header_row(grid: Grid) -> int:
 
 
 def _is_footnote(row: Sequence[Cell]) -> bool:
-    """Whether a row is prose, and not a case known only by its id. Commas may have cut it up."""
+    """Test whether a row is prose, perhaps cut up by commas, and not a case's bare id."""
     text, *others = _filled(row)
     if others:
         return bool(_NOTE.match(text)) and not any(map(is_value, (text, *others)))
@@ -165,8 +164,8 @@ def _is_footnote(row: Sequence[Cell]) -> bool:
 
 
 def _ends_with_total(rows: Sequence[Sequence[Cell]]) -> bool:
-    """Whether the last row is the only one labelled as a total. Several make a group."""
+    """Test whether the last row is the only one labelled as a total. Several make a group."""
     position, label = next((i, text) for i, text in enumerate(map(as_text, rows[-1])) if text)
-    return folded(label) in _TOTALS and not any(
+    return folded(label) in TOTALS and not any(
         len(row) > position and as_text(row[position]) == label for row in rows[:-1]
     )

@@ -36,7 +36,7 @@ class Markup:
 
 
 def counts_from_1904(data: bytes) -> bool:
-    """Whether a workbook numbers its days from 1904, as Excel for the Mac once did."""
+    """Test whether a workbook numbers its days from 1904, as Excel for the Mac once did."""
     if not data.startswith(b"PK"):
         return _XLS_FROM_1904 in data
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -45,7 +45,7 @@ def counts_from_1904(data: bytes) -> bool:
 
 
 def read_markup(data: bytes, title: str) -> Markup:
-    """The markup of a sheet in an .xlsx or .ods file. The binary formats give none."""
+    """Return the markup of a sheet in an .xlsx or .ods file. The binary formats give none."""
     if not data.startswith(b"PK"):
         return Markup()
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -60,7 +60,7 @@ def read_markup(data: bytes, title: str) -> Markup:
 
 
 def sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
-    """Where an .xlsx file keeps each sheet."""
+    """Return where an .xlsx file keeps each sheet."""
     index = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
     if not (members := set(archive.namelist())).issuperset(index):
         return {}
@@ -77,12 +77,12 @@ def sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
 
 
 def column_number(letters: str) -> int:
-    """1 for A, and 27 for AA."""
+    """Return 1 for A, and 27 for AA."""
     return sum(26**k * (ord(letter) - 64) for k, letter in enumerate(reversed(letters)))
 
 
 def _excel_markup(xml: bytes, uncalculated: bool) -> Markup:
-    """Programs that cannot calculate save nothing with a formula, or 0 and a note to Excel."""
+    """Find hidden rows, and formulas saved with nothing, or with 0 and a note to Excel."""
     found, row = Markup(), -1
     if not re.search(rb"""[<:]f[ >/]|hidden=["'](1|true)""", xml):
         return found

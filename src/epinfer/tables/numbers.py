@@ -41,12 +41,12 @@ def _read(text: str, decimal: str) -> float | None:
 
 
 def looks_like_number(text: str) -> bool:
-    """Whether text is a number under either decimal mark."""
+    """Test whether text is a number under either decimal mark."""
     return any(pattern.fullmatch(text.translate(_PLAIN)) for pattern in _PATTERNS.values())
 
 
 def read_numbers(cells: Sequence[Cell], decimal: str, place: Place) -> np.ndarray:
-    """Finite floats, and NaN where a cell is missing."""
+    """Read cells as finite floats, with NaN where one is missing."""
     values = np.empty(len(cells))
     for row, cell in enumerate(cells):
         if isinstance(cell, Merged):
@@ -79,7 +79,7 @@ def _fault(text: str, decimal: str) -> str:
 def choose_decimal(
     cells: Sequence[Cell], elsewhere: str | None, place: Place, *, english: bool, counts: bool
 ) -> str:
-    """The decimal mark that a column shows, or failing that the one shown `elsewhere` in it.
+    """Return the decimal mark that a column shows, or failing that the one shown `elsewhere` in it.
 
     `english` says that the source makes a point likely, as commas between fields do.
     """
@@ -101,7 +101,7 @@ def choose_decimal(
 
 
 def shown_mark(cells: Sequence[Cell]) -> str | None:
-    """The mark of the first number that can be read in only one way."""
+    """Return the mark of the first number that can be read in only one way."""
     for _, text in _marked(cells):
         marks = [mark for mark in _PATTERNS if _read(text, mark) is not None]
         if len(marks) == 1:
@@ -110,14 +110,14 @@ def shown_mark(cells: Sequence[Cell]) -> str | None:
 
 
 def nothings(cells: Sequence[Cell]) -> frozenset[str]:
-    """Which of "zero" and "blank" are among the cells."""
+    """Return which of "zero" and "blank" are among the cells."""
     texts = set(map(as_text, cells))
     zero = any(re.fullmatch(r"0+([.,]0*)?", text) for text in texts)
     return frozenset(["zero"] * zero + ["blank"] * bool(texts & BLANKS))
 
 
 def _marked(cells: Sequence[Cell]) -> Iterator[tuple[int, str]]:
-    """The numbers written with a point or a comma, by row."""
+    """Return the numbers written with a point or a comma, by row."""
     for row, cell in enumerate(cells):
         if isinstance(cell, str) and not cell.isdecimal() and _is_marked(text := as_text(cell)):
             yield row, text

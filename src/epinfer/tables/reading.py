@@ -1,14 +1,15 @@
 """The one entry point for every table that a user brings."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, check_choice
 from epinfer.tables.cells import as_text
 from epinfer.tables.dates import ORDERS, REPAIRS
 from epinfer.tables.files import read_text
@@ -19,13 +20,15 @@ from epinfer.tables.sources import read_bytes, source_name
 from epinfer.tables.table import Table
 from epinfer.tables.weeks import NUMBERINGS
 
+TableSource: TypeAlias = str | os.PathLike | pd.DataFrame | pd.Series | Table
+
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_SIGNATURE = b"PAR1\x15"
 _DECIMALS = {None: None, ".": ".", "point": ".", ",": ",", "comma": ","}
 
 
 def read_table(
-    source: str | os.PathLike | pd.DataFrame | pd.Series | Table,
+    source: TableSource,
     *,
     where: Mapping[str, object] | None = None,
     sheet: str | int | None = None,
@@ -49,6 +52,14 @@ def read_table(
         encoding: The encoding of text that is in neither Unicode nor Windows-1252.
         weeks: "iso" or "mmwr": how weeks are numbered.
         timezone: A zone such as "Europe/Berlin", into which to convert times that state theirs.
+
+    Returns:
+        The cells, which are read as text, numbers or dates only when asked for.
+
+    Example:
+        >>> from epinfer.tables import read_table
+        >>> read_table("sir_reports.csv", where={"week": 2}).numbers("reports")
+        array([37.])
     """
     check_choice("--date-order", date_order, (*ORDERS, *REPAIRS))
     check_choice("--weeks", weeks, NUMBERINGS)
@@ -70,13 +81,6 @@ def read_table(
     )
 
 
-def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
-    """Refuse a value that is given and is none of an option's choices."""
-    if value is not None and value not in choices:
-        listed = f"{', '.join(choices[:-1])} or {choices[-1]}".removeprefix(" or ")
-        raise InputError(f"{option} must be {listed}, not {value!r}.")
-
-
 def _check_zone(name: str | None) -> None:
     try:
         if name is not None:
@@ -88,18 +92,14 @@ def _check_zone(name: str | None) -> None:
 
 
 def _table(source: object, sheet: str | int | None, encoding: str | None) -> Table:
+    """Read a source by what it holds, whatever its extension."""
     if isinstance(source, Table):
         return source
     if isinstance(source, pd.DataFrame | pd.Series):
         return frame_table(pd.DataFrame(source))
-    if isinstance(source, str | os.PathLike):
-        return _read_file(Path(source), sheet, encoding)
-    raise InputError(f"A table must be a path or a DataFrame, not a {type(source).__name__}.")
-
-
-def _read_file(path: Path, sheet: str | int | None, encoding: str | None) -> Table:
-    """Read a file by what it holds, whatever its extension."""
-    name, data = source_name(path), read_bytes(path)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A table must be a path or a DataFrame, not a {type(source).__name__}.")
+    name, data = source_name(Path(source)), read_bytes(Path(source))
     if data.startswith(_PARQUET_SIGNATURE):
         return parquet_table(name, data)
     if not data.startswith(_WORKBOOK_SIGNATURES):

@@ -12,7 +12,7 @@ _SAMPLE = 16_000
 
 
 def find_separator(text: str) -> str:
-    """Of the marks that cut a header and the rows below it, the one that leaves values whole.
+    """Choose, of the marks that cut a header and its rows, the one that leaves values whole.
 
     Evenness only breaks ties, as a decimal comma in every row cuts as evenly as any separator.
     """
@@ -39,7 +39,7 @@ def _rows(sample: str, mark: str) -> list[list[str]]:
 
 
 def _height(rows: list[list[str]]) -> int:
-    """How many rows are cut, from the first that could be a header."""
+    """Return how many rows are cut, from the first that could be a header."""
     for i, (row, below) in enumerate(pairwise(rows)):
         if len(row) > 1 and len(below) > 1 and not is_value(row[0]):
             return sum(len(row) > 1 for row in rows[i:])

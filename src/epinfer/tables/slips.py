@@ -18,7 +18,7 @@ _SWAP_ADVICE = (
 
 
 def is_converted(cell: Cell) -> bool:
-    """Whether a spreadsheet took a cell for a date."""
+    """Test whether a spreadsheet took a cell for a date."""
     return not isinstance(cell, str) or (len(text := as_text(cell)) == 5 and text.isdecimal())
 
 
@@ -91,7 +91,7 @@ def check_not_midnights(found: Mapping[int, Spelling], cells: Sequence[Cell], pl
 
 
 def in_zone(moment: datetime, offset: int | None, zone: str) -> datetime:
-    """A moment by a zone's clock, if it was written with its `offset` from UTC, in minutes."""
+    """Convert a moment to a zone's clock, if it has an `offset` from UTC, in minutes."""
     if offset is None or not datetime.min.year < moment.year < datetime.max.year:
         return moment
     stamped = moment.replace(tzinfo=timezone(timedelta(minutes=offset)))

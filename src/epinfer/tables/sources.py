@@ -16,7 +16,7 @@ _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
 def source_name(path: Path) -> str:
-    """What messages call a source."""
+    """Return what messages call a source."""
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
@@ -43,5 +43,5 @@ def read_bytes(path: Path) -> bytes:
 
 @lru_cache(maxsize=1)
 def _piped(stream: BinaryIO) -> bytes:
-    """A pipe can be read only once, and some commands go back to their table."""
+    """Return a pipe can be read only once, and some commands go back to their table."""
     return stream.read(files.MAX_BYTES + 1)

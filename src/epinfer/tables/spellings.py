@@ -69,7 +69,7 @@ class Spelling(NamedTuple):
 
 
 def is_value(text: str) -> bool:
-    """Whether text has the form of a number or a date."""
+    """Test whether text has the form of a number or a date."""
     return looks_like_number(text) or spell(text) is not None
 
 
@@ -116,7 +116,7 @@ def _interpret(parts: dict[str, str], clock: re.Match | None, weeks: bool) -> Sp
 
 
 def _full_year(digits: str) -> int:
-    """Two digits mean 1950 to 2049."""
+    """Return a year in full. Two digits mean 1950 to 2049."""
     year = int(digits)
     return year if len(digits) > 2 else year + (2000 if year < 50 else 1900)
 
@@ -129,7 +129,7 @@ def _offset(clock: re.Match | None) -> int | None:
 
 
 def _week(week: Week, weekday: int | None, word: str | None, clock: re.Match | None) -> Spelling:
-    """A whole week, or one day of an ISO week."""
+    """Return a whole week, or one day of an ISO week."""
     end = last_day(week, "iso") or (None if weekday else last_day(week, "mmwr"))
     day = end - timedelta(7 - (weekday or 7)) if end else None
     moment = _moment(day.year, day.month, day.day, clock) if day else None

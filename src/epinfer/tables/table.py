@@ -1,6 +1,6 @@
 """A table whose columns are interpreted only when asked for."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from epinfer.errors import InputError, suggest
+from epinfer.errors import InputError, listed, suggest
 from epinfer.tables.cells import UNKNOWN, Cell, Unsaved, as_text, folded, is_missing, quoted
 from epinfer.tables.dates import (
-    Context,
+    DateContext,
     Dates,
     order_examples,
     passes_the_twelfth,
@@ -28,7 +28,7 @@ from epinfer.tables.numbers import (
     read_numbers,
     shown_mark,
 )
-from epinfer.tables.questions import Question, likewise, listed
+from epinfer.tables.questions import Question, likewise
 from epinfer.tables.weeks import Period, period_named
 
 _SAMPLED_ROWS = 2000
@@ -36,7 +36,7 @@ _SAMPLED_ROWS = 2000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """Made by `read_table`. Rows keep the source's order and count from 0."""
+    """A table as `read_table` found it. Rows keep the source's order and count from 0."""
 
     name: str
     """The source, for messages."""
@@ -53,7 +53,7 @@ class Table:
     """A sentence for the end of a refusal, where the header seems to take two rows."""
     _decimal: str | None = None
     _date_order: str | None = None
-    _context: Context = field(default_factory=Context)
+    _context: DateContext = field(default_factory=DateContext)
     _missing: frozenset[str] = frozenset()
     """The user's own words for a cell that is not known, as `group_key` gives them."""
     _hidden: frozenset[object] = frozenset()
@@ -81,7 +81,7 @@ class Table:
         )
 
     def find(self, *aliases: str) -> str | None:
-        """The column under the first of these names that it has, ignoring case and spacing.
+        """Return the column under the first of these names that it has, ignoring case and spacing.
 
         Spaces, points and hyphens between words match underscores.
         """
@@ -94,28 +94,33 @@ class Table:
         return None
 
     def column(self, name: str) -> str:
-        """Like `find`, for a column that must be there."""
+        """Find a column that must be there."""
         if (found := self.find(name)) is None:
             hint = suggest(name, self.columns) + self.header_advice
             raise InputError(f"{self.name} has no column '{name}'. {hint}")
         return found
 
+    def others(self, passing: Iterable[str] = ()) -> list[str]:
+        """List the columns but those `passing`, and those whose heading is repeated."""
+        times_named = Counter(chain(self.columns, passing))
+        return [name for name in self.columns if times_named[name] == 1]
+
     def place(self, row: int, column: str | None = None) -> str:
-        """Where a row or cell is, as the user would look for it."""
+        """Return where a row or cell is, as the user would look for it."""
         line = f"{self.name}, {self._row_word} {self._labels[self._rows[row]]}"
         return line if column is None else f"{line}, column '{self.column(column)}'"
 
     def written(self, column: str) -> list[str]:
-        """A column's text, with each missing cell as it is spelt."""
+        """Return a column's text, with each missing cell as it is spelt."""
         return [*map(as_text, self._selected(column))]
 
     def text(self, column: str) -> list[str | None]:
-        """A column as written, with None where a cell is missing."""
+        """Return a column as written, with None where a cell is missing."""
         with self._interpreting(column) as cells:
             return [None if is_missing(text) else text for text in map(as_text, cells)]
 
     def numbers(self, column: str, counts: bool = False) -> np.ndarray:
-        """A column as floats, with NaN where a cell is missing.
+        """Return a column as floats, with NaN where a cell is missing.
 
         `counts` says that whole numbers are expected, which settles what 1,234 means in a
         comma-separated file. It does not refuse fractions.
@@ -132,7 +137,7 @@ class Table:
             return read_numbers(cells, decimal, place)
 
     def nothings(self, column: str) -> frozenset[str]:
-        """Which of "zero" and "blank" a column has in any row, selected or not."""
+        """Return which of "zero" and "blank" a column has in any row, selected or not."""
         return self._of_whole(nothings, column)
 
     def dates(
@@ -142,7 +147,7 @@ class Table:
         period: Period | None = None,
         monthly: bool = False,
     ) -> Dates:
-        """A column as dates.
+        """Return a column as dates.
 
         Args:
             column: Its name.
@@ -160,7 +165,7 @@ class Table:
             return read_dates(cells, self.column(column), self._date_order, others, place, context)
 
     def holds_dates(self, column: str, period: Period | None = None) -> bool:
-        """Whether a column of times should be read by `dates` rather than `numbers`."""
+        """Test whether a column of times should be read by `dates` rather than `numbers`."""
         cells = self._selected(column)
         cells = [*cells[: -1 : 1 + len(cells) // _SAMPLED_ROWS], *cells[-1:]]
         found = spellings(cells, period or period_named(self.column(column)))
@@ -173,7 +178,7 @@ class Table:
         return bool(dated) and dated == numeric and folded(column) != "t"
 
     def where(self, column: str, wanted: object) -> Self:
-        """The rows whose cell equals a value, or any of a list, ignoring case and spacing."""
+        """Keep the rows whose cell is a value, or any of a list, ignoring case and spacing."""
         values = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
         groups = self.group_rows(column)
         labels = {group_key(as_text(value)): value for value in values}
@@ -188,7 +193,7 @@ class Table:
         return self.take_groups(column, [groups[label] for label in labels])
 
     def group_rows(self, column: str) -> dict[str, list[int]]:
-        """The rows for each `group_key` in a column, in one pass."""
+        """Return the rows for each `group_key` in a column, in one pass."""
         found, key_of = defaultdict(list), cache(group_key)
         with self._interpreting(column) as cells:
             for row, text in enumerate(map(as_text, cells)):
@@ -196,7 +201,7 @@ class Table:
         return dict(found)
 
     def take_groups(self, column: str, groups: Sequence[Sequence[int]]) -> Self:
-        """The rows of some of `group_rows`, with a note of labels that differ in case."""
+        """Return the rows of some of `group_rows`, with a note of labels that differ in case."""
         cells, notes = self._whole(column), list(self._notes)
         for rows in groups:
             spelt = dict.fromkeys(" ".join(as_text(cells[self._rows[row]]).split()) for row in rows)
@@ -211,26 +216,26 @@ class Table:
         return replace(self, _rows=[self._rows[row] for row in rows])
 
     def with_column(self, column: str, cells: Sequence[Cell]) -> Self:
-        """The selected rows of one column alone, with these cells in place of its own."""
+        """Return the selected rows of one column alone, with these cells in place of its own."""
         labels, rows = [self._labels[row] for row in self._rows], range(len(self))
         return replace(
             self, columns=(column,), _cells=[cells], _rows=rows, _labels=labels, _learnt={}
         )
 
     def headings_table(self, column: str, texts: Mapping[str, str]) -> "Table":
-        """A table of one column, with a row for each of these headings that holds its text."""
+        """Make a one-column table, with a row for the text of each of these headings."""
         labels = [at for at, name in enumerate(self.columns, 1) if name in texts]
         rows = replace(self, _rows=range(len(labels)), _labels=labels, _row_word="heading")
         return rows.with_column(column, [texts[self.columns[at - 1]] for at in labels])
 
     def with_missing(self, words: Iterable[str]) -> Self:
-        """The table with more words, each a `group_key`, for a cell that is not known."""
+        """Return the table with more words, each a `group_key`, for a cell that is not known."""
         missing = self._missing.union(words)
         return self if missing == self._missing else replace(self, _missing=missing, _learnt={})
 
     @contextmanager
     def _interpreting(self, column: str) -> Iterator[Sequence[Cell]]:
-        """A column's cells, which must all have values. A refusal gets the `header_advice`."""
+        """Yield a column's cells, which must have values. A refusal gets the `header_advice`."""
         cells, place = self._selected(column), partial(self.place, column=column)
         if Unsaved in set(map(type, cells)):
             rows = [row for row, cell in enumerate(cells) if isinstance(cell, Unsaved)]

@@ -30,13 +30,13 @@ _EPIDEMIOLOGICAL = r"\bepi|\b(ew|se)\b"
 
 
 def period_named(heading: str) -> Period | None:
-    """Whether a heading speaks of weeks or months."""
+    """Test whether a heading speaks of weeks or months."""
     found = (kind for kind, words in _HEADINGS.items() if re.search(words, words_of(heading)))
     return next(found, None)
 
 
 def last_day(week: Week, numbering: str) -> date | None:
-    """The Sunday that ends an ISO week or the Saturday that ends an MMWR week, if there is one.
+    """Return the Sunday that ends an ISO week or the Saturday that ends an MMWR one, if any.
 
     In both, week 1 is the one that holds 4 January.
     """
@@ -49,7 +49,7 @@ def last_day(week: Week, numbering: str) -> date | None:
 
 
 def numbering_shown(weeks: Iterable[Week], iso_form: bool, heading: str, title: str) -> str | None:
-    """The numbering that a heading or title names, or that alone has all these weeks.
+    """Return the numbering that a heading or title names, or that alone has all these weeks.
 
     Failing those, cells in the `iso_form` of 2020-W11 are ISO weeks, unless headed as epi weeks.
     """

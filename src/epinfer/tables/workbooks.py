@@ -14,7 +14,7 @@ from python_calamine import (
 
 from epinfer.errors import InputError, suggest
 from epinfer.tables.cells import Cell, Merged, Unsaved, as_text, folded, quoted
-from epinfer.tables.files import MAX_CELLS, Grid, check_size, make_grid
+from epinfer.tables.files import MAX_CELLS, CellGrid, cell_grid, check_size
 from epinfer.tables.markup import (
     Markup,
     column_number,
@@ -30,7 +30,7 @@ _FILLED_CELL = re.compile(
 )
 
 
-def read_workbook(name: str, data: bytes, choice: str | int | None) -> Grid:
+def read_workbook(name: str, data: bytes, choice: str | int | None) -> CellGrid:
     try:
         if data.startswith(b"PK"):
             _check_unpacked_size(name, data)
@@ -78,7 +78,7 @@ def _check_extents(name: str, data: bytes, titles: list[str]) -> None:
 
 
 def _candidates(name: str, book: CalamineWorkbook, choice: str | int | None) -> list[str]:
-    """The sheet that was asked for, or else all that are visible."""
+    """Return the sheet that was asked for, or else all that are visible."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if choice is None:
@@ -91,7 +91,7 @@ def _candidates(name: str, book: CalamineWorkbook, choice: str | int | None) -> 
 
 
 def _the_table(name: str, sheets: list[CalamineSheet]) -> CalamineSheet:
-    """An empty sheet is no candidate, and nor is a column of notes beside a real table."""
+    """Return an empty sheet is no candidate, and nor is a column of notes beside a real table."""
     filled = [sheet for sheet in sheets if sheet.height]
     tables = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled
     if not tables:
@@ -102,8 +102,8 @@ def _the_table(name: str, sheets: list[CalamineSheet]) -> CalamineSheet:
     return tables[0]
 
 
-def _grid(name: str, sheet: CalamineSheet, markup: Markup, merges: bool) -> Grid:
-    """A sheet's cells, with a label merged down several rows given to each of them."""
+def _grid(name: str, sheet: CalamineSheet, markup: Markup, merges: bool) -> CellGrid:
+    """Return a sheet's cells, with a label merged down several rows given to each of them."""
     corners = [*filter(None, (sheet.start, sheet.end)), *markup.unsaved]
     (top, left), (bottom, right) = (map(f, zip(*corners, strict=True)) for f in (min, max))
     height, width = bottom - top + 1, right - left + 1
@@ -123,5 +123,5 @@ def _grid(name: str, sheet: CalamineSheet, markup: Markup, merges: bool) -> Grid
             below = Merged(as_text(cell)) if isinstance(cell, int | float) else cell
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = below
-    grid = make_grid(name, enumerate(rows, top + 1), None)
+    grid = cell_grid(name, enumerate(rows, top + 1), None)
     return grid._replace(hidden=frozenset(row + 1 for row in markup.hidden_rows))

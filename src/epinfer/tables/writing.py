@@ -39,7 +39,7 @@ def check_file_destination(path: str | os.PathLike, overwrite: bool = False) -> 
 
 @contextmanager
 def whole_file(path: str | os.PathLike, overwrite: bool = False) -> Iterator[BinaryIO]:
-    """A stream whose bytes become the file only if the block ends without an error."""
+    """Return a stream whose bytes become the file only if the block ends without an error."""
     check_file_destination(path, overwrite)
     file = Path(path).expanduser().resolve()
     scratch = file.with_name(f".epinfer-writing-{secrets.token_hex(6)}")
@@ -72,7 +72,7 @@ def _safe(text: str) -> str:
 
 
 def _safe_to_split(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table in which no formula follows a mark at which a spreadsheet may split cells.
+    """Return a table in which no formula follows a mark at which a spreadsheet may split cells.
 
     One that does not split at commas heeds quotation marks only at the start of a line. So in
     the later columns a zero-width space follows each mark. `read_table` takes it out.
@@ -82,7 +82,7 @@ def _safe_to_split(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_text(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
-    """A table with each heading or cell that is text changed."""
+    """Return a table with each heading or cell that is text changed."""
 
     def changed(cell: Cell) -> Cell:
         return change(cell) if isinstance(cell, str) else cell

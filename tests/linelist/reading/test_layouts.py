@@ -131,7 +131,7 @@ def test_a_spreadsheets_day_numbers_are_still_dates(read):
 def test_usual_words_for_a_missing_date_need_no_option(lists):
     cases = read_linelist(lists / "missing_words.csv", complete=True)
     assert cases.ids == ("1", "4")
-    assert "read as missing: 'NK', 'n.a'" in repr(cases)
+    assert "read as missing: 'NK' and 'n.a'" in repr(cases)
 
 
 def test_other_words_are_all_listed_and_go_to_na(read):

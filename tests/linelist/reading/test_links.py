@@ -78,7 +78,7 @@ def test_where_says_which_links_it_cuts(lists):
     text = refusal(read_linelist, lists / "where_cuts_links.csv", **options)
     assert "'B' of case D is left out by `where`" in text
     cases = read_linelist(lists / "where_cuts_links.csv", complete=True, where={"id": ["A", "C"]})
-    assert "--where lowers R, as it leaves out people infected by: A, C." in cases.remarks()
+    assert "--where lowers R, as it leaves out people infected by: A and C." in cases.remarks()
 
 
 def test_an_undated_case_still_has_no_offspring(lists):
@@ -94,7 +94,7 @@ def test_links_that_onsets_cannot_direct_are_named(read):
     rows = ("a,2020-03-01,b;c;well", "b,2020-03-01,c", "c,2020-03-08,", "d,,a")
     cases = read(*rows, header="id,onset,related")
     assert cases.sources == ((), (), (0, 1), ())
-    assert "do not decide are ignored, for: a, b, d." in repr(cases)
+    assert "do not decide are ignored, for: a, b and d." in repr(cases)
     assert "not in the list are ignored: well." in repr(cases)
 
 

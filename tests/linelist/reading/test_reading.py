@@ -46,7 +46,7 @@ def test_exposure_past_onset_and_onset_before_the_sources_are_legitimate(read):
         ([",2020-03-04,,,a"], r"line 3.*no id"),
         (["b,2020-03-09,2020-03-08,2020-03-08,a", "c,2020-03-06,,,b"], r"line 3.*line 4.*contra"),
         (["b,2020-03-04,,,a/imported"], r"line 3.*marked 'imported'"),
-        (["1,2020-03-02,,,a", "01,2020-03-02,,,a", "c,2020-03-09,,,1.0"], r"could mean 1, 01"),
+        (["1,2020-03-02,,,a", "01,2020-03-02,,,a", "c,2020-03-09,,,1.0"], r"could mean 1 or 01"),
     ],
 )
 def test_faults_name_their_rows(read, rows, message):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from epinfer.linelist import Cases, LineListModel
     from epinfer.model import Model
     from epinfer.series import Counts
-    from epinfer.series.reading.table import TableSource
+    from epinfer.tables import TableSource
 
 SIMULATIONS, MOST_SIMULATIONS = 2000, 100_000
 

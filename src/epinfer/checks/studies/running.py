@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from epinfer.linelist import Cases, LineListModel
     from epinfer.model import Model
     from epinfer.series import Counts
-    from epinfer.series.reading.table import TableSource
+    from epinfer.tables import TableSource
 
     Studied = Model | LineListModel | Simulator | Network | Experiment
     Design = Counts | Cases | TableSource | np.ndarray

@@ -15,6 +15,7 @@ import pandas as pd
 from epinfer.checks.shown import Shown
 from epinfer.checks.studies.journal import from_line, to_line
 from epinfer.checks.studies.replicate import Replicate
+from epinfer.errors import counted
 from epinfer.results import installed_versions, read_record
 from epinfer.results.frozen import frozen_json
 from epinfer.results.pages import reported_folder
@@ -152,7 +153,7 @@ class Study(Shown):
         title = {"sbc": "Calibration of", "recover": "Recovery by"}[self.kind]
         n = len(self.replicates)
         return [
-            f"{title} {self.method}: {n:,} replicate{'s' * (n > 1)}, seed {self.seed}",
+            f"{title} {self.method}: {counted(n, 'replicate')}, seed {self.seed}",
             self.verdict,
             *(f"Failed: {text}" for text in self.failures if text not in self.verdict),
             *(f"Note: {text}" for text in self.warnings),

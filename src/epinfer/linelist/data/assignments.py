@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from epinfer.errors import InputError
-from epinfer.linelist.data.cases import Cases, listed
+from epinfer.errors import InputError, listed
+from epinfer.linelist.data.cases import Cases
 
 MOST_IN_A_GROUP = 4096
 MOST_IN_ALL = 50_000
@@ -31,7 +31,7 @@ class Assignments(NamedTuple):
 
 
 def groups(cases: Cases) -> list[list[int]]:
-    """Cases whose sources must be chosen together."""
+    """Group the cases whose sources must be chosen together."""
     unsure = np.flatnonzero(cases.candidates > 1).tolist()
     joined = DisjointSet(range(len(cases)) if unsure else ())
     for case in unsure:
@@ -54,7 +54,7 @@ def groups(cases: Cases) -> list[list[int]]:
 
 
 def enumerate_assignments(cases: Cases, rows: list[list[int]], counted: np.ndarray) -> Assignments:
-    """`rows` lists each case's rows; `counted` says whose offspring count follows the links."""
+    """List the assignments, given each case's `rows` and whose links are `counted`."""
     found, pairs = Assignments([], [], []), dict[tuple[int, int], int]()
     for number, group in enumerate(groups(cases)):
         for choice in itertools.product(*(range(len(rows[case])) for case in group)):

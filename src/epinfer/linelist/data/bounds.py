@@ -23,7 +23,7 @@ class Bounds(NamedTuple):
 
 
 def tighten(cases: Cases, reported: bool = True) -> Bounds:
-    """Infection precedes onset and the infection of offspring; onset precedes the report.
+    """Narrow the windows: infection precedes onset and offspring, and onset the report.
 
     Unless cases are `reported` after a delay, a report dates an onset that is missing. A chain of
     cases with no date at all starts at some time within the list's span.
@@ -49,7 +49,7 @@ def tighten(cases: Cases, reported: bool = True) -> Bounds:
 
 
 def _span(cases: Cases) -> tuple[float, float]:
-    """From the first onset to the last, or else the same for any of the dates."""
+    """Return the first and last onset, or failing those the first and last of any date."""
     times = cases.onset[bounded(cases.onset)]
     if not times.size:
         times = np.concatenate([cases.onset, cases.exposure, cases.report])
@@ -74,13 +74,10 @@ def without_impossible_candidates(cases: Cases) -> Cases:
 
 
 def unplaced(cases: Cases) -> np.ndarray:
-    """The cases in linked groups that have no date to hold them on both sides."""
+    """Return the cases in linked groups that have no date to hold them on both sides."""
     if bounded(cases.onset).all():
         return np.zeros(len(cases), bool)
-    from scipy.sparse import coo_array, csgraph
-
-    graph = coo_array((np.ones(cases.edges.shape[1]), tuple(cases.edges)), shape=(len(cases),) * 2)
-    group = csgraph.connected_components(graph, directed=False)[1]
+    group = cases.components("weak")
     early = np.isfinite([cases.onset[:, 0], cases.exposure[:, 0], cases.report[:, 0]]).any(axis=0)
     late = np.isfinite([cases.onset[:, 1], cases.exposure[:, 1], cases.report[:, 1]]).any(axis=0)
     return ~((np.bincount(group, early) > 0) & (np.bincount(group, late) > 0))[group]
@@ -98,7 +95,7 @@ class Guess(NamedTuple):
 
 
 def guess(cases: Cases, bounds: Bounds, usual_incubation: float) -> Guess:
-    """Each onset from its window, or else from the nearest dates around it."""
+    """Return each onset from its window, or else from the nearest dates around it."""
     onset, infection, report = map(middles, (cases.onset, cases.exposure, cases.report))
     narrow = np.where(np.diff(cases.exposure)[:, 0] <= 14, onset - infection, np.nan)
     incubation = max(_median(narrow, usual_incubation), 0.5)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, listed
 from epinfer.tables import parse_date
 
 EPOCH = date(1970, 1, 1)
@@ -22,33 +22,27 @@ OPEN = (-math.inf, math.inf)
 
 
 def day_number(when: str | date) -> float:
-    """The time at which a date starts."""
+    """Return the time at which a date starts."""
     return float((parse_date(when) - EPOCH).days)
 
 
 def day_date(time: float) -> date:
-    """The date on which a time falls."""
+    """Return the date on which a time falls."""
     return EPOCH + timedelta(days=math.floor(time))
 
 
 def as_dates(times: np.ndarray) -> np.ndarray:
-    """The dates on which times fall, with NaT where a time is not finite."""
+    """Return the dates on which times fall, with NaT where a time is not finite."""
     return np.where(np.isfinite(times), np.floor(times), np.nan).astype("datetime64[D]")
 
 
-def listed(names: Iterable[str], most: int = 12) -> str:
-    """Names for a message."""
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
 def bounded(windows: np.ndarray) -> np.ndarray:
-    """Which windows have both bounds."""
+    """Return which windows have both bounds."""
     return np.isfinite(windows).all(axis=1)
 
 
 def middles(windows: np.ndarray) -> np.ndarray:
-    """The middle of each window; NaN where it is open."""
+    """Return the middle of each window; NaN where it is open."""
     return np.where(bounded(windows)[:, None], windows, np.nan).mean(axis=1)
 
 
@@ -59,7 +53,7 @@ class Note(NamedTuple):
     ids: tuple[str, ...] = ()
 
     def told(self, named: bool) -> str:
-        """The remark, with its ids or with only their number."""
+        """Return the remark, with its ids or with only their number."""
         return (
             f"{self.text}: {listed(self.ids) if named else f'{len(self.ids):,} in all'}."
             if self.ids
@@ -69,7 +63,7 @@ class Note(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Cases:
-    """Made by `read_linelist` or a simulator. Windows are (cases, 2) arrays of [start, end)."""
+    """A line list, as read or simulated. Windows are (cases, 2) arrays of [start, end)."""
 
     ids: tuple[str, ...]
     onset: np.ndarray
@@ -177,8 +171,15 @@ class Cases:
         """How many cases have each case among their candidates."""
         return np.bincount(self.edges[1], minlength=len(self))
 
+    def components(self, connection: str) -> np.ndarray:
+        """Number the links' "weak" components, which are chains, or "strong" ones, the cycles."""
+        from scipy.sparse import coo_array, csgraph
+
+        graph = coo_array((np.ones(self.edges.shape[1]), tuple(self.edges)), shape=(len(self),) * 2)
+        return csgraph.connected_components(graph, connection=connection)[1]
+
     def counts(self, linked: np.ndarray) -> np.ndarray:
-        """Each case's offspring: as stated, or else as linked."""
+        """Return each case's offspring: as stated, or else as linked."""
         return np.where(np.isnan(self.offspring), linked, self.offspring)
 
     @cached_property
@@ -197,7 +198,7 @@ class Cases:
         return order
 
     def overview(self, dated: bool = True) -> str:
-        """What the list holds and where it was read from; and if `dated`, up to when."""
+        """Return what the list holds and where it was read from; and if `dated`, up to when."""
         when = (", complete" if self.complete else f", as of {self.as_of}") * dated
         counts = {
             "with a source": self.candidates > 0,
@@ -215,7 +216,7 @@ class Cases:
         return "\n".join([text, *(f"{what}: {names}." for what, names in lines.items() if names)])
 
     def remarks(self, named: bool = True) -> list[str]:
-        """What was left out and why, and what was assumed; with ids only if `named`."""
+        """Return what was left out and why, and what was assumed; with ids only if `named`."""
         reasons: dict[str, list[str]] = {}
         for case, reason in self.left_out:
             reasons.setdefault(reason, []).append(case)
@@ -227,7 +228,7 @@ class Cases:
         return [note.told(named) for note in dict.fromkeys(notes)]
 
     def without(self, dropped: Sequence[bool] | np.ndarray, reason: str) -> Self:
-        """The list less some cases, and less those whose every possible source is then gone."""
+        """Leave out some cases, and those whose every possible source is then gone."""
         kept, left_out = ~np.asarray(dropped, bool), list(self.left_out)
         left_out += [(self.ids[case], reason) for case in np.flatnonzero(dropped)]
         for case in self.order:
@@ -246,17 +247,28 @@ class Cases:
         )
 
     def noting(self, mask: np.ndarray, text: str) -> Self:
-        """The list with a note on some of its cases, if there are any."""
+        """Return the list with a note on some of its cases, if there are any."""
         ids = tuple(self.ids[case] for case in np.flatnonzero(mask))
         return replace(self, notes=(*self.notes, Note(text, ids))) if ids else self
 
     def undated(self, mask: np.ndarray) -> Self:
-        """The list without the dates of some of its cases."""
+        """Return the list without the dates of some of its cases."""
         blank: dict[str, Any] = {e: np.where(mask[:, None], OPEN, getattr(self, e)) for e in EVENTS}
         return replace(self, **blank)
 
     def until(self, as_of: str | date | int) -> Self:
-        """The list as it stood at the end of a day, with offspring counted from its links."""
+        """Return the list as it stood at the end of a day, with offspring counted from its links.
+
+        Args:
+            as_of: The date, or its number in a list of numbered days.
+
+        Returns:
+            The cases known by then, with the reason for each that is left out.
+
+        Example:
+            >>> len(cases.until("2020-02-01")) < len(cases)
+            True
+        """
         if self.day_zero is not None and re.fullmatch(r"-?\d{1,5}", str(as_of)):
             as_of = day_date(self.day_zero + int(str(as_of)))
         cutoff = day_number(as_of if isinstance(as_of, date) else str(as_of)) + 1

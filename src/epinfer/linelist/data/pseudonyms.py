@@ -7,16 +7,16 @@ from epinfer.linelist.data.cases import Cases, middles
 
 
 def pseudonyms(cases: Cases) -> tuple[str, ...]:
-    """#1, #2 and so on, in order of onset."""
+    """Name the cases #1, #2 and so on, in order of onset."""
     ranks = np.argsort(np.argsort(middles(cases.onset), kind="stable"))
     return tuple(f"#{rank + 1}" for rank in ranks)
 
 
 def shown_ids(cases: Cases) -> tuple[str, ...]:
-    """What a report may call the cases."""
+    """Return what a report may call the cases."""
     return cases.ids if cases.show_ids else pseudonyms(cases)
 
 
 def key_table(cases: Cases) -> pd.DataFrame:
-    """Which case each pseudonym stands for."""
+    """Return which case each pseudonym stands for."""
     return pd.DataFrame({"id": cases.ids, "pseudonym": pseudonyms(cases)})

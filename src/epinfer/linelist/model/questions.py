@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from epinfer.errors import InputError, worded
+from epinfer.errors import InputError, listed, worded
 from epinfer.linelist.data.assignments import groups
-from epinfer.linelist.data.cases import Cases, listed
+from epinfer.linelist.data.cases import Cases
 from epinfer.linelist.model.model import AT_ONSET, LineListModel, needs_reports
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from epinfer.linelist.data.cases import EVENTS, OPEN
-from epinfer.linelist.reading.findings import Findings
+from epinfer.linelist.reading.findings import ReadingLog
 from epinfer.linelist.reading.roles import event_words
 from epinfer.linelist.reading.times import Clock
 
@@ -24,9 +24,9 @@ def case_windows(
     roles: Mapping[str, str],
     described: Mapping[str, Sequence[int]],
     count: int,
-    found: Findings,
+    found: ReadingLog,
 ) -> tuple[dict[str, np.ndarray], dict[int, str]]:
-    """The windows of each event for `count` cases, and the fault of each case that has one.
+    """Return the windows of each event for `count` cases, and the fault of each case that has one.
 
     `described` maps a prefix of the roles to the case that they describe in each row, or -1.
     """
@@ -53,7 +53,7 @@ def case_windows(
 def _merged(
     stated: np.ndarray, case: np.ndarray, count: int, either: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What a case's windows share, or with `either` what they span; and which share nothing."""
+    """Intersect each case's windows, or with `either` span them; and mark those that clash."""
     start, end = np.full((2, count), np.nan)
     (np.fmin if either else np.fmax).at(start, case, stated[:, 0])
     (np.fmax if either else np.fmin).at(end, case, stated[:, 1])
@@ -62,10 +62,9 @@ def _merged(
 
 
 def report_like(clock: Clock, used: Sequence[str], onsets: np.ndarray) -> Iterator[str]:
-    """The unused columns whose dates mostly come after each row's onset, as reports would."""
-    columns = clock.table.columns
-    for column in columns:
-        if column in used or columns.count(column) > 1 or event_words(column) & _OTHER_EVENTS:
+    """Yield the unused columns whose dates mostly follow each row's onset, as reports would."""
+    for column in clock.table.others(used):
+        if event_words(column) & _OTHER_EVENTS:
             continue
         # Among numbered days, only a heading can tell a day from an age.
         if clock.day_zero is not None and not any(w in column.lower() for w in ("day", "date")):
@@ -79,8 +78,8 @@ def report_like(clock: Clock, used: Sequence[str], onsets: np.ndarray) -> Iterat
 
 
 def _glance(clock: Clock, column: str) -> np.ndarray:
-    """What can be read of a column that no fit uses, and whose faults so stop nothing."""
-    aside = Findings()
+    """Return what can be read of a column that no fit uses, and whose faults so stop nothing."""
+    aside = ReadingLog()
     with aside.catching():
         if clock.holds_times(column):
             return clock.cells(column, aside)

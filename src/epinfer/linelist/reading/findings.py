@@ -14,7 +14,7 @@ from epinfer.tables.questions import Question
 T = TypeVar("T")
 
 
-class Sheet(NamedTuple):
+class ListTable(NamedTuple):
     """A table as it is to be read, and as it was before the user's options."""
 
     table: Table
@@ -25,7 +25,7 @@ class Sheet(NamedTuple):
 
 
 @dataclass
-class Findings:
+class ReadingLog:
     """The problems, each of which stops a fit, and the notes, which do not."""
 
     problems: list[str] = field(default_factory=list)
@@ -74,5 +74,5 @@ def file_name(table: Table) -> str:
 
 
 def spot(table: Table, row: int, column: str | None = None) -> str:
-    """Where a row or cell is, within its table."""
+    """Return where a row or cell is, within its table."""
     return table.place(row, column).removeprefix(f"{table.name}, ")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from epinfer.linelist.data.cases import listed
-from epinfer.linelist.reading.findings import Findings, spot
+from epinfer.errors import listed
+from epinfer.linelist.reading.findings import ReadingLog, spot
 from epinfer.tables import Table
 from epinfer.tables.cells import quoted
 
@@ -13,7 +13,7 @@ _SEPARATORS = re.compile(r"\s*[/;,|]\s*|\s+or\s+")
 
 
 def key(name: str) -> str:
-    """What survives a spreadsheet, which turns 01 into 1 and 1 into 1.0."""
+    """Return what survives a spreadsheet, which turns 01 into 1 and 1 into 1.0."""
     number = re.fullmatch(r"0*(\d+?)(?:[.,]0+)?", name)
     return number[1] if number else name.casefold()
 
@@ -48,17 +48,17 @@ class Ids:
         if name in self.exact and (len(alike) == 1 or name != key(name) or not name.isdecimal()):
             return self.exact[name]
         if len(alike) > 1:
-            names = listed(self.names[case] for case in alike)
+            names = listed((self.names[case] for case in alike), joint="or")
             self.doubts.append(f"{place}: {quoted(name)} could mean {names}")
         return alike[0] if alike else None
 
     def split(self, text: str) -> list[str]:
-        """The ids in a cell. One may itself contain a separator."""
+        """Return the ids in a cell. One may itself contain a separator."""
         if text in self or WEB_ADDRESS.search(text):
             return [text]
         return [part for part in _SEPARATORS.split(text) if part] or [text]
 
-    def report_doubts(self, table: Table, found: Findings) -> None:
+    def report_doubts(self, table: Table, found: ReadingLog) -> None:
         """Record the lookups from a table that had several answers."""
         advice = "A spreadsheet does not tell these apart. Give them clearly different ids."
         found.fault(table, self.doubts, advice)
@@ -66,9 +66,9 @@ class Ids:
 
 
 def people(
-    table: Table, column: str | None, paired: bool, found: Findings
+    table: Table, column: str | None, paired: bool, found: ReadingLog
 ) -> tuple[Ids, list[int]]:
-    """The ids, and the case that each row describes. Only pairs may give a case several rows."""
+    """Read the ids, and the case of each row. Only pairs may give a case several rows."""
     numbers = [f"{'infectee ' * paired}{row + 1}" for row in range(len(table))]
     ids, case_of, nameless, repeats = Ids(), [], [], []
     for row, name in enumerate(table.text(column) if column else numbers):
@@ -87,11 +87,10 @@ def people(
 
 
 def other_id_column(table: Table, names: Iterable[str], used: Iterable[str]) -> tuple[str, int]:
-    """The unused column that could be the ids and holds most of these names, and how many."""
-    keys, best, used = [*map(key, names)], ("", 0), set(used)
-    for column in table.columns:
-        if column not in used and table.columns.count(column) == 1:
-            held = set(map(key, table.written(column)))
-            if len(held) > 0.9 * len(table) and (count := sum(k in held for k in keys)) > best[1]:
-                best = column, count
+    """Find the unused column of ids that holds most of these names, and count them."""
+    keys, best = [*map(key, names)], ("", 0)
+    for column in table.others(used):
+        held = set(map(key, table.written(column)))
+        if len(held) > 0.9 * len(table) and (count := sum(k in held for k in keys)) > best[1]:
+            best = column, count
     return best

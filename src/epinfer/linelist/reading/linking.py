@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from epinfer.errors import InputError, suggest
 from epinfer.linelist.reading import mentions
-from epinfer.linelist.reading.findings import Findings, Sheet, spot
+from epinfer.linelist.reading.findings import ListTable, ReadingLog, spot
 from epinfer.linelist.reading.ids import Ids, key, people
 from epinfer.linelist.reading.links import Links, are_mutual
 from epinfer.linelist.reading.mentions import Mention, is_mark
@@ -19,9 +19,9 @@ from epinfer.tables.names import group_key
 class Linker:
     """Finds a list's people and links. The fields from `given` on are the user's options."""
 
-    found: Findings
-    sheet: Sheet
-    contacts: Sheet | None
+    found: ReadingLog
+    sheet: ListTable
+    contacts: ListTable | None
     roles: Roles
     given: Mapping[str, str]
     imported: Mapping[str, object]
@@ -64,7 +64,7 @@ class Linker:
         return source_of
 
     def _holds_pairs(self) -> bool:
-        """Whether rows give their sources' onsets, and no chain's first case has a row."""
+        """Test whether rows give their sources' onsets, and no chain's first case has a row."""
         if self.contacts or not source_onsets(self.roles):
             return False
         if "id" not in self.roles:
@@ -77,7 +77,7 @@ class Linker:
         return not any(name and key(name) in named for name in roots)
 
     def _excluded(self) -> Ids:
-        """The people that --where leaves out. Their sources among the rest are noted."""
+        """Return the people that --where leaves out. Their sources among the rest are noted."""
         whole = self.sheet.whole
         if len(whole) == len(self.table) or self.paired or "id" not in self.roles:
             return Ids()
@@ -90,7 +90,7 @@ class Linker:
         return Ids(names[row] or "" for row in rows)
 
     def _marked_imports(self) -> dict[int, str]:
-        """The rows that --imported marks, each with the column that does so."""
+        """Return the rows that --imported marks, each with the column that does so."""
         marked: dict[int, str] = {}
         for name, wanted in self.imported.items():
             column = self.table.column(name)
@@ -109,7 +109,7 @@ class Linker:
         return marked
 
     def _in_pairs(self) -> list[Mention]:
-        """An infector with an onset and no id is a person of their own."""
+        """Return an infector with an onset and no id is a person of their own."""
         table = self.table
         onsets = (table.text(column) for column in source_onsets(self.roles))
         dated = {row for texts in onsets for row, text in enumerate(texts) if text}
@@ -134,7 +134,7 @@ class Linker:
         return stated * mentions.holds_ids(stated, self.ids, used, self.add_absent, self.found)
 
     def _in_related_column(self) -> None:
-        """A column that is only recognised must hold ids, and be the list's only links."""
+        """Return a column that is only recognised must hold ids, and be the list's only links."""
         if not (column := self.roles.get("related")):
             return
         cells = self.table.text(column)

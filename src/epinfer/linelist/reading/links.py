@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from epinfer.linelist.data.cases import Cases
-from epinfer.linelist.reading.findings import Findings
+from epinfer.linelist.reading.findings import ReadingLog
 from epinfer.linelist.reading.ids import WEB_ADDRESS, Ids
 from epinfer.linelist.reading.mentions import MARKS, STRANGERS, Mention
 from epinfer.tables.cells import folded, quoted
@@ -33,7 +33,9 @@ class Links:
     excluded: Ids = field(default_factory=Ids)
     """The people that --where leaves out."""
 
-    def add(self, mentions: Sequence[Mention], ids: Ids, add_absent: bool, found: Findings) -> None:
+    def add(
+        self, mentions: Sequence[Mention], ids: Ids, add_absent: bool, found: ReadingLog
+    ) -> None:
         """Take in one table's links. A source that is absent is entered, so reading can go on."""
         faults: dict[str, list[str]] = defaultdict(list)
         listed = len(ids.names)
@@ -67,7 +69,7 @@ class Links:
                     f"but also has the source {ids.names[self.sources[case][0]]}"
                 )
 
-    def add_undirected(self, mentions: Sequence[Mention], ids: Ids, found: Findings) -> None:
+    def add_undirected(self, mentions: Sequence[Mention], ids: Ids, found: ReadingLog) -> None:
         """Take in links that have no direction."""
         strangers = []
         for mention in mentions:
@@ -85,14 +87,14 @@ class Links:
 
 
 def are_mutual(mentions: Sequence[Mention], ids: Ids) -> bool:
-    """Whether every link is written both ways, and there are too many for that to be a slip."""
+    """Test whether every link is written both ways, and there are too many for a slip."""
     named = (m for m in mentions if m.source in ids.exact)
     links = {(m.case, ids.exact[m.source]) for m in named}
     return len(links) > 2 and all((b, a) in links and a != b for a, b in links)
 
 
 def directed(cases: Cases, links: Links) -> Cases:
-    """The list with its undirected links, in each of which the earlier onset is the source.
+    """Return the list with its undirected links, in each of which the earlier onset is the source.
 
     A case keeps a source that is stated, and one that is marked as imported gets none.
     """
@@ -116,14 +118,11 @@ def directed(cases: Cases, links: Links) -> Cases:
     )
 
 
-def without_cycles(cases: Cases, places: Sequence[str], name: str, found: Findings) -> Cases:
+def without_cycles(cases: Cases, places: Sequence[str], name: str, found: ReadingLog) -> Cases:
     """Record each set of cases that are each other's sources, and cut its links."""
     if len(cases.order) == len(cases):
         return cases
-    from scipy.sparse import coo_array, csgraph
-
-    graph = coo_array((np.ones(cases.edges.shape[1]), tuple(cases.edges)), shape=(len(cases),) * 2)
-    group = csgraph.connected_components(graph, connection="strong")[1]
+    group = cases.components("strong")
     cycles, cyclic = defaultdict(list), np.bincount(group)[group] > 1
     for case, source in cases.edges.T:
         cyclic[case] |= case == source

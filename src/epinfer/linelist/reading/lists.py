@@ -1,18 +1,16 @@
 """Reading a line list: its options, and the steps from a table to the cases that a fit uses."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, check_choice
 from epinfer.linelist.data.cases import MOST_CASES, Cases, day_date
 from epinfer.linelist.model.questions import refuse
-from epinfer.linelist.reading.findings import Findings, Sheet, spot
+from epinfer.linelist.reading.findings import ListTable, ReadingLog, spot
 from epinfer.linelist.reading.ids import Ids, people
 from epinfer.linelist.reading.linking import Linker
 from epinfer.linelist.reading.links import without_cycles
@@ -21,18 +19,15 @@ from epinfer.linelist.reading.parsing import Parsed, parse
 from epinfer.linelist.reading.placing import Screen, placeable
 from epinfer.linelist.reading.roles import OTHERS, find_roles, time_columns
 from epinfer.linelist.reading.times import Clock, holds_days
-from epinfer.tables import Table, read_table
-from epinfer.tables.reading import check_choice
-
-Source: TypeAlias = str | os.PathLike | pd.DataFrame
+from epinfer.tables import Table, TableSource, read_table
 
 
 def read_linelist(
-    source: Source,
+    source: TableSource,
     *,
     complete: bool = False,
     as_of: str | date | int | None = None,
-    contacts: Source | None = None,
+    contacts: TableSource | None = None,
     columns: Mapping[str, str] | None = None,
     sources: str = "sum",
     unlinked: str | None = None,
@@ -45,11 +40,31 @@ def read_linelist(
     show_ids: bool = False,
     **reading: Any,
 ) -> Cases:
-    """Read and check a table of cases. Printing the result says what was read and left out.
+    """Read and check a table of cases. One error lists all the problems that are found.
 
-    Say either that the outbreak is `complete`, or that it is seen `as_of` the end of a date.
-    `columns` maps roles to column names. The other options are those of `epinfer linelist fit`,
-    and `reading` goes to `read_table`. One error lists all the problems that are found.
+    Args:
+        source: A path, "-" for standard input or a DataFrame, with a row for each case or pair.
+        complete: Whether the outbreak is over. Give this or `as_of`.
+        as_of: Use what was known at the end of this date, or numbered day.
+        contacts: A table of links, with columns such as from and to.
+        columns: The column for a role, such as "onset" or "source"; or "none" to ignore it.
+        sources: "sum" over a case's candidate sources, or take the "first".
+        unlinked: Whether a case with no source is "imported" or "untraced".
+        imported: The value, or list of values, that marks imported cases, by column.
+        absent_sources: "add" enters the sources that are not in the list as undated cases.
+        undirected: Take the earlier onset of each link as the source.
+        impossible: "drop" leaves out dates that cannot be right.
+        outliers: "drop" or "keep" dates that are far from the rest.
+        day_zero: The date of day 0, where days are numbered.
+        show_ids: Give the ids in reports, in place of pseudonyms.
+        reading: `where`, `sheet`, `na`, `date_order` and the other options of `read_table`.
+
+    Returns:
+        The cases. Printing them says what was read and left out.
+
+    Example:
+        >>> ei.read_linelist("linelist_simulated.csv", as_of="2020-02-11").as_of
+        datetime.date(2020, 2, 11)
     """
     if complete == (as_of is not None):
         raise InputError(
@@ -61,7 +76,7 @@ def read_linelist(
     check_choice("--absent-sources", absent_sources, ("error", "add"))
     check_choice("--impossible", impossible, ("error", "drop"))
     check_choice("--outliers", outliers, ("error", "drop", "keep"))
-    found, cases = Findings(), None
+    found, cases = ReadingLog(), None
     with found.catching():
         sheet, linking = _sheets(source, contacts, reading, found)
         given, marks, add = columns or {}, imported or {}, absent_sources == "add"
@@ -79,9 +94,11 @@ def read_linelist(
     return cases
 
 
-def dates_by_case(source: Source, column: str, cases: Cases, **reading: Any) -> dict[str, date]:
-    """A further column of dates, such as isolation, for the cases that have one."""
-    table, ids, found = read_table(source, **reading), Ids(cases.ids), Findings()
+def dates_by_case(
+    source: TableSource, column: str, cases: Cases, **reading: Any
+) -> dict[str, date]:
+    """Return a further column of dates, such as isolation, for the cases that have one."""
+    table, ids, found = read_table(source, **reading), Ids(cases.ids), ReadingLog()
     present = {role: there for role, name in cases.columns if (there := table.find(name))}
     named = present.get("id") or table.find(*OTHERS["id"].split())
     zero = cases.day_zero if holds_days(table, column) else None
@@ -98,13 +115,13 @@ def dates_by_case(source: Source, column: str, cases: Cases, **reading: Any) -> 
 
 
 def _sheets(
-    source: Source, contacts: Source | None, reading: Mapping[str, Any], found: Findings
-) -> tuple[Sheet, Sheet | None]:
-    """The list and its contacts, which share their spellings."""
+    source: TableSource, contacts: TableSource | None, reading: Mapping[str, Any], found: ReadingLog
+) -> tuple[ListTable, ListTable | None]:
+    """Return the list and its contacts, which share their spellings."""
 
-    def sheet(whole: Table, where: Mapping[str, object] | None = None) -> Sheet:
+    def sheet(whole: Table, where: Mapping[str, object] | None = None) -> ListTable:
         found.heed(plain := read_table(whole, where=where))
-        return Sheet(read_table(plain, na=reading.get("na")), plain, whole)
+        return ListTable(read_table(plain, na=reading.get("na")), plain, whole)
 
     listed = sheet(
         read_table(source, **{**reading, "na": None, "where": None}), reading.get("where")
@@ -117,7 +134,7 @@ def _sheets(
     return listed, sheet(read_table(contacts, encoding=reading.get("encoding")))
 
 
-def _linked(parsed: Parsed, sources: str, name: str, found: Findings) -> Cases:
+def _linked(parsed: Parsed, sources: str, name: str, found: ReadingLog) -> Cases:
     """Leave out each row X_alt beside a row X, whose cases go to X; and check for cycles."""
     cases = parsed.cases
     rows = {case: row for row, case in enumerate(cases.ids)}

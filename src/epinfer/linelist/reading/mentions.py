@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from epinfer.errors import InputError
-from epinfer.linelist.data.cases import listed
 from epinfer.linelist.model.questions import column_option
-from epinfer.linelist.reading.findings import Findings, Sheet, spot
+from epinfer.linelist.reading.findings import ListTable, ReadingLog, spot
 from epinfer.linelist.reading.ids import WEB_ADDRESS, Ids, other_id_column
 from epinfer.linelist.reading.times import NOT_GIVEN, NOT_KNOWN
 from epinfer.tables import Table
@@ -35,15 +34,15 @@ class Mention(NamedTuple):
         return spot(self.table, self.row, self.column)
 
 
-def sources_written(sheet: Sheet, column: str | None) -> list[str | None]:
-    """In any other column 'unknown' is a missing value, but here it says something."""
+def sources_written(sheet: ListTable, column: str | None) -> list[str | None]:
+    """Read a column of sources, in which 'unknown' is no missing value but says something."""
     if column is None:
         return [None] * len(sheet.table)
     cells = zip(sheet.table.text(column), sheet.plain.written(column), strict=True)
     return [UNKNOWN if folded(cell) == UNKNOWN else text for text, cell in cells]
 
 
-def doubt_missing(sheet: Sheet, column: str | None, ids: Ids, found: Findings) -> None:
+def doubt_missing(sheet: ListTable, column: str | None, ids: Ids, found: ReadingLog) -> None:
     """Refuse a source that is both an id and one of the user's words for a missing cell."""
     cells = zip(sheet.table.text(column), sheet.plain.text(column), strict=True) if column else ()
     faults = (
@@ -57,7 +56,7 @@ def doubt_missing(sheet: Sheet, column: str | None, ids: Ids, found: Findings) -
 def in_column(
     table: Table, column: str | None, cells: Sequence[str | None], case_of: Sequence[int], ids: Ids
 ) -> list[Mention]:
-    """Each id or mark in a column's cells."""
+    """Return each id or mark in a column's cells."""
     return [
         Mention(case_of[row], name, table, row, column)
         for row, text in enumerate(cells)
@@ -76,9 +75,9 @@ def is_mark(name: str, ids: Ids) -> bool:
 
 
 def holds_ids(
-    mentions: Sequence[Mention], ids: Ids, used: Iterable[str], add_absent: bool, found: Findings
+    mentions: Sequence[Mention], ids: Ids, used: Iterable[str], add_absent: bool, found: ReadingLog
 ) -> bool:
-    """Whether a list's column of sources names cases. If not, the problem is recorded."""
+    """Test whether a list's column of sources names cases. If not, the problem is recorded."""
     named = [mention for mention in mentions if not is_mark(mention.source, ids)]
     names = [mention.source for mention in named]
     if not names or any(name in ids for name in names):
@@ -100,8 +99,10 @@ def holds_ids(
     return False
 
 
-def in_contacts(sheet: Sheet, given: Mapping[str, str], ids: Ids, found: Findings) -> list[Mention]:
-    """The links in a table of contacts whose infectees are in the list."""
+def in_contacts(
+    sheet: ListTable, given: Mapping[str, str], ids: Ids, found: ReadingLog
+) -> list[Mention]:
+    """Return the links in a table of contacts whose infectees are in the list."""
     table, (start, end) = sheet.table, _ends(sheet.table, given)
     mentions, strangers, nameless = [], [], []
     pairs = zip(sources_written(sheet, start), sheet.plain.text(end), strict=True)
@@ -123,21 +124,21 @@ def _ends(table: Table, given: Mapping[str, str]) -> Iterator[str]:
     for role, names in (("from", FROM), ("to", TO)):
         if not (column := table.column(given[role]) if role in given else table.find(*names)):
             raise InputError(
-                f"{table.name} needs a column '{role}' (or {listed(names[1:4])}). Name another "
+                f"{table.name} needs a column '{role}' (or {', '.join(names[1:4])}). Name another "
                 f"with --column {role}=NAME, and add --undirected if its links have no direction."
             )
         yield column
 
 
 def contacts_match(
-    contacts: Sheet,
+    contacts: ListTable,
     table: Table,
     roles: Mapping[str, str],
     given: Mapping[str, str],
     ids: Ids,
-    found: Findings,
+    found: ReadingLog,
 ) -> bool:
-    """Whether contacts are named by the list's ids. If not, the problem is recorded."""
+    """Test whether contacts are named by the list's ids. If not, the problem is recorded."""
     texts = (text for end in _ends(contacts.table, given) for text in contacts.table.text(end))
     names = [text for text in texts if text and not is_mark(text, ids)]
     matched = sum(name in ids for name in names) if "id" in roles else 0

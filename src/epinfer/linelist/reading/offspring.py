@@ -6,7 +6,7 @@ import numpy as np
 
 from epinfer.linelist.data.cases import Cases, Note
 from epinfer.linelist.model.questions import column_option
-from epinfer.linelist.reading.findings import Findings, spot
+from epinfer.linelist.reading.findings import ReadingLog, spot
 from epinfer.linelist.reading.times import NOT_GIVEN
 from epinfer.tables import Table
 
@@ -15,8 +15,8 @@ AGREEING = 0.8
 """The share of cases in which a column z must agree with the links, to be plainly their count."""
 
 
-def stated_counts(table: Table, column: str, found: Findings) -> np.ndarray:
-    """Each row's count, with NaN where it has none."""
+def stated_counts(table: Table, column: str, found: ReadingLog) -> np.ndarray:
+    """Return each row's count, with NaN where it has none."""
     counts = found.answering(
         lambda t, c: t.numbers(c, counts=True), table.with_missing(NOT_GIVEN), column
     )
@@ -29,14 +29,14 @@ def stated_counts(table: Table, column: str, found: Findings) -> np.ndarray:
     return np.where(valid, counts, np.nan)
 
 
-def z_column(table: Table, cases: Cases, complete: bool, found: Findings) -> str | None:
-    """The column z, if it is plainly the offspring count, as papers on superspreading call it.
+def z_column(table: Table, cases: Cases, complete: bool, found: ReadingLog) -> str | None:
+    """Find the column z, if it is plainly the offspring count, as it is in many papers.
 
     The table's rows are the first of `cases`.
     """
     if not (column := next((c for c in table.columns if c.lower() == "z"), None)):
         return None
-    trial = Findings()
+    trial = ReadingLog()
     with trial.catching():
         z = stated_counts(table, column, trial)
     if trial.problems or not (given := np.isfinite(z)).any():
@@ -59,7 +59,7 @@ def z_column(table: Table, cases: Cases, complete: bool, found: Findings) -> str
 
 
 def with_differences(cases: Cases) -> Cases:
-    """The list with a note of where its stated counts disagree with its links."""
+    """Return the list with a note of where its stated counts disagree with its links."""
     differs = (cases.offspring < cases.links) | (cases.offspring > cases.mentions)
     shown = tuple(
         f"{cases.ids[c]} ({cases.offspring[c]:.0f} against {cases.links[c]})"

@@ -16,7 +16,7 @@ FEWEST_USUAL = 8
 
 
 def outliers(cases: Cases) -> Iterator[tuple[int, str]]:
-    """Each case with such a date, and what is odd about it."""
+    """Return each case with such a date, and what is odd about it."""
     for search in (_isolated, _long_incubations, _long_reports, _long_serial_intervals):
         found = dict(search(cases))
         yield from found.items()
@@ -24,7 +24,7 @@ def outliers(cases: Cases) -> Iterator[tuple[int, str]]:
 
 
 def _isolated(cases: Cases) -> Iterator[tuple[int, str]]:
-    """Onsets further from the middle half of the list, and all that joins it, than that is long."""
+    """Yield the onsets that lie further from the body of the list than that body is long."""
     times = np.sort(middles(cases.onset))
     times = times[np.isfinite(times)]
     if len(times) < 4:
@@ -56,7 +56,7 @@ def _long_reports(cases: Cases) -> Iterator[tuple[int, str]]:
 
 
 def _long_serial_intervals(cases: Cases) -> Iterator[tuple[int, str]]:
-    """Of a link's two cases, blame the one with more of its links out of the ordinary."""
+    """Yield the case of each overlong link that has more of its links out of the ordinary."""
     ends = cases.edges[:, cases.candidates[cases.edges[0]] == 1]
     jumps = list(_jumps(cases.onset[ends[1]], cases.onset[ends[0]]))
     odd = np.bincount(ends[:, [link for link, *_ in jumps]].ravel(), minlength=len(cases))
@@ -69,12 +69,12 @@ def _long_serial_intervals(cases: Cases) -> Iterator[tuple[int, str]]:
 
 
 def _shortest(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The least time between two windows, in either order."""
+    """Return the least time between two windows, in either order."""
     return np.maximum(np.maximum(b[:, 0] - a[:, 1], a[:, 0] - b[:, 1]), 0)
 
 
 def _jumps(start: np.ndarray, end: np.ndarray) -> Iterator[tuple[int, int, int]]:
-    """The delays, at most a quarter, that lie past a jump: position, days, and the next longest."""
+    """Yield the delays, at most a quarter, past a jump: position, days, and the next longest."""
     known = np.flatnonzero(np.isfinite(start[:, 1]) & np.isfinite(end[:, 0]))
     days = np.floor(_shortest(start[known], end[known])) + 1
     ordered = np.sort(days)

@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, listed
 from epinfer.linelist.data import bounds
-from epinfer.linelist.data.cases import OPEN, Cases, bounded, listed
-from epinfer.linelist.reading.findings import Findings
+from epinfer.linelist.data.cases import OPEN, Cases, bounded
+from epinfer.linelist.reading.findings import ReadingLog
 from epinfer.linelist.reading.outliers import outliers
 
 _DROP = "Correct the dates, or leave them out with --impossible drop."
+_MISTYPED = (
+    "A year or month may be mistyped. Correct it, or use --outliers drop to leave such dates out, "
+    "or --outliers keep if they are right."
+)
 
 
 @dataclass(frozen=True)
@@ -25,16 +29,19 @@ class Screen:
     places: Mapping[str, str]
     impossible: str
     outliers: str
-    found: Findings
+    found: ReadingLog
 
     def checked(self, cases: Cases, faults: Mapping[str, str]) -> Cases:
-        """The list with sound dates. `faults` are the impossible rows found so far, by id."""
+        """Leave only sound dates. `faults` are the impossible rows found so far, by id."""
         known = [(case, faults[name]) for case, name in enumerate(cases.ids) if name in faults]
         shown = "; ".join(f"{self._named(cases, case)} {fault}" for case, fault in known)
         cases = self._without(cases, [case for case, _ in known], shown)
         late = np.flatnonzero(_exposed_late(_reported_from_onset(cases)))
         shown = f"exposure starts after onset or report for {self._all_named(cases, late)}"
-        cases = _reported_from_onset(self._without_outliers(self._without(cases, late, shown)))
+        cases = self._without(cases, late, shown)
+        odd = {} if self.outliers == "keep" else dict(outliers(cases))
+        shown = "; ".join(f"{self._named(cases, case)} {odd[case]}" for case in sorted(odd))
+        cases = _reported_from_onset(self._without(cases, odd, shown, odd=True))
         possible = bounds.without_impossible_candidates(cases)
         clash = bounds.tighten(possible).impossible & ~bounds.unplaced(possible)
         if (wrong := np.flatnonzero(clash)).size:
@@ -45,25 +52,14 @@ class Screen:
             possible = self._without(possible, wrong, shown)
         return possible
 
-    def _without(self, cases: Cases, wrong: Iterable[int], shown: str) -> Cases:
+    def _without(self, cases: Cases, wrong: Iterable[int], shown: str, odd: bool = False) -> Cases:
+        """Take out some cases' dates, which are impossible or only `odd`."""
         if not (mask := np.isin(np.arange(len(cases)), list(wrong))).any():
             return cases
-        if self.impossible == "drop":
-            return cases.undated(mask).noting(mask, "Impossible dates are left out, for")
-        self.found.problems.append(f"{self.name}: {shown}. {_DROP}")
-        return cases.undated(mask)
-
-    def _without_outliers(self, cases: Cases) -> Cases:
-        if self.outliers == "keep" or not (odd := dict(outliers(cases))):
-            return cases
-        mask = np.isin(np.arange(len(cases)), list(odd))
-        if self.outliers == "drop":
-            return cases.undated(mask).noting(mask, "Dates far from the rest are left out, for")
-        shown = "; ".join(f"{self._named(cases, case)} {odd[case]}" for case in sorted(odd))
-        self.found.problems.append(
-            f"{self.name}: {shown}. A year or month may be mistyped. Correct it, or use "
-            "--outliers drop to leave such dates out, or --outliers keep if they are right."
-        )
+        if (self.outliers if odd else self.impossible) == "drop":
+            kind = "Dates far from the rest" if odd else "Impossible dates"
+            return cases.undated(mask).noting(mask, f"{kind} are left out, for")
+        self.found.problems.append(f"{self.name}: {shown}. {_MISTYPED if odd else _DROP}")
         return cases.undated(mask)
 
     def _named(self, cases: Cases, case: int) -> str:
@@ -74,7 +70,7 @@ class Screen:
 
 
 def placeable(cases: Cases) -> Cases:
-    """The cases that a fit can use, or an error if the cut-off leaves one no room.
+    """Return the cases that a fit can use, or an error if the cut-off leaves one no room.
 
     A case that no date places adds nothing to the delays, but its offspring count towards R.
     """
@@ -103,7 +99,7 @@ def _exposed_late(cases: Cases) -> np.ndarray:
 
 
 def _reported_from_onset(cases: Cases) -> Cases:
-    """A case that is found by testing before it falls ill counts as seen from its onset."""
+    """Return a case that is found by testing before it falls ill counts as seen from its onset."""
     early = cases.report[:, 1] <= cases.onset[:, 0]
     onset = np.where(bounded(cases.onset)[:, None], cases.onset, OPEN)
     cases = replace(cases, report=np.where(early[:, None], onset, cases.report))

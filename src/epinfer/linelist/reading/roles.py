@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from epinfer.errors import InputError, suggest
-from epinfer.linelist.data.cases import listed
+from epinfer.errors import InputError, listed, suggest
 from epinfer.linelist.model.questions import column_option
 from epinfer.linelist.reading.times import ONSETS, holds_days, holds_times
 from epinfer.tables import Table
-from epinfer.tables.cells import folded
+from epinfer.tables.cells import words_of
 
 TIMES = {
     "onset": "onset onset_date date_onset dt_onset date_of_onset symptom_onset symptom_onset_date "
@@ -46,13 +45,12 @@ Roles = dict[str, str]
 
 
 def words(heading: str) -> frozenset[str]:
-    """A heading's words and numbers, however they were joined or ordered."""
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", heading)
-    return frozenset(re.findall(r"[^\W\d_]+|\d+", folded(spaced)))
+    """Return a heading's words and numbers, however they were joined or ordered."""
+    return frozenset(words_of(heading).split() + re.findall(r"\d+", heading))
 
 
 def event_words(heading: str) -> frozenset[str]:
-    """The words that say what a column is the date of."""
+    """Return the words that say what a column is the date of."""
     return frozenset(word.replace("symptoms", "symptom") for word in words(heading)) - _FILLERS
 
 
@@ -66,7 +64,7 @@ _ROLE_OF = {
 
 
 def find_roles(table: Table, given: Mapping[str, str]) -> Roles:
-    """The column for each role that has one. The name 'none' leaves a role without."""
+    """Return the column for each role that has one. The name 'none' leaves a role without."""
     for role in given:
         if role not in (*ROLES, *CONTACT_ROLES):
             raise InputError(f"There is no column role '{role}'. {suggest(role, ROLES)}")
@@ -95,7 +93,7 @@ def find_roles(table: Table, given: Mapping[str, str]) -> Roles:
 
 
 def source_onsets(roles: Roles) -> list[str]:
-    """The columns that give the onset of each row's source."""
+    """Return the columns that give the onset of each row's source."""
     return [roles[f"source_{role}"] for role in ONSETS if f"source_{role}" in roles]
 
 
@@ -104,7 +102,7 @@ def time_columns(roles: Roles) -> list[str]:
 
 
 def _rivals(role: str) -> set[str]:
-    """A date that the user names displaces the bounds, and a bound the date."""
+    """Return a date that the user names displaces the bounds, and a bound the date."""
     event = role.removesuffix("_lower").removesuffix("_upper")
     return {event} if role != event else {f"{event}_lower", f"{event}_upper"}
 
@@ -112,8 +110,8 @@ def _rivals(role: str) -> set[str]:
 def _candidates(
     table: Table, given: Mapping[str, str], roles: Roles
 ) -> Iterator[tuple[str, list[str]]]:
-    """Each role's columns, surest first. `roles` is what has been settled so far."""
-    unique = [column for column in table.columns if table.columns.count(column) == 1]
+    """Return each role's columns, surest first. `roles` is what has been settled so far."""
+    unique = table.others()
 
     def by_words(role: str, side: frozenset[str] = frozenset()) -> list[str]:
         named = {c: event_words(c) for c in unique if not side or event_words(c) & side}
@@ -141,13 +139,13 @@ def _candidates(
 
 
 def _naming(columns: list[str], side: frozenset[str]) -> list[str]:
-    """The columns that hold the ids of one side of a pair. pandas calls its row numbers index."""
+    """List the columns of ids for one side of a pair. pandas calls its row numbers index."""
     named = [c for c in columns if words(c) & side and words(c) - side <= _ID_WORDS]
     return [column for column in named if words(column) != {"index"}]
 
 
 def _timed(table: Table, column: str, role: str, roles: Roles) -> bool:
-    """Whether a column holds dates, or day numbers in a list whose onsets may be those."""
+    """Test whether a column holds dates, or day numbers in a list whose onsets may be those."""
     if holds_times(table, column):
         return True
     onsets = [roles[onset] for onset in ONSETS if onset in roles]

@@ -6,11 +6,11 @@ from datetime import date
 
 import numpy as np
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, listed
 from epinfer.linelist.data.bounds import INSTANT
-from epinfer.linelist.data.cases import EPOCH, OPEN, Note, day_date, day_number, listed
+from epinfer.linelist.data.cases import EPOCH, OPEN, Note, day_date, day_number
 from epinfer.linelist.model.questions import column_option
-from epinfer.linelist.reading.findings import Findings, spot
+from epinfer.linelist.reading.findings import ReadingLog, spot
 from epinfer.tables import Table
 from epinfer.tables.cells import folded, quoted, words_of
 from epinfer.tables.numbers import looks_like_number
@@ -30,12 +30,12 @@ NOT_GIVEN = NOT_KNOWN | {
 
 
 def holds_times(table: Table, column: str) -> bool:
-    """Whether a column holds dates."""
+    """Test whether a column holds dates."""
     return table.with_missing(NOT_GIVEN).holds_dates(column)
 
 
 def holds_days(table: Table, column: str) -> bool:
-    """Whether most of a column is numbers, all too small for a spreadsheet's dates."""
+    """Test whether most of a column is numbers, all too small for a spreadsheet's dates."""
     texts = [text for text in table.with_missing(NOT_GIVEN).text(column) if text]
     numbers = [text for text in texts if looks_like_number(text)]
     wholes = (re.match(r"\D?(\d*)", text) for text in numbers)
@@ -53,8 +53,8 @@ class Clock:
     def holds_times(self, column: str) -> bool:
         return (holds_times if self.day_zero is None else holds_days)(self.table, column)
 
-    def cells(self, column: str, found: Findings) -> np.ndarray:
-        """The instant, day, week or month that each cell names, with NaN where it is missing."""
+    def cells(self, column: str, found: ReadingLog) -> np.ndarray:
+        """Read the instant, day, week or month that each cell names; NaN where it is missing."""
         if said := sorted({t for t in self._written.text(column) if t and folded(t) in NOT_GIVEN}):
             found.notes.append(
                 Note(f"In '{column}', read as missing: {listed(map(quoted, said))}.")
@@ -74,9 +74,9 @@ class Clock:
         return np.column_stack([days, days + (not np.nansum(days % 1))])
 
     def windows(
-        self, roles: Mapping[str, str], event: str, found: Findings
+        self, roles: Mapping[str, str], event: str, found: ReadingLog
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's [start, end) for an event, and whether it ends before it starts.
+        """Return each row's [start, end) for an event, and whether it ends before it starts.
 
         The bounds are used where they are given, and otherwise the event's date.
         """
@@ -98,7 +98,7 @@ class Clock:
                 found.notes.append(Note(f"{text}, so that bound is open."))
         return np.where(np.isnan(window), OPEN, window), backwards
 
-    def _from_dates(self, column: str, found: Findings) -> np.ndarray:
+    def _from_dates(self, column: str, found: ReadingLog) -> np.ndarray:
         dates = found.answering(lambda t, c: t.dates(c, beside=self.beside), self.table, column)
         if dates.question:
             found.problems.append(str(dates.question))
@@ -114,9 +114,9 @@ class Clock:
 
 
 def day_zero_of(
-    table: Table, roles: Mapping[str, str], given: str | date | None, found: Findings
+    table: Table, roles: Mapping[str, str], given: str | date | None, found: ReadingLog
 ) -> float | None:
-    """The time of day 0, if the onsets are numbers of days."""
+    """Return the time of day 0, if the onsets are numbers of days."""
     columns = [roles[role] for role in ONSETS if role in roles]
     if (column := next((c for c in columns if holds_days(table, c)), None)) is None:
         if given is not None:
@@ -140,7 +140,7 @@ def day_zero_of(
     return zero
 
 
-def doubt_codes(table: Table, role: str, column: str, found: Findings) -> None:
+def doubt_codes(table: Table, role: str, column: str, found: ReadingLog) -> None:
     """Ask about a column of day numbers that has so few values that they may be codes."""
     texts = [text for text in table.text(column) if text]
     if len(set(texts)) <= 3 and len(texts) > 2 * len(set(texts)):
@@ -151,7 +151,7 @@ def doubt_codes(table: Table, role: str, column: str, found: Findings) -> None:
 
 
 def _other_meaning(table: Table, column: str) -> str | None:
-    """What else all of a column's numbers could be."""
+    """Return what else all of a column's numbers could be."""
     texts = [text for text in table.text(column) if text and looks_like_number(text)]
     month, day = r"(0?[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
     forms = {

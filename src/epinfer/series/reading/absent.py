@@ -21,7 +21,7 @@ class Rows(NamedTuple):
 
 
 def finest(spacings: np.ndarray) -> float:
-    """The interval of a table that leaves rows out, whose commonest spacing may span several."""
+    """Find the interval of a table with absent rows, whose usual spacing may span several."""
     usual, least = commonest(spacings), float(spacings.min())
     stray = usual > 3 * least and np.mean(spacings == usual) > 0.6
     divides = _whole_multiples(spacings, least).all()
@@ -29,18 +29,18 @@ def finest(spacings: np.ndarray) -> float:
 
 
 def absent_before(timeline: Timeline) -> np.ndarray:
-    """How many whole intervals have no row before each row, and last of all 0."""
+    """Return how many whole intervals have no row before each row, and last of all 0."""
     counted = np.rint(np.diff(timeline.labels) / timeline.interval) - 1
     return np.pad(np.maximum(counted, 0), 1).astype(np.int64)
 
 
 def evenly_spaced(timeline: Timeline) -> bool:
-    """Whether each row is a whole number of intervals after the last."""
+    """Test whether each row is a whole number of intervals after the last."""
     return bool(_whole_multiples(np.diff(timeline.labels), timeline.interval).all())
 
 
 def every_interval(counts: Counts, timeline: Timeline) -> Rows:
-    """The table's times with the absent ones put in, out to any `first` and `last`."""
+    """Return the table's times with the absent ones put in, out to any `first` and `last`."""
     labels, times = timeline.labels, counts.times
     uneven = not evenly_spaced(timeline) and absent_before(timeline).any()
     if counts.interval is None and (uneven or counts.closest < 0.6 * timeline.interval):

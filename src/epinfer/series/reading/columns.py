@@ -4,17 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, listed
 from epinfer.model import Model
 from epinfer.model.graph.nodes import inputs_of
 from epinfer.series.reading import totals, zeros
 from epinfer.series.reading.absent import Rows, absent_before, evenly_spaced
-from epinfer.series.reading.series import Series, read_series
+from epinfer.series.reading.series import ObservedColumn, read_series
 from epinfer.series.reading.table import Counts
 from epinfer.series.time.gaps import GapQuestion, recurs, unexplained
 from epinfer.series.time.timeline import SLACK, Timeline
 from epinfer.tables import Question
-from epinfer.tables.questions import listed
 
 
 @dataclass
@@ -66,16 +65,16 @@ class ColumnReader:
         return reading
 
     def _is_total(self, name: str) -> bool:
-        """Plain `cumulative` spares what is not a count of events, such as beds in use."""
+        """Test whether to difference a column. Plain `cumulative` spares states, such as beds."""
         if not isinstance(named := self.counts.cumulative or False, bool):
             return name in named or self.counts.columns.get(name) in named
         events = [other for other, column in self.columns.items() if column.counts_interval]
         return named and name in (events or self.columns)
 
-    def _place(self, series: Series, row: int) -> str:
+    def _place(self, series: ObservedColumn, row: int) -> str:
         return series.place(int(np.searchsorted(self.rows.written[:-1], row)))
 
-    def _zeros_added(self, name: str, series: Series) -> list[str]:
+    def _zeros_added(self, name: str, series: ObservedColumn) -> list[str]:
         written, length = self.rows.written, len(self.rows.times.labels)
         if not (added := length - len(written)):
             return []
@@ -110,7 +109,7 @@ class ColumnReader:
             f"The running totals of {name} are differenced. The first gives no count of its own."
         )
 
-    def _doubts(self, name: str, series: Series, meaning: str | None) -> list[Question]:
+    def _doubts(self, name: str, series: ObservedColumn, meaning: str | None) -> list[Question]:
         counts, column, found = self.counts, self.columns[name], []
         undeclared = counts.asking and counts.cumulative is None and column.counts_interval
         if undeclared and totals.looks_cumulative(series.values, series.heading):
@@ -135,7 +134,7 @@ class ColumnReader:
             found += unexplained(counts, name, filled, self.skips, len(self.columns) == 1)
         return found
 
-    def _unwritten_zeros(self, name: str, series: Series) -> list[Question]:
+    def _unwritten_zeros(self, name: str, series: ObservedColumn) -> list[Question]:
         blank, absent = np.append(series.blank, False), absent_before(self.finest)
         events = self.columns[name].counts_interval
         # A state is often seen at odd times, so only a long and regular series has absent rows.
@@ -155,7 +154,7 @@ class ColumnReader:
             )
         ]
 
-    def _negatives(self, reading: Reading, name: str, series: Series) -> None:
+    def _negatives(self, reading: Reading, name: str, series: ObservedColumn) -> None:
         if not (rows := np.flatnonzero(reading.values < 0).tolist()):
             return
         if self.counts.negative:
@@ -175,9 +174,9 @@ class ColumnReader:
         reading.leave_out(np.array(rows))
 
     def _weekly_zeros(
-        self, reading: Reading, name: str, series: Series, meaning: str | None
+        self, reading: Reading, name: str, series: ObservedColumn, meaning: str | None
     ) -> None:
-        """Zeros on the same days of each week stand for days without a report."""
+        """Ask about, or make gaps of, the zeros that stand for days without a report."""
         times, unit = self.rows.times, self.model.structure.time_unit
         if self.finest.interval != 1 or not (
             times.whole_days or (unit == "day" and not times.dated)
@@ -202,7 +201,7 @@ class ColumnReader:
             reading.questions.append(Question(message, gaps={name: "zero"}))
 
     def _can_explain_zeros(self, name: str) -> bool:
-        """Whether the model knows the weekday, or reports by a covariate such as tests done."""
+        """Test whether the model knows the weekday, or reports by a covariate such as tests."""
         dynamics, read = self.model.dynamics, inputs_of([self.columns[name].draw])
         by_covariate = any(("clock", other) in read for other in self.model.structure.covariates)
         return by_covariate or dynamics.clock_in_use[dynamics.clock.index("weekday")]

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from epinfer.errors import InputError, check_options
+from epinfer.errors import InputError, check_choice, check_options
 from epinfer.series.reading.numbered import refuse_doubtful_months
-from epinfer.series.reading.table import Counts, TableSource
+from epinfer.series.reading.table import Counts
 from epinfer.series.reading.times import Times, bounds, first_column, refuse_repeats, row_times
 from epinfer.series.reading.wide import dated_columns, heading_times
 from epinfer.series.time.timeline import days
-from epinfer.tables import Table, read_table
-from epinfer.tables.reading import check_choice
+from epinfer.tables import Table, TableSource, read_table
 
 GAP_MEANINGS = ("missing", "accumulated", "zero")
 _SPELLING = ("na", "date_order", "decimal", "encoding", "timezone")
@@ -22,7 +21,7 @@ TABLE_OPTIONS = ("covariates", "where", "sheet", "weeks", *_SPELLING)
 
 
 def read_counts(
-    source: TableSource | Table,
+    source: TableSource,
     *,
     time: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -37,7 +36,7 @@ def read_counts(
     last: str | date | float | None = None,
     weeks: str | None = None,
     period: str | None = None,
-    covariates: TableSource | Table | None = None,
+    covariates: TableSource | None = None,
     where: Mapping[str, Any] | None = None,
     sheet: str | None = None,
     **reading: Any,
@@ -56,7 +55,7 @@ def read_counts(
         cumulative: Whether the counts are running totals, or the columns that are.
         negative: "missing" leaves out negative counts, as corrections.
         sum: Add up the rows of one time.
-        first: The earliest time to use.
+        first: The earliest time to use: a number, a date, or a week such as "2021-W03".
         last: The latest time to use.
         weeks: "iso" or "mmwr": the times are weeks, numbered in this way.
         period: "week", "month" or "none": what times such as 2021-01, 202101 or 1 number.
@@ -64,6 +63,13 @@ def read_counts(
         where: Keep only the rows with these values, in both tables.
         sheet: The sheet of a workbook.
         reading: `na`, `date_order`, `decimal`, `encoding` and `timezone`, as in `read_table`.
+
+    Returns:
+        The rows and their times. Questions about values wait until a model says what they mean.
+
+    Example:
+        >>> ei.read_counts("sir_reports.csv", last=10)
+        Counts(sir_reports.csv: 10 rows by week)
     """
     _check_options(interval, dates, gaps, negative, period)
     table, beside = read_tables(source, covariates, where, sheet, weeks, **reading)
@@ -110,17 +116,25 @@ def read_counts(
 
 
 def as_design(data: Counts | TableSource, **options: Any) -> Counts:
-    """A table that only gives its times and empty cells, so that its values raise no question."""
+    """Read a table for its times and empty cells alone, so that its values raise no question."""
     return replace(data if isinstance(data, Counts) else read_counts(data, **options), asking=False)
 
 
-def read_count_groups(source: TableSource | Table, by: str, **options: Any) -> dict[str, Counts]:
+def read_count_groups(source: TableSource, by: str, **options: Any) -> dict[str, Counts]:
     """Read a table as one `Counts` for each value of a column.
 
     Args:
         source: The table, as for `read_counts`.
         by: The column of groups. Covariates are split too, if they have that column.
         options: Those of `read_counts`.
+
+    Returns:
+        Each group's counts, by its label, ready for `fit_groups`.
+
+    Example:
+        >>> table = pd.DataFrame({"town": [*"aabb"], "week": [1, 2] * 2, "reports": [3, 9, 4, 7]})
+        >>> list(ei.read_count_groups(table, "town"))
+        ['a', 'b']
     """
     return {
         name: read_counts(table, **own)
@@ -129,9 +143,9 @@ def read_count_groups(source: TableSource | Table, by: str, **options: Any) -> d
 
 
 def split_groups(
-    source: TableSource | Table, by: str, options: Mapping[str, Any]
+    source: TableSource, by: str, options: Mapping[str, Any]
 ) -> dict[str, tuple[Table, dict[str, Any]]]:
-    """Each group's rows, with the options that `read_counts` needs for them."""
+    """Return each group's rows, with the options that `read_counts` needs for them."""
     table, rest = open_tables(source, options, [by])
     labels, members, beside = table.written(by), table.group_rows(by), rest["covariates"]
     if "" in members:
@@ -151,7 +165,7 @@ def split_groups(
 def open_tables(
     source: Any, options: Mapping[str, Any], passing: Sequence[str] = ()
 ) -> tuple[Table, dict[str, Any]]:
-    """The table of counts, and the options that are left to apply, with the covariates' table.
+    """Open the table of counts, and return it with the covariates and remaining options.
 
     `passing` are columns of labels, which cannot hold the times.
     """
@@ -172,7 +186,7 @@ def read_tables(
     weeks: str | None = None,
     **reading: Any,
 ) -> tuple[Table, Table | None]:
-    """The counts and covariates, each cut down to the rows that `where` asks for."""
+    """Return the counts and covariates, each cut down to the rows that `where` asks for."""
     check_options("read_counts", reading, _SPELLING)
     beside = None if covariates is None else read_table(covariates, weeks=weeks, **reading)
     for column, value in (where or {}).items():
@@ -182,7 +196,7 @@ def read_tables(
 
 
 def _within(table: Table, times: Times, window: tuple[Any, Any], earlier: bool) -> np.ndarray:
-    """Which rows lie in a window, with those of the time before it if `earlier`."""
+    """Return which rows lie in a window, with those of the time before it if `earlier`."""
     labels, (low, high) = times.labels, window
     early = labels < low if low is not None else np.zeros(len(labels), bool)
     inside = ~early & (labels <= high if high is not None else True)

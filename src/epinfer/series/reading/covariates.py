@@ -4,7 +4,7 @@ from itertools import chain
 
 import pandas as pd
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, listed
 from epinfer.model import Model
 from epinfer.series.reading.numbered import calendar_parts
 from epinfer.series.reading.table import Counts, Settled
@@ -15,12 +15,13 @@ from epinfer.tables.weeks import period_named
 
 
 def read_covariates(model: Model, counts: Counts) -> TimedTable | None:
-    """The model's covariates in time order, if it has any."""
+    """Return the model's covariates in time order, if it has any."""
     if not (names := model.structure.covariates):
         return None
     if (table := counts.covariates) is None:
-        listed = ", ".join(names)
-        raise InputError(f"The model needs {listed}. Give their table with --covariates FILE.")
+        raise InputError(
+            f"The model needs {listed(names)}. Give their table with --covariates FILE."
+        )
     if isinstance(table, TimedTable):
         return timed_table(table.name, table.times, {name: table.numbers(name) for name in names})
     options = counts.options if isinstance(counts, Settled) else vars(counts)
@@ -42,8 +43,10 @@ def as_frame(table: TimedTable) -> pd.DataFrame:
 
 
 def _time_column(model: Model, counts: Counts, table: Table) -> str:
-    """Dated counts look for dates first. After that comes the column named as their times are,
-    and then the first that `where` has not narrowed to one value.
+    """Choose the covariates' column of times.
+
+    Dated counts look for dates first. After that comes the column named as their times are, and
+    then the first that `where` has not narrowed to one value.
     """
     used = {table.find(name) for name in model.structure.covariates}
     varied = [name for name in table.columns if name not in used and len(set(table.text(name))) > 1]

@@ -58,7 +58,7 @@ def respelt(table: Table, column: str, period: Period | None) -> Respelt:
 
 
 def calendar_parts(table: Table, column: str) -> tuple[str, ...]:
-    """For a column of years that repeat: it, the week or month that goes with it, and any day."""
+    """Return a column of years that repeat, with that of its weeks or months, and any days."""
     at = table.columns.index(column)
     if not _repeats_years(table, column):
         return ()
@@ -72,7 +72,7 @@ def calendar_parts(table: Table, column: str) -> tuple[str, ...]:
 
 
 def numbering_beside(table: Table, source: Respelt, period: Period | None) -> str | None:
-    """How weeks are numbered, if the years' heading shows it, or a column of first or last days."""
+    """Tell how weeks are numbered, from the years' heading or a column of first or last days."""
     if shown := numbering_shown((), False, source.year, ""):
         return shown
     for days in filter(None, (column_days(table, name) for name in table.columns)):
@@ -135,7 +135,7 @@ def column_days(table: Table, column: str) -> Dates | None:
 
 
 def _week_numbers(texts: Sequence[str]) -> list[re.Match]:
-    """Each cell's word and number, or nothing unless all are weeks' numbers."""
+    """Return each cell's word and number, or nothing unless all are weeks' numbers."""
     found = list(takewhile(bool, map(_WEEK.fullmatch, texts)))
     return [*filter(None, found)] if len(found) == len(texts) else []
 
@@ -167,7 +167,7 @@ def _joined(table: Table, year: str, *within: str, weekly: bool) -> Respelt:
 
 
 def _unpointed(texts: Sequence[str]) -> list[str]:
-    """2021.01 as 2021-01, or nothing unless all cells are like that.
+    """Rewrite 2021.01 as 2021-01, or return nothing unless all cells are like that.
 
     2021.1 is week 10 once a program has taken it for a number, and otherwise week 1.
     """

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.errors import InputError, suggest
+from epinfer.errors import InputError, listed, suggest
 from epinfer.series.reading.summing import Cells, add_up
 from epinfer.series.reading.table import Counts
 from epinfer.series.reading.times import refuse_repeats
 from epinfer.series.reading.wide import rows_for
 from epinfer.tables import Table
 from epinfer.tables.cells import BLANKS, NULLS
-from epinfer.tables.questions import Question, listed
+from epinfer.tables.questions import Question
 
 
-class Series(NamedTuple):
+class ObservedColumn(NamedTuple):
     """A column in time order."""
 
     heading: str
@@ -28,7 +28,9 @@ class Series(NamedTuple):
     notes: tuple[str, ...]
 
 
-def read_series(counts: Counts, name: str, discrete: bool, alone: bool, skips: bool) -> Series:
+def read_series(
+    counts: Counts, name: str, discrete: bool, alone: bool, skips: bool
+) -> ObservedColumn:
     """Read a column, fill in its zeros if gaps are zeros, and add up the rows of each time.
 
     Args:
@@ -66,11 +68,11 @@ def read_series(counts: Counts, name: str, discrete: bool, alone: bool, skips: b
     if discrete:
         values = np.floor(values + 0.5) if counts.round else _whole(values, place)
     heading = name if counts.across else columns[0]
-    return Series(heading, values, blank[first], "zero" in nothings, place, tuple(notes))
+    return ObservedColumn(heading, values, blank[first], "zero" in nothings, place, tuple(notes))
 
 
 def _source(counts: Counts, name: str, alone: bool) -> tuple[Table, tuple[str, ...], np.ndarray]:
-    """The table and columns that hold the cells, and for each cell the place of its time."""
+    """Return the table and columns that hold the cells, and for each cell the place of its time."""
     table, times = counts.table, counts.times
     if not counts.across:
         slots = np.argsort(times.rows) if counts.slots is None else counts.slots

@@ -6,23 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.series.reading.times import label_columns
 from epinfer.series.time.gaps import GapQuestion
 from epinfer.tables import Table
-from epinfer.tables.cells import folded, quoted, words_of
+from epinfer.tables.cells import TOTALS, folded, quoted, words_of
 
-_TOTALS = {
-    "total",
-    "totals",
-    "all",
-    "all ages",
-    "overall",
-    "both",
-    "gesamt",
-    "tous",
-    "todos",
-    "00+",
-}
+_TOTALS = {*TOTALS, "all", "all ages", "overall", "both", "gesamt", "tous", "todos", "00+"}
 _VERSIONS = {"release", "released", "release date", "as of", "issue", "version", "vintage"}
 _FEWEST_TIMES = 6
 """So many sums that equal one of their rows are no coincidence."""
@@ -43,8 +31,8 @@ class Cells(NamedTuple):
 def add_up(
     cells: Cells, name: str, meaning: str | None, writes_zero: bool, place: Callable[[int], str]
 ) -> tuple[np.ndarray, str]:
-    """Each time's sum, which is missing if a part is, and a note of what was done."""
-    labels = label_columns(cells.table, [*cells.columns, cells.time_name])
+    """Return each time's sum, which is missing if a part is, and a note of what was done."""
+    labels = cells.table.others([*cells.columns, cells.time_name])
     _refuse_totals(cells, labels)
     sizes, known = np.bincount(cells.slots), np.bincount(cells.slots, ~np.isnan(cells.values))
     sums = np.bincount(cells.slots, np.nan_to_num(cells.values))
@@ -69,11 +57,8 @@ def add_up(
 
 def _refuse_totals(cells: Cells, labels: list[str]) -> None:
     """Refuse rows that repeat the others or hold their sum, as their labels or values show."""
-    table, advice = (
-        cells.table,
-        "so --sum would count twice. Choose rows with --where COLUMN=VALUE.",
-    )
-    values, times = np.nan_to_num(cells.values), cells.slots.max() + 1
+    advice = "so --sum would count twice. Choose rows with --where COLUMN=VALUE."
+    table, values, times = cells.table, np.nan_to_num(cells.values), cells.slots.max() + 1
     for column in labels:
         texts = table.written(column)
         if words_of(column) in _VERSIONS and len(set(texts)) > 1:

@@ -1,22 +1,18 @@
 """A table of counts over time, with what the user has said about it."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from epinfer.series.reading.times import Times
-from epinfer.tables import Table, read_table
-
-TableSource: TypeAlias = str | os.PathLike | pd.DataFrame
+from epinfer.tables import Table, TableSource, read_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts:
-    """Made by `read_counts`, whose arguments it keeps. A model decides which columns are read."""
+    """A table of counts, with the arguments of `read_counts`. A model decides what is read."""
 
     table: Table
     times: Times
@@ -45,10 +41,9 @@ class Counts:
     def __repr__(self) -> str:
         return f"Counts({self.table.name}: {len(self.times.labels):,} rows by {self.times.name})"
 
-    def with_covariates(self, source: TableSource | Table | None) -> Any:
-        if source is None:
-            return self
-        return replace(self, covariates=source if isinstance(source, Table) else read_table(source))
+    def with_covariates(self, source: TableSource | None) -> Any:
+        """Return the counts with this table of covariates, if one is given."""
+        return self if source is None else replace(self, covariates=read_table(source))
 
     def gap_meaning(self, name: str) -> str | None:
         if not isinstance(self.gaps, Mapping):
@@ -56,7 +51,7 @@ class Counts:
         return self.gaps.get(self.columns.get(name, name)) or self.gaps.get(name)
 
     def place(self, time: int) -> str:
-        """Where one of `times` is in the table."""
+        """Return where one of `times` is in the table."""
         if self.across:
             return f"{self.table.name}, column '{self.across[time]}'"
         return self.table.place(self.times.rows[time])

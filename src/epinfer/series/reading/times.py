@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, listed
 from epinfer.series.reading.numbered import (
     calendar_parts,
     numbering_beside,
@@ -20,7 +20,7 @@ from epinfer.series.reading.seasons import are_seasons
 from epinfer.tables import Table, parse_date, read_table
 from epinfer.tables.cells import folded, quoted, words_of
 from epinfer.tables.numbers import looks_like_number
-from epinfer.tables.questions import Question, listed
+from epinfer.tables.questions import Question
 from epinfer.tables.spellings import is_value, spell
 from epinfer.tables.weeks import Period, last_day
 
@@ -72,7 +72,7 @@ class TimedTable(Table):
 
 
 def timed_table(name: str, times: Times, columns: Mapping[str, Any]) -> TimedTable:
-    """A table of these columns, which have a value for each of the times."""
+    """Return a table of these columns, which have a value for each of the times."""
     rows, cells = range(len(times.labels)), [np.asarray(c, float) for c in columns.values()]
     own = times._replace(rows=np.arange(len(rows)))
     labels = cast(Any, times.labels.astype("datetime64[D]") if times.whole_days else times.labels)
@@ -80,7 +80,7 @@ def timed_table(name: str, times: Times, columns: Mapping[str, Any]) -> TimedTab
 
 
 def frame_table(name: str, frame: pd.DataFrame, period: str | None) -> TimedTable:
-    """A table from a result's own frame, which has its times first and in order."""
+    """Return a table from a result's own frame, which has its times first and in order."""
     labels = frame.iloc[:, 0].to_numpy()
     dated = labels.dtype.kind == "M"
     labels = labels.astype("datetime64[s]" if dated else float)
@@ -90,7 +90,7 @@ def frame_table(name: str, frame: pd.DataFrame, period: str | None) -> TimedTabl
 
 
 def first_column(table: Table, passing: Iterable[str]) -> str:
-    """The first column, passing over those that only say which rows these are.
+    """Return the first column, passing over those that only say which rows these are.
 
     A first column that cannot hold times, such as a place's name, gives way to one of dates.
     """
@@ -108,7 +108,7 @@ def first_column(table: Table, passing: Iterable[str]) -> str:
     signs = found == columns[0], bool(timely), table.holds_dates(found)
     if sum(signs) > 1:
         return found
-    dated = [name for name in label_columns(table, ()) if _holds_text_dates(table, name)]
+    dated = [name for name in table.others() if _holds_text_dates(table, name)]
     sure = len(dated) == 1 and (found != columns[0] or _distinct(table, dated[0]))
     return dated[0] if sure else columns[0]
 
@@ -118,7 +118,7 @@ def _distinct(table: Table, column: str) -> bool:
 
 
 def _holds_text_dates(table: Table, column: str) -> bool:
-    """A number such as a population may pass for a spreadsheet's day number."""
+    """Return a number such as a population may pass for a spreadsheet's day number."""
     return table.holds_dates(column) and not all(map(looks_like_number, table.written(column)))
 
 
@@ -129,7 +129,7 @@ def row_times(
     period: str | None = None,
     weeks: str | None = None,
 ) -> Times:
-    """Each row's time.
+    """Return each row's time.
 
     Args:
         table: The rows.
@@ -171,7 +171,7 @@ def refuse_repeats(
         return
     first, second = order[same.argmax() :][:2].tolist()
     pair = table.take([first, second])
-    cells = {n: pair.written(n) for n in label_columns(table, passing)}
+    cells = {n: pair.written(n) for n in table.others(passing)}
     apart = [f"{n} ({quoted(a)} and {quoted(b)})" for n, (a, b) in cells.items() if a != b]
     raise Question(
         f"{table.place(second)}: this repeats the time of {table.place(first)}"
@@ -185,16 +185,8 @@ def refuse_repeats(
     )
 
 
-def label_columns(table: Table, passing: Sequence[str]) -> list[str]:
-    """The columns that may say which group a row belongs to."""
-    skipped = set(passing)
-    return [
-        name for name in table.columns if name not in skipped and table.columns.count(name) == 1
-    ]
-
-
 def bounds(times: Times, first: Any, last: Any) -> tuple[Any, Any]:
-    """`first` and `last` as labels. A last date includes its whole day."""
+    """Return `first` and `last` as labels. A last date includes its whole day."""
     low, high = _bound(times, "--first", first), _bound(times, "--last", last)
     if times.dated and high is not None:
         high += np.timedelta64(86_399, "s")

@@ -27,7 +27,7 @@ _LEVEL_GAIN, _SLOPE_GAIN, _SIZE = np.array(
 
 
 def looks_cumulative(values: np.ndarray, heading: str) -> bool:
-    """Whether a column hardly falls, and has the heading or the noise of a running total."""
+    """Test whether a column hardly falls, and has the heading or the noise of a running total."""
     totals = np.trim_zeros(values[values >= 0], "f")
     steps = np.diff(totals)
     if not np.any(steps > 0) or np.mean(steps < 0) > MOST_FALLS:
@@ -52,7 +52,7 @@ def looks_cumulative(values: np.ndarray, heading: str) -> bool:
 
 
 def _evidence_needed(totals: np.ndarray) -> float:
-    """Less is needed, the less likely it is that counts with the usual noise would never fall.
+    """Set the bar lower, the less likely it is that noisy counts would never fall.
 
     The constants were set on simulated and real epidemics, to spare 99 in 100 series of new
     counts even where they grow fast with little noise.
@@ -67,7 +67,7 @@ def _evidence_needed(totals: np.ndarray) -> float:
 
 
 def evidence(totals: np.ndarray) -> float:
-    """The log likelihood ratio of noisy counts in the column's steps to noisy counts in itself.
+    """Return the log likelihood ratio of noisy counts in a column's steps against in itself.
 
     Growth alone is no evidence, as either may grow. A fall counts against totals.
     """
@@ -80,7 +80,7 @@ def evidence(totals: np.ndarray) -> float:
 
 
 def _log_scores(counts: np.ndarray) -> np.ndarray:
-    """Each count's negative binomial log density, under each of many Holt forecasts of its log."""
+    """Score each count by the negative binomial, under each of many Holt forecasts of its log."""
     from scipy.special import gammaln
 
     opening = np.log(counts[:_OPENING_ROWS] + 0.5)
@@ -96,7 +96,7 @@ def _log_scores(counts: np.ndarray) -> np.ndarray:
 
 
 def differences(totals: np.ndarray) -> np.ndarray:
-    """Each known total less the one before it. The first, which covers an unknown time, is NaN."""
+    """Subtract from each known total the one before. The first, of unknown span, is NaN."""
     known = np.flatnonzero(~np.isnan(totals))
     steps = np.full(len(totals), np.nan)
     steps[known[1:]] = np.diff(totals[known])
@@ -104,5 +104,5 @@ def differences(totals: np.ndarray) -> np.ndarray:
 
 
 def held_over_zeros(totals: np.ndarray) -> np.ndarray:
-    """Totals in which a zero after a count means that nothing was added."""
+    """Carry a total over the zeros that follow it, which mean that nothing was added."""
     return totals[np.maximum.accumulate(np.where(totals != 0, np.arange(len(totals)), 0))]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.series.reading.times import Times, label_columns, row_times
+from epinfer.series.reading.times import Times, row_times
 from epinfer.tables import Table
 from epinfer.tables.cells import is_missing
 from epinfer.tables.names import group_key
@@ -18,14 +18,14 @@ _R_PREFIX = re.compile(r"^X(?=\d)")
 
 
 def dated_columns(table: Table) -> tuple[str, ...]:
-    """The columns that are headed by dates, if they are most of the table and hold numbers."""
+    """List the columns headed by dates, if they are most of the table and hold numbers."""
     found = tuple(name for name in table.columns if spell(_R_PREFIX.sub("", name)))
     if len(found) < 2:
         return ()
     cells = [text for text in table.written(found[0]) if not is_missing(text)]
     if 2 * sum(map(looks_like_number, cells)) < len(cells):
         return ()
-    others = label_columns(table, found)[:1]
+    others = table.others(found)[:1]
     if others and (table.holds_dates(others[0]) or period_named(others[0])):
         return ()  # Times run down the table too, as in a triangle of reports.
     if all(map(looks_like_number, found)):
@@ -39,7 +39,7 @@ def dated_columns(table: Table) -> tuple[str, ...]:
 
 
 def heading_times(table: Table, columns: tuple[str, ...]) -> Times:
-    """The time of each of these columns."""
+    """Return the time of each of these columns."""
     headings = table.headings_table("date", {name: _R_PREFIX.sub("", name) for name in columns})
     try:
         return row_times(headings, "date", named=True)
@@ -49,8 +49,8 @@ def heading_times(table: Table, columns: tuple[str, ...]) -> Times:
 
 
 def rows_for(table: Table, columns: tuple[str, ...], name: str, alone: bool) -> Table:
-    """The rows that are labelled `name`; failing those, all rows, if nothing else is observed."""
-    for label in label_columns(table, columns):
+    """Keep the rows labelled `name`; failing those, all rows, if nothing else is observed."""
+    for label in table.others(columns):
         if group_key(name) in map(group_key, set(table.written(label))):
             return table.where(label, name)
     if not alone:

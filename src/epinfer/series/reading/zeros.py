@@ -16,7 +16,7 @@ _SHORTEST_PAUSE = 3
 
 
 def among_small_counts(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Which gaps lie where a zero would be no surprise. `gaps` gives how many precede each row.
+    """Mark the gaps where a zero would be no surprise. `gaps` gives how many precede each row.
 
     Its last entry is for those after the last row.
     """
@@ -74,14 +74,14 @@ def _silent_weekdays(
 
 
 def _weekly_mean(values: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """The mean of the known values within three days of each."""
+    """Return the mean of the known values within three days of each."""
     low, high = np.searchsorted(days, days - 3), np.searchsorted(days, days + 3, "right")
     sums, known = (np.append(0, np.cumsum(x)) for x in (np.fmax(values, 0), values >= 0))
     return (sums[high] - sums[low]) / np.maximum(known[high] - known[low], 1)
 
 
 def _log_chance(cells: int, zeros: int, chosen: int, hits: int) -> float:
-    """The hypergeometric chance that zeros placed at random crowd so into the chosen cells."""
+    """Return the hypergeometric log chance that random zeros crowd so into the chosen cells."""
 
     def log_choose(n: int, k: int) -> float:
         return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)

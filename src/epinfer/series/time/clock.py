@@ -22,7 +22,7 @@ THURSDAY = 3  # The weekday of 1 January 1970.
 def make_clock(
     model: Model, counts: Counts, timeline: Timeline, grid: Grid, values: np.ndarray
 ) -> np.ndarray:
-    """A row for each tick, and a column for each of `model.dynamics.clock`.
+    """Return a row for each tick, and a column for each of `model.dynamics.clock`.
 
     What cannot be known is NaN, once it is clear that the likelihood does not need it.
     """
@@ -52,7 +52,7 @@ def _covariate(
     at: np.ndarray,
     needed: np.ndarray,
 ) -> np.ndarray:
-    """A covariate at some positions. Its filled cells must span those that are `needed`."""
+    """Return a covariate at some positions. Its filled cells must span those that are `needed`."""
     values = table.numbers(name)
     filled = ~np.isnan(values)
     if not filled.any():
@@ -74,7 +74,7 @@ def _covariate(
 
 
 def _edges(times: Times, timeline: Timeline) -> tuple[np.ndarray, ...]:
-    """Where each row's day or period opens, where its label lies, and where it closes."""
+    """Return where each row's day or period opens, where its label lies, and where it closes."""
     if not times.dated:
         return (timeline.position_of_t(times.labels),) * 3
     labels = days(times.labels)
@@ -86,7 +86,7 @@ def _edges(times: Times, timeline: Timeline) -> tuple[np.ndarray, ...]:
 
 
 def _ticks_using(dynamics: Dynamics, grid: Grid, filled: np.ndarray, name: str) -> np.ndarray:
-    """Whether the model reads a clock value, at each tick."""
+    """Test whether the model reads a clock value, at each tick."""
     last = grid.last_ticks
     steps = np.setdiff1d(np.arange(1, last[-1]), last, assume_unique=True)
     readers: list[tuple[Iterable[Node], str, Any]] = [

@@ -15,7 +15,7 @@ class GapQuestion(Question):
 
 
 def carried_rows(filled: np.ndarray, closing: Sequence[int], grid: Grid) -> tuple[np.ndarray, int]:
-    """Which grid rows take over an accumulated count from the row before, and `first_covered`.
+    """Mark the grid rows that take over the count before them, and give `first_covered`.
 
     `closing` are empty rows that the next value does not cover.
     """
@@ -29,7 +29,7 @@ def carried_rows(filled: np.ndarray, closing: Sequence[int], grid: Grid) -> tupl
 
 
 def first_covered(filled: np.ndarray, grid: Grid) -> int:
-    """The grid row from which an accumulated column's first value counts.
+    """Return the grid row from which an accumulated column's first value counts.
 
     That is the table's first row, unless the column is, say, weekly among daily rows: then the
     first value covers a week like the rest. The answer is negative if the model starts later.
@@ -43,7 +43,7 @@ def first_covered(filled: np.ndarray, grid: Grid) -> int:
 def unexplained(
     counts: Counts, name: str, filled: np.ndarray, skips: np.ndarray, alone: bool
 ) -> list[Question]:
-    """What to ask about gaps that are not scattered.
+    """Return what to ask about gaps that are not scattered.
 
     `skips` says which rows follow absent ones, and `alone` that the model observes no other column.
     """
@@ -70,7 +70,7 @@ def _any_later(filled: np.ndarray) -> np.ndarray:
 
 
 def recurs(filled: np.ndarray) -> bool:
-    """Whether empty cells follow a reporting pattern, even with exceptions such as holidays."""
+    """Test whether empty cells follow a reporting pattern, despite exceptions like holidays."""
     after_gap = np.flatnonzero(filled[1:] & ~filled[:-1]) + 1
     rows = np.flatnonzero(filled)
     if not len(after_gap) or len(rows) < 2:

@@ -33,7 +33,7 @@ class Grid(NamedTuple):
 
 
 def make_grid(timeline: Timeline, dt: float, by_interval: bool) -> Grid:
-    """`by_interval` fills in skipped intervals, for models that count or lag by them."""
+    """Lay out the rows and steps. `by_interval` adds a row for each skipped interval."""
     length = timeline.ends[-1] - timeline.start
     if timeline.span(length) > dt * MOST_STEPS:
         raise InputError(
@@ -68,7 +68,7 @@ def _skipped(timeline: Timeline, after: float, end: float) -> list[float]:
 
 
 def tick_positions(grid: Grid, start: float) -> tuple[np.ndarray, np.ndarray]:
-    """The position of every tick, and the length of the steps of its row."""
+    """Return the position of every tick, and the length of the steps of its row."""
     row = np.repeat(np.arange(len(grid.ends)), grid.steps + 1)
     step = np.arange(1, len(row) + 1) - grid.first_ticks[row]
     opens, closes, steps = np.append(start, grid.ends)[row], grid.ends[row], grid.steps[row]

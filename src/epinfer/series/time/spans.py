@@ -33,7 +33,7 @@ _WEEK_ENDS: dict[tuple[str | None, str | None], str] = {
 
 
 def numbered_period(counts: Counts, structure: Structure) -> str | None:
-    """Whether times that are plain numbers count weeks or months, and not the model's unit."""
+    """Test whether times that are plain numbers count weeks or months, and not the model's unit."""
     times, unit = counts.times, structure.time_unit
     if times.dated or unit is None or counts.period == "none":
         return None
@@ -57,7 +57,7 @@ def numbered_period(counts: Counts, structure: Structure) -> str | None:
 
 
 def in_model_unit(times: Times, period: str | None, structure: Structure) -> Times:
-    """Numbered weeks or months as the model's own time, at which each ends."""
+    """Convert numbered weeks or months to the model's own time, at which each ends."""
     period, unit = "week" if times.yearless else period, structure.time_unit
     if times.dated or unit is None or period not in _DAYS or period == unit:
         return times

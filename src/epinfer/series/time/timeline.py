@@ -27,17 +27,17 @@ _DAY = np.timedelta64(1, "D")
 
 
 def days(moment: Any) -> Any:
-    """Dates as days since 1970."""
+    """Convert dates to days since 1970."""
     return (np.asarray(moment, "datetime64[s]") - _EPOCH) / _DAY
 
 
 def moments(day: Any) -> Any:
-    """The inverse of `days`."""
+    """Return the inverse of `days`."""
     return _EPOCH + np.rint(np.multiply(day, 86400)).astype("timedelta64[s]")
 
 
 def commonest(values: np.ndarray) -> float:
-    """The most frequent value, allowing for rounding error; the least of them, if several tie."""
+    """Return the most frequent value, allowing for rounding error; the least, if several tie."""
     ordered = np.sort(values)
     groups = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1e-5 * ordered[1:]) + 1)
     return float(np.median(max(groups, key=len)))
@@ -67,23 +67,23 @@ class Timeline:
         self._origin = self.start if self.dated else 0.0
 
     def positions(self, labels: np.ndarray) -> np.ndarray:
-        """The positions of times as a table has them."""
+        """Return the positions of times as a table has them."""
         return days(labels) if self.dated else labels
 
     def t(self, position: Any) -> Any:
-        """The model's time at a position."""
+        """Return the model's time at a position."""
         return (position - self._origin) / self._scale
 
     def span(self, length: Any) -> Any:
-        """A distance between positions, in the model's unit."""
+        """Return a distance between positions, in the model's unit."""
         return length / self._scale
 
     def position_of_day(self, day: Any) -> Any:
-        """The position of a date, given as days since 1970."""
+        """Return the position of a date, given as days since 1970."""
         return day if self.dated else (day - self._first_day()) / self._days_in_unit()
 
     def day_at(self, position: Any) -> Any:
-        """The inverse of `position_of_day`."""
+        """Return the inverse of `position_of_day`."""
         return position if self.dated else self._first_day() + position * self._days_in_unit()
 
     def position_of_t(self, t: Any) -> Any:
@@ -93,7 +93,7 @@ class Timeline:
         return float(self.t(self.position_of_day(days(date))))
 
     def shifted(self, position: float, intervals: int) -> float:
-        """The position so many reporting intervals later."""
+        """Return the position so many reporting intervals later."""
         if not self._months:
             return position + intervals * self.interval
         # Moving the last day of a month would not give the last day of another.
@@ -102,12 +102,12 @@ class Timeline:
         return float(days(pd.Timestamp(moments(position + lead)) + offset)) - lead
 
     def earlier_end(self, end: float, intervals: int) -> float:
-        """The end of the interval that is so many before the one ending at `end`."""
+        """Return the end of the interval that is so many before the one ending at `end`."""
         past_label = self._past_label if self._months else 0
         return self.shifted(end - past_label, -intervals) + past_label
 
     def extended(self, intervals: int) -> "Timeline":
-        """A copy with more rows after the last."""
+        """Return a copy with more rows after the last."""
         longer, later = copy(self), range(1, intervals + 1)
         longer.labels = np.append(self.labels, [self.shifted(self.labels[-1], k) for k in later])
         longer.ends = np.append(self.ends, [self.earlier_end(self.ends[-1], -k) for k in later])
@@ -123,7 +123,7 @@ class Timeline:
         return moments(self.labels) if self.dated else self.labels
 
     def describe(self, position: float) -> str:
-        """A position in words."""
+        """Return a position in words."""
         if not self.dated or abs(position) > _LAST_DAY:
             return f"t = {self.t(position):.10g}"
         date = str(moments(position)).removesuffix("T00:00:00")
@@ -203,7 +203,7 @@ class Timeline:
 
 
 def _calendar_months(times: Times, interval: float | None, usual: Callable) -> tuple[int, bool]:
-    """The months between rows that keep to the calendar, else 0; and whether they end months."""
+    """Count the months between rows that keep to the calendar, and test if they end months."""
     if interval is None and times.period == "month":
         return 1, True
     if not times.dated or interval is not None or times.period or len(times.labels) < 2:
