@@ -22,7 +22,8 @@ from epinfer.system.runtime import choose_seed, on_gpu, placed
 if TYPE_CHECKING:
     from distributed import Client
 
-    from epinfer.linelist import Cases, LineListModel
+    from epinfer.counts.paths import Paths
+    from epinfer.linelist import Cases, Forecast, LineListModel
     from epinfer.model import Model
     from epinfer.series import Counts
     from epinfer.tables import TableSource
@@ -122,8 +123,8 @@ def fit(
         return checks.check_fit(made, threads=threads, states=states)
 
 
-def load(path: str | os.PathLike) -> Fit | neural.Network | checks.Study:
-    """Reopen a saved fit, network or study."""
+def load(path: str | os.PathLike) -> Fit | Paths | Forecast | neural.Network | checks.Study:
+    """Reopen a saved fit, states, forecast, network or study."""
     if checks.holds_study(path):
         return checks.load_study(path)
-    return neural.load_network(path) if neural.holds_network(path) else results.load(path)
+    return neural.load_network(path) if neural.holds_network(path) else results.open_result(path)

@@ -1,5 +1,7 @@
 """Hidden paths and forecasts, against the Kalman smoother and by coverage."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,6 +130,22 @@ def test_a_scenario_acts_after_the_last_row_through_computed_parameters(steady, 
     assert median["X"] == [1242, 1302]
     assert median["y"] == [560, 62]
     assert (median["half"], median["luck"]) == ([621, 651], [3, 3])
+
+
+@pytest.mark.parametrize("failures", [(), ("The chains disagree.",)])
+def test_states_and_forecasts_reopen_whole(steady, failures, tmp_path):
+    fit = replace(steady, failures=failures)
+    for made in (ei.states(fit, draws=20, seed=1), ei.forecast(fit, 2, draws=20, seed=1)):
+        made.save(folder := tmp_path / made.kind, report=False)
+        found = ei.load(folder)
+        assert (type(found), repr(found), found.ok) == (ei.Paths, repr(made), not failures)
+        assert (found.kind, found.settings, found.seed) == (made.kind, made.settings, 1)
+        pd.testing.assert_frame_equal(found.samples(), made.samples())
+        np.testing.assert_equal(dict(found.parameters), dict(made.parameters))
+        assert repr(found.fit) == repr(fit)
+        assert repr(ei.load(folder / "paths.nc")) == repr(made)
+        with pytest.raises(ei.InputError, match="where a fit is needed"):
+            ei.check_fit(folder)
 
 
 def test_costly_filters_give_fewer_paths_and_shared_starts(steady, monkeypatch):

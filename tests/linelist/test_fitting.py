@@ -117,7 +117,7 @@ def test_a_forecast_matches_the_formula_at_one_draw(live, control):
     state = live.tables["states"].iloc[: len(cases)]
     at = {name: x[0, 0] for name, x in live.posterior.items()}
     knots = [day_number(knot) for knot in live.settings["knots"]]
-    r, k = np.exp(np.interp(state["onset"], knots, at["log_R"])), at["k"]
+    r, k = np.exp(np.interp(state["onset"], knots, at["log_R_init"] + at["walk"])), at["k"]
     onset, early = state[["onset", "incubation"]].to_numpy(float).T[..., None]
     mu, sigma = at["mu_delta"], at["sigma_delta"]
     delta = stats.truncnorm((-early - mu) / sigma, np.inf, mu, sigma).ppf(
@@ -175,10 +175,31 @@ def test_the_commands_fit_forecast_and_replay(live, tmp_path):
     totals = pd.read_csv(tmp_path / "replay/totals.csv")
     assert totals["observed"][0] == len(table) - totals["cases"][0]
     assert np.isnan(totals["observed"][1])
+    assert ei.load(tmp_path / "replay").totals["upper_95"].equals(totals["upper_95"])
     assert totals["lower_95"][0] <= totals["observed"][0] <= totals["upper_95"][0]
 
 
-def test_a_replay_passes_over_a_date_with_no_answer_and_can_be_silent(capsys):
+def test_a_forecast_reopens_without_the_cases(live, tmp_path):
+    stops = dict.fromkeys(linelist.restore(live)[1].ids[:2], pd.Timestamp(AS_OF)) | {"x": pd.NA}
+    made = linelist.forecast(live, scenario="control", control=stops, paths=50, seed=1)
+    made.save(tmp_path, report=False)
+    found = ei.load(tmp_path)
+    assert (type(found), repr(found), found.fit) == (linelist.Forecast, repr(made), None)
+    assert (found.verdict, found.settings) == ("caution", made.settings)
+    pd.testing.assert_frame_equal(found.table, made.table)
+    np.testing.assert_array_equal(found.paths, made.paths, strict=True)
+    assert "on their own dates" in read(found).text
+
+
+def test_arviz_is_given_each_cases_offspring(live):
+    tree, table = live.to_arviz(), pd.read_csv(BUNDLED)
+    counts = tree["observed_data"]["offspring"]
+    assert sorted(counts.values) == sorted((table["source"] == x).sum() for x in table["id"])
+    assert tree["posterior_predictive"]["offspring"].shape == (4, 500, len(table))
+    assert "log_likelihood" not in tree
+
+
+def test_a_replay_passes_over_a_date_with_no_answer_and_can_be_silent(capsys, tmp_path):
     cases = ei.read_linelist(pd.read_csv(BUNDLED)[1:], as_of=AS_OF)  # So the index is first.
     inputs = ei.LineListModel(report_delay="none"), cases
     made = linelist.replay(*inputs, ["2020-01-01", AS_OF], seed=1, draws=50, progress=False)
@@ -186,7 +207,9 @@ def test_a_replay_passes_over_a_date_with_no_answer_and_can_be_silent(capsys):
     for name in ("median", "R_median"):
         assert made.totals[name].isna().tolist() == [True, False]
     assert any("no forecast as of 2020-01-01" in text for text in made.cautions)
-    assert "No forecast" in read(made).text
+    made.save(tmp_path, report=False)
+    pd.testing.assert_frame_equal(ei.load(tmp_path).totals, made.totals)
+    assert "No forecast" in read(ei.load(tmp_path)).text
 
 
 def test_too_few_draws_fail_a_diagnostic(tmp_path):

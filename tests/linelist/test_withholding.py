@@ -48,7 +48,8 @@ def test_with_no_windows_only_the_serial_interval_is_given(tmp_path):
     assert np.median(fit.posterior["serial_mean"]) == pytest.approx(days.mean(), abs=days.sem())
     changes = ei.prior_sensitivity(fit).summary()
     assert any("mu_inc" in change for change in changes["change"])
-    assert set(changes["parameter"]) == names
+    assert set(changes["parameter"]) == {name for name in names if "[" not in name}
+    assert ("log_R[" in str(names), "log_R[" in done.stdout + page.text) == (True, False)
 
 
 def test_a_prior_on_incubation_splits_the_serial_interval():
@@ -85,6 +86,7 @@ def test_a_list_too_young_fails_early_with_no_estimate(tmp_path, monkeypatch):
     assert record["failures"][0] in done.stderr
     assert "too young" in page.text
     assert names == {"log_density"}
+    assert "log_R" not in ei.load(out).posterior
     assert ei.load(out).posterior["log_density"].shape == (2, sampler.CHUNK)
     assert not (out / "rt.csv").exists()
     assert not {"Reproduction number", "Forecast", "Estimates"} & set(page.headings)
@@ -103,6 +105,15 @@ def test_with_no_report_dates_the_latest_days_have_no_r():
     assert given.last_valid_index() == pd.Timestamp(AS_OF) - pd.Timedelta(days=7 + 6)
     pd.testing.assert_series_equal(given.dropna(), whole[:"2020-01-29"])
     assert whole.notna().all()
+    medians = unsaid.summary().set_index("parameter")["median"].filter(like="log_R[")
+    at_knots = given[unsaid.settings["knots"]].dropna()
+    assert len(at_knots) < len(unsaid.settings["knots"])
+    assert dict(np.exp(medians)) == pytest.approx(
+        {f"log_R[{date:%Y-%m-%d}]": r for date, r in at_knots.items()}
+    )
+    assert (
+        unsaid.to_arviz()["posterior"]["log_R"].sel(knot=slice("2020-01-30", None)).isnull().all()
+    )
     assert "on 29 Jan 2020, the last date" in read(unsaid).text
     assert not any("--report-delay" in text for text in none.warnings)
     assert linelist.restore(none)[0].report_delay == "none"

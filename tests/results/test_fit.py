@@ -1,8 +1,8 @@
 import copy
 import json
 import shutil
-from dataclasses import FrozenInstanceError, replace
-from datetime import date
+from dataclasses import FrozenInstanceError, fields, replace
+from datetime import date, datetime
 from pathlib import Path
 
 import h5py
@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from epinfer import InputError
 from epinfer.results import Fit, load
@@ -51,7 +53,7 @@ def cells(frame):
 
 
 def assert_same(found, expected):
-    for name, value in vars(expected).items():
+    for name, value in ((f.name, getattr(expected, f.name)) for f in fields(expected)):
         if name in ("posterior", "sample_stats"):
             assert list(getattr(found, name)) == list(value)
             for key, array in value.items():
@@ -59,7 +61,7 @@ def assert_same(found, expected):
         elif name in ("tables", "outputs"):
             frames = getattr(found, name)
             assert {k: cells(frames[k]) for k in frames} == {k: cells(value[k]) for k in value}
-        elif not name.startswith("_"):
+        else:
             assert getattr(found, name) == value
 
 
@@ -149,6 +151,41 @@ def test_saved_files(tmp_path):
         assert tree["sample_stats"]["accepted"].equals(fit.to_arviz()["sample_stats"]["accepted"])
 
 
+TEXT = st.text(st.characters(exclude_categories=["Cs", "Cn"], exclude_characters="\0"), max_size=4)
+CELLS = {
+    "str": TEXT,
+    "float64": st.floats(),
+    "Int64": st.integers(-(2**40), 2**40),
+    "boolean": st.booleans(),
+    "datetime64[us]": st.datetimes(datetime(1700, 1, 1), datetime(2200, 1, 1)),
+}
+
+
+@settings(max_examples=25)
+@given(st.lists(TEXT | st.sampled_from(["row", ".", "a/b", "%2F"]), unique=True), st.data())
+def test_any_table_reopens_as_it_was(tmp_path_factory, names, data):
+    rows, columns = data.draw(st.integers(0, 3)), {}
+    for name in names:
+        dtype = data.draw(st.sampled_from(list(CELLS)))
+        drawn = data.draw(st.lists(CELLS[dtype] | st.none(), min_size=rows, max_size=rows))
+        columns[name] = pd.Series(drawn, dtype=dtype)
+    fit, folder = (
+        replace(example(), tables={"t": pd.DataFrame(columns)}),
+        tmp_path_factory.mktemp("t"),
+    )
+    fit.save(folder, report=False)
+    found = load(folder).tables["t"]
+    assert cells(found) == cells(fit.tables["t"])
+    assert list(found.dtypes) == list(fit.tables["t"].dtypes)
+
+
+def test_xarray_alone_reads_the_tables(tmp_path):
+    example().save(tmp_path, report=False)
+    with xr.open_datatree(tmp_path / "fit.nc") as tree:
+        assert tree["tables/data"]["id"][2] == "Epuyén"
+        assert tree["tables/data"]["onset"][0] == np.datetime64("2020-01-01T06:30")
+
+
 def test_arviz_takes_a_fit():
     arviz = pytest.importorskip("arviz")
     summary = arviz.summary(example().to_arviz(), kind="stats", round_to=6)
@@ -183,8 +220,11 @@ def test_a_newer_version_asks_for_an_upgrade(tmp_path):
         lambda data: data.replace(b"=1+1", b"=1+2"),
     ],
 )
-def test_damage_never_passes_for_other_values(tmp_path, damage):
-    (tmp_path / "fit.nc").write_bytes(damage((SAMPLE / "fit.nc").read_bytes()))
+@pytest.mark.parametrize("version", [1, 2])
+def test_damage_never_passes_for_other_values(tmp_path, damage, version):
+    example().save(tmp_path, report=False)
+    content = ((SAMPLE if version == 1 else tmp_path) / "fit.nc").read_bytes()
+    (tmp_path / "fit.nc").write_bytes(damage(content))
     with pytest.raises(InputError, match="damaged"):
         load(tmp_path)
 

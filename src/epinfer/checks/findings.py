@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
@@ -18,9 +19,11 @@ class Findings:
     passed: list[str] = field(default_factory=list)
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     outputs: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    datasets: Mapping[str, Any] = field(default_factory=dict)
 
 
 def with_findings(fit: Fit, parts: Iterable[Findings]) -> Fit:
+    """Return a fit with these findings added to its own."""
     changes: dict = {name: getattr(fit, name) for name in vars(Findings())}
     for found in parts:
         for name, more in vars(found).items():

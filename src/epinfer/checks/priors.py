@@ -21,9 +21,9 @@ PILED_UP = 0.5
 def check_contraction(fit: Fit, prior: Columns, words: dict[str, str]) -> Findings:
     """Test whether the data narrow the named quantities, which `words` puts into words."""
     shrunk = {
-        words[name]: contraction(fit.posterior[name], prior[name])
+        words[name]: contraction(fit.scalars[name], prior[name])
         for name in words
-        if name in prior and name in fit.posterior
+        if name in prior and name in fit.scalars
     }
     if weak := [name for name, share in shrunk.items() if share < BARELY_INFORMED]:
         text = f"The data say little about {listed(weak)}, so the prior matters there."
@@ -34,7 +34,7 @@ def check_contraction(fit: Fit, prior: Columns, words: dict[str, str]) -> Findin
 
 def check_bounds(fit: Fit, prior: Prior) -> Findings:
     """Test whether a prior cuts the posterior off."""
-    draws = {name: fit.posterior[name].ravel() for name in prior.names}
+    draws = {name: fit.scalars[name].ravel() for name in prior.names}
     named = []
     for name, bounds, near in pressed_bounds(prior, draws):
         # Zero is a natural bound. So is 1 for a share, unless the draws pile up there.

@@ -95,7 +95,7 @@ def prior_sensitivity(
     changed = {}
     if priors is None:
         prior = family_of(fit).prior_of(fit)[0]
-        every = draws | _withheld(fit)
+        every = {name: x.ravel() for name, x in fit.scalars.items()} | _withheld(fit)
         for label, log_weights in _powered(prior, every):
             changed[label] = _quantiles(draws, np.exp(log_weights - log_weights.max()))
             if np.ptp(log_weights) > 1e-9 and pareto_k(log_weights) > WORST_K:
@@ -116,7 +116,7 @@ def prior_sensitivity(
 
 
 def _scalars(fit: Fit) -> Columns:
-    return {name: x.ravel() for name, x in fit.posterior.items() if x.ndim == 2}
+    return {name: fit.scalars[name].ravel() for name in fit.brief["parameter"]}
 
 
 def _withheld(fit: Fit) -> Columns:

@@ -25,7 +25,7 @@ def finish(fit: Fit, out: Path, overwrite: bool, report: bool) -> None:
     from epinfer.results.diagnostics import LAYOUT
 
     fit.save(out, overwrite, report)
-    conclude(out, fit, fit.summary().to_string(**LAYOUT))
+    conclude(out, fit, fit.brief.to_string(**LAYOUT))
 
 
 def conclude(out: Path, result: Judged, table: str = "") -> None:

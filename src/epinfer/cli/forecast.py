@@ -83,5 +83,5 @@ def states(
 def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
     from epinfer.results import check_destination, load
 
-    check_destination(out, overwrite, (f"{kind}.csv", "paths.csv"), kind)
+    check_destination(out, overwrite, (f"{kind}.csv", "paths.csv", "paths.nc"), kind)
     return load(folder)

@@ -216,6 +216,7 @@ def _check_destination(out: Path, overwrite: bool, kind: str) -> None:
 
 
 def _finish(made: Forecast, out: Path, overwrite: bool, report: bool) -> None:
+    from epinfer.results.diagnostics import LAYOUT
+
     made.save(out, overwrite, report)
-    print(made)
-    conclude(out, made)
+    conclude(out, made, f"{made.headline}:\n{made.brief.to_string(**LAYOUT)}")

@@ -35,13 +35,27 @@ def forecast(
     threads: int | None = None,
     progress: bool | Progress = True,
 ) -> Paths:
-    """Forecast so many reporting intervals on from the state at the last row.
+    """Forecast a count model's data and states, going on from the state at the last row.
 
     Args:
+        fit: The fit of a count model.
+        horizon: Reporting intervals ahead.
         scenario: Parameters to change after the last row: numbers, dates, or expressions in each
-            draw's own values, such as {"beta": "0.7 * beta"}. One seed starts every scenario
-            from the same states.
+            draw's own values. One seed starts every scenario from the same states.
+        draws: How many paths.
+        particles: Particles in each filter that traces a state. Default: enough, by measure.
         covariates: A table that also covers the forecast, if the fit's own does not.
+        seed: Makes the paths repeatable. Default: a fresh one, which the result records.
+        threads: Cores to use. Default: all.
+        progress: Whether to show progress on standard error, or a function to report it to.
+
+    Returns:
+        The paths, whose `summary()` gives bands and whose `values` are shaped (path, time).
+
+    Example:
+        >>> ahead = ei.forecast(fit, 4, {"beta": "0.7 * beta"}, draws=50, seed=1, progress=False)
+        >>> ahead.values["reports"].shape
+        (50, 4)
     """
     past, seed = problem_of(fit), choose_seed(seed)
     counts = past.counts.with_covariates(covariates)
@@ -49,7 +63,7 @@ def forecast(
         whole_number("horizon", horizon, most=MOST_HORIZON)
     )
     changes = Scenario(past, scenario or {})
-    changes.check_matters(future, fit.posterior)
+    changes.check_matters(future, fit.scalars)
     rng = np.random.default_rng(seed)
     draws = whole_number("draws", draws, most=MOST_PATHS)
     limits = max(draws // MOST_SHARING, FEWEST_STARTS), draws

@@ -1,94 +1,138 @@
 """Sampled paths of a model's quantities over time, and their bands."""
 
-import html
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from epinfer.distributions.packing import Packer
 from epinfer.results import Fit
 from epinfer.results.bands import bands
-from epinfer.results.frozen import frozen_arrays, frozen_json
-from epinfer.results.pages import reported_folder
-from epinfer.results.verdicts import Verdict, as_record, in_lines, verdict_of
+from epinfer.results.frozen import frozen_array, frozen_arrays
+from epinfer.results.result import Result
 from epinfer.series.problem import free_name
-from epinfer.tables import write_csv
-
-FORMAT, VERSION = "epinfer-paths", 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Paths:
-    """Made by `states` and `forecast`. Each path goes with one posterior draw."""
+class Paths(Result):
+    """The paths that `states` or `forecast` drew, each of which goes with one posterior draw.
+
+    A failure or caution of their fit is one of theirs too.
+
+    Example:
+        >>> ahead = ei.forecast(fit, 3, draws=50, seed=1, progress=False)
+        >>> ahead.save("ahead", report=False)
+        >>> ei.load("ahead").values["reports"].shape
+        (50, 3)
+    """
+
+    FORMAT: ClassVar = "epinfer-paths"
+    FILE: ClassVar = "paths.nc"
+    _RECORDED: ClassVar = ("kind", "time_name", "dims")
 
     kind: str
     """Either "states" or "forecast"."""
     time_name: str
     times: np.ndarray
     values: Mapping[str, np.ndarray]
-    """Each observed column, state, flow, total and [define] value, shaped (path, time)."""
+    """Each observed column, state, flow, total and [define] value, shaped (path, time, ...)."""
+    dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The further dimensions of each value that has any."""
+    coords: Mapping[str, ArrayLike] = field(default_factory=dict)
+    """The levels of each dimension."""
     parameters: Mapping[str, np.ndarray]
-    """The draw behind each path."""
-    seed: int
-    settings: Mapping[str, Any]
-    warnings: tuple[str, ...]
-    cautions: tuple[str, ...] = ()
-    """Those of the warnings that call for care."""
-    failures: tuple[str, ...] = ()
-    """Why the paths cannot be trusted. A failure or caution of the fit is one of theirs too."""
+    """The draw behind each path, named as in the fit's `draws`."""
     fit: Fit | None = None
     """The fit that the paths come from."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "times", frozen_arrays({"": self.times})[""])
-        object.__setattr__(self, "values", frozen_arrays(self.values))
-        object.__setattr__(self, "parameters", frozen_arrays(self.parameters))
-        object.__setattr__(self, "warnings", (*dict.fromkeys((*self.cautions, *self.warnings)),))
-        object.__setattr__(self, "settings", frozen_json(self.settings))
+        super().__post_init__()
+        self._freeze(frozen_array, "times")
+        self._freeze(frozen_arrays, "values", "coords", "parameters")
 
     @property
-    def ok(self) -> bool:
-        """Whether the paths and the fit behind them passed every check."""
-        return not self.failures
+    def checked(self) -> bool:
+        """Whether the fit behind the paths has been checked against its data."""
+        return self.fit is None or self.fit.checked
 
     @property
-    def verdict(self) -> Verdict:
-        return verdict_of(self.failures, self.cautions, self.fit is None or self.fit.checked)
+    def headline(self) -> str:
+        """The kind of paths and their number, in a line."""
+        return f"{self.kind.capitalize()}: {self._count:,} paths over {len(self.times):,} times"
+
+    @property
+    def brief(self) -> pd.DataFrame:
+        """The summary as far as its 95% interval."""
+        return self.summary().iloc[:, :5]
 
     def summary(self) -> pd.DataFrame:
-        """A row for each quantity and time: the median, central intervals and mean."""
-        return bands(self.time_name, self.times, self.values)
+        """Summarise the paths at each time.
+
+        Returns:
+            A row for each time and `quantity`, with a level named as in `I[adult]`: the
+            `median`, the bounds of the central 95, 90 and 50% intervals, and the `mean`.
+
+        Example:
+            >>> table = ei.forecast(fit, 3, draws=50, seed=1, progress=False).summary()
+            >>> len(table[table["quantity"] == "reports"])
+            3
+        """
+        return bands(self.time_name, self.times, self._packer.flatten(self.values))
 
     def samples(self) -> pd.DataFrame:
-        """A row for each path and time, with a column for each quantity."""
-        paths, rows = next(iter(self.values.values())).shape
+        """Tabulate every path.
+
+        Returns:
+            A row for each time and `path`, with a column for each quantity.
+
+        Example:
+            >>> table = ei.forecast(fit, 3, draws=50, seed=1, progress=False).samples()
+            >>> table.groupby("path")["reports"].sum().size
+            50
+        """
+        values = self._packer.flatten(self.values)
         leading = {
-            free_name(self.time_name, self.values): np.tile(self.times, paths),
-            free_name("path", self.values): np.repeat(np.arange(paths), rows),
+            free_name(self.time_name, values): np.tile(self.times, self._count),
+            free_name("path", values): np.repeat(np.arange(self._count), len(self.times)),
         }
-        return pd.DataFrame(leading | {name: x.ravel() for name, x in self.values.items()})
+        return pd.DataFrame(leading | {name: x.ravel() for name, x in values.items()})
 
-    def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
-        """Write the summary as KIND.csv and the samples as paths.csv, and then report.html."""
-        record = {"format": FORMAT, "format_version": VERSION, "kind": self.kind}
-        record |= as_record(self) | {"seed": self.seed, "settings": self.settings}
-        with reported_folder(self if report else None, path, record, overwrite) as folder:
-            write_csv(self.summary(), folder / f"{self.kind}.csv")
-            write_csv(self.samples(), folder / "paths.csv")
+    @property
+    def _count(self) -> int:
+        return len(next(iter(self.values.values())))
 
-    def __repr__(self) -> str:
-        return "\n".join([self._heading(), *in_lines(self), repr(self._brief())])
+    @property
+    def _packer(self) -> Packer:
+        return Packer(self.dims, self.coords)
 
-    def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{html.escape(x)}</p>" for x in (self._heading(), *in_lines(self)))
-        return notes + self._brief().to_html(index=False, max_rows=40)
+    def _csv_tables(self) -> dict[str, pd.DataFrame]:
+        return {self.kind: self.summary(), "paths": self.samples()}
 
-    def _heading(self) -> str:
-        paths, rows = next(iter(self.values.values())).shape
-        return f"{self.kind.capitalize()}: {paths:,} paths over {rows:,} times"
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        from epinfer.results.netcdf import dataset
 
-    def _brief(self) -> pd.DataFrame:
-        return self.summary().iloc[:, :5]
+        each, time = {"path": np.arange(self._count)}, free_name(self.time_name, ["path"])
+        record, groups = self.fit._stored() if self.fit else (None, {})
+        return self._record() | {"fit": record}, {
+            "paths": dataset(self.values, each | {time: self.times}, self._packer),
+            "parameters": dataset(self.parameters, each),
+            **{f"fit/{path}": group for path, group in groups.items()},
+        }
+
+    @classmethod
+    def _restored(cls, record: dict[str, Any], groups: dict[str, Any]) -> Self:
+        from epinfer.results.netcdf import arrays_of, coords_of
+
+        paths, parameters, fit = groups.pop("paths"), groups.pop("parameters"), record.pop("fit")
+        fit_groups = {path.removeprefix("fit/"): group for path, group in groups.items()}
+        return cls(
+            **record,
+            times=paths[next(iter(paths.values())).dims[1]].values,
+            values=arrays_of(paths),
+            coords=coords_of(paths, record["dims"]),
+            parameters=arrays_of(parameters),
+            fit=fit and Fit._restored(fit, fit_groups),
+        )

@@ -21,7 +21,7 @@ TRIAL_DRAWS, TRIAL_CELLS = 200, 200_000
 
 
 class Scenario:
-    """Each new value, as a graph in the parameters' old values."""
+    """The changes of a scenario, with each new value as a graph in the old values."""
 
     def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:
         names, graph = problem.parameters.names, Graph()
@@ -37,7 +37,7 @@ class Scenario:
             self.changes[name] = time or Expression(entry, scope).value()
 
     def parameters(self, fitted: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        """Rows of `Parameters.complete` after the change."""
+        """Return rows of `Parameters.complete` after the change."""
         return self._completed(fitted, self._new_values(fitted, rng))
 
     def check_matters(self, future: Problem, posterior: Mapping[str, np.ndarray]) -> None:
@@ -93,13 +93,13 @@ class Scenario:
         return dict(zip(self.changes, new, strict=True))
 
     def _completed(self, fitted: dict[str, np.ndarray], new: dict[str, np.ndarray]) -> np.ndarray:
-        """Parameters that are computed from a changed one change with it."""
+        """Complete the parameters, so that those computed from a changed one change with it."""
         changed = Parameters(self.problem.model.structure, self.problem.timeline.time_of, new)
         return changed.complete(fitted | new, len(next(iter(fitted.values()))))
 
 
 def _alters(future: Problem, passed: int, old: np.ndarray, new: np.ndarray) -> bool:
-    """Whether any step or row after the tick `passed` can tell two sets of parameters apart."""
+    """Test whether any step or row after the tick `passed` tells two sets of parameters apart."""
     dynamics, ends = future.model.dynamics, future.grid.last_ticks[future.grid.last_ticks > passed]
     steps = np.setdiff1d(np.arange(passed + 1, ends[-1]), ends)
     for programs, ticks in (
@@ -127,7 +127,7 @@ def _alters(future: Problem, passed: int, old: np.ndarray, new: np.ndarray) -> b
 
 
 def _differ(roots: Iterable[Node], inputs: Mapping[Key, np.ndarray]) -> bool:
-    """Whether the roots can differ between the two sides of each input's first axis.
+    """Test whether the roots can differ between the two sides of each input's first axis.
 
     What rests on states or draws is unknown, and differs wherever anything that it uses does.
     """
@@ -150,7 +150,7 @@ def _differ(roots: Iterable[Node], inputs: Mapping[Key, np.ndarray]) -> bool:
 
 
 def _passed_on(node: Node, known: Mapping[Node, np.ndarray], differs: Mapping[Node, Any]) -> Any:
-    """A branch that is not chosen, or a factor beside a zero, passes on no difference."""
+    """Pass on the differences in a node's arguments, unless unchosen or multiplied by zero."""
     if node.op == "where" and node.args[0] in known:
         test, yes, no = node.args
         return differs[test] | np.where(known[test][0], differs[yes], differs[no])

@@ -163,7 +163,7 @@ def trace(
     """
     least, most = (whole_number("draws", n, most=MOST_PATHS) for n in limits)
     prior = problem.parameters.prior
-    pooled = {name: fit.posterior[name].ravel() for name in prior.names}
+    pooled = {name: fit.scalars[name].ravel() for name in prior.names}
     if particles is None:
         particles = steady_particles(fit, FilterTarget(problem, threads), rng)
     work = whole_number("particles", particles) * problem.particle_work
@@ -198,6 +198,6 @@ def steady_particles(
     """Measure how many particles the posterior needs, as the fit may have been given few."""
     if not target.problem.model.dynamics.stochastic:
         return FEWEST_PARTICLES
-    z = target.prior.unconstrain({name: fit.posterior[name].ravel() for name in target.prior.names})
+    z = target.prior.unconstrain({name: fit.scalars[name].ravel() for name in target.prior.names})
     least = max(fit.settings.get("particles") or 0, FEWEST_PARTICLES)
     return int(min(choose_particles(target, z, rng, least, lambda n: n <= most), most))

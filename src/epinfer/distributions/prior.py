@@ -1,11 +1,13 @@
 """The joint prior of named parameters, in the unconstrained coordinates that samplers use."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from epinfer.distributions.base import Distribution
+from epinfer.distributions.packing import Packer
 from epinfer.errors import InputError
 
 Columns = dict[str, np.ndarray]
@@ -23,21 +25,41 @@ class Dependent(NamedTuple):
     error: Callable[[str], InputError]
 
 
-class Prior:
-    """Priors by name, in order. Arrays have one row a point and one column a parameter.
+class ByLevel(NamedTuple):
+    """The prior of a parameter that has a value for each level of some dimensions."""
 
-    `z` always means unconstrained coordinates, where every real point is inside the prior.
+    prior: Distribution | Dependent | list[Distribution | Dependent]
+    """A `Distribution` or `Dependent` for every level, or a list with one for each, in C order."""
+    dims: Sequence[str]
+
+
+class Prior:
+    """Priors by name, in order. Arrays have one row a point and one column a scalar.
+
+    A parameter with levels is one scalar for each, named as in `rho[adult]`, which `packer`
+    gathers again. `z` means unconstrained coordinates, where every real point is inside the prior.
     """
 
-    def __init__(self, parts: Mapping[str, Distribution | Dependent]) -> None:
-        for name, part in parts.items():
-            if not isinstance(part, Distribution | Dependent):
-                raise InputError(f"The prior of {name} must be a distribution, not {part!r}.")
-        self.parts = dict(parts)
-        self.names = tuple(parts)
+    def __init__(
+        self,
+        parts: Mapping[str, Distribution | Dependent | ByLevel],
+        coords: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        dims = {name: part.dims for name, part in parts.items() if isinstance(part, ByLevel)}
+        used = {dim: (coords or {})[dim] for named in dims.values() for dim in named}
+        self.packer, self.parts = Packer(dims, used), dict[str, Distribution | Dependent]()
+        for name, stated in parts.items():
+            labels = self.packer.names(name)
+            given = stated.prior if isinstance(stated, ByLevel) else stated
+            each = given if name in dims and isinstance(given, list) else [given] * len(labels)
+            for label, part in zip(labels, each, strict=True):
+                if not isinstance(part, Distribution | Dependent):
+                    raise InputError(f"The prior of {label} must be a distribution, not {part!r}.")
+                self.parts[label] = part
+        self.names = tuple(self.parts)
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """n independent draws of z."""
+        """Draw n independent values of z."""
 
         def coordinate(_: str, part: Distribution, size: int) -> tuple[np.ndarray, np.ndarray]:
             z = part.sample_unconstrained(rng, size)
@@ -48,7 +70,7 @@ class Prior:
     def sample(
         self, n: int, rng: np.random.Generator, held: Mapping[str, float] | None = None
     ) -> Columns:
-        """n independent draws of the values. A prior that depends on a `held` one sees that."""
+        """Draw n independent sets of values. A prior that depends on a `held` one sees that."""
 
         def value(name: str, part: Distribution, size: int) -> tuple[np.ndarray, np.ndarray]:
             x = np.full(size, held[name]) if held and name in held else part.sample(rng, size)
@@ -57,24 +79,24 @@ class Prior:
         return dict(zip(self.names, self._drawn(n, value).T.copy(), strict=True))
 
     def constrain(self, z: np.ndarray) -> Columns:
-        """The parameters' values at z, by name."""
+        """Return the parameters' values at z, by name."""
         return self.evaluate(z)[0]
 
     def unconstrain(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
-        """z for the given values; NaN where a value lies outside its prior."""
+        """Return z for the given values; NaN where a value lies outside its prior."""
         known = {name: np.asarray(values[name], float) for name in self.names}
         return np.stack([part.unconstrain(known[name]) for _, name, part in self.each(known)], -1)
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
-        """The log density of z, Jacobian included."""
+        """Return the log density of z, Jacobian included."""
         return self.evaluate(z)[1]
 
     def log_jacobian(self, z: np.ndarray) -> np.ndarray:
-        """log |d values / dz|. Subtract it from a density of z to get one of the values."""
+        """Return log |d values / dz|. Subtract it from a density of z to get one of the values."""
         return self.evaluate(z)[2]
 
     def evaluate(self, z: np.ndarray) -> tuple[Columns, np.ndarray, np.ndarray]:
-        """The values, the log density of z and the log Jacobian, in one pass."""
+        """Return the values, the log density of z and the log Jacobian, in one pass."""
         values = Columns()
         outside = np.isnan(z).any(axis=-1)
         z = np.where(np.isnan(z), 0, z)  # A later prior must not be given NaN as an argument.
@@ -89,12 +111,12 @@ class Prior:
         return values, np.where(np.isfinite(density), density, -np.inf), jacobian
 
     def each(self, values: Columns) -> Iterator[tuple[int, str, Distribution]]:
-        """Each prior in turn, given `values`, which the caller may fill in as it goes."""
+        """Yield each prior in turn, given `values`, which the caller may fill in as it goes."""
         for j, (name, part) in enumerate(self.parts.items()):
             yield j, name, part if isinstance(part, Distribution) else part.given(values)
 
     def _drawn(self, n: int, draw: _Draw) -> np.ndarray:
-        """A draw that makes a later prior impossible is made again, as long as those are rare."""
+        """Draw n rows, redrawing those that make a later prior impossible if they are rare."""
         rows, error = self._attempt(n, draw)
         while error:
             more, again = self._attempt(TRIAL_DRAWS, draw)
@@ -105,7 +127,7 @@ class Prior:
         return rows
 
     def _attempt(self, n: int, draw: _Draw) -> tuple[np.ndarray, InputError | None]:
-        """Those of n draws that are possible, and why any others are not."""
+        """Return those of n draws that are possible, and why any others are not."""
         rows, values, error = np.empty((n, len(self.names))), Columns(), None
         for j, name, part in self.each(values):
             if isinstance(stated := self.parts[name], Dependent):

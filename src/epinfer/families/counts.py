@@ -102,6 +102,6 @@ def _one_step(fit: Fit, problem: Problem, threads: int | None) -> Findings:
 
 def _thetas(fit: Fit, problem: Problem, n: int) -> np.ndarray:
     """Return every parameter at n draws, spread evenly over the chains."""
-    pooled = {name: fit.posterior[name].ravel() for name in problem.parameters.prior.names}
+    pooled = {name: fit.scalars[name].ravel() for name in problem.parameters.prior.names}
     chosen = {name: x[(2 * np.arange(n) + 1) * len(x) // (2 * n)] for name, x in pooled.items()}
     return problem.parameters.complete(chosen, n)

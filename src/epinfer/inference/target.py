@@ -148,7 +148,7 @@ class Target(ABC):
             )
         counts = {"filters": self.evaluations, "impossible_proposals": self.rejected}
         return Fit(
-            posterior=posterior,
+            **self.prior.packer.fields(posterior),
             settings=settings | {"device": device_name(self.device)},
             sample_stats={"log_likelihood_estimate": log_likelihood},
             warnings=tuple(notes),

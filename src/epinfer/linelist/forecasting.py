@@ -1,10 +1,9 @@
 """The cases still to be seen after an as-of fit."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -22,14 +21,13 @@ from epinfer.linelist.results.stored import (
     values_of,
     withheld_of,
 )
-from epinfer.results import Fit, verdicts
+from epinfer.results import Fit
 from epinfer.results.bands import bands
-from epinfer.results.pages import reported_folder
+from epinfer.results.result import Result
 from epinfer.system.runtime import choose_seed, whole_number
-from epinfer.tables import write_csv
 
 SCENARIOS = ("control", "known", "all")
-FILES = ("forecast.csv", "totals.csv")
+FILES = ("forecast.csv", "totals.csv", "forecast.nc")
 MOST_DAYS, MOST_PATHS = 730, 20_000
 RUNAWAY = 50
 """Times the size of the list, beyond which a forecast is arithmetic and no prediction."""
@@ -38,58 +36,66 @@ Control = str | date | Mapping[str, Any] | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Forecast:
-    """Onsets of the cases not yet in the list. A replay's tables add `as_of` and `observed`."""
+class Forecast(Result):
+    """Onsets of the cases not yet in the list. A replay's tables add `as_of` and `observed`.
+
+    Example:
+        >>> ei.linelist.forecast(list_fit, horizon=7, paths=100).save("ahead", report=False)
+        >>> 0 <= ei.load("ahead").no_further_case <= 1
+        True
+    """
+
+    FORMAT: ClassVar = "epinfer-linelist-forecast"
+    FILE: ClassVar = "forecast.nc"
 
     table: pd.DataFrame
     """Quantiles by date of `onsets`, and of their `cumulative` count."""
     totals: pd.DataFrame
     """Quantiles of the total to the horizon, and the probability of `no_further_case` ever."""
-    settings: Mapping[str, Any]
-    seed: int
     paths: np.ndarray | None = None
     """Onsets by (path, date)."""
-    warnings: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
-    failures: tuple[str, ...] = ()
     fit: Fit | None = None
-    """The fit behind the forecast, or behind a replay's last one."""
-
-    @property
-    def verdict(self) -> verdicts.Verdict:
-        return verdicts.verdict_of(self.failures, self.cautions)
+    """The fit behind the forecast, or a replay's last. It holds the cases, so it is not saved."""
 
     @property
     def no_further_case(self) -> float:
         """The probability at the (last) cut-off that the list already holds every case."""
         return float(self.totals["no_further_case"].iloc[-1])
 
-    def __repr__(self) -> str:
-        hidden = [name for name in self.totals if name.endswith(("_90", "_50", "refused"))]
-        heading = "Further cases within {horizon} days, scenario '{scenario}':".format(
-            **self.settings
-        )
-        shown = self.totals.drop(columns=hidden).to_string(
-            index=False, float_format="{:.4g}".format
-        )
-        return f"{heading}\n{shown}"
+    @property
+    def headline(self) -> str:
+        """The horizon and the scenario, in a line."""
+        return "Further cases within {horizon} days, scenario '{scenario}'".format(**self.settings)
 
-    def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
-        record = {
-            "format": "epinfer-linelist-forecast",
-            "format_version": 1,
-            "kind": "replay" if "as_of" in self.table else "forecast",
-            "settings": self.settings,
-            "seed": self.seed,
-            "no_further_case": self.no_further_case,
-            **verdicts.as_record(self),
-        }
-        with reported_folder(self if report else None, path, record, overwrite) as folder:
-            for name, table in zip(FILES, (self.table, self.totals), strict=True):
-                write_csv(table, folder / name)
+    @property
+    def brief(self) -> pd.DataFrame:
+        """The totals, with only their 95% interval."""
+        return self.totals.loc[:, ~self.totals.columns.str.endswith(("_90", "_50", "refused"))]
+
+    def _run_record(self) -> dict[str, Any]:
+        kind = "replay" if "as_of" in self.table else "forecast"
+        return {"kind": kind, **super()._run_record(), "no_further_case": self.no_further_case}
+
+    def _csv_tables(self) -> dict[str, pd.DataFrame]:
+        return {"forecast": self.table, "totals": self.totals}
+
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        from epinfer.results.netcdf import dataset
+
+        groups: dict[str, Any] = {"table": self.table, "totals": self.totals}
+        if self.paths is not None:
+            axes = {"path": np.arange(len(self.paths)), "date": self.table["date"].unique()}
+            groups["paths"] = dataset({"onsets": self.paths}, axes)
+        return self._record(), groups
+
+    @classmethod
+    def _restored(cls, record: dict[str, Any], groups: dict[str, Any]) -> Self:
+        paths = groups.pop("paths")["onsets"].values if "paths" in groups else None
+        return cls(**record, **groups, paths=paths)
 
 
 def check_scenario(scenario: str, horizon: int, control: Control) -> None:
+    """Refuse settings that no forecast takes."""
     whole_number("horizon", horizon, most=MOST_DAYS)
     if scenario not in SCENARIOS:
         raise InputError(f"--scenario must be control, known or all, not '{scenario}'.")
@@ -98,7 +104,7 @@ def check_scenario(scenario: str, horizon: int, control: Control) -> None:
 
 
 def refusal(fit: Fit, cases: Cases, scenario: str = "all") -> str | None:
-    """Why a fit of these cases gives no forecast, if it gives none."""
+    """Return the reason why a fit of these cases gives no forecast, if there is one."""
     if reason := no_answer(fit):
         return reason
     if not cases.shows_spread:
@@ -125,18 +131,35 @@ def forecast(
     seed: int | None = None,
     model: LineListModel | None = None,
 ) -> Forecast:
-    """Simulate from an as-of fit for `horizon` days past its cut-off.
+    """Forecast the cases that are not yet in a line list, by their onset.
 
-    In scenario "known" the listed cases run their course and their offspring infect nobody.
-    "control" also stops the listed cases from the start of the date `control` (by default at the
-    cut-off), or of each one's own date in a mapping from ids. "all" follows every generation, with
-    R as at the last knot. A fit that gives no R, such as that of a list too young, is refused.
+    Args:
+        fit: A fit of a running list, read with `as_of`. One that gives no R is refused.
+        scenario: "all" follows every generation, with R as at the last knot. In "known" the
+            listed cases run their course and their offspring infect nobody. "control" also stops
+            the listed cases.
+        horizon: Days past the cut-off.
+        control: The date from whose start "control" stops the listed cases, or a mapping from
+            each id to its own date. Default: at the cut-off.
+        paths: How many futures to simulate.
+        seed: Makes the forecast repeatable. Default: a fresh one, which the result records.
+        model: The model that was fitted, if it has parts of your own.
+
+    Returns:
+        Quantiles by date in `table`, those of the total in `totals`, and the `paths`.
+
+    Example:
+        >>> ahead = ei.linelist.forecast(list_fit, scenario="known", horizon=7, paths=100, seed=1)
+        >>> ahead.totals["date"].dt.strftime("%Y-%m-%d").item()
+        '2020-02-18'
     """
     check_scenario(scenario, horizon, control)
     paths, seed = whole_number("paths", paths, most=MOST_PATHS), choose_seed(seed)
     model, cases = restore(fit, model)
     if reason := refusal(fit, cases, scenario):
         raise InputError(reason)
+    if isinstance(control, Mapping):
+        control = {str(name): when for name, when in control.items() if not pd.isna(when)}
     stops, warnings = _stop_times(cases, scenario, control)
     states = {
         name: x.to_numpy().reshape(-1, len(cases)) for name, x in fit.tables["states"].items()
@@ -149,7 +172,7 @@ def forecast(
     for batch in np.array_split(np.arange(paths), -(-paths * most // _PEOPLE_AT_ONCE)):
         state = {name: x[chosen[batch]] for name, x in states.items()}
         own = {name: x[state["draw"][:, 0]] for name, x in values.items()}
-        run = _Paths(Process(model, own, knots, rng), first, counts.shape[1], most)
+        run = _Batch(Process(model, own, knots, rng), first, counts.shape[1], most)
         ended[batch] = run.from_known(state, cases.cutoff, stops, scenario == "all")
         counts[batch] = run.counts.round()
     # Cases can be ill before the cut-off and not yet seen, so the table may start earlier.
@@ -170,14 +193,13 @@ def forecast(
         seed=seed,
         paths=counts,
         fit=fit,
-        warnings=cautions,
         cautions=cautions,
         failures=tuple(f"The fit behind this forecast failed a check. {x}" for x in fit.failures),
     )
 
 
 def runaway(totals: pd.DataFrame, cases: int) -> list[str]:
-    """A caution, if a forecast's numbers are far beyond its list."""
+    """Return a caution if a forecast's numbers are far beyond its list."""
     text = (
         f"The forecast's interval passes {RUNAWAY} times the size of the list, so read its later "
         "days as a sign of growth and not as counts."
@@ -190,16 +212,15 @@ def _stop_times(cases: Cases, scenario: str, control: Control) -> tuple[np.ndarr
         return np.full(len(cases), np.inf), []
     if not isinstance(control, Mapping):
         return np.full(len(cases), cases.cutoff if control is None else day_number(control)), []
-    given = {str(name): when for name, when in control.items() if not pd.isna(when)}
-    if not given.keys() & set(cases.ids):
+    if not control.keys() & set(cases.ids):
         raise InputError("--control gives a date for none of the fitted cases.")
-    stops = np.array([day_number(given[name]) if name in given else np.inf for name in cases.ids])
-    free = tuple(name for name in cases.ids if name not in given)
+    stops = np.array([day_number(control[x]) if x in control else np.inf for x in cases.ids])
+    free = tuple(name for name in cases.ids if name not in control)
     note = Note("No control date, so these run their course", free)
     return stops, [note.told(cases.show_ids)] if free else []
 
 
-class _Paths:
+class _Batch:
     """A batch of paths, each under its own draw.
 
     Once a generation passes `most` people, a path follows a random sample of them and weights it,
@@ -212,7 +233,7 @@ class _Paths:
         self.counts = np.zeros((len(self.weight), days))
 
     def from_known(self, state: dict, cutoff: float, stops: np.ndarray, onward: bool) -> np.ndarray:
-        """Count the unseen offspring and, if `onward`, theirs. Returns which paths have none."""
+        """Count the unseen offspring and, if `onward`, theirs. Return which paths have none."""
         path, case = (index.ravel() for index in np.indices(state["onset"].shape))
         onset, incubation, share, offspring = (
             state[name].ravel() for name in ("onset", "incubation", "share_seen", "offspring")

@@ -16,7 +16,7 @@ from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.questions import questions, refuse
 from epinfer.linelist.model.suiting import suited, why_no_spread
 from epinfer.linelist.reading import placeable
-from epinfer.results.bands import QUANTILES
+from epinfer.results.bands import COLUMNS
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed
 from epinfer.tables import parse_date
@@ -26,7 +26,7 @@ _OF_R = ("median", "lower_95", "upper_95")
 
 
 def parse_dates(given: str | Iterable[str | date]) -> list[date]:
-    """Dates as listed, or from FIRST:LAST:STEP with the step in days."""
+    """Read dates as listed, or from FIRST:LAST:STEP with the step in days."""
     if not isinstance(given, str):
         dates = sorted(set(map(parse_date, given)))
     elif len(parts := given.split(":")) == 3 and parts[2].strip().isdecimal() and int(parts[2]):
@@ -65,10 +65,22 @@ def replay(
         model: The model to refit.
         cases: The latest list.
         dates: The cut-offs, listed or as FIRST:LAST:STEP.
-        scenario: As in `forecast`, as are `horizon` and `control`.
-        seed: For a repeatable result.
+        scenario: "all", "known" or "control", as in `forecast`.
+        horizon: Days past each cut-off.
+        control: When "control" stops the listed cases, as in `forecast`.
+        seed: Makes the replay repeatable. Default: a fresh one, which the result records.
         progress: Whether to show progress on standard error, or a function to report it to.
-        settings: For `fit`.
+        settings: For each `fit`: `threads`, `chains`, `warmup`, `draws`, `target_accept` and
+            `max_seconds`.
+
+    Returns:
+        The forecasts of all the dates, one after another, with `as_of` and `observed` added.
+
+    Example:
+        >>> prompt = ei.LineListModel(report_delay="none")
+        >>> made = ei.linelist.replay(prompt, cases, ["2020-02-09"], horizon=2, draws=100, seed=1)
+        >>> made.totals[["median", "observed"]].shape
+        (1, 2)
     """
     check_scenario(scenario, horizon, control)
     if model.delays_only:
@@ -90,7 +102,7 @@ def replay(
     made = [part for part in parts if len(part.table)]
     totals = pd.concat([part.totals for part in parts], ignore_index=True)
     cautions = [*_misses(totals), *_dated_cautions(dates, parts)]
-    warnings = [*cautions, *cases.remarks(cases.show_ids)]
+    warnings = list(cases.remarks(cases.show_ids))
     if not bounded(cases.onset).all():
         warnings.append("Cases with no onset date are not counted as observed.")
     failures = [text for part in parts for text in part.failures]
@@ -101,18 +113,17 @@ def replay(
         totals=totals,
         settings={**last.settings, **settings, "as_of": dates, "model": model.description()},
         seed=seed,
-        warnings=tuple(dict.fromkeys(warnings)),
+        warnings=tuple(warnings),
         cautions=tuple(dict.fromkeys(cautions)),
         failures=tuple(failures if made else ["None of the dates has a forecast."]),
     )
 
 
 def held(totals: pd.DataFrame) -> tuple[int, int]:
-    """How many of a replay's 95% intervals held the true total, and of how many that is known."""
+    """Count the 95% intervals of a replay that held the true total, and those judged."""
     judged = totals.dropna(subset=["observed", "median"])
-    return int(judged["observed"].between(judged["lower_95"], judged["upper_95"]).sum()), len(
-        judged
-    )
+    inside = judged["observed"].between(judged["lower_95"], judged["upper_95"])
+    return int(inside.sum()), len(judged)
 
 
 def _misses(totals: pd.DataFrame) -> list[str]:
@@ -122,7 +133,7 @@ def _misses(totals: pd.DataFrame) -> list[str]:
 
 
 def _dated_cautions(dates: list[date], parts: list[Forecast]) -> Iterator[str]:
-    """Each caution once. One that holds for only some of the forecasts says which."""
+    """Yield each caution once, with its dates if it holds for only some of the forecasts."""
     raised: dict[str, list[str]] = {}
     for when, part in zip(dates, parts, strict=True):
         for text in part.cautions:
@@ -136,7 +147,7 @@ def _dated_cautions(dates: list[date], parts: list[Forecast]) -> Iterator[str]:
 def _replayed(
     model: LineListModel, cases: Cases, then: Cases, seed: int, asked: dict, settings: dict
 ) -> Forecast:
-    """The replay of one date, on which the list stood as `then`."""
+    """Replay one date, on which the list stood as `then`."""
     when = pd.Timestamp(str(then.as_of))
     if not then.shows_spread:
         return _refused(why_no_spread(then), cases, then, seed, asked)
@@ -157,27 +168,22 @@ def _replayed(
 
 
 def _refused(reason: str, cases: Cases, then: Cases, seed: int, asked: dict) -> Forecast:
-    """A date with no forecast, which still has its row of totals."""
-    when, end = (
-        pd.Timestamp(str(then.as_of)),
-        as_dates(np.array([then.cutoff - 1 + asked["horizon"]])),
-    )
-    totals = pd.DataFrame({"as_of": when, "date": end}).assign(
-        **dict.fromkeys([*QUANTILES, "mean", "no_further_case"], np.nan),
+    """Make the row of totals for a date that has no forecast."""
+    end = as_dates(np.array([then.cutoff - 1 + asked["horizon"]]))
+    totals = pd.DataFrame({"as_of": pd.Timestamp(str(then.as_of)), "date": end}).assign(
+        **dict.fromkeys([*COLUMNS, "no_further_case"], np.nan),
         observed=_observed(end, cases, then, asked["scenario"]),
         cases=len(then),
         **{f"R_{name}": np.nan for name in _OF_R},
         refused=reason,
     )
-    table = pd.DataFrame(columns=["as_of", "date", "quantity", *QUANTILES, "mean", "observed"])
+    table = pd.DataFrame(columns=["as_of", "date", "quantity", *COLUMNS, "observed"])
     why = (f"There is no forecast as of {then.as_of}. {reason}",)
-    return Forecast(
-        table=table, totals=totals, settings=asked, seed=seed, warnings=why, cautions=why
-    )
+    return Forecast(table=table, totals=totals, settings=asked, seed=seed, cautions=why)
 
 
 def _observed(days: np.ndarray, cases: Cases, then: Cases, scenario: str) -> np.ndarray:
-    """The later cases ill by each of some consecutive days."""
+    """Count the later cases ill by each of some consecutive days."""
     known = np.isin(cases.ids, then.ids)
     covered = known | (cases.untraced & (scenario == "all"))
     for case in cases.order:

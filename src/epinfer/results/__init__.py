@@ -4,6 +4,7 @@ from epinfer.results.diagnostics import Convergence, convergence
 from epinfer.results.fit import Fit, load
 from epinfer.results.folders import check_destination, results_folder
 from epinfer.results.records import read_record
+from epinfer.results.result import open_result
 from epinfer.results.versions import installed_versions
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "convergence",
     "installed_versions",
     "load",
+    "open_result",
     "read_record",
     "results_folder",
 ]

@@ -57,7 +57,7 @@ def _at_least_two_chains(values: np.ndarray) -> np.ndarray:
 
 
 def summarise(scalars: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """One row for each named (chain, draw) array, with its central 95% interval."""
+    """Summarise each named (chain, draw) array in a row, with its central 95% interval."""
     draws = np.stack(list(scalars.values()), axis=2).astype(float)
     pooled = draws.reshape(-1, len(scalars))
     checks = convergence(draws)

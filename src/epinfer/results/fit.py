@@ -3,55 +3,69 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from epinfer.distributions.packing import Packer
 from epinfer.errors import InputError
 from epinfer.results.diagnostics import summarise
-from epinfer.results.display import as_html, as_text
-from epinfer.results.frozen import Frames, frozen_arrays, frozen_json
-from epinfer.results.pages import reported_folder
-from epinfer.results.records import RECORD, earlier_record, read_record, reading
-from epinfer.results.verdicts import Verdict, as_record, verdict_of
+from epinfer.results.frozen import Copies, Frames, FrozenDict, frozen_arrays
+from epinfer.results.records import earlier_record
+from epinfer.results.result import Result, open_as
 from epinfer.results.versions import installed_versions
-from epinfer.tables import write_csv
 
-_JSON_FIELDS = ("seed", "settings", "versions", "seconds", "log_evidence", "diagnostics", "model")
-_FINDINGS = ("failures", "cautions", "warnings", "passed")
+if TYPE_CHECKING:
+    import xarray as xr
+
 LABEL_COLUMNS = ("chain", "draw", ".chain", ".iteration", ".draw")
 """The columns of `draws.csv` that are no parameter."""
 INTERRUPTED = "interrupted"
 """The folder, among finished results, for a fit that Ctrl-C cut short."""
+MOST_PRINTED = 24
+"""An array with more levels is left out of what is printed, as is one by date."""
+_DRAWS, _TABLES = ("posterior", "sample_stats"), ("tables", "outputs")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Fit:
-    """Equally weighted posterior draws, with all that is needed to judge and repeat them."""
+class Fit(Result):
+    """Equally weighted posterior draws, with all that is needed to judge and repeat them.
+
+    Example:
+        >>> rho = np.random.default_rng(1).beta(2, 5, size=(4, 100, 2))
+        >>> levels = {"dims": {"rho": ["age"]}, "coords": {"age": ["child", "adult"]}}
+        >>> own = ei.Fit(posterior={"rho": rho}, method="mine", seed=1, **levels)
+        >>> list(own.draws)
+        ['chain', 'draw', 'rho[child]', 'rho[adult]']
+    """
+
+    FORMAT: ClassVar = "epinfer-fit"
+    FILE: ClassVar = "fit.nc"
+    _RECORDED: ClassVar = (
+        *("passed", "method", "versions", "seconds"),
+        *("log_evidence", "diagnostics", "model", "dims"),
+    )
 
     posterior: Mapping[str, np.ndarray]
-    """Arrays shaped (chain, draw) for scalars and (chain, draw, ...) for vectors."""
+    """Arrays shaped (chain, draw), and then by any dimensions of their own."""
+    dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Those dimensions, by array. An array that has none named is kept, but not summarised."""
+    coords: Mapping[str, ArrayLike] = field(default_factory=dict)
+    """The levels of each dimension."""
     method: str
-    seed: int
-    settings: Mapping[str, Any] = field(default_factory=dict)
     seconds: Mapping[str, float] = field(default_factory=dict)
     """Time spent on `compile`, `inference` and `checks`."""
     sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
     """What the sampler recorded at each (chain, draw)."""
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     """Figures that describe the whole run."""
-    warnings: tuple[str, ...] = ()
-    """Things to know that do not discredit the draws."""
-    cautions: tuple[str, ...] = ()
-    """Those of the warnings that call for care in using the result."""
-    failures: tuple[str, ...] = ()
-    """Checks that failed, each with advice."""
     passed: tuple[str, ...] = ()
     """Checks that passed."""
     log_evidence: float | None = None
@@ -61,40 +75,35 @@ class Fit:
     """Tables kept in `fit.nc` only, such as the data."""
     outputs: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Tables that are also written as NAME.csv."""
+    datasets: Mapping[str, "xr.Dataset"] = field(default_factory=dict)
+    """ArviZ's other groups, such as `observed_data` and `posterior_predictive`."""
     versions: Mapping[str, str] = field(default_factory=installed_versions)
     """The software that made the draws."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "warnings", dict.fromkeys((*self.cautions, *self.warnings)))
-        for names, freeze in (
-            (("posterior", "sample_stats"), frozen_arrays),
-            (_JSON_FIELDS, frozen_json),
-            (_FINDINGS, tuple),
-            (("tables", "outputs"), Frames),
-        ):
-            for name in names:
-                object.__setattr__(self, name, freeze(getattr(self, name)))
+        super().__post_init__()
+        self._freeze(tuple, "passed")
+        self._freeze(frozen_arrays, *_DRAWS, "coords")
+        self._freeze(Frames, *_TABLES)
+        self._freeze(Copies, "datasets")
         self._check()
 
     def _check(self) -> None:
-        arrays = [*self.posterior.items(), *self.sample_stats.items()]
-        if not self._scalars or not all(values.size for values in self._scalars.values()):
+        if not self.scalars or not all(values.size for values in self.scalars.values()):
             raise ValueError("A fit needs (chain, draw) draws of at least one scalar.")
-        for name, values in arrays:
+        for name, values in (*self.posterior.items(), *self.sample_stats.items()):
             if name in LABEL_COLUMNS:
                 raise InputError(f"'{name}' labels the draws, so it cannot name a parameter.")
-            if values.shape[:2] != self._shape or values.dtype.kind not in "biuf":
-                raise ValueError(f"'{name}' must hold numbers for {self._shape} chains and draws.")
-        for name in (*self.tables, *self.outputs):
+            if values.shape[:2] != self.shape or values.dtype.kind not in "biuf":
+                raise ValueError(f"'{name}' must hold numbers for {self.shape} chains and draws.")
+        for name, dims in self.dims.items():
+            if not dims or np.ndim(self.posterior.get(name, 0)) != 2 + len(dims):
+                raise ValueError(f"'{name}' must be shaped by chain, draw and {list(dims)}.")
+        for name in (*self.tables, *self.outputs, *self.datasets):
             if not re.fullmatch(r"\w[\w-]*", name):
                 raise ValueError(f"'{name}' cannot name a table.")
         if {"draws", "summary"} & set(self.outputs):
             raise ValueError("An output cannot be named 'draws' or 'summary'.")
-
-    @property
-    def ok(self) -> bool:
-        """Whether no check failed."""
-        return not self.failures
 
     @property
     def checked(self) -> bool:
@@ -102,102 +111,132 @@ class Fit:
         return "checks" in self.seconds
 
     @property
-    def verdict(self) -> Verdict:
-        """One of "failed", "unchecked", "caution" and "passed"."""
-        return verdict_of(self.failures, self.cautions, self.checked)
-
-    @property
     def has_chains(self) -> bool:
         """Whether the draws are a Markov chain's, so that R-hat means something."""
         return self.method != "npe" and self.diagnostics.get("route", "pmcmc") == "pmcmc"
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of chains, and of draws in each."""
+        return next(iter(self.scalars.values())).shape
+
+    @cached_property
+    def scalars(self) -> Mapping[str, np.ndarray]:
+        """The (chain, draw) draws of each scalar, and of each level as in `rho[adult]`.
+
+        A level whose draws are all NaN has no estimate, and is left out.
+        """
+        return FrozenDict(
+            (name, x)
+            for name, x in Packer(self.dims, self.coords).flatten(self.posterior).items()
+            if x.ndim == 2 and (name in self.posterior or not np.isnan(x).all())
+        )
+
+    @property
     def draws(self) -> pd.DataFrame:
-        """One row per draw: `chain`, `draw`, then each scalar."""
-        chain, draw = np.indices(self._shape)
-        columns = {"chain": chain, "draw": draw, **self._scalars}
+        """A table with a row for each draw: `chain`, `draw`, then each of `scalars`."""
+        chain, draw = np.indices(self.shape)
+        columns = {"chain": chain, "draw": draw, **self.scalars}
         return pd.DataFrame({name: values.flatten() for name, values in columns.items()})
 
+    @property
+    def headline(self) -> str:
+        """The method, the number of draws and the seed, in a line."""
+        chains, draws = self.shape
+        counted = f"{draws:,} draws" if chains == 1 else f"{chains} chains of {draws:,} draws"
+        return f"Fit by {self.method}: {counted}, seed {self.seed}"
+
+    @property
+    def brief(self) -> pd.DataFrame:
+        """The summary without the arrays that run by date or have over 24 levels."""
+        packer, table = Packer(self.dims, self.coords), self.summary()
+        dated = {dim for dim, levels in self.coords.items() if np.asarray(levels).dtype.kind == "M"}
+        arrays = [(packer.names(name), dated & set(dims)) for name, dims in self.dims.items()]
+        long = [x for names, dates in arrays if dates or len(names) > MOST_PRINTED for x in names]
+        kept = ~table["parameter"].isin(long)
+        return table[kept] if kept.any() else table
+
     def summary(self) -> pd.DataFrame:
-        """One row per scalar: location, spread, central 95% interval and convergence."""
+        """Summarise each scalar, and each level of an array.
+
+        Returns:
+            A row for each `parameter`: its `mean`, `sd` and `median`, its central 95% interval,
+            `ess_bulk` and `r_hat`.
+
+        Example:
+            >>> beta = fit.summary().set_index("parameter").loc["beta"]
+            >>> print(beta["lower_95"] < beta["median"] < beta["upper_95"])
+            True
+        """
         return self._summary.copy()
 
-    def to_arviz(self) -> Any:
-        """The `posterior` and `sample_stats` groups, as ArviZ takes them.
+    def to_arviz(self) -> "xr.DataTree":
+        """Convert the fit for ArviZ, with its dimensions and coordinates.
 
-        That is an xarray `DataTree`, or an `InferenceData` where ArviZ 0.x is installed.
+        Returns:
+            The groups `posterior`, `sample_stats` and those of `datasets`, as an xarray
+            `DataTree`, or as an `InferenceData` where ArviZ 0.x is installed.
+
+        Example:
+            >>> fit.to_arviz()["posterior_predictive"]["reports"].dims
+            ('chain', 'draw', 'week')
         """
-        from epinfer.results import netcdf
+        import xarray as xr
 
-        tree = netcdf.draws_tree(self)
+        tree = xr.DataTree.from_dict(self._arviz_groups())
         if any(found.version.startswith("0.") for found in metadata.distributions(name="arviz")):
             import arviz
 
             return arviz.from_datatree(tree)
         return tree
 
-    def save(self, path: str | os.PathLike, overwrite: bool = False, report: bool = True) -> None:
-        """Write a folder that `load` reopens, all or nothing, and then add `report.html` to it.
-
-        A fit that Ctrl-C cut short goes in the subfolder `interrupted` of any finished results.
-        """
-        from epinfer.results import netcdf
-
-        path = destination(self, path) if overwrite else path
-        record = {name: getattr(self, name) for name in (*_FINDINGS, "method", *_JSON_FIELDS)}
-        run = {"format": netcdf.FORMAT, "format_version": netcdf.VERSION}
-        run |= as_record(self) | {name: x for name, x in record.items() if name != "warnings"}
-        with reported_folder(self if report else None, path, run, overwrite) as folder:
-            tables = {
-                "draws": _numbered_for_r(self.draws),
-                "summary": self._summary,
-                **self.outputs,
-            }
-            for name, frame in tables.items():
-                write_csv(frame, folder / f"{name}.csv")
-            netcdf.write(self, record, folder / "fit.nc")
-
-    @property
-    def _scalars(self) -> dict[str, np.ndarray]:
-        return {name: values for name, values in self.posterior.items() if values.ndim == 2}
-
-    @property
-    def _shape(self) -> tuple[int, ...]:
-        return next(iter(self._scalars.values())).shape
-
     @cached_property
     def _summary(self) -> pd.DataFrame:
-        return summarise(self._scalars)
+        return summarise(self.scalars)
 
-    def _heading(self) -> str:
-        chains, draws = self._shape
-        counted = f"{draws:,} draws" if chains == 1 else f"{chains} chains of {draws:,} draws"
-        return f"Fit by {self.method}: {counted}, seed {self.seed}"
+    def _arviz_groups(self) -> dict[str, "xr.Dataset"]:
+        from epinfer.results.netcdf import dataset
 
-    def __repr__(self) -> str:
-        return as_text(self._heading(), self, self._summary)
+        leading = dict(zip(("chain", "draw"), map(np.arange, self.shape), strict=True))
+        groups = {
+            "posterior": dataset(self.posterior, leading, Packer(self.dims, self.coords)),
+            "sample_stats": dataset(self.sample_stats, leading),
+        }
+        return {name: group for name, group in {**groups, **self.datasets}.items() if group}
 
-    def _repr_html_(self) -> str:
-        return as_html(self._heading(), self, self._summary)
+    def _destination(self, path: str | os.PathLike) -> Path:
+        return destination(self, path)
 
-    def __reduce__(self) -> tuple:
-        # Through the constructor, so that a copy sent to another process is read-only too.
-        return partial(Fit, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+    def _csv_tables(self) -> dict[str, pd.DataFrame]:
+        draws = self.draws
+        # R's posterior package tells chains apart by these, counted from 1.
+        for_r = {".chain": draws["chain"], ".iteration": draws["draw"], ".draw": draws.index}
+        draws = draws.assign(**{name: values + 1 for name, values in for_r.items()})
+        return {"draws": draws, "summary": self._summary, **self.outputs}
 
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        tables = {f"{x}/{name}": frame for x in _TABLES for name, frame in getattr(self, x).items()}
+        return self._record(), {**self._arviz_groups(), **tables}
 
-def _numbered_for_r(draws: pd.DataFrame) -> pd.DataFrame:
-    """With the columns by which R's posterior package tells chains apart, counted from 1."""
-    numbers = {".chain": draws["chain"], ".iteration": draws["draw"], ".draw": draws.index}
-    return draws.assign(**{name: values + 1 for name, values in numbers.items()})
+    @classmethod
+    def _restored(cls, record: dict[str, Any], groups: dict[str, Any]) -> Self:
+        from epinfer.results.netcdf import arrays_of, coords_of
+
+        parts: dict[str, Any] = {"coords": coords_of(groups["posterior"], record.get("dims", {}))}
+        parts |= {name: arrays_of(groups.pop(name, None)) for name in _DRAWS}
+        for path, group in groups.items():
+            holder, _, name = path.rpartition("/")
+            parts.setdefault(holder or "datasets", {})[name] = group
+        return cls(**record, **parts)
 
 
 def interrupted(diagnostics: Mapping[str, Any], failures: Iterable[str]) -> bool:
-    """Whether Ctrl-C stopped a fit. Importance sampling says so only in its failure."""
+    """Test whether Ctrl-C stopped a fit. Importance sampling says so only in its failure."""
     return diagnostics.get("interrupted", any("was interrupted" in text for text in failures))
 
 
 def destination(fit: Fit, path: str | os.PathLike) -> Path:
-    """Where a fit replaces earlier results: one that was cut short spares any that were not."""
+    """Choose where a fit replaces earlier results: one cut short spares any that were not."""
     folder = Path(path).expanduser()
     if fit.ok or not interrupted(fit.diagnostics, fit.failures):
         return folder
@@ -214,13 +253,4 @@ def destination(fit: Fit, path: str | os.PathLike) -> Path:
 
 def load(path: str | os.PathLike) -> Fit:
     """Reopen a saved fit, from its folder or its `fit.nc`."""
-    from epinfer.results import netcdf
-
-    place = Path(path).expanduser()
-    file = place / "fit.nc" if place.is_dir() else place
-    if not file.exists():
-        if (place / RECORD).is_file():
-            read_record(place, netcdf.FORMAT, netcdf.VERSION)
-        raise InputError(f"There is no saved fit at {place}: {file} does not exist.")
-    with reading(file, f"{file} is damaged, or is not a saved fit") as content:
-        return Fit(**netcdf.read(content, file))
+    return open_as(Fit, path)

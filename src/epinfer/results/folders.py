@@ -24,7 +24,7 @@ FIT_FILES = ("draws.csv", "summary.csv", "fit.nc", "rt.csv", "predictions.csv")
 
 
 class WriteError(InputError):
-    """The system could not write results, as opposed to epinfer refusing to."""
+    """A failure of the system to write results, as opposed to a refusal by epinfer."""
 
 
 def check_destination(

@@ -14,7 +14,7 @@ def _refuse(*_: object, **__: object) -> NoReturn:
 
 
 class FrozenDict(dict):
-    """A real dict, so that `json` takes it. Its copies are ordinary dicts."""
+    """A read-only dict, which `json` still takes. Its copies are ordinary dicts."""
 
     __setitem__ = __delitem__ = __ior__ = _refuse
     clear = pop = popitem = setdefault = update = _refuse
@@ -24,7 +24,7 @@ class FrozenDict(dict):
 
 
 class FrozenList(list):
-    """The list to go with `FrozenDict`."""
+    """A read-only list, to go with `FrozenDict`."""
 
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
     append = clear = extend = insert = pop = remove = reverse = sort = _refuse
@@ -33,44 +33,57 @@ class FrozenList(list):
         return list, (list(self),)
 
 
-class Frames(Mapping[str, pd.DataFrame]):
-    """Named tables. A DataFrame cannot be locked, so each look-up gives a copy."""
+class Copies(Mapping[str, Any]):
+    """Named DataFrames or Datasets. They cannot be locked, so each look-up gives a copy."""
 
-    def __init__(self, frames: Mapping[str, pd.DataFrame]) -> None:
-        self._frames = {name: _storable(frame) for name, frame in frames.items()}
+    def __init__(self, items: Mapping[str, Any]) -> None:
+        self._items = {name: item.copy(deep=True) for name, item in items.items()}
 
-    def __getitem__(self, name: str) -> pd.DataFrame:
-        return self._frames[name].copy()
+    def __getitem__(self, name: str) -> Any:
+        return self._items[name].copy(deep=True)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._frames)
+        return iter(self._items)
 
     def __len__(self) -> int:
-        return len(self._frames)
+        return len(self._items)
 
     def __repr__(self) -> str:
-        return f"Frames({', '.join(self)})"
+        return f"{type(self).__name__}({', '.join(self)})"
+
+
+class Frames(Copies):
+    """Named tables, as they will be once saved."""
+
+    def __init__(self, frames: Mapping[str, pd.DataFrame]) -> None:
+        self._items = {name: _storable(frame) for name, frame in frames.items()}
 
 
 def _storable(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy as it will be once saved: a named index as columns, date objects as datetime64."""
-    frame = frame.reset_index(drop=not any(frame.index.names)).copy()
-    for position, (_, column) in enumerate(frame.items()):
+    """Copy a table, with a named index as columns, headings as text and dates as datetime64."""
+    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str).infer_objects()
+    if frame.columns.has_duplicates:
+        raise ValueError(f"A table's columns must differ in name: {list(frame.columns)}.")
+    for name, column in frame.items():
         if column.dtype == object and pd.api.types.infer_dtype(column) in ("date", "datetime"):
-            frame.isetitem(position, pd.to_datetime(column))
-    return frame
+            frame[name] = pd.to_datetime(column)
+    return frame.copy()
+
+
+def frozen_array(values: Any) -> np.ndarray:
+    """Return a private, read-only copy of an array."""
+    copy = np.array(values)
+    copy.flags.writeable = False
+    return copy
 
 
 def frozen_arrays(arrays: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
-    """Private, read-only copies of named arrays."""
-    copies = {name: np.array(values) for name, values in arrays.items()}
-    for values in copies.values():
-        values.flags.writeable = False
-    return FrozenDict(copies)
+    """Return private, read-only copies of named arrays."""
+    return FrozenDict({name: frozen_array(values) for name, values in arrays.items()})
 
 
 def frozen_json(value: Any) -> Any:
-    """A read-only copy in JSON's types, so that it reads the same after saving and loading."""
+    """Return a read-only copy in JSON's types, which reads the same after saving and loading."""
     if isinstance(value, Mapping):
         return FrozenDict({str(key): frozen_json(item) for key, item in value.items()})
     if isinstance(value, list | tuple):

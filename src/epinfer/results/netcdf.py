@@ -1,134 +1,139 @@
-"""The layout of `fit.nc`. docs/results.md describes it; every earlier version must still open."""
+"""The layout of a result's netCDF file, which docs/results.md describes."""
 
 import io
 import json
+import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
+from epinfer.distributions.packing import SCALARS, Packer
 from epinfer.results.frozen import frozen_json
 from epinfer.results.records import check_format
 
-if TYPE_CHECKING:
-    from epinfer.results.fit import Fit
-
-FORMAT, VERSION = "epinfer-fit", 2
-_DRAW_GROUPS = ("posterior", "sample_stats")
-_TABLE_GROUPS = ("tables", "outputs")
+Groups = dict[str, Any]
+"""A `Dataset` or a `DataFrame` for each path in a file."""
+MISSING = "\ufffe"
+"""A missing cell of text, for which netCDF has no fill value. Unicode keeps it out of use."""
 
 
-def draws_tree(fit: "Fit") -> xr.DataTree:
-    """The groups that ArviZ knows."""
-    groups = {name: getattr(fit, name) for name in _DRAW_GROUPS}
-    return xr.DataTree.from_dict({name: _dataset(g) for name, g in groups.items() if g})
+def dataset(
+    arrays: Mapping[str, np.ndarray], leading: Mapping[str, ArrayLike], packer: Packer = SCALARS
+) -> xr.Dataset:
+    """Label arrays whose first axes have the coordinates `leading`, and whose last the packer's."""
+    variables, coords = {}, {}
+    for name, values in arrays.items():
+        axes = [*leading.items(), *((dim, packer.coords[dim]) for dim in packer.dims.get(name, ()))]
+        axes += [(f"{name}_dim_{i}", range(n)) for i, n in enumerate(values.shape[len(axes) :])]
+        dims: list[str] = []
+        for dim, levels in axes:
+            while dim in arrays or _escaped(dim) in dims:
+                dim += "_"
+            dims.append(_escaped(dim))
+            coords[dims[-1]] = np.array(levels)
+        variables[_escaped(name)] = dims, values.copy()
+    return xr.Dataset(variables, coords, {"inference_library": "epinfer"})
 
 
-def write(fit: "Fit", record: Mapping[str, Any], file: Path) -> None:
-    """Store a fit, with `record` holding each field that is neither arrays nor tables."""
-    tree = draws_tree(fit)
-    for group in _TABLE_GROUPS:
-        for name, frame in getattr(fit, group).items():
-            tree[f"{group}/{name}"] = xr.DataTree(_table_dataset(frame))
-    contents = {group: list(getattr(fit, group)) for group in _DRAW_GROUPS + _TABLE_GROUPS}
-    text = json.dumps({**record, "contents": contents})
-    tree.attrs = {"format": FORMAT, "format_version": VERSION, "record": text, **_sealed([text])}
-    # HDF5 then checks each array as it reads it, so damage cannot pass for other numbers.
-    for node in tree.subtree:
-        for variable in node.variables.values():
-            if variable.dtype.kind in "biuf" and variable.size:
-                variable.encoding["fletcher32"] = True
+def arrays_of(group: xr.Dataset | None) -> dict[str, np.ndarray]:
+    """Return the arrays that `dataset` was given."""
+    return {unquote(str(name)): x.values for name, x in (group or {}).items()}
+
+
+def coords_of(group: xr.Dataset, dims: Mapping[str, list[str]]) -> dict[str, np.ndarray]:
+    """Return the levels of the named dimensions that `dataset` was given."""
+    return {
+        dim: group[stored].values
+        for name, named in dims.items()
+        for dim, stored in zip(named, group[_escaped(name)].dims[-len(named) :], strict=True)
+    }
+
+
+def write(file: Path, header: Mapping[str, Any], record: Mapping[str, Any], groups: Groups) -> None:
+    """Store arrays and tables, with the format in `header` and every other field in `record`."""
+    tables = {path: x for path, x in groups.items() if isinstance(x, pd.DataFrame)}
+    contents = {path: list(group) for path, group in groups.items() if path not in tables}
+    dtypes = {path: dict(frame.dtypes.astype(str)) for path, frame in tables.items()}
+    text = json.dumps({**record, "contents": contents, "dtypes": dtypes})
+    tree = xr.DataTree.from_dict(groups | {path: _rows(frame) for path, frame in tables.items()})
+    tree.attrs = {**header, "record": text, "crc32": zlib.crc32(text.encode())}
+    for variable in (x for node in tree.subtree for x in node.variables.values() if x.size):
+        # HDF5 checks each array as it reads it, but text only if that is stored as characters.
+        variable.encoding = {"dtype": "S1"} if variable.dtype.kind in "OU" else {}
+        shrinks = variable.dtype.kind == "i"  # Counts do, and other numbers hardly.
+        variable.encoding |= {"fletcher32": True, "zlib": shrinks, "complevel": int(shrinks)}
     # HDF5 works in memory. Given a path, it would need locks, which network drives may lack.
     file.write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
-def read(content: bytes, file: Path) -> dict[str, Any]:
-    """The fields of the fit in a file's content."""
-    with xr.open_datatree(io.BytesIO(content), engine="h5netcdf") as tree:
-        check_format(frozen_json(tree.attrs), file, FORMAT, VERSION)
-        (fields,) = _unsealed([tree.attrs["record"]], tree.attrs)
-        contents = fields.pop("contents")
-        for group in _DRAW_GROUPS:
-            fields[group] = {name: tree[group][_key(name)].values for name in contents[group]}
-        for group in _TABLE_GROUPS:
-            fields[group] = {name: _frame(tree[group][name]) for name in contents[group]}
-    return fields
+def read(content: bytes, file: Path, kind: str, newest: int) -> tuple[dict[str, Any], Groups]:
+    """Return the record and the groups in a file of the format `kind`, up to version `newest`."""
+    times = xr.coders.CFDatetimeCoder(time_unit="s")
+    source = io.BytesIO(content)
+    with xr.open_datatree(source, engine="h5netcdf", decode_times=times) as tree:
+        check_format(frozen_json(tree.attrs), file, kind, newest)
+        (record,) = _unsealed([tree.attrs["record"]], tree.attrs)
+        contents = record.pop("contents")
+        if tree.attrs["format_version"] == 1:
+            paths = [f"{x}/{name}" for x in ("tables", "outputs") for name in contents.pop(x)]
+            groups: Groups = {path: _frame_v1(tree[path]) for path in paths}
+            contents = {path: list(map(_escaped, x)) for path, x in contents.items() if x}
+        else:
+            groups = {path: _frame(tree[path], x) for path, x in record.pop("dtypes").items()}
+        return record, groups | {path: tree[path].dataset[x].load() for path, x in contents.items()}
 
 
-def _sealed(texts: Sequence[str]) -> dict[str, Any]:
-    """A checksum for text, which HDF5 does not check as it does numbers."""
-    return {"crc32": zlib.crc32("".join(texts).encode())}
+def _escaped(name: str) -> str:
+    """Escape a user's name as in a URL, where HDF5 would read it as a path."""
+    return re.sub(r"[%/\0]|^\.$", lambda mark: f"%{ord(mark[0]):02X}", name) or "%"
 
 
-def _unsealed(texts: Sequence[str], attrs: Mapping[Any, Any]) -> list[Any]:
-    if _sealed(texts)["crc32"] != attrs["crc32"]:
+def _rows(frame: pd.DataFrame) -> xr.Dataset:
+    return xr.Dataset({_escaped(str(name)): ("row", _cells(x)) for name, x in frame.items()})
+
+
+def _cells(column: pd.Series) -> np.ndarray:
+    """Return a column in a type that netCDF has, which is text for want of any other."""
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        return column.to_numpy()
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
+    return column.astype("string").to_numpy(object, na_value=MISSING).astype(str)
+
+
+def _frame(node: Any, dtypes: Mapping[str, str]) -> pd.DataFrame:
+    columns = {name: pd.Series(node[_escaped(name)].values) for name in dtypes}
+    return pd.DataFrame({name: _typed(x, dtypes[name]) for name, x in columns.items()})
+
+
+def _typed(cells: pd.Series, dtype: str) -> pd.Series:
+    if cells.dtype.kind != "O":
+        return cells.astype(dtype)
+    # Before pandas 3, "str" would turn a missing cell into the text "None".
+    present = cells.notna() & (cells != MISSING)
+    return cells.where(present, None).astype(dtype).where(present, None)
+
+
+def _unsealed(texts: list[str], attrs: Mapping[Any, Any]) -> list[Any]:
+    """Parse JSON texts that carry their own checksum."""
+    if zlib.crc32("".join(texts).encode()) != attrs["crc32"]:
         raise ValueError("text does not match its checksum")
     return [json.loads(text) for text in texts]
 
 
-def _key(name: str) -> str:
-    """A slash would start a new group."""
-    return name.replace("%", "%25").replace("/", "%2F")
-
-
-def _dataset(arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
-    variables = {}
-    for name, values in arrays.items():
-        extra = [f"{_key(name)}_dim_{axis}" for axis in range(values.ndim - 2)]
-        variables[_key(name)] = (["chain", "draw", *extra], values.copy())
-    dataset = xr.Dataset(variables, attrs={"inference_library": "epinfer"})
-    return dataset.assign_coords({dim: np.arange(size) for dim, size in dataset.sizes.items()})
-
-
-def _table_dataset(frame: pd.DataFrame) -> xr.Dataset:
-    """Columns go by position, since their names are users' text."""
-    variables = {
-        f"column_{position}": ("row", *_encoded(column))
-        for position, (_, column) in enumerate(frame.items())
-    }
-    names = json.dumps(list(frame.columns), default=_plain)
-    return xr.Dataset(variables, attrs={"columns": names, **_sealed([names])})
-
-
-def _encoded(column: pd.Series) -> tuple[np.ndarray, dict[str, Any]]:
-    """Numbers as they are, times as integers, and any other cell as JSON."""
-    kind = column.dtype.kind if isinstance(column.dtype, np.dtype) else "O"
-    attrs = {"pandas_dtype": str(column.dtype)}
-    if kind in "biuf":
-        return column.to_numpy(), attrs | {"stored_as": "numbers"}
-    if kind in "mM":
-        return column.to_numpy().view(np.int64), attrs | {"stored_as": "ticks"}
-    cells = column.astype(object).where(column.notna(), None)
-    texts = [json.dumps(cell, default=_plain) for cell in cells]
-    return np.array(texts, dtype=object if texts else str), attrs | {
-        "stored_as": "json",
-        **_sealed(texts),
-    }
-
-
-def _plain(cell: object) -> object:
-    return cell.item() if isinstance(cell, np.number | np.bool) else str(cell)
-
-
-def _frame(node: Any) -> pd.DataFrame:
-    (names,) = _unsealed([node.attrs["columns"]], node.attrs)
-    frame = pd.DataFrame({i: _decoded(node[f"column_{i}"]) for i in range(len(names))})
-    return frame.set_axis(names, axis="columns")
-
-
-def _decoded(variable: xr.DataArray) -> pd.Series:
-    values, dtype = variable.values, variable.attrs["pandas_dtype"]
-    match variable.attrs["stored_as"]:
-        case "numbers":
-            return pd.Series(values)
-        case "ticks" if np.dtype(dtype).kind in "mM":
-            return pd.Series(values.view(dtype))
-        case "json":
-            cells = pd.Series(_unsealed(values.tolist(), variable.attrs), dtype=object)
-            # Before pandas 3, "str" would turn a missing cell into the text "None".
-            return cells.astype(dtype).where(cells.notna(), None)
-    raise ValueError("a table's column is stored in an unknown way")
+def _frame_v1(node: Any) -> pd.DataFrame:
+    """Read a table of version 1: columns by position, times as integers, other cells as JSON."""
+    (names,), columns = _unsealed([node.attrs["columns"]], node.attrs), []
+    for column in (node[f"column_{i}"] for i in range(len(names))):
+        cells, dtype = column.values, column.attrs["pandas_dtype"]
+        if column.attrs["stored_as"] == "json":
+            cells = np.array(_unsealed(cells.tolist(), column.attrs), object)
+        columns.append(_typed(pd.Series(cells, dtype=cells.dtype), dtype))
+    return pd.DataFrame(dict(zip(names, columns, strict=True)))

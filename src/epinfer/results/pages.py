@@ -22,7 +22,7 @@ _log = logging.getLogger("epinfer")
 
 
 def may_report(folder: Path) -> bool:
-    """Whether a folder is free of someone else's page. If not, the user is told."""
+    """Test whether a folder is free of someone else's page, and tell the user if not."""
     if foreign := os.path.lexists(page := folder / PAGE) and PAGE not in earlier_files(folder):
         _log.warning("There is no new report, as epinfer has no record of writing %s.", page)
     return not foreign
@@ -32,7 +32,7 @@ def may_report(folder: Path) -> bool:
 def reported_folder(
     result: object | None, path: str | os.PathLike, record: Mapping[str, Any], overwrite: bool
 ) -> Iterator[Path]:
-    """As `results_folder`, followed by the report of `result` unless that is None.
+    """Write a `results_folder`, and then the report of `result` unless that is None.
 
     The folder is complete, with a stand-in for the page, before any drawing starts. So neither a
     fault in a figure nor a kill can cost the results.

@@ -11,7 +11,7 @@ AMPLE_BYTES = 1_000_000_000
 
 
 def waiting_room(near: Path) -> Path:
-    """A new private folder, on another disk than `near` if the temporary one has room.
+    """Make a private folder, on another disk than `near` if the temporary one has room.
 
     Results are complete there before their destination is touched, so that its being full or
     gone cannot lose them.
@@ -24,7 +24,7 @@ def waiting_room(near: Path) -> Path:
 
 
 def rescue(waiting: Path, near: Path) -> Path:
-    """A lasting place for results. A cluster clears its temporary folder when a job ends."""
+    """Copy results to a lasting place, as a cluster clears its temporary folder after a job."""
     for place in (near, *_home()):
         with suppress(OSError):
             kept = Path(tempfile.mkdtemp(prefix=PREFIX, dir=place))

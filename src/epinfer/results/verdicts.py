@@ -15,6 +15,8 @@ UNCHECKED = "The model has not been checked against the data. In Python, check_f
 
 
 class Judged(Protocol):
+    """Any result that has a verdict."""
+
     @property
     def verdict(self) -> Verdict: ...
     @property
@@ -26,6 +28,7 @@ class Judged(Protocol):
 
 
 def verdict_of(failures: Sequence[str], cautions: Sequence[str], checked: bool = True) -> Verdict:
+    """Return the verdict that some findings amount to."""
     if failures:
         return "failed"
     return "unchecked" if not checked else "caution" if cautions else "passed"
@@ -34,7 +37,7 @@ def verdict_of(failures: Sequence[str], cautions: Sequence[str], checked: bool =
 def labelled(
     failures: Sequence[str], cautions: Sequence[str], warnings: Sequence[str]
 ) -> list[tuple[str, str]]:
-    """Each finding once, the gravest first, with its label."""
+    """List each finding once, the gravest first, with its label."""
     found: dict[str, str] = {}
     for label, texts in ("Failed", failures), ("Caution", cautions), ("Note", warnings):
         for text in texts:
@@ -43,17 +46,18 @@ def labelled(
 
 
 def findings_of(result: Judged) -> list[tuple[str, str]]:
+    """List a result's findings with their labels."""
     unchecked = [UNCHECKED] * (result.verdict == "unchecked")
     return labelled(result.failures, [*unchecked, *result.cautions], result.warnings)
 
 
 def in_lines(result: Judged) -> list[str]:
-    """The verdict, and then the findings behind it."""
+    """Put into words the verdict, and then the findings behind it."""
     return [f"{IN_WORDS[result.verdict]}.", *(": ".join(pair) for pair in findings_of(result))]
 
 
 def as_record(result: Judged) -> dict[str, Any]:
-    """For `run.json`, whose `warnings` has every finding but those that passed."""
+    """Return the verdict for `run.json`, whose `warnings` has the failures too."""
     return {
         "ok": not result.failures,
         "verdict": result.verdict,

@@ -9,6 +9,6 @@ _LIBRARIES = ("epinfer", "numpy", "scipy", "pandas", "numba", "jax", "arviz-stat
 
 @cache
 def installed_versions() -> dict[str, str]:
-    """The version of Python, and of each library that can change a number."""
+    """Return the version of Python, and of each library that can change a number."""
     installed = {name: d.version for name in _LIBRARIES for d in metadata.distributions(name=name)}
     return {"python": platform.python_version(), **installed}

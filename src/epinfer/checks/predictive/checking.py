@@ -7,6 +7,7 @@ import numpy as np
 
 from epinfer.checks.family import family_of
 from epinfer.checks.findings import Findings
+from epinfer.checks.predictive.datasets import arviz_groups, simulated_draws
 from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.inference.method import Context
 from epinfer.results import Fit, load
@@ -77,9 +78,8 @@ def posterior_predictive(
     fit = fit if isinstance(fit, Fit) else load(fit)
     n, seed = whole_number("n", n, most=MOST_SIMULATIONS), choose_seed(seed)
     rng = np.random.default_rng(seed)
-    pooled = {name: x.reshape(-1, *x.shape[2:]) for name, x in fit.posterior.items()}
-    rows = np.resize(rng.permutation(len(next(iter(pooled.values())))), n)
-    values = {name: x[rows] for name, x in pooled.items()}
+    rows, arrays = simulated_draws(fit, n, seed), {**fit.posterior, **fit.scalars}
+    values = {name: x.reshape(-1, *x.shape[2:])[rows] for name, x in arrays.items()}
     return family_of(fit).posterior_predictive(fit, values, rng, Context(seed, threads))
 
 
@@ -89,7 +89,7 @@ def check_simulations(fit: Fit, n: int, threads: int | None, may_fail: bool = Fa
     notes = [
         f"In the check against simulations: {x}" for x in check.warnings if x not in fit.warnings
     ]
-    found = Findings(warnings=notes, tables=check.stored())
+    found = Findings(warnings=notes, tables=check.stored(), datasets=arviz_groups(fit, check))
     failed = may_fail and check.gross
     (found.failures if failed else found.passed if check.ok else found.cautions).append(
         check.verdict

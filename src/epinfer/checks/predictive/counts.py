@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from epinfer.checks.predictive.result import PredictiveCheck, Series, judge
+from epinfer.checks.predictive.result import PredictiveCheck, Replicated, judge
+from epinfer.distributions import NUMPY
 from epinfer.distributions.prior import Columns
 from epinfer.engine.simulator import Simulations
 from epinfer.errors import InputError
+from epinfer.model.graph.nodes import evaluate, inputs_of
 from epinfer.series import Problem
 
 
@@ -24,19 +26,45 @@ def check_counts(
     filled = ~np.isnan(problem.values)
     if not filled.any():
         raise InputError(f"{problem.counts.table.name} has no values to check the model against.")
-    cells = Simulations(problem, threads).cells(problem.parameters.complete(values, n), rng)
+    simulations, thetas = Simulations(problem, threads), problem.parameters.complete(values, n)
+    cells = simulations.cells(thetas, rng)
     whole = np.isfinite(cells[:, filled]).all(axis=1)
     if not whole.any():
         raise InputError("Every simulation broke the model's require.")
     lost = [] if whole.all() else [f"{np.mean(~whole):.1%} of runs broke require and are left out."]
-    both, times = np.concatenate([problem.values[None], cells[whole]]), problem.counts.times
-    series, statistics = [], Columns()
+    cells[~whole] = np.nan
+    both, times = np.concatenate([problem.values[None], cells]), problem.counts.times
+    logs = _log_likelihoods(simulations, thetas, rng) if kind == "posterior" else {}
+    series, kept, statistics = [], [], Columns()
     for j, (name, column) in enumerate(problem.model.dynamics.columns.items()):
         if (rows := filled[:, j]).any():
-            series.append(Series(name, times.name, times.labels[rows], both[:, rows, j]))
-            found = _statistics(both[:, rows, j], np.flatnonzero(rows) + 1, column.discrete)
+            log = logs[name][:, rows] if logs else None
+            kept.append(Replicated(name, times.name, times.labels[rows], both[:, rows, j], log))
+            series.append(kept[-1]._replace(values=kept[-1].values[np.append(True, whole)]))
+            found = _statistics(series[-1].values, np.flatnonzero(rows) + 1, column.discrete)
             statistics |= {f"{name}: {label}": x.astype(float) for label, x in found}
-    return judge(kind, series, statistics, seed, [*problem.warnings, *lost])
+    return judge(kind, series, statistics, seed, [*problem.warnings, *lost], kept)
+
+
+def _log_likelihoods(
+    simulations: Simulations, thetas: np.ndarray, rng: np.random.Generator
+) -> Columns:
+    """Compute each column's log-likelihood by (draw, row), if nothing hidden is random.
+
+    Otherwise the rows are not independent given the parameters, and there is none.
+    """
+    problem, carried = simulations.problem, simulations.kernel.layout.carried
+    dynamics, shape = problem.model.dynamics, (len(thetas), len(problem.values))
+    densities = [column.log_density for column in dynamics.columns.values()]
+    if dynamics.stochastic or any(node.random for node in densities):
+        return {}
+    wanted = [key for key in inputs_of(densities) if key in carried]
+    states = simulations.run(thetas, wanted, rng, spared=len(thetas))
+    ticks = problem.grid.last_ticks[problem.grid.data_rows]
+    inputs = problem.inputs_at(thetas[:, None], ticks, np.arange(shape[1]))
+    inputs |= dict(zip(wanted, np.moveaxis(states, 2, 0), strict=True))
+    logs = (np.broadcast_to(x, shape) for x in evaluate(densities, inputs, NUMPY))
+    return dict(zip(dynamics.columns, logs, strict=True))
 
 
 def _statistics(x: np.ndarray, rows: np.ndarray, counts: bool) -> Iterator[tuple[str, np.ndarray]]:

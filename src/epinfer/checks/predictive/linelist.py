@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from epinfer.checks.predictive.result import PredictiveCheck, Series, judge
+from epinfer.checks.predictive.result import PredictiveCheck, Replicated, judge
 from epinfer.checks.studies.experiment import Rng, draw_given
 from epinfer.checks.studies.outbreak_design import Design
 from epinfer.distributions.prior import Columns
@@ -64,16 +64,17 @@ def _check_list(
     fixed = {name: np.full(n, x) for name, x in model.fixed(cases).items()}
     chosen = fixed | {name: x[:n] for name, x in values.items()}
     replay = _Replay(Process(model, chosen, model.knot_times(cases), rng), cases, sources, n)
-    series, statistics = [], {}
+    series, by_case, statistics = [], {}, {}
     for name, days in (("incubation", replay.incubation()), ("serial interval", replay.serial())):
         if days.shape[1]:
             series.append(_histogram(name, "days", days))
+            by_case[name.replace(" ", "_")] = days
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
                 statistics[f"{name}: mean"] = np.nanmean(days, axis=1)
                 statistics[f"{name}: sd"] = np.nanstd(days, axis=1)
                 statistics[f"{name}: longest"] = np.nanmax(days, axis=1)
     if not model.delays_only:
-        counts = replay.offspring()
+        counts = by_case["offspring"] = replay.offspring()
         series.append(_histogram("offspring", "offspring of a case", counts))
         statistics["offspring: mean"] = counts.mean(axis=1)
         statistics["offspring: most"] = counts.max(axis=1)
@@ -89,7 +90,8 @@ def _check_list(
         f"Of several candidate sources, the {which} is taken ({unsure:,} cases).": unsure,
         f"A random {MOST_CHECKED:,} of the cases are used.": len(cases) > MOST_CHECKED,
     }
-    return judge(kind, series, statistics, seed, [text for text, holds in notes.items() if holds])
+    kept = [Replicated(k, f"{k}_case", np.arange(x.shape[1]), x) for k, x in by_case.items()]
+    return judge(kind, series, statistics, seed, [text for text in notes if notes[text]], kept)
 
 
 class _Replay:
@@ -167,14 +169,14 @@ class _Replay:
         return np.vstack([self.cases.onset[rows].mean(axis=1), onsets.reshape(self.n, len(rows))])
 
 
-def _histogram(name: str, axis: str, values: np.ndarray) -> Series:
+def _histogram(name: str, axis: str, values: np.ndarray) -> Replicated:
     """How many cases fall in each bin. The bins span the data and the bulk of the simulations."""
     low, high = np.nanquantile(values, [0.002, 0.99])
     low, high = np.floor(min(low, values[0].min())), np.ceil(max(high, values[0].max()))
     width = 1 if name == "offspring" and high < 4 * BINS else np.ceil((high - low + 1) / BINS)
     edges = np.arange(low, high + width + 1, width) - 0.5
     counts = np.array([np.histogram(row[~np.isnan(row)], edges)[0] for row in values])
-    return Series(name, axis, edges[:-1] + width / 2, counts.astype(float))
+    return Replicated(name, axis, edges[:-1] + width / 2, counts.astype(float))
 
 
 def _check_outbreaks(
@@ -199,4 +201,4 @@ def _check_outbreaks(
     notes = [
         f"{stopped:.0%} reached {design.max_cases:,} cases in {design.days} days, and stopped."
     ]
-    return judge("prior", [Series("cases so far", "day", days, sizes)], statistics, seed, notes)
+    return judge("prior", [Replicated("cases so far", "day", days, sizes)], statistics, seed, notes)

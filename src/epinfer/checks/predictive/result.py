@@ -1,6 +1,5 @@
 """The result of a predictive check: data beside simulations, for either kind of model."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,25 +9,23 @@ import pandas as pd
 
 from epinfer.checks.shown import Shown
 from epinfer.results import Fit
+from epinfer.results.bands import intervals
 from epinfer.results.frozen import Frames
 
 LEVEL = 0.05
 STORED = "predictive_"
-_QUANTILES = {
-    "median": 0.5,
-    "lower_50": 0.25,
-    "upper_50": 0.75,
-    "lower_95": 0.025,
-    "upper_95": 0.975,
-}
 
 
-class Series(NamedTuple):
+class Replicated(NamedTuple):
+    """Some data and their simulations, along one axis."""
+
     name: str
     axis: str
     at: np.ndarray
     values: np.ndarray
     """A row for the data and then one for each simulation, with a column for each of `at`."""
+    log_likelihood: np.ndarray | None = None
+    """The data's, under each simulation's parameters, if they are independent given those."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -40,6 +37,8 @@ class PredictiveCheck(Shown):
     seed: int
     warnings: tuple[str, ...]
     tables: Mapping[str, pd.DataFrame]
+    replicated: Sequence[Replicated] = ()
+    """The values themselves, with NaN for a simulation that was left out."""
 
     @property
     def bands(self) -> pd.DataFrame:
@@ -111,12 +110,13 @@ def stored_check(fit: Fit) -> PredictiveCheck | None:
 
 def judge(
     kind: str,
-    series: Sequence[Series],
+    series: Sequence[Replicated],
     statistics: Mapping[str, np.ndarray],
     seed: int,
     notes: Sequence[str],
+    replicated: Sequence[Replicated] = (),
 ) -> PredictiveCheck:
-    """Each statistic holds the data's value and then each simulation's; NaN where undefined."""
+    """Place each statistic's first value, the data's, among the rest. NaN is undefined."""
     defined = {name: x for name, x in statistics.items() if not np.isnan(x[1:]).all()}
     summary = pd.DataFrame([_placed(name, x[0], x[1:]) for name, x in defined.items()])
     summary["surprising"] = summary["p_value"] < LEVEL / len(summary)
@@ -124,7 +124,9 @@ def judge(
     if 2 / (len(simulated) + 1) >= LEVEL / len(summary):
         notes = [*notes, "With so few simulations, no statistic can count as surprising."]
     tables = {"bands": pd.concat(map(_band, series)), "summary": summary, "simulated": simulated}
-    return PredictiveCheck(kind=kind, seed=seed, warnings=tuple(notes), tables=Frames(tables))
+    return PredictiveCheck(
+        kind=kind, seed=seed, warnings=tuple(notes), tables=Frames(tables), replicated=replicated
+    )
 
 
 def _placed(name: str, observed: float, simulated: np.ndarray) -> dict[str, object]:
@@ -136,9 +138,7 @@ def _placed(name: str, observed: float, simulated: np.ndarray) -> dict[str, obje
     return {"statistic": name, **figures, "p_value": np.nan if np.isnan(observed) else p_value}
 
 
-def _band(series: Series) -> pd.DataFrame:
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Empty columns.
-        quantiles = np.nanquantile(series.values[1:], list(_QUANTILES.values()), axis=0)
+def _band(series: Replicated) -> pd.DataFrame:
     labels = {"series": series.name, "axis": series.axis, "at": series.at}
-    bands = dict(zip(_QUANTILES, quantiles, strict=True))
+    bands = intervals(series.values[1:], (50, 95))
     return pd.DataFrame(labels | {"observed": series.values[0]} | bands)

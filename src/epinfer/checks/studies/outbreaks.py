@@ -23,6 +23,11 @@ from epinfer.linelist.simulation import Explosion
 _OF_COUNTS = ("log_R_init", "sigma_rw", "phi_inv_sqrt")
 
 
+def _ranked(values: Columns) -> Columns:
+    """Leave out log R at each knot, which the score judges as a whole."""
+    return {name: x for name, x in values.items() if name != "log_R"}
+
+
 class _ListExperiment(PriorExperiment):
     score_name = "rough_log_likelihood"
 
@@ -92,7 +97,7 @@ class WholeOutbreaks(_ListExperiment):
     def derive(self, values: Columns) -> Columns:
         fixed = self.model.fixed()
         derived = self.model.derived({name: values[name] for name in self.names})
-        return values | {
+        return _ranked(values) | {
             name: derived[name] for name in derived if not fixed or name in self._varying
         }
 
@@ -131,7 +136,8 @@ class NewCounts(_ListExperiment):
         return Simulated(cases, log_r, self.model.knot_times(cases))
 
     def derive(self, values: Columns) -> Columns:
-        return values | ({"k": values["phi_inv_sqrt"] ** -2.0} if "phi_inv_sqrt" in values else {})
+        k = {"k": values["phi_inv_sqrt"] ** -2.0} if "phi_inv_sqrt" in values else {}
+        return _ranked(values) | k
 
     def _design(self) -> dict[str, Any]:
         table = case_table(self.cases).drop(columns=["id", "offspring"]).astype(str)

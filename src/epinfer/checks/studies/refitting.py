@@ -98,7 +98,7 @@ def as_posterior(result: Any, like: Columns) -> BareDraws:
 
 def _by_name(result: Any, names: list[str]) -> Mapping[Any, Any]:
     if isinstance(result, Fit):
-        return result.posterior
+        return {**result.posterior, **result.scalars}
     if isinstance(result, pd.DataFrame):
         sizes = result["chain"].value_counts() if "chain" in result else pd.Series([len(result)])
         ordered = result.sort_values("chain", kind="stable") if "chain" in result else result

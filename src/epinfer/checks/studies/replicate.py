@@ -12,6 +12,7 @@ from scipy import special
 
 from epinfer.checks.studies.experiment import Experiment, Rng, rows
 from epinfer.checks.studies.refitting import as_posterior
+from epinfer.distributions.packing import Packer
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
 from epinfer.inference.method import BareDraws
@@ -140,7 +141,9 @@ class Job:
 
 
 def _scalars(values: Columns) -> Columns:
-    return {name: np.asarray(x, float) for name, x in values.items() if np.ndim(x) == 1}
+    """Split any array among some draws into its elements, which are named by position."""
+    arrays = {name: np.asarray(x, float) for name, x in values.items() if np.ndim(x)}
+    return Packer.by_position({name: x.shape[1:] for name, x in arrays.items()}).flatten(arrays)
 
 
 def _first(values: Columns) -> dict[str, float]:

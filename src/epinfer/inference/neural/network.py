@@ -118,7 +118,7 @@ class Network:
         seconds = {"compile": 0.0, "inference": (time.monotonic() - began) / len(stack)}
         return [
             Fit(
-                posterior={name: values[i, None] for name, values in reported.items()},
+                **self.design.prior.packer.fields({k: x[i, None] for k, x in reported.items()}),
                 method="npe",
                 seed=seed,
                 settings={**self.training["settings"], "network_seed": self.training["seed"]},

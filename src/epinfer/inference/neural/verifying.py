@@ -58,7 +58,7 @@ def verified(
         return replace(fit, seconds=seconds, settings=settings, diagnostics=found)
     note = (
         f"The network put {name} at {_in_words(ours[name])}, and the particle filter at "
-        f"{_in_words(exact.posterior[name])}. So these are the corrected draws, as npe-is gives."
+        f"{_in_words(exact.scalars[name])}. So these are the corrected draws, as npe-is gives."
     )
     rows = np.arange(size) * len(exact.draws) // size
     return replace(
@@ -79,7 +79,7 @@ def _errors(ours: dict[str, np.ndarray], exact: Fit) -> Iterator[tuple[float, st
     The sd is taken from that interval, which a heavy tail does not upset.
     """
     levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-    for name, theirs in exact.posterior.items():
+    for name, theirs in exact.scalars.items():
         theirs = theirs[np.isfinite(theirs)]
         if not len(theirs) or not np.ptp(theirs):
             continue

@@ -8,7 +8,7 @@ from epinfer.linelist.results.withholding import reporting_unknown, unidentified
 
 
 def assumptions(model: LineListModel, cases: Cases) -> Iterator[str]:
-    """Where the list is silent, and what a fit therefore assumes or does not give."""
+    """Say where the list is silent, and what a fit therefore assumes or does not give."""
     if reporting_unknown(model, cases):
         effect = "Late reports would lower R and any forecast, so the latest days have no R."
         yield (
@@ -30,6 +30,7 @@ def assumptions(model: LineListModel, cases: Cases) -> Iterator[str]:
 
 
 def notes(model: LineListModel, cases: Cases) -> Iterator[str]:
+    """Yield the remarks on a list and its model that call for no caution."""
     yield from cases.remarks(cases.show_ids)
     if cases.untraced.any() and not model.delays_only:
         yield "Untraced cases enter through q, the share of local cases with a source."

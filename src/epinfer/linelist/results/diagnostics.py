@@ -1,4 +1,4 @@
-"""Whether the chains converged, and what to do if not."""
+"""Convergence checks of a line list's chains, with advice where they fail."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ MANY_STEPS = 30
 
 
 def mixing(posterior: Mapping[str, np.ndarray], names: Sequence[str]) -> dict[str, float]:
-    """The worst R-hat and effective sizes, over some scalars and three knots of the walk."""
+    """Return the worst R-hat and effective sizes, over some scalars and three knots of the walk."""
     watched = [posterior[name][..., None] for name in names]
     if "walk" in posterior:
         log_r = posterior["log_R"]
@@ -25,11 +25,12 @@ def mixing(posterior: Mapping[str, np.ndarray], names: Sequence[str]) -> dict[st
 
 
 def mixed(found: Mapping[str, Any]) -> bool:
+    """Test whether the figures from `mixing` show convergence."""
     return found["r_hat"] < MOST_R_HAT and found["ess"] >= LEAST_ESS
 
 
 def failures(found: Mapping[str, Any], stats: Mapping[str, np.ndarray]) -> Iterator[str]:
-    """The checks that a run failed, each with advice. `found` may lack the figures of mixing."""
+    """Yield the checks that a run failed, with advice. `found` may lack the figures of mixing."""
     more = f"Raise --draws (now {stats['lp'].shape[1]:,})"
     if "stride" in found:
         more = f"Raise --draws to {2 * found['stride'] * stats['lp'].shape[1]:,}"
@@ -58,7 +59,7 @@ def failures(found: Mapping[str, Any], stats: Mapping[str, np.ndarray]) -> Itera
 
 
 def out_of_time(budget: float, run: Draws, cases: int) -> str:
-    """The failure of a run whose budget was too short, with what makes its list slow."""
+    """Word the failure of a run whose budget was too short, with what makes its list slow."""
     when = f"at {run.heads.shape[1]:,} draws a chain" if run.warmed_up else "in warm-up"
     cause = ""
     if cases >= LONG_LIST:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.inference.nuts.sampler import Draws
-from epinfer.linelist.data.cases import Cases, day_date
+from epinfer.linelist.data.cases import Cases, as_dates, day_date
 from epinfer.linelist.data.pseudonyms import key_table
 from epinfer.linelist.density.posterior import CaseState
 from epinfer.linelist.density.problem import LineListProblem
@@ -23,13 +23,13 @@ from epinfer.linelist.results.young import Youth, youth
 
 @dataclass(frozen=True)
 class Outcome:
-    """`bare` and `reported` give the fields of a `Fit`."""
+    """A run of the sampler on a list, from which `bare` and `reported` give a `Fit`'s fields."""
 
     model: LineListModel
     cases: Cases
     problem: LineListProblem
     evaluator: Callable[[], Callable[[np.ndarray], CaseState]]
-    """Gives `states.evaluator`, which is compiled only if it is needed."""
+    """The maker of `states.evaluator`, which is compiled only if it is needed."""
     run: Draws
 
     @cached_property
@@ -50,7 +50,7 @@ class Outcome:
 
     @cached_property
     def mixing(self) -> dict[str, float]:
-        """Where the serial interval cannot be split, it is watched in place of its parts."""
+        """The figures of convergence. A serial interval that cannot be split is watched whole."""
         names = self._fitted
         if parts := withholding.unidentified(self.model, self.cases):
             names = [name for name in names if name not in parts]
@@ -64,7 +64,7 @@ class Outcome:
 
     @cached_property
     def _youth(self) -> Youth:
-        """Chains that have not warmed up cannot tell."""
+        """The findings on the list's age, which chains that have not warmed up cannot give."""
         if self.cases.complete or not self.run.warmed_up:
             return Youth()
         state, n = self._state, len(self.cases)
@@ -73,12 +73,12 @@ class Outcome:
         return youth(self.model, self.cases, self._values, incubations, seen)
 
     def bare(self, budget: float) -> dict[str, Any]:
-        """Every draw, with only the checks that cost nothing."""
+        """Return every draw, with only the checks that cost nothing."""
         failures = list(diagnostics.failures(self._figures, self.run.stats))
         if not (self.run.warmed_up and self.run.whole):
             failures.insert(0, diagnostics.out_of_time(budget, self.run, len(self.cases)))
         return {
-            "posterior": self.posterior,
+            **self._labelled(self.posterior),
             "diagnostics": {"ess": None, "r_hat": None, **self._figures},
             "warnings": tuple(cautions.notes(self.model, self.cases)),
             "failures": failures,
@@ -87,7 +87,7 @@ class Outcome:
         }
 
     def reported(self, changes: list[str], spent: float | None, seed: int) -> dict[str, Any]:
-        """What the list can give, and the verdict.
+        """Return what the list can give, and the verdict.
 
         `changes` are those made to the model, and `spent` is the budget if it cut the run short.
         """
@@ -116,7 +116,7 @@ class Outcome:
         if not self.run.whole:
             notes.append(f"The run was stopped at {self.run.heads.shape[1]:,} draws a chain.")
         return {
-            "posterior": posterior,
+            **self._labelled(withholding.r_until(posterior, problem.knots, last_r, names)),
             "diagnostics": found,
             "cautions": careful,
             "warnings": notes,
@@ -126,13 +126,18 @@ class Outcome:
             "outputs": outputs,
         }
 
+    def _labelled(self, posterior: dict[str, np.ndarray]) -> dict[str, Any]:
+        """Return a posterior with the dates of log R, as the fields of a `Fit`."""
+        knots = {"dims": {"log_R": ["knot"]}, "coords": {"knot": as_dates(self.problem.knots)}}
+        return {"posterior": posterior} | (knots if "log_R" in posterior else {})
+
     def _state_table(self, seed: int) -> pd.DataFrame:
         shape = self.run.heads.shape[:2]
         numbers = np.arange(math.prod(shape)).reshape(shape)[:, :: self.run.thin].ravel()
         return states.state_table(self._state, numbers, self.problem, self.cases, seed)
 
     def _failures(self, found: dict[str, Any], spent: float | None) -> list[str]:
-        """A run that was stopped gives the cause, and no advice to draw more."""
+        """List the failures. A run that was stopped gives the cause, and no advice to go on."""
         stopped = []
         if self.young:
             stopped = [self.young]
@@ -163,7 +168,7 @@ class Outcome:
 
 
 def _rosters(cases: Cases) -> dict[str, pd.DataFrame]:
-    """Who is who in the report, and who was left out."""
+    """Tabulate who is who in the report, and who was left out."""
     tables = {} if cases.show_ids else {"pseudonyms": key_table(cases)}
     if cases.left_out:
         tables["left_out"] = pd.DataFrame(cases.left_out, columns=["id", "reason"])

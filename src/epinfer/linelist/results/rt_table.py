@@ -6,7 +6,7 @@ import pandas as pd
 from epinfer.linelist.data.cases import Cases, as_dates
 from epinfer.linelist.density.problem import LineListProblem
 from epinfer.linelist.model.model import LineListModel
-from epinfer.results.bands import QUANTILES
+from epinfer.results.bands import intervals
 
 LONGEST_GAP = 28
 """Days between informed dates that the walk is trusted to bridge."""
@@ -19,20 +19,19 @@ def rt_table(
     problem: LineListProblem,
     last: float,
 ) -> pd.DataFrame:
-    """R for an onset at the start of each day. It is empty after the day `last`."""
+    """Tabulate R for an onset at the start of each day. It is empty after the day `last`."""
     knots, draw = problem.knots, np.arange(len(values["log_R_init"]))
     days = np.arange(knots[0], knots[-1] + 1)
     log_r = np.sort(model.log_r(values, knots, days[:, None], draw), axis=1)
-    shares = {name: share for name, share in QUANTILES.items() if not name.endswith("_90")}
-    levels = np.where(days > last, np.nan, np.quantile(log_r, list(shares.values()), axis=1))
-    bands = dict(zip(shares, np.exp(levels), strict=True))
+    levels = intervals(log_r.T, (95, 50))
+    bands = {name: np.exp(np.where(days > last, np.nan, x)) for name, x in levels.items()}
     uninformed = prior_driven(days, *problem.evidence, model.rt.walks)
     uninformed |= (days >= cases.cutoff) | (days > last)
     return pd.DataFrame({"date": as_dates(days), **bands, "prior_driven": uninformed})
 
 
 def prior_driven(days: np.ndarray, onsets: np.ndarray, seen: np.ndarray, walks: bool) -> np.ndarray:
-    """A date is informed if two cases within a week have had time to spread, or in a short gap."""
+    """Mark the dates, outside short gaps, near which under two cases had time to spread."""
     order, reach = np.argsort(onsets), 7 if walks else np.inf
     so_far = np.append(0, seen[order].cumsum())
     near = np.subtract(*so_far[np.searchsorted(onsets[order], [days + reach, days - reach])])

@@ -12,7 +12,7 @@ MOST_ONSETS = 200
 
 
 def shares_behind(fit: Fit, spreads: np.ndarray, draws: int = 1000) -> np.ndarray:
-    """The smallest share of cases behind each share of transmission, shaped (draw, spread).
+    """Return the least share of cases behind each share of transmission, by (draw, spread).
 
     Each draw's R is its mean over the listed cases' onsets.
     """

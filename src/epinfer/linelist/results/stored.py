@@ -24,7 +24,7 @@ _FACTS = ("orphans", "paired", "day_zero", "show_ids")
 
 
 def case_table(cases: Cases) -> pd.DataFrame:
-    """One row a case. Bounds are days since 1970-01-01; sources are positions, as JSON."""
+    """Tabulate the cases. Bounds are days since 1970-01-01; sources are positions, as JSON."""
     table: dict[str, Any] = {"id": cases.ids, "sources": [json.dumps(s) for s in cases.sources]}
     for event in EVENTS:
         table[f"{event}_start"], table[f"{event}_end"] = getattr(cases, event).T
@@ -32,6 +32,7 @@ def case_table(cases: Cases) -> pd.DataFrame:
 
 
 def describe(model: LineListModel, cases: Cases, withheld: list[str]) -> dict[str, Any]:
+    """Describe a model and its list, as a fit's `model` does."""
     about = {name: getattr(cases, name) for name in ("as_of", "columns", *_FACTS)}
     return {
         "kind": KIND,
@@ -43,7 +44,20 @@ def describe(model: LineListModel, cases: Cases, withheld: list[str]) -> dict[st
 
 
 def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel, Cases]:
-    """The model and the cases behind a fit. Give `model` if it has parts of your own."""
+    """Rebuild the model and the cases behind a fit.
+
+    Args:
+        fit: The fit of a line list.
+        model: The model that was fitted, if it has parts of your own.
+
+    Returns:
+        The model and the cases.
+
+    Example:
+        >>> _, listed = ei.linelist.restore(list_fit)
+        >>> listed.ids == cases.ids
+        True
+    """
     if fit.model.get("kind") != KIND:
         raise InputError("This is not the fit of a line list.")
     if fit.model["version"] > VERSION:
@@ -71,7 +85,7 @@ def _without_folder(name: str) -> str:
 
 
 def fitted_file(fit: Fit, saved_at: Path) -> Path | None:
-    """The list's file, if it lies beside the fit's folder or in the working directory."""
+    """Find the list's file, if it lies beside the fit's folder or in the working directory."""
     about, folder = fit.model["list"], saved_at.parent if saved_at.is_file() else saved_at
     beside = folder.absolute().parent / about["name"]
     places = [about["path"]] if about.get("path") else [beside, about["name"]]
@@ -79,13 +93,13 @@ def fitted_file(fit: Fit, saved_at: Path) -> Path | None:
 
 
 def cautions_of(fit: Fit) -> tuple[str, ...]:
-    """Version 1 marks its cautions in its model, and one that does not counts every warning."""
+    """Return a fit's cautions. Version 1 marks them in its model, or else has only warnings."""
     earlier = fit.model.get("cautions", fit.warnings) if fit.model["version"] == 1 else ()
     return tuple(dict.fromkeys((*fit.cautions, *earlier)))
 
 
 def as_reported(fit: Fit) -> Fit:
-    """The fit with its findings as a report gives them. The notes of version 1 end in ids."""
+    """Return a fit with its findings as a report gives them. Version 1's notes end in ids."""
     if fit.model["version"] > 1:
         return fit
     cautions = cautions_of(fit)
@@ -95,36 +109,37 @@ def as_reported(fit: Fit) -> Fit:
 
 
 def withheld_of(fit: Fit) -> list[str]:
-    """The parameters that a fit has drawn and does not report."""
+    """Name the parameters that a fit has drawn and does not report."""
     return list(fit.model.get("withheld", ()))
 
 
 def no_answer(fit: Fit) -> str | None:
-    """Why a fit gives no estimate at all, if it gives none."""
+    """Return the reason why a fit gives no estimate at all, if there is one."""
     stopped = fit.failures[0] if fit.failures and LOG_DENSITY in fit.posterior else None
     return too_young(fit) or stopped
 
 
 def values_of(fit: Fit, model: LineListModel, cases: Cases) -> dict[str, np.ndarray]:
-    """Every parameter of a fit, whether reported, withheld or fixed, with one row a draw."""
+    """Return every parameter of a fit, reported, withheld or fixed, with one row a draw."""
     return flattened(unpacked(fit.posterior, withheld_of(fit)), model.fixed(cases))
 
 
 def flattened(
     posterior: Mapping[str, np.ndarray], fixed: Mapping[str, Any]
 ) -> dict[str, np.ndarray]:
-    """The posterior and the fixed values, with one row a draw."""
+    """Return the posterior and the fixed values, with one row a draw."""
     values = {name: x.reshape(-1, *x.shape[2:]) for name, x in posterior.items()}
     count = len(next(iter(values.values())))
     return values | {name: np.full(count, x) for name, x in fixed.items()}
 
 
 def knots_of(fit: Fit) -> np.ndarray:
+    """Return the knots of log R, in days since 1970-01-01."""
     return np.array([day_number(knot) for knot in fit.settings["knots"]])
 
 
 def likeliest_sources(cases: Cases, fit: Fit | None) -> np.ndarray:
-    """The position of each case's source, or -1. Without a fit, the first candidate is taken."""
+    """Return the position of each case's source, or -1. With no fit, take the first candidate."""
     chosen = np.array([sources[0] if sources else -1 for sources in cases.sources])
     if fit is not None and "sources" in fit.outputs:
         position = {name: i for i, name in enumerate(cases.ids)}

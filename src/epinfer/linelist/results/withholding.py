@@ -1,7 +1,7 @@
 """Which quantities a list cannot give, so that a fit does not report them.
 
 Forecasts and checks still need their draws. Those are kept in one array, `posterior["withheld"]`,
-which is no scalar and so enters no summary.
+whose dimension has no name, so that it enters no summary.
 """
 
 import math
@@ -20,18 +20,18 @@ _TIMING = ("mu_delta", "sigma_delta", "presymptomatic_share")
 
 
 def unidentified(model: LineListModel, cases: Cases) -> tuple[str, ...]:
-    """The parts of the serial interval, unless windows or the user's priors can split it."""
+    """Name the parts of the serial interval, unless windows or the user's priors can split it."""
     stated = any(model.priors[name] != DEFAULT_PRIORS[name] for name in ("mu_inc", "mu_delta"))
     return () if stated or cases.exposed.any() else _INCUBATION + _TIMING
 
 
 def reporting_unknown(model: LineListModel, cases: Cases) -> bool:
-    """Whether a running outbreak's latest cases may be missing, by a share that nothing gives."""
+    """Test whether a running outbreak's latest cases may be missing, by an unknown share."""
     return not (cases.complete or model.report_delay or model.fits_report_delay(cases))
 
 
 def last_known_r(model: LineListModel, cases: Cases, values: Mapping[str, np.ndarray]) -> float:
-    """The day after which late reports of a case's offspring would lower its R."""
+    """Return the day after which late reports of a case's offspring would lower its R."""
     if model.delays_only or not reporting_unknown(model, cases):
         return math.inf
     serial = np.median(model.derived(values)["serial_mean"])
@@ -39,7 +39,7 @@ def last_known_r(model: LineListModel, cases: Cases, values: Mapping[str, np.nda
 
 
 def unknown(model: LineListModel, cases: Cases, last_r: float) -> set[str]:
-    """All that is not to be reported, given the last day with an R."""
+    """Name all that is not to be reported, given the last day with an R."""
     names, knots = set(unidentified(model, cases)), model.knot_times(cases)
     if last_r < knots[0]:
         names |= {"log_R_init", "sigma_rw", "phi_inv_sqrt", "k"}
@@ -54,7 +54,7 @@ def packed(
     parameters: Sequence[str],
     log_density: np.ndarray,
 ) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The posterior without the named scalars, and the parameters among them that it stores."""
+    """Return the posterior without the named scalars, and the names of those that it stores."""
     kept = {name: x for name, x in posterior.items() if x.ndim > 2 or name not in names}
     if all(x.ndim > 2 for x in kept.values()):  # A fit must have a scalar, and this is no estimate.
         kept[LOG_DENSITY] = log_density
@@ -63,7 +63,16 @@ def packed(
     return kept, stored
 
 
+def r_until(
+    posterior: dict[str, np.ndarray], knots: np.ndarray, last_r: float, names: set[str]
+) -> dict[str, np.ndarray]:
+    """Blank log R at the knots after the day `last_r`, and drop it if `names` withholds all R."""
+    if "log_R" not in posterior or "log_R_init" in names:
+        return {name: x for name, x in posterior.items() if name != "log_R"}
+    return posterior | {"log_R": np.where(knots > last_r, np.nan, posterior["log_R"])}
+
+
 def unpacked(draws: Mapping[str, np.ndarray], stored: Sequence[str]) -> dict[str, np.ndarray]:
-    """Draws from a posterior, with the parameters that it stores under their own names again."""
+    """Undo `packed`: give the stored parameters their own names again."""
     shown = {name: values for name, values in draws.items() if name != WITHHELD}
     return shown | {name: draws[WITHHELD][..., j] for j, name in enumerate(stored)}

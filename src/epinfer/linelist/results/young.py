@@ -1,4 +1,4 @@
-"""Whether a fit shows that its list was cut off too early to be answered.
+"""The test of whether a list was cut off too early to be answered.
 
 Such a list cannot tell long delays with a high R from short ones with a low R.
 """
@@ -25,7 +25,7 @@ _ADVICE = (
 
 
 class Youth(NamedTuple):
-    """What is to be said of a list's age."""
+    """The failure or caution, if any, that a list's age calls for."""
 
     failure: str | None = None
     caution: str | None = None
@@ -70,7 +70,7 @@ def youth(
 
 
 def too_young(fit: Fit) -> str | None:
-    """A fit's failure for its list's age, if it has one. Version 1 holds it as a warning."""
+    """Return a fit's failure for its list's age, if any. Version 1 holds it as a warning."""
     return next((text for text in (*fit.failures, *fit.warnings) if _TOO_YOUNG in text), None)
 
 

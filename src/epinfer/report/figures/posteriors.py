@@ -29,7 +29,7 @@ def prior_and_posterior(fit: Fit, parameter: str | None = None, ax: Axes | None 
     """
     name, ax = axes.chosen(parameter, scalars(fit), "parameter"), style.axes(ax)
     kept = fit.tables.get("prior", {})
-    draws, prior = _finite(fit.posterior[name]), _finite(np.array(kept.get(name, ())))
+    draws, prior = _finite(fit.scalars[name]), _finite(np.array(kept.get(name, ())))
     edges = style.histogram_edges(ax, draws, marks=_reach(draws, prior))
     if len(prior):
         # Wider bins even out the few prior draws that fall under a narrow posterior.
@@ -61,7 +61,7 @@ def pair(fit: Fit, x: str, y: str, ax: Axes | None = None) -> Axes:
         >>> ax = ei.report.pair(fit, "beta", "gamma")
     """
     names, ax = [axes.chosen(name, scalars(fit), "parameter") for name in (x, y)], style.axes(ax)
-    across, up = (fit.posterior[name].ravel() for name in names)
+    across, up = (fit.scalars[name].ravel() for name in names)
     rows = slice(None, None, -(-len(across) // MOST_DOTS))
     look = {"markersize": 2.3, "markeredgewidth": 0, "color": (style.BLUE, 0.3)}
     ax.plot(across[rows], up[rows], "o", rasterized=True, **look)  # type: ignore[arg-type]
@@ -87,7 +87,7 @@ def trace(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axe
         >>> ax = ei.report.trace(fit, "beta")
     """
     name, ax = axes.chosen(parameter, scalars(fit), "parameter"), style.axes(ax)
-    chains = fit.posterior[name][:MOST_CHAINS]
+    chains = fit.scalars[name][:MOST_CHAINS]
     steps = np.arange(0, chains.shape[1], -(-chains.shape[1] // MOST_STEPS))
     for i, (chain, colour) in enumerate(zip(chains, cycle(style.SERIES))):
         ax.plot(steps, chain[steps], color=(colour, 0.75), linewidth=0.6, label=f"Chain {i}")
@@ -101,12 +101,12 @@ def trace(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axe
 
 def scalars(fit: Fit) -> list[str]:
     """Return the names of a fit's quantities that are single numbers."""
-    return [name for name, values in fit.posterior.items() if values.ndim == 2]
+    return list(fit.brief["parameter"])
 
 
 def closest_pairs(fit: Fit, names: list[str], most: int) -> list[tuple[str, str]]:
     """Return the pairs whose draws go together most closely, by rank."""
-    strength = fit.draws[names].iloc[:: -(-fit.posterior[names[0]].size // 4000)].rank().corr()
+    strength = fit.draws[names].iloc[:: -(-fit.scalars[names[0]].size // 4000)].rank().corr()
     pairs = [p for p in combinations(names, 2) if np.isfinite(strength.at[p])]
     return sorted(pairs, key=lambda p: -abs(strength.at[p]))[:most]
 

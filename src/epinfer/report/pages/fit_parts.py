@@ -82,7 +82,7 @@ def estimates(
 ) -> Section:
     """Tabulate the estimates, with convergence figures only where the draws are a chain's."""
     header, rows = ["Quantity", heading, "Median", "95% interval", "Effective draws", "R-hat"], []
-    for row in fit.summary().itertuples():
+    for row in fit.brief.itertuples():
         middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
         mixing = wording.number(np.round(row.ess_bulk), 1), f"{row.r_hat:.3f}".replace("nan", "n/a")
         meaning = wording.setting(meanings.get(row.parameter, ""))
