@@ -1,6 +1,8 @@
 """Exact posteriors for count models: particle MCMC beside pomp's, and `npe-is` beside that."""
 
 import time
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,8 @@ import epinfer as ei
 from epinfer.results import convergence
 
 NAMES = ["beta", "gamma"]
-SIR_LOG_EVIDENCE = -41.34  # By a grid, as the reference draws are.
+ANSWERS = Path(__file__).parents[1] / "tests/reference/answers.toml"
+SIR_LOG_EVIDENCE = tomllib.loads(ANSWERS.read_text())["sir"]["log_evidence"]
 POMP_PARTICLES = 100
 
 

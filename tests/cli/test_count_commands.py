@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from models import REPORTS_FILE, SIR_FILE
+from models import EXACT, REPORTS_FILE, SIR_FILE
 
 import epinfer as ei
 from epinfer.cli.simulate import parse_times
@@ -46,7 +46,7 @@ def test_loglik_prints_json_and_writes_each_time(run):
     )
     result, rows = json.loads(out), pd.read_csv("t.csv")
     assert status == 0
-    assert result["log_likelihood"] == pytest.approx(-39.171, abs=5 * result["se"])
+    assert result["log_likelihood"] == pytest.approx(EXACT.log_likelihood, abs=5 * result["se"])
     assert rows.log_likelihood.sum() == pytest.approx(result["log_likelihood"])
     assert {"week", "ess", "S", "S_sd"} <= set(rows)
 
@@ -104,7 +104,9 @@ def test_ctrl_c_keeps_the_draws(tmp_path):
         process.send_signal(signal.SIGINT)
         assert "interrupted" in process.stderr.read()
     assert process.returncode == 3
-    assert pd.read_csv(tmp_path / "fit/draws.csv").beta.mean() == pytest.approx(2.116, abs=0.1)
+    assert pd.read_csv(tmp_path / "fit/draws.csv").beta.mean() == pytest.approx(
+        EXACT.means[0], abs=0.1
+    )
 
 
 def test_help_loads_no_numerical_library():
@@ -147,7 +149,7 @@ def test_groups_are_fitted_in_one_command(run):
     words = "--by", "town", "--values", "towns.csv", "--seed", 1, "--out", "towns"
     assert run("fit", SIR_FILE, "long.csv", *words)[0] == 0
     means = pd.read_csv("towns/summary.csv").set_index(["group", "parameter"])["mean"]
-    assert means["a", "beta"] == pytest.approx(2.116, abs=0.03)
+    assert means["a", "beta"] == pytest.approx(EXACT.means[0], abs=0.03)
     assert means["b", "R0"] > means["a", "R0"] + 0.3
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, arrivals, kalman, table
+from scipy import stats
 
 import epinfer as ei
 from epinfer.engine.filter.ancestry import Tracer
@@ -88,20 +89,30 @@ def test_paths_are_whole_epidemics_that_explain_the_data():
     assert ei.states(fit, draws=300, seed=1, threads=1).samples().equals(paths.samples())
 
 
+def calibrated(ranks):
+    """Whether ranks among 99 draws are uniform, by their 90% band, centre and spread."""
+    n, sd = len(ranks), 100 / np.sqrt(12)
+    least, most = stats.binom.interval(0.995, n, 0.9)
+    return (
+        least <= np.sum((ranks >= 5) & (ranks < 95)) <= most < n
+        and abs(ranks.mean() - 49.5) < 3 * sd / np.sqrt(n)
+        and abs(ranks.std() / sd - 1) < 3 * np.sqrt(0.2 / n)
+    )
+
+
 def test_ninety_per_cent_bands_cover_on_simulated_outbreaks():
     """Ties are split at random, since a count's quantiles cover more than they say."""
-    rng, ranks = np.random.default_rng(0), []
+    rng, draws, truths = np.random.default_rng(0), [], []
     for seed, run in ei.simulate(SIR, range(1, 7), n=60, seed=1).groupby("replicate"):
         fit = quick_fit(SIR, run[:4], seed)
         past, ahead = ei.states(fit, draws=99, seed=seed), ei.forecast(fit, 2, draws=99, seed=seed)
-        pairs = (
-            (past.values["I"][:, 1], run.I.iloc[1]),
-            (ahead.values["reports"][:, 1], run.reports.iloc[5]),
-        )
-        ranks.append([np.sum(x + rng.random(99) < truth + rng.random()) for x, truth in pairs])
-    covered = np.mean((np.array(ranks) >= 5) & (np.array(ranks) < 95), axis=0)
-    np.testing.assert_allclose(covered, 0.9, atol=3 * np.sqrt(0.09 / 60))
-    np.testing.assert_allclose(np.std(ranks, axis=0), 100 / np.sqrt(12), rtol=0.2)
+        draws.append([past.values["I"][:, 1], ahead.values["reports"][:, 1]])
+        truths.append([[run.I.iloc[1]], [run.reports.iloc[5]]])
+    draws, truths = (x + rng.random(np.shape(x)) for x in (draws, truths))
+    centres = np.median(draws, axis=2, keepdims=True)
+    for width in (1, 0.5, 2):  # Bands of the wrong width must not pass.
+        ranks = np.sum(centres + width * (draws - centres) < truths, axis=2)
+        assert [calibrated(each) for each in ranks.T] == [width == 1] * 2
 
 
 @pytest.fixture(scope="module")

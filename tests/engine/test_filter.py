@@ -6,7 +6,18 @@ from itertools import product
 
 import numpy as np
 import pytest
-from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, TRUTH, arrivals, kalman, table
+from models import (
+    ANSWERS,
+    LINEAR,
+    LINEAR_DATA,
+    REPORTS_FILE,
+    SIR,
+    TRUTH,
+    arrivals,
+    kalman,
+    reference,
+    table,
+)
 from scipy import stats
 
 import epinfer as ei
@@ -67,32 +78,17 @@ def test_a_tiny_epidemic_has_the_likelihood_of_the_forward_recursion():
     assert result.se < 0.01
 
 
-@pytest.mark.parametrize(
-    ("model", "data", "parameters", "answer", "error"),
-    [
-        ("sir", "sir/reports.csv", TRUTH, -39.171, 0.007),
-        ("sir_large", "sir/reports_large.csv", TRUTH, -159.07, 0.01),
-        (
-            "consett",
-            "consett/cases.csv",
-            {"beta": 3.629251, "eta": 0.6125641, "rho": 0.0556942},
-            -104.27,
-            0.03,
-        ),
-    ],
-)
-def test_published_log_likelihoods(shared, model, data, parameters, answer, error):
-    model = ei.Model.from_file(shared / "models" / f"{model}.toml")
-    data = shared / "data" / data
-    result = ei.pfilter(model, data, parameters, particles=10_000, replicates=20, seed=1)
+@pytest.mark.parametrize("name", ["sir", "sir_large", "consett"])
+def test_published_log_likelihoods(request, name):
+    result = ei.pfilter(*reference(request, name), particles=10_000, replicates=20, seed=1)
+    answer, error = ANSWERS[name].log_likelihood, ANSWERS[name].error
     assert result.log_likelihood == pytest.approx(answer, abs=4 * np.hypot(error, result.se))
 
 
-def test_london_measles(shared):
-    model, data = ei.Model.from_file(shared / "models/london_measles.toml"), shared / "data/london"
-    counts = ei.read_counts(data / "cases.csv", covariates=data / "covariates.csv")
-    result = ei.pfilter(model, counts, particles=10_000, replicates=4, seed=1)
-    assert result.log_likelihood == pytest.approx(-3801.6, abs=2.5)
+def test_london_measles(request):
+    options = {"particles": 10_000, "replicates": 4, "seed": 1}
+    result = ei.pfilter(*reference(request, "london_measles"), **options)
+    assert result.log_likelihood == pytest.approx(ANSWERS["london_measles"].log_likelihood, abs=2.5)
 
 
 @pytest.mark.parametrize(

@@ -53,23 +53,3 @@ FRAGILE = ei.Model(
 )
 """Half its particles break `require` in each row. From time `breaks`, those over `ceiling` fail."""
 ZEROS = table(range(1, 9), y=0)
-
-REFERENCES = {
-    "sir": ("sir/reports.csv", {"beta": 2, "gamma": 1}, -39.171, 0.007),
-    "sir_large": ("sir/reports_large.csv", {"beta": 2, "gamma": 1}, -159.07, 0.01),
-    "consett": (
-        "consett/cases.csv",
-        {"beta": 3.629251, "eta": 0.6125641, "rho": 0.0556942},
-        -104.27,
-        0.03,
-    ),
-    "london_measles": ("london/cases.csv", {}, -3801.6, 0.3),
-}
-
-
-def reference(shared, name):
-    """The model, data and parameters."""
-    data, values, *_ = REFERENCES[name]
-    model = ei.Model.from_file(shared / "models" / f"{name}.toml")
-    covariates = shared / "data/london/covariates.csv" if model.structure.covariates else None
-    return model, ei.read_counts(shared / "data" / data, covariates=covariates), values

@@ -12,12 +12,21 @@ from gpu.cases import (
     FRAGILE,
     OPERANDS,
     OPERATIONS,
-    REFERENCES,
     SAMPLER_DESIGN,
     ZEROS,
-    reference,
 )
-from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, TRUTH, kalman, table
+from models import (
+    ANSWERS,
+    EXACT,
+    LINEAR,
+    LINEAR_DATA,
+    REPORTS_FILE,
+    SIR,
+    TRUTH,
+    kalman,
+    reference,
+    table,
+)
 from scipy import stats
 
 import epinfer as ei
@@ -94,21 +103,22 @@ def test_a_million_particles_give_kalmans_terms_and_states(gpu):
 
 
 @pytest.mark.parametrize("name", ["sir", "sir_large", "consett"])
-def test_published_log_likelihoods(gpu, shared, name):
+def test_published_log_likelihoods(gpu, request, name):
     replicates = 8 if gpu.threads == 1 else 1000
     options = {"particles": 4000, "replicates": replicates, "seed": 1, "device": "gpu"}
-    result, (*_, answer, error) = ei.pfilter(*reference(shared, name), **options), REFERENCES[name]
+    result = ei.pfilter(*reference(request, name), **options)
+    answer, error = ANSWERS[name].log_likelihood, ANSWERS[name].error
     assert result.log_likelihood == pytest.approx(answer, abs=4 * np.hypot(error, result.se))
 
 
-def test_london_measles(card, shared):
+def test_london_measles(card, request):
     options = {"particles": 10_000, "replicates": 32, "seed": 1, "device": "gpu"}
-    result = ei.pfilter(*reference(shared, "london_measles"), **options)
-    assert result.log_likelihood == pytest.approx(-3801.6, abs=2.5)
+    result = ei.pfilter(*reference(request, "london_measles"), **options)
+    assert result.log_likelihood == pytest.approx(ANSWERS["london_measles"].log_likelihood, abs=2.5)
 
 
-def test_londons_first_year_has_the_cpus_likelihood(gpu, shared):
-    model, data = reference(shared, "london_measles")[0], shared / "data/london"
+def test_londons_first_year_has_the_cpus_likelihood(gpu, shared, request):
+    model, data = reference(request, "london_measles")[0], shared / "data/london"
     year, covariates = pd.read_csv(data / "cases.csv")[:52], data / "covariates.csv"
     options = {"particles": 1100, "replicates": 8, "covariates": covariates, "seed": 1}
     ours, theirs = (ei.pfilter(model, year, device=d, **options) for d in ("gpu", "cpu"))
@@ -205,10 +215,10 @@ def test_two_models_kernels_cached_by_separate_runs_stay_apart():
 def assert_sirs_posterior(fit, size):
     assert fit.ok
     assert fit.settings["device"] == "gpu"
-    for name, mean, sd in (("beta", 2.116, 0.216), ("gamma", 0.880, 0.162)):
+    for name, mean, sd in zip(("beta", "gamma"), EXACT.means, EXACT.sds, strict=True):
         assert fit.draws[name].mean() == pytest.approx(mean, abs=4 * sd / np.sqrt(size))
         assert fit.draws[name].std() == pytest.approx(sd, rel=4 / np.sqrt(size))
-    assert fit.log_evidence == pytest.approx(-41.34, abs=0.15)
+    assert fit.log_evidence == pytest.approx(EXACT.log_evidence, abs=0.15)
 
 
 def test_pmcmc_gives_the_sir_posterior(gpu):

@@ -7,8 +7,8 @@ import sys
 
 import numpy as np
 import pytest
-from gpu.cases import FRAGILE, OPERANDS, OPERATIONS, REFERENCES, SAMPLER_DESIGN, ZEROS, reference
-from models import LINEAR, LINEAR_DATA, SIR, table
+from gpu.cases import FRAGILE, OPERANDS, OPERATIONS, SAMPLER_DESIGN, ZEROS
+from models import LINEAR, LINEAR_DATA, SIR, reference, table
 
 from epinfer.engine.backends.gpu.batches import FilterBatches, SimulationBatches
 from epinfer.engine.backends.gpu.host import Host
@@ -58,9 +58,9 @@ def simulating(problem, thetas, rows=None):
     return job
 
 
-@pytest.mark.parametrize("name", REFERENCES)
-def test_the_reference_models(compare, shared, name):
-    model, data, values = reference(shared, name)
+@pytest.mark.parametrize("name", ["sir", "sir_large", "consett", "london_measles"])
+def test_the_reference_models(compare, request, name):
+    model, data, values = reference(request, name)
     problem = prepare(model.with_parameters(values), data)
     for particles in (300, 1300):
         assert np.isfinite(compare(filtering(problem, particles, rows=20))[0]).all()

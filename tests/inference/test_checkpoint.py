@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from models import REPORTS_FILE, SIR
+from models import EXACT, REPORTS_FILE, SIR
 
 import epinfer as ei
 
@@ -48,7 +48,7 @@ def test_a_checkpoint_of_the_release_resumes(tmp_path, stage):
     fit = ei.fit(SIR, REPORTS_FILE, checkpoint=saved, progress=False)
     assert (fit.ok, fit.seed) == (True, 7)
     assert "went on from" in fit.warnings[0]
-    assert fit.draws.beta.mean() == pytest.approx(2.116, abs=0.03)
+    assert fit.draws.beta.mean() == pytest.approx(EXACT.means[0], abs=0.03)
 
 
 def test_another_runs_checkpoint_is_left_alone(tmp_path):

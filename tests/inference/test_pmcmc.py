@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from families import CASES, label
-from models import LINEAR, LINEAR_DATA, REPORTS_FILE, SIR, kalman, table
+from models import EXACT, LINEAR, LINEAR_DATA, REFERENCE, REPORTS_FILE, SIR, kalman, table
 from scipy import stats
 
 import epinfer as ei
@@ -23,10 +23,10 @@ def fit(model, data, **options):
 def test_the_sir_posterior_with_default_settings(seed):
     result = fit(SIR, REPORTS_FILE, seed=seed)
     draws, summary = result.draws[["beta", "gamma"]], result.summary()
-    np.testing.assert_allclose(draws.mean(), [2.116, 0.880], atol=0.03)
-    np.testing.assert_allclose(draws.std(), [0.216, 0.162], rtol=0.1)
-    assert draws.beta.corr(draws.gamma) == pytest.approx(0.84, abs=0.04)
-    assert result.log_evidence == pytest.approx(-41.34, abs=0.06)
+    np.testing.assert_allclose(draws.mean(), EXACT.means, atol=0.03)
+    np.testing.assert_allclose(draws.std(), EXACT.sds, rtol=0.1)
+    assert draws.beta.corr(draws.gamma) == pytest.approx(EXACT.correlation, abs=0.04)
+    assert result.log_evidence == pytest.approx(EXACT.log_evidence, abs=0.06)
     assert result.ok
     assert summary.r_hat.max() < 1.01
     assert summary.ess_bulk.min() >= 1000
@@ -90,7 +90,7 @@ def test_proposals_that_cannot_give_the_data_are_rejected():
 
 
 def test_consett_converges_along_its_ridge(shared):
-    model = ei.Model.from_file(shared / "models/consett.toml")
+    model = ei.Model.from_file(REFERENCE / "consett.toml")
     result = fit(model, shared / "data/consett/cases.csv")
     assert result.ok
     assert result.draws.beta.quantile(0.975) > 3 * result.draws.beta.quantile(0.025)
@@ -106,7 +106,7 @@ def test_each_choice_can_be_overridden():
     result = fit(SIR, REPORTS_FILE, chains=3, draws=300, particles=100, population=150, start=start)
     assert result.posterior["beta"].shape == (3, 300)
     assert (result.settings["particles"], result.settings["population"]) == (100, 150)
-    assert result.draws.beta.mean() == pytest.approx(2.116, abs=0.06)
+    assert result.draws.beta.mean() == pytest.approx(EXACT.means[0], abs=0.06)
     assert "Ask for more --draws" in result.failures[0]
 
 
@@ -161,7 +161,7 @@ def test_an_interruption_keeps_the_draws_so_far():
 
     result = fit(SIR, REPORTS_FILE, progress=interrupt)
     assert "interrupted" in result.failures[0]
-    assert result.draws.beta.mean() == pytest.approx(2.116, abs=0.1)
+    assert result.draws.beta.mean() == pytest.approx(EXACT.means[0], abs=0.1)
     assert any("Warm-up" in stage for stage in stages)
 
 
@@ -170,7 +170,7 @@ def test_a_long_run_is_thinned_evenly(monkeypatch):
     result = fit(SIR, REPORTS_FILE, target_ess=500, target_r_hat=1.002)
     assert result.settings["thinning"] > 1
     assert result.posterior["beta"].shape[1] <= 500
-    assert result.draws.gamma.mean() == pytest.approx(0.880, abs=0.03)
+    assert result.draws.gamma.mean() == pytest.approx(EXACT.means[1], abs=0.03)
 
 
 @pytest.mark.parametrize(

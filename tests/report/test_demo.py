@@ -29,5 +29,5 @@ def test_the_demo_writes_four_reports_and_keeps_them(tmp_path, monkeypatch, caps
         page = Reading(file.read_text(encoding="utf-8"))
         assert "svg" in page.tags
         assert "could not be drawn" not in page.text
-    assert json.loads((tmp_path / "comparison" / "run.json").read_text())["c2st"] < 0.7
+    assert json.loads((tmp_path / "comparison" / "run.json").read_text())["c2st"] < 0.56
     assert run(monkeypatch, tmp_path) == 2

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from models import REPORTS_FILE, SIR, SIR_FILE, table
+from models import EXACT, REPORTS_FILE, SIR, SIR_FILE, table
 from scipy import stats
 
 import epinfer as ei
@@ -16,7 +16,6 @@ from epinfer.inference.neural.verifying import verified
 from epinfer.series import prepare
 
 REPORTS = pd.read_csv(REPORTS_FILE)
-MEANS, SDS, LOG_EVIDENCE = (2.116, 0.880), (0.216, 0.162), -41.34
 """Of beta and gamma, from a grid of likelihoods."""
 
 
@@ -42,8 +41,8 @@ def test_the_network_is_near_the_exact_posterior(network):
     fit = ei.fit(SIR, REPORTS, method="npe", network=network, verify=False, seed=1)
     draws = fit.draws[["beta", "gamma"]]
     assert fit.ok
-    np.testing.assert_allclose(draws.mean(), MEANS, atol=0.07)
-    np.testing.assert_allclose(draws.std(), SDS, rtol=0.25)
+    np.testing.assert_allclose(draws.mean(), EXACT.means, atol=0.07)
+    np.testing.assert_allclose(draws.std(), EXACT.sds, rtol=0.25)
     np.testing.assert_allclose(fit.draws.R0, draws.beta / draws.gamma)
 
 
@@ -53,8 +52,8 @@ def test_a_network_far_from_the_exact_posterior_gives_the_corrected_draws():
     assert fit.ok
     assert (fit.method, len(fit.draws)) == ("npe-is", 3000)
     assert any("these are the corrected draws" in note for note in fit.warnings)
-    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].mean(), MEANS, atol=0.025)
-    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].std(), SDS, rtol=0.08)
+    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].mean(), EXACT.means, atol=0.025)
+    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].std(), EXACT.sds, rtol=0.08)
 
 
 @pytest.mark.parametrize(
@@ -90,9 +89,9 @@ def test_weighting_makes_it_exact(folder, tmp_path):
     assert "Pareto k" in done.stderr
     fit = ei.load(tmp_path)
     assert (fit.method, fit.diagnostics["route"]) == ("npe-is", "weighted")
-    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].mean(), MEANS, atol=0.02)
-    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].std(), SDS, rtol=0.07)
-    assert fit.log_evidence == pytest.approx(LOG_EVIDENCE, abs=0.1)
+    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].mean(), EXACT.means, atol=0.02)
+    np.testing.assert_allclose(fit.draws[["beta", "gamma"]].std(), EXACT.sds, rtol=0.07)
+    assert fit.log_evidence == pytest.approx(EXACT.log_evidence, abs=0.1)
     assert fit.summary().ess_bulk.between(2500, 5000).all()
 
 
