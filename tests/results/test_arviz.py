@@ -58,6 +58,16 @@ def test_each_simulation_and_likelihood_lies_under_its_own_draw(tmp_path, draws,
         assert group.equals(tree[name].to_dataset())
 
 
+def test_likelihoods_add_up_to_the_filters_across_gaps_and_lags(tmp_path):
+    text = GROWTH.format(update="r * x").replace("Poisson(x)", "Poisson(x / 2 + lag(x, 1) + t)")
+    (tmp_path / "lagged.toml").write_text(text.replace("0.000001", "0.1"))
+    model, data = ei.Model.from_file(tmp_path / "lagged.toml"), DATA.drop(index=3)
+    fit = ei.fit(model, data, draws=20, seed=1, states=False, progress=False)
+    logs = fit.datasets["log_likelihood"].sel(chain=1, draw=7)
+    exact = ei.pfilter(model, data, {"r": fit.posterior["r"][1, 7]}, particles=1)
+    assert sum(float(x.sum()) for x in logs.values()) == pytest.approx(exact.log_likelihood)
+
+
 def test_random_states_leave_no_pointwise_likelihood(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets, "MOST_VALUES", 1000)
     tree = checked(tmp_path, update="Poisson(r * x)")

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epinfer import InputError
-from epinfer.results import Fit, load
+from epinfer.results import Fit, load, open_result
 
 SAMPLE = Path(__file__).parent / "fit_v1"
 
@@ -238,3 +238,10 @@ def test_other_things_are_not_fits(tmp_path):
     example().to_arviz().to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
     with pytest.raises(InputError, match="not written by epinfer"):
         load(tmp_path / "other.nc")
+
+
+def test_a_forecast_of_version_1_is_said_to_have_only_its_csv_files(tmp_path):
+    record = {"format": "epinfer-paths", "format_version": 1, "files": ["paths.csv"]}
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    with pytest.raises(InputError, match="only CSV files"):
+        open_result(tmp_path)

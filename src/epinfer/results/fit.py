@@ -61,7 +61,7 @@ class Fit(Result):
     """The levels of each dimension."""
     method: str
     seconds: Mapping[str, float] = field(default_factory=dict)
-    """Time spent on `compile`, `inference` and `checks`."""
+    """Time spent on `compile`, `inference`, `checks` and `states`."""
     sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
     """What the sampler recorded at each (chain, draw)."""
     diagnostics: Mapping[str, Any] = field(default_factory=dict)

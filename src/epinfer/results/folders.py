@@ -4,7 +4,6 @@ Each holds a `run.json` that says what it is and lists the files that epinfer pu
 """
 
 import json
-import math
 import os
 import secrets
 import shutil
@@ -76,7 +75,9 @@ def results_folder(
         with explained(folder):
             yield made
             names = sorted(file.name for file in made.iterdir())
-            text = json.dumps(_finite(frozen_json({**record, "files": names})), indent=2)
+            # Strict JSON has no NaN or infinity, so they become null.
+            loose = json.dumps(frozen_json({**record, "files": names}))
+            text = json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2)
             (made / RECORD).write_text(text + "\n", encoding="utf-8")
         try:
             _put_in_place(made, folder, overwrite)
@@ -164,12 +165,3 @@ def explained(folder: Path) -> Iterator[None]:
         if isinstance(error, PermissionError) and Path(str(error.filename)).is_file():
             cause += f" Is {error.filename} open in another program?"
         raise WriteError(cause) from error
-
-
-def _finite(value: Any) -> Any:
-    """Replace NaN and infinity, which strict JSON lacks, by null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

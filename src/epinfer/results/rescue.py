@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +17,8 @@ def waiting_room(near: Path) -> Path:
     Results are complete there before their destination is touched, so that its being full or
     gone cannot lose them.
     """
-    *others, last = sorted([*_temporary(), near, *_home()], key=_room, reverse=True)
+    places = *_found(tempfile.gettempdir), near, *_found(Path.home)
+    *others, last = sorted(places, key=_room, reverse=True)
     for place in others:
         with suppress(OSError):
             return Path(tempfile.mkdtemp(prefix=PREFIX, dir=place))
@@ -25,7 +27,7 @@ def waiting_room(near: Path) -> Path:
 
 def rescue(waiting: Path, near: Path) -> Path:
     """Copy results to a lasting place, as a cluster clears its temporary folder after a job."""
-    for place in (near, *_home()):
+    for place in (near, *_found(Path.home)):
         with suppress(OSError):
             kept = Path(tempfile.mkdtemp(prefix=PREFIX, dir=place))
             try:
@@ -53,15 +55,8 @@ def _room(place: Path) -> int:
         return 0
 
 
-def _temporary() -> list[Path]:
-    try:
-        return [Path(tempfile.gettempdir())]
-    except FileNotFoundError:
-        return []
-
-
-def _home() -> list[Path]:
-    try:
-        return [Path.home()]
-    except RuntimeError:  # A container's user may have none.
-        return []
+def _found(*finders: Callable[[], str | Path]) -> Iterator[Path]:
+    """Yield the folders that exist. A container may have no home, or no temporary folder."""
+    for find in finders:
+        with suppress(FileNotFoundError, RuntimeError):
+            yield Path(find())

@@ -34,7 +34,7 @@ def evaluator(problem: LineListProblem) -> Callable[[np.ndarray], CaseState]:
 
 
 def _groups(state: CaseState, problem: LineListProblem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each group: the rows that each assignment chooses, and its probability by draw."""
+    """Yield for each group the rows that each assignment chooses, and its probability by draw."""
     if choices := problem.data.choices:
         for number in np.flatnonzero(choices.used):
             members = choices.group == number
@@ -46,7 +46,7 @@ def _groups(state: CaseState, problem: LineListProblem) -> Iterator[tuple[np.nda
 def sources(
     state: CaseState, problem: LineListProblem, cases: Cases, chains: int
 ) -> tuple[pd.DataFrame, float]:
-    """The probability of each candidate source, and the most that two chains differ on one."""
+    """Return each candidate source's probability, and the most that two chains differ on one."""
     case, source = problem.data.rows.case, problem.data.rows.source
     by_chain = np.zeros((len(case), chains))
     for rows, shares in _groups(state, problem):
@@ -61,7 +61,7 @@ def sources(
 def state_table(
     state: CaseState, draws: np.ndarray, problem: LineListProblem, cases: Cases, seed: int
 ) -> pd.DataFrame:
-    """One row for each draw and case, from which forecasts start. Sources are drawn here."""
+    """Tabulate the state of each draw and case, from which forecasts start, drawing sources."""
     n, rng, each = len(cases), np.random.default_rng([seed, 1]), np.arange(len(draws))[:, None]
     chosen = np.tile(np.arange(n), (len(draws), 1))
     for rows, shares in _groups(state, problem):
