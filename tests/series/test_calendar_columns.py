@@ -94,3 +94,9 @@ def test_a_seasons_weeks_fall_in_their_own_years(spelling, opening, length):
 def test_a_season_is_never_a_month(columns, words):
     with pytest.raises(ei.InputError, match=words):
         ei.read_counts(pd.DataFrame(columns).assign(y=1), weeks="iso")
+
+
+def test_months_that_look_like_seasons_can_be_declared():
+    table = pd.DataFrame({"date": ["2010-11", "2011-12"], "y": 1})
+    labels = ei.read_counts(table, period="month").times.labels
+    assert labels.astype("M8[D]").astype(str).tolist() == ["2010-11-30", "2011-12-31"]

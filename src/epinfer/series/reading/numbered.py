@@ -45,7 +45,8 @@ def respelt(table: Table, column: str, period: Period | None) -> Respelt:
     year = next(years, None) if named or (weeks and period == "week") else None
     if parts := ((year, column) if year else calendar_parts(table, column)):
         return _joined(table, *parts, weekly=bool(year) or period_named(parts[1]) == "week")
-    if are_seasons(table, column) and (len(set(texts)) > 1 or re.search(_SEASON, words_of(column))):
+    seasonal = len(set(texts)) > 1 or re.search(_SEASON, words_of(column))
+    if seasonal and period != "month" and are_seasons(table, column):
         raise InputError(
             f"{table.place(0, column)}: {quoted(texts[0])} is a season, and no column numbers its "
             "weeks. Name the column of times with --time."
