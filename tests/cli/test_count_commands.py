@@ -28,13 +28,17 @@ def test_a_simulated_outbreak_can_be_fitted_as_it_stands(run):
     record = json.loads(Path("fit/run.json").read_text())
     assert (record["method"], record["seed"], record["verdict"]) == ("pmcmc", 1, "passed")
     assert "the mean stay is longer than 1 / rate by 5% in I" in record["warnings"][0]
-    assert {"compile", "inference"} <= set(record["seconds"])
+    assert {"compile", "inference", "states"} <= set(record["seconds"])
+    assert "I" in set(pd.read_csv("fit/states.csv")["quantity"])
     assert ei.Model(**ei.load("fit").model["definition"]).fitted == ("beta",)
 
 
 def test_the_report_can_be_skipped(run):
     quick = "--no-report", "--seed", 1, "--out"
-    assert run("fit", SIR_FILE, REPORTS_FILE, "--set", "gamma=1", *quick, "fit")[0] == 0
+    assert (
+        run("fit", SIR_FILE, REPORTS_FILE, "--set", "gamma=1", "--no-states", *quick, "fit")[0] == 0
+    )
+    assert not Path("fit/states.csv").exists()
     assert run("forecast", "fit", "--horizon", 1, "--draws", 20, *quick, "ahead")[0] == 0
     assert [path.parent.name for path in sorted(Path().glob("*/run.json"))] == ["ahead", "fit"]
     assert not list(Path().glob("*/report.html"))

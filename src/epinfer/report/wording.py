@@ -49,8 +49,9 @@ def in_words(middle: float, low: float, high: float, *, unit: str = "") -> str:
     return f"{shown[0]}{unit} (95% interval {shown[1]} to {shown[2]})"
 
 
-def bracketed(middle: float, low: float, high: float) -> str:
-    return "{} ({} to {})".format(*estimate(middle, low, high))
+def bracketed(middle: float, low: float, high: float, missing: str = "n/a") -> str:
+    """Write an estimate with its interval in brackets, or `missing` if there is none."""
+    return missing if pd.isna(middle) else "{} ({} to {})".format(*estimate(middle, low, high))
 
 
 def interval(middle: float, low: float, high: float) -> str:

@@ -122,20 +122,13 @@ def dots(ax: Axes, x: Any, y: Any, label: str = "Data") -> None:
     ax.plot(x, y, "o", color=style.INK, label=label, rasterized=len(x) > 1500, **look)
 
 
-def finish(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
-    """Label a figure. Axes that the caller gave are left for the caller to put a legend on."""
-    if ax.get_label() == style.ALONE and ax.get_legend_handles_labels()[0]:
-        style.legend(ax)
-    return style.label(ax, title, x, y)
-
-
 def finish_series(ax: Axes, title: str, table: pd.DataFrame, whole: bool, x: str = "") -> Axes:
     """Finish a figure of a band over time, on a log scale if its tail would flatten its median."""
     top = table["upper_95"].max()
     if logs := table["lower_95"].min() >= 0 and 20 * max(table["median"].max(), 5) < top < np.inf:
         log_counts(ax, max(top, ax.dataLim.y1))
     value_ticks(ax, whole)
-    return finish(ax, title, x, "Log scale" if logs else "")
+    return style.label(ax, title, x, "Log scale" if logs else "")
 
 
 def value_ticks(ax: Axes, whole: bool = False) -> None:

@@ -48,10 +48,9 @@ def epidemic_curve(source: Fit | Cases, ax: Axes | None = None) -> Axes:
             below = below + heights
     axes.value_ticks(ax, whole=True)
     ax.set_ylim(0, 1.08 * max(below.max(), 1))
-    mark_cutoff(ax, cases)
-    axes.date_ticks(ax, midday=True)
+    _date_axis(ax, cases)
     unit = {1: "a day", 7: "a week"}.get(width, f"in {width} days")
-    return axes.finish(ax, "Epidemic curve", "", f"Onsets {unit}")
+    return style.label(ax, "Epidemic curve", "", f"Onsets {unit}")
 
 
 def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
@@ -87,9 +86,8 @@ def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     _markers(ax, onsets, rows, style.BLUE, len(cases), "Onset")
     ax.set_xlim(low, high)
     axes.name_rows(ax, _labels(source), rows, MOST_NAMED)
-    mark_cutoff(ax, cases)
-    axes.date_ticks(ax, midday=True)
-    return axes.finish(ax, "Exposure and onset")
+    _date_axis(ax, cases)
+    return style.label(ax, "Exposure and onset")
 
 
 def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
@@ -122,9 +120,8 @@ def transmission_tree(source: Fit | Cases, ax: Axes | None = None) -> Axes:
         _markers(ax, x[chosen & ~undated], rows[chosen & ~undated], colour, len(cases), name)
     _markers(ax, x[undated], rows[undated], "#C4C9CF", len(cases), "No onset date")
     axes.name_rows(ax, _labels(source), rows, MOST_NAMED)
-    mark_cutoff(ax, cases)
-    axes.date_ticks(ax, midday=True)
-    return axes.finish(ax, "Transmission tree")
+    _date_axis(ax, cases)
+    return style.label(ax, "Transmission tree")
 
 
 @lru_cache(maxsize=1)
@@ -133,11 +130,12 @@ def cases_of(source: Fit | Cases) -> Cases:
     return source if isinstance(source, Cases) else restore(source, LineListModel())[1]
 
 
-def mark_cutoff(ax: Axes, cases: Cases) -> None:
-    """Draw a line where an unfinished list ends."""
+def _date_axis(ax: Axes, cases: Cases) -> None:
+    """Put dates on the x axis, and a line where an unfinished list ends."""
     if not cases.complete:
         label = f"End of {wording.moment(day_date(cases.cutoff - 1))}"
         ax.axvline(cases.cutoff, color=style.GREY, linewidth=0.9, linestyle="--", label=label)
+    axes.date_ticks(ax, midday=True)
 
 
 def bars(ax: Axes, edges: np.ndarray, tops: Any, bottoms: Any, colour: Any, name: str) -> None:

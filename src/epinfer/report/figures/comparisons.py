@@ -125,7 +125,7 @@ def group_intervals(fits: GroupFits, parameter: str | None = None, ax: Axes | No
             ax.plot(part["median"], rows[chosen], marker, color=colour, ms=size, label=label)
     axes.name_rows(ax, list(table["group"]), rows, MOST_NAMED)
     axes.tidy(ax.xaxis)
-    return axes.finish(ax, name)
+    return style.label(ax, name)
 
 
 def _columns(comparison: Comparison, parameter: str) -> list[np.ndarray]:

@@ -85,7 +85,7 @@ def residuals(fit: Fit, quantity: str | None = None, ax: Axes | None = None) -> 
     axes.dots(ax, x, table["residual"])
     ax.set(ylim=np.array([-1.1, 1.1]) * max(table["residual"].abs().max(), 3))
     axes.plain_ticks(ax.yaxis, 5, whole=True)
-    return axes.finish(ax, f"Residuals of {name}", axes.time_ticks(ax, x, table.columns[0]))
+    return style.label(ax, f"Residuals of {name}", axes.time_ticks(ax, x, table.columns[0]))
 
 
 def _predictions(fit: Fit, quantity: str | None) -> tuple[str, pd.DataFrame]:

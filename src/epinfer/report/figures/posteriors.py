@@ -42,7 +42,7 @@ def prior_and_posterior(fit: Fit, parameter: str | None = None, ax: Axes | None 
         style.shares(ax, draws, edges, style.BLUE, "Posterior")
     ax.set(xlim=edges[[0, -1]], yticks=[])
     axes.plain_ticks(ax.xaxis, axes.room(*edges[[0, -1]]))
-    return axes.finish(ax, name)
+    return style.label(ax, name)
 
 
 def pair(fit: Fit, x: str, y: str, ax: Axes | None = None) -> Axes:
@@ -69,7 +69,7 @@ def pair(fit: Fit, x: str, y: str, ax: Axes | None = None) -> Axes:
         if _skewed(values):
             set_scale("log")
         axes.plain_ticks(axis, axes.room(*axis.get_view_interval()))
-    return axes.finish(ax, "", axes.shortened(x, 32), axes.shortened(y, 20))
+    return style.label(ax, "", axes.shortened(x, 32), axes.shortened(y, 20))
 
 
 def trace(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axes:
@@ -96,7 +96,7 @@ def trace(fit: Fit, parameter: str | None = None, ax: Axes | None = None) -> Axe
     ax.margins(x=0)
     axes.plain_ticks(ax.xaxis, 3, whole=True)
     axes.plain_ticks(ax.yaxis, 3)
-    return axes.finish(ax, name, "Draw")
+    return style.label(ax, name, "Draw")
 
 
 def scalars(fit: Fit) -> list[str]:

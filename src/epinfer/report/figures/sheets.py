@@ -138,8 +138,7 @@ def _each(draw: Callable[[Any, str, Axes], Axes], every: Sequence[str], *layout:
         figure, axes = style.panels(len(names), *layout)
         for name, ax in zip(names, axes, strict=True):
             draw(result, name, ax)
-        if axes[0].get_legend_handles_labels()[0]:
-            style.shared_legend(figure, axes[0])
+        style.shared_legend(figure, axes[0])
         return figure
 
     return sheet

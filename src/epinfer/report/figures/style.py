@@ -8,14 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
-BLUE, RED, GREEN, ORANGE, PINK, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#56B4E9",
-)
+BLUE, RED, GREEN = "#0072B2", "#D55E00", "#009E73"
+ORANGE, PINK, SKY = "#E69F00", "#CC79A7", "#56B4E9"
 SERIES = (BLUE, ORANGE, GREEN, PINK, SKY, RED)
 INK, GREY, BAND = "#222222", "#777777", "#E4E4E4"
 """Data and truths; reference lines; what chance alone would give."""
@@ -55,7 +49,9 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def label(ax: Axes, title: str = "", x: str = "", y: str = "", alarm: bool = False) -> Axes:
-    """Finish an axes. Names come from users, so a `$` in one stays text."""
+    """Finish an axes, leaving the legend of a caller's own. A `$` in a user's name stays text."""
+    if ax.get_label() == ALONE and ax.get_legend_handles_labels()[0] and not ax.get_legend():
+        legend(ax)
     ax.set_title(title, loc="left", size=TEXT, color=RED if alarm else INK, parse_math=False)
     ax.set_xlabel(x, size=SMALL + 1, color=INK, parse_math=False)
     ax.set_ylabel(y, size=SMALL + 1, color=INK, parse_math=False)
@@ -67,18 +63,17 @@ def label(ax: Axes, title: str = "", x: str = "", y: str = "", alarm: bool = Fal
     return ax
 
 
-def legend(ax: Axes, **placing: Any) -> None:
+def legend(place: Axes | Figure, **placing: Any) -> None:
     """Add a legend whose labels stay plain text."""
-    for text in ax.legend(frameon=False, fontsize=SMALL, handlelength=1.2, **placing).get_texts():
+    for text in place.legend(frameon=False, fontsize=SMALL, handlelength=1.2, **placing).texts:
         text.set_parse_math(False)
 
 
 def shared_legend(figure: Figure, source: Axes) -> None:
-    """Put one legend above all the panels."""
+    """Put one legend above all the panels, if they have anything to name."""
     handles, labels = source.get_legend_handles_labels()
-    placing: dict[str, Any] = {"loc": "outside upper right", "ncols": len(labels)}
-    for text in figure.legend(handles, labels, frameon=False, fontsize=SMALL, **placing).texts:
-        text.set_parse_math(False)
+    if labels:
+        legend(figure, handles=handles, labels=labels, loc="outside upper right", ncols=len(labels))
 
 
 def histogram_edges(ax: Axes, *samples: np.ndarray, marks: tuple[float, ...] = ()) -> np.ndarray:

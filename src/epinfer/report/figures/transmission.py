@@ -52,7 +52,7 @@ def reproduction_number(fit: Fit, ax: Axes | None = None) -> Axes:
     axes.value_ticks(ax)
     ax.set_xlim(days[0] - 0.5, days[-1] + 0.5)
     axes.date_ticks(ax)
-    return axes.finish(ax, "Reproduction number", "", "R, on a log scale")
+    return style.label(ax, "Reproduction number", "", "R, on a log scale")
 
 
 def observed_rt(fit: Fit) -> pd.DataFrame:
@@ -89,7 +89,7 @@ def cases_and_predictions(
     axes.value_ticks(ax, whole=True)
     ax.set_ylim(bottom=0)
     axes.plain_ticks(ax.xaxis, 7, whole=True)
-    return axes.finish(ax, name.capitalize(), table["axis"].iloc[0].capitalize(), "Cases")
+    return style.label(ax, name.capitalize(), table["axis"].iloc[0].capitalize(), "Cases")
 
 
 def gives_incubation(fit: Fit) -> bool:
@@ -120,7 +120,7 @@ def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
     _sideways(ax, shares, bands("share", shares, {"days": days}))
     ax.set_xlim(0, min(ax.get_xlim()[1], 1.6 * np.median(days[:, -1])))
     axes.plain_ticks(ax.xaxis, 6, whole=True)
-    return axes.finish(ax, "Time to fall ill", "Days since infection", "Ill by then")
+    return style.label(ax, "Time to fall ill", "Days since infection", "Ill by then")
 
 
 def superspreading(fit: Fit, ax: Axes | None = None) -> Axes:
@@ -144,7 +144,7 @@ def superspreading(fit: Fit, ax: Axes | None = None) -> Axes:
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     labels = "Cases, those who infect most first", "Transmission"
-    return axes.finish(ax, "Who drives transmission", *labels)
+    return style.label(ax, "Who drives transmission", *labels)
 
 
 def further_cases(
@@ -224,7 +224,7 @@ def replayed_totals(replay: Forecast, ax: Axes | None = None) -> Axes:
     axes.log_counts(ax, table[["upper_95", "observed"]].max().max())
     axes.value_ticks(ax, whole=True)
     axes.date_ticks(ax)
-    return axes.finish(ax, "Totals", "Date of the forecast", "Further cases, log scale")
+    return style.label(ax, "Totals", "Date of the forecast", "Further cases, log scale")
 
 
 def _whiskers(

@@ -7,7 +7,7 @@ from typing import Any
 from epinfer.checks.predictive.result import stored_check
 from epinfer.counts.paths import Paths
 from epinfer.report import wording
-from epinfer.report.figures import courses, posteriors
+from epinfer.report.figures import courses
 from epinfer.report.pages import fit_parts, ordering
 from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 from epinfer.results import Fit
@@ -24,23 +24,23 @@ def of_fit(fit: Fit) -> Outline:
     """Outline the page of a count model's fit."""
     problem, definition = restore(fit.model, fit.tables), fit.model["definition"]
     fitted, noise = problem.parameters.prior.names, ordering.noise_terms(problem.model)
-    leading = ordering.by_interest(definition, posteriors.scalars(fit), noise)
-    latest = _latest_r(fit)
+    found, latest = fit_parts.bounds(fit), _latest_r(fit)
+    leading = {name: found[name] for name in ordering.by_interest(definition, found, noise)}
     written = {**definition["parameters"], **definition.get("derived", {})}
     meanings = {name: f"{'= ' * (name not in fitted)}{text}" for name, text in written.items()}
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
         title=_title(fit),
-        answer=fit_parts.answer(fit, leading, dict(list(latest.items())[:1])),
-        cards=fit_parts.cards(fit, leading, latest),
+        answer=fit_parts.answer(fit, dict(list(latest.items())[:1]) | leading),
+        cards=fit_parts.cards(latest | leading),
         findings=fit_parts.findings(fit, fit.passed),
         sections=[
             *_fitted_paths(fit),
-            fit_parts.estimates(fit, meanings, "Prior or formula", leading),
+            fit_parts.estimates(fit, meanings, "Prior or formula", list(leading)),
             *_one_step(fit),
             *_simulations(fit),
             *(_hidden(fit, _r_over_time(fit)) if "states" in fit.outputs else ()),
-            *fit_parts.parameter_sections(fit, fitted, leading),
+            *fit_parts.parameter_sections(fit, fitted, list(leading)),
             fit_parts.record(fit, {"Data": summary(problem), **_model_facts(fit)}),
         ],
     )

@@ -25,26 +25,23 @@ def of_any_fit(fit: Fit) -> Outline:
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
         title=f"Estimates of {wording.listed(names, 3)}",
-        answer=answer(fit, names),
-        cards=cards(fit, names),
+        answer=answer(fit, bounds(fit)),
+        cards=cards(bounds(fit)),
         findings=findings(fit, fit.passed),
         sections=[estimates(fit, priors), *parameter_sections(fit, names), record(fit)],
     )
 
 
-def answer(fit: Fit, names: Sequence[str], first: Estimates | None = None) -> str:
-    """Put two leading estimates into a sentence: any given as `first`, and then of `names`."""
-    found = {**(first or {}), **bounds(fit)}
-    leading = [*(first or ()), *names][:2]
-    parts = [f"{name} at {wording.in_words(*found[name])}" for name in leading]
+def answer(fit: Fit, found: Estimates) -> str:
+    """Put the first two estimates into a sentence."""
+    parts = [f"{name} at {wording.in_words(*found[name])}" for name in list(found)[:2]]
     subject = "The fit" if fit.ok else "A fit that failed its checks"
     return f"{subject} puts {' and '.join(parts)}."
 
 
 def bounds(fit: Fit) -> Estimates:
     """Return each quantity's median and 95% interval."""
-    rows = fit.summary().itertuples()
-    return {row.parameter: (row.median, row.lower_95, row.upper_95) for row in rows}
+    return {x.parameter: (x.median, x.lower_95, x.upper_95) for x in fit.brief.itertuples()}
 
 
 def card(label: str, middle: float, low: float, high: float, unit: str = "") -> KeyFact:
@@ -52,9 +49,8 @@ def card(label: str, middle: float, low: float, high: float, unit: str = "") -> 
     return KeyFact(label, shown[0] + unit, f"{shown[1]} to {shown[2]} (95%)")
 
 
-def cards(fit: Fit, names: Sequence[str], first: Estimates | None = None) -> list[KeyFact]:
-    found = {**(first or {}), **bounds(fit)}
-    return [card(name, *found[name]) for name in [*(first or ()), *names][:MOST_CARDS]]
+def cards(found: Estimates) -> list[KeyFact]:
+    return [card(name, *found[name]) for name in list(found)[:MOST_CARDS]]
 
 
 def findings(result: Judged, passed: Sequence[str] = ()) -> list[Finding]:

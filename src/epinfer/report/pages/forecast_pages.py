@@ -47,8 +47,8 @@ def _of_replay(replay: Forecast) -> Outline:
         (
             wording.moment(row.as_of),
             f"{row.cases:,}",
-            _given(row.R_median, row.R_lower_95, row.R_upper_95, "Not given"),
-            _given(row.median, row.lower_95, row.upper_95, "No forecast"),
+            wording.bracketed(row.R_median, row.R_lower_95, row.R_upper_95, "Not given"),
+            wording.bracketed(row.median, row.lower_95, row.upper_95, "No forecast"),
             "not yet known" if pd.isna(row.observed) else f"{row.observed:,.0f}",
         )
         for row in totals.itertuples()
@@ -74,10 +74,6 @@ def _of_replay(replay: Forecast) -> Outline:
             _record(replay),
         ],
     )
-
-
-def _given(middle: float, low: float, high: float, otherwise: str) -> str:
-    return otherwise if pd.isna(middle) else wording.bracketed(middle, low, high)
 
 
 def section(forecast: Forecast, brief: bool = True) -> Section:

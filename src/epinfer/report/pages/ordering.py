@@ -15,7 +15,7 @@ _HAVE_A_SPREAD = {"Normal", "LogNormal", "RoundedNormal", "NegBinomial"}
 def reproduction_numbers(definition: Mapping[str, Any], names: Iterable[str]) -> list[str]:
     """Return the names that read as a reproduction number, the effective ones first."""
     people = definition.get("initial", {}).keys() - definition.get("update", {}).keys()
-    other = people | definition.get("flows", {}).keys() | definition.get("observe", {}).keys()
+    other = {*people, *definition.get("flows", ()), *definition.get("observe", ())}
     found = [name for name in names if _R.fullmatch(name) and name not in other]
     return sorted(found, key=lambda name: "eff" not in name)
 

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from epinfer.report.pages import svg
-from epinfer.report.pages.blocks import Finding, Level, Outline, Section
+from epinfer.report.pages.blocks import Finding, Level, Section
 from epinfer.report.pages.outlines import Result, outline_of
 from epinfer.tables import whole_file
 
@@ -72,7 +72,8 @@ def page(result: Result) -> Page:
     with svg.drawing():
         sections = [_drawn(section, faults) for section in outline.sections]
     findings = sorted([*outline.findings, *faults], key=lambda finding: -finding.level)
-    return Page(_fill(outline, findings, sections), f"{outline.kind}: {outline.title}")
+    text = _template().render(outline=outline, findings=dict.fromkeys(findings), sections=sections)
+    return Page(text, f"{outline.kind}: {outline.title}")
 
 
 def _drawn(section: Section, faults: list[Finding]) -> tuple[Section, list, list]:
@@ -87,11 +88,6 @@ def _drawn(section: Section, faults: list[Finding]) -> tuple[Section, list, list
             faults.append(Finding(Level.NOTE, text))
     keys = dict.fromkeys(key for picture in pictures for key in picture.keys)
     return section, pictures, list(keys)
-
-
-def _fill(outline: Outline, findings: list[Finding], sections: list) -> str:
-    parts = {"findings": dict.fromkeys(findings), "sections": sections}
-    return _template().render(outline=outline, level=outline.level, **parts)
 
 
 def _with_options(text: str) -> Markup:
