@@ -124,7 +124,19 @@ def fit(
 
 
 def load(path: str | os.PathLike) -> Fit | Paths | Forecast | neural.Network | checks.Study:
-    """Reopen a saved fit, states, forecast, network or study."""
+    """Reopen a saved result.
+
+    Args:
+        path: The folder of a fit, states, a forecast, a network or a study; or a fit's `fit.nc`.
+
+    Returns:
+        The result, as the same class that saved it.
+
+    Example:
+        >>> fit.save("results", report=False)
+        >>> ei.load("results").draws.equals(fit.draws)
+        True
+    """
     if checks.holds_study(path):
         return checks.load_study(path)
     return neural.load_network(path) if neural.holds_network(path) else results.open_result(path)
