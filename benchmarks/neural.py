@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -33,9 +34,9 @@ def scores(bench, references, samples):
     return np.array(Parallel(bench.cores)(delayed(c2st)(a[:n], b[:n]) for a, b in pairs))
 
 
-def source(task):
+def source(task, folder=Path()):
     if task not in TASKS:
-        return ei.Model.from_file("sir.toml")
+        return ei.Model.from_file(folder / "sir.toml")
     function, priors = TASKS[task]
     return ei.Simulator(function, {k: getattr(ei, f)(a, b) for k, (f, a, b) in priors.items()})
 

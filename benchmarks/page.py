@@ -27,6 +27,7 @@ CONTENTS = {
     "How good are the neural posteriors?": {
         "neural": ("A neural posterior for an SIR outbreak", "neural.sir"),
         "sbibm": ("Black boxes", "neural.black_boxes"),
+        "optimisers": ("SOAP beside Optax", "optimisers.optimisers"),
     },
     "How fast and how right are line-list fits?": {
         "linelist-peers": ("Beside Stan and NumPyro", "linelist_peers.peers"),

@@ -81,7 +81,7 @@ def find_missed_modes(
 def _scouts(
     target: Target, sample: WeightedSample, particles: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Points from the prior and around the sample, and the sample's own heaviest."""
+    """Return points from the prior and around the sample, and the sample's own heaviest."""
     d = sample.z.shape[1]
     affordable = SCOUTING_WORK / (max(particles, FEWEST_PARTICLES) * target.particle_work)
     # Finding neighbours slows with each dimension, just as scattering helps less.
@@ -98,7 +98,7 @@ def _scouts(
 
 
 def _peaks(z: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points that top the most neighbours, and how far apart the points beside them lie."""
+    """Return the points that top the most neighbours, and how far apart their nearest lie."""
     from scipy.spatial import KDTree  # Slow to import.
 
     ranks = z.argsort(axis=0).argsort(axis=0).astype(float)
@@ -117,7 +117,10 @@ def _peaks(z: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _climb(
     target: Target, z: np.ndarray, reaches: np.ndarray, particles: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A (1 + λ) evolution strategy, whose steps shrink to the width of the summit."""
+    """Climb by a (1 + λ) evolution strategy, whose steps shrink to the width of the summit.
+
+    SciPy's optimisers take one start at a time, and would keep a lucky estimate as their best.
+    """
     each, d = np.arange(len(z)), z.shape[1]
     for _ in range(CLIMBS + d):
         steps = rng.standard_normal((len(z), TRIES, d))
@@ -152,7 +155,7 @@ def _measure(
 def _log_missed_mass(
     weighted: WeightedSample, mode: Mixture, known: Proposal, log_known: float
 ) -> float:
-    """The mass that lies where `known` would give sticky weights."""
+    """Return the mass that lies where `known` would give sticky weights."""
     z, _, log_weights = weighted
     missed = log_weights + mode.log_density(z) > known.log_density(z) + log_known + STICKY
     return float(np.logaddexp.reduce(log_weights[missed], initial=-np.inf) - math.log(len(z)))

@@ -28,7 +28,7 @@ def choose_particles(
     particles: int = 128,
     affordable: Callable[[int], bool] = lambda _: True,
 ) -> int:
-    """About the fewest particles that keep the noise at the points z down to `NOISE`."""
+    """Return about the fewest particles that keep the noise at the points z down to `NOISE`."""
     for _ in range(8):
         measured = measure_noise(target, z, particles, rng)
         better = scaled_particles(particles, measured, NOISE)
@@ -39,7 +39,10 @@ def choose_particles(
 
 
 def scaled_particles(particles: int, measured: float, wanted: float) -> int:
-    """Variance falls as 1 / particles. Trust that only a little way, as it fails when large."""
+    """Scale a count to bring the noise from `measured` towards `wanted`.
+
+    Variance falls as 1 / particles. That is trusted only a little way, as it fails when large.
+    """
     factor = min(max((measured / wanted) ** 2, 0.25), 4.0)
     return min(GROUP * math.ceil(particles * factor / GROUP), MOST_PARTICLES)  # The rest are free.
 
@@ -47,7 +50,7 @@ def scaled_particles(particles: int, measured: float, wanted: float) -> int:
 def extrapolated_particles(
     target: Target, point: np.ndarray, particles: int, rng: np.random.Generator
 ) -> int:
-    """Well under the count that a long series will need near a point; 0 if there is no telling.
+    """Return a lower bound on the particles that a long series needs near a point; 0 if unknown.
 
     Where each row adds little noise, the variance falls as 1 / particles however large it is.
     """
@@ -60,7 +63,7 @@ def extrapolated_particles(
 def measure_noise(
     target: Target, z: np.ndarray, particles: int, rng: np.random.Generator, power: float = 1.0
 ) -> float:
-    """The sd of `power` times the log-likelihood estimate, over some of the points z.
+    """Return the sd of `power` times the log-likelihood estimate, over some of the points z.
 
     An estimate may be zero, which leaves no sd to take. So this measures how often a chain would
     accept a new estimate at the same point, and gives the sd of the normal noise that matches.
@@ -77,7 +80,7 @@ def measure_noise(
 def stuck_on_overestimates(
     target: Target, draws: Points, particles: int, rng: np.random.Generator
 ) -> bool:
-    """Whether chains stayed longest where an estimate was a fluke, so that more particles help.
+    """Test whether chains stayed longest where an estimate was a fluke, so more particles help.
 
     The other cause of long stays is a proposal that seldom visits the place.
     """

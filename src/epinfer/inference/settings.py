@@ -20,7 +20,7 @@ ON_GPU: dict[str, Any] = {"chains": 64, "population": 2048}
 
 @dataclass(frozen=True, kw_only=True)
 class PMCMCSettings:
-    """None leaves a choice to warm-up."""
+    """The settings of particle MCMC. None leaves a choice to warm-up."""
 
     chains: int = 4
     particles: int | None = None
@@ -53,7 +53,7 @@ class PMCMCSettings:
                 raise InputError(f"{name} must be a number above {limit}, not {value!r}.")
 
     def walk_sds(self, names: tuple[str, ...]) -> np.ndarray | None:
-        """`proposal`, in the order of the fitted parameters."""
+        """Return `proposal`, in the order of the fitted parameters."""
         if not self.proposal:
             return None
         _check_covers("proposal", self.proposal, names)
@@ -81,13 +81,14 @@ class ImportanceSettings:
         return max(math.ceil(4 * self.target_ess), 1000)
 
     def for_pmcmc(self, seconds: float) -> PMCMCSettings:
+        """Return the settings with which particle MCMC takes over for `seconds`."""
         return PMCMCSettings(
             target_ess=self.target_ess, particles=self.particles, max_seconds=seconds
         )
 
 
 def starting_points(start: Mapping[str, Any], prior: Prior) -> np.ndarray:
-    """Unconstrained points from a value, or a column of them, for each fitted parameter."""
+    """Return unconstrained points from a value, or a column of them, for each fitted parameter."""
     _check_covers("start", start, prior.names)
     try:
         columns = np.broadcast_arrays(*(np.array(start[n], float, ndmin=1) for n in prior.names))

@@ -20,10 +20,11 @@ class WeightedSample(NamedTuple):
     log_weight: np.ndarray
 
     def join(self, *others: "WeightedSample") -> "WeightedSample":
+        """Return this sample followed by the others."""
         return WeightedSample(*map(np.concatenate, zip(self, *others, strict=True)))
 
     def weights(self, power: float = 1.0) -> np.ndarray:
-        """Raised to a power, and scaled so that the largest is 1 unless all are 0."""
+        """Return the weights to a power, scaled so that the largest is 1 unless all are 0."""
         top = self.log_weight.max()
         return np.exp(power * (self.log_weight - top)) if top > -np.inf else np.zeros(len(self.z))
 
@@ -36,19 +37,19 @@ class WeightedSample(NamedTuple):
         return self.ess / len(self.z)
 
     def tempered(self, size: float) -> np.ndarray:
-        """The weights, flattened no more than is needed to give this effective size."""
+        """Return the weights, flattened no more than is needed to give this effective size."""
         for power in np.geomspace(1, 1e-9, 120):
             if effective_size(weights := self.weights(power)) >= size:
                 break
         return weights
 
     def steady_log_mean(self) -> float:
-        """The log of the mean weight, once the greatest few are cut down to the next."""
+        """Return the log of the mean weight, once the greatest few are cut down to the next."""
         cut = np.minimum(self.log_weight, np.quantile(self.log_weight, 0.98, method="lower"))
         return float(log_mean_exp(cut))
 
     def log_evidence(self) -> tuple[float, float]:
-        """The log of the mean weight, and its standard error."""
+        """Return the log of the mean weight, and its standard error."""
         weights = self.weights()
         error = weights.std() / weights.mean() / np.sqrt(len(weights))
         return float(self.log_weight.max() + np.log(weights.mean())), float(error)
@@ -64,17 +65,17 @@ def weigh(points: Points, proposal: Proposal, power: float = 1.0) -> WeightedSam
 
 
 def effective_size(weights: np.ndarray) -> float:
-    """Kish's effective sample size."""
+    """Return Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
 def truncated(weights: np.ndarray) -> np.ndarray:
-    """Weights of which none can swamp the rest (Ionides 2008)."""
+    """Truncate weights, so that none can swamp the rest (Ionides 2008)."""
     return np.minimum(weights, weights.sum() / np.sqrt(len(weights)))
 
 
 def least_ess(values: np.ndarray, rows: np.ndarray) -> float:
-    """Of resampled rows: the least of their own effective size and each column's bulk one."""
+    """Return the least of resampled rows' own effective size and each column's bulk one."""
     from arviz_stats.base import array_stats  # Slow to import.
 
     draws = values[rows].T.clip(-1e300, 1e300)
@@ -84,7 +85,7 @@ def least_ess(values: np.ndarray, rows: np.ndarray) -> float:
 
 
 def pareto_k(log_weights: np.ndarray) -> float:
-    """The shape of the weights' upper tail."""
+    """Return the shape of the weights' upper tail."""
     from arviz_stats.base import array_stats  # Slow to import.
 
     logs = log_weights[log_weights > -np.inf]
@@ -99,6 +100,6 @@ def pareto_k(log_weights: np.ndarray) -> float:
 
 
 def resample(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    """Systematic resampling. The rows stay in order, so that repeats are neighbours."""
+    """Resample systematically. The rows stay in order, so that repeats are neighbours."""
     reach = np.cumsum(weights)
     return np.searchsorted(reach, (np.arange(n) + 1 - rng.random()) / n * reach[-1])

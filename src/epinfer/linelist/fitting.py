@@ -62,6 +62,15 @@ def fit(
         max_seconds: The time budget, not counting compiling.
         draws_only: For studies of many lists: fit the model just as given, withhold nothing, and
             skip R-hat, the tables and the latent times.
+
+    Returns:
+        The draws, with R(t) by day among the outputs.
+
+    Example:
+        >>> at_onset = ei.LineListModel(report_delay="none")
+        >>> short = ei.linelist.fit(at_onset, cases, seed=1, draws=50, draws_only=True)
+        >>> short.posterior["mu_inc"].shape
+        (4, 50)
     """
     if not isinstance(cases, Cases):
         raise InputError("A LineListModel is fitted to what read_linelist returns.")
@@ -128,7 +137,7 @@ class _Stopwatch:
 def _tuned(
     problem: LineListProblem, compiling: _Stopwatch, progress: Progress, *plan: Any
 ) -> NUTSSampler:
-    """Chains that have warmed up. A grid that proves too coarse for the list is given up."""
+    """Warm up chains. A grid that proves too coarse for the list is given up."""
     progress("Compiling", None)
     sampler = compiling.of(NUTSSampler, posterior_target(problem), *plan, progress)
     positions, log_densities = sampler.warm_up()
@@ -145,7 +154,7 @@ def _tuned(
 def _converged(
     sampler: NUTSSampler, judge: Callable[[Draws], Outcome], thin: int, extend: bool
 ) -> tuple[Outcome, bool]:
-    """A run, or a longer one if it may `extend` and has to; and whether time was too short."""
+    """Sample, and for longer if it may `extend` and has to. Also return whether time ran out."""
     before = sampler.seconds
     run = sampler.draw(thin, 1, futile=lambda so_far: judge(so_far).young)
     further, first = STRIDE * (sampler.seconds - before), judge(run)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from epinfer.distributions import Continuous
 from epinfer.errors import InputError
 from epinfer.linelist.data.bounds import guess, tighten
 from epinfer.linelist.data.cases import (
@@ -58,7 +59,20 @@ class Outbreak:
         return f"Simulated outbreak of {len(self.table):,} cases, {end}, seed {self.seed}"
 
     def cases(self, complete: bool = False, **options: Any) -> Cases:
-        """The table, ready to fit. Only an outbreak that ended may be taken as complete."""
+        """Read the table, ready to fit.
+
+        Args:
+            complete: Whether to take it as finished, which only an outbreak that ended may be.
+            **options: Those of `read_linelist`.
+
+        Returns:
+            The cases, by default as of the outbreak's last day.
+
+        Example:
+            >>> outbreak = ei.linelist.simulate_outbreak(ei.LineListModel(), days=20, seed=1)
+            >>> outbreak.cases().as_of
+            datetime.date(2020, 1, 20)
+        """
         if complete and self.stopped_by:
             raise InputError(
                 f"The outbreak was stopped by its {self.stopped_by}: it is not complete."
@@ -68,13 +82,22 @@ class Outbreak:
         return replace(read_linelist(self.table, **options), name="simulated list")
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
+        """Write the table as CSV.
+
+        Args:
+            path: The file.
+            overwrite: Whether to replace one that is already there.
+
+        Example:
+            >>> ei.linelist.simulate_outbreak(ei.LineListModel(), days=20, seed=1).save("new.csv")
+        """
         write_csv(self.table, path, overwrite)
 
 
 def _process(
     model: LineListModel, given: Mapping[str, Any], names: list[str], knots: np.ndarray, seed: int
 ) -> Process:
-    """The process at the given values, with the other parameters and the walk drawn."""
+    """Return the process at the given values, with the other parameters and the walk drawn."""
     if model.delays_only:
         raise InputError("The delays-only model has no R, so it cannot be simulated.")
     rng, priors = np.random.default_rng(seed), model.with_priors(given).priors
@@ -97,7 +120,7 @@ def _truth(process: Process) -> tuple[dict[str, float], np.ndarray]:
 
 def simulate_outbreak(
     model: LineListModel,
-    values: Mapping[str, Any] | None = None,
+    values: Mapping[str, float | Continuous | str] | None = None,
     *,
     days: int,
     seed: int | None = None,
@@ -105,24 +128,37 @@ def simulate_outbreak(
     max_cases: int = 2000,
     window: int = 1,
 ) -> Outbreak:
-    """An outbreak from one case who falls ill on `start`, as seen after `days` days.
+    """Simulate the line list of an outbreak that starts from one case.
 
-    Parameters not in `values` are drawn from their priors. `q` leaves some cases untraced, and
-    `mu_rep` or the model's `report_delay` adds report dates. Exposure windows are `window` days
-    wide and placed at random around the infection; 0 leaves them out. The list stops at the end
-    of the first day on which it reaches `max_cases`.
+    Args:
+        model: The parts and priors.
+        values: Parameters by name. The others are drawn from their priors. `q` leaves some cases
+            untraced, and `mu_rep` or the model's `report_delay` adds report dates.
+        days: How long the outbreak is observed for.
+        seed: For a repeatable result.
+        start: The day on which the first case falls ill.
+        max_cases: The list stops at the end of the first day on which it has so many.
+        window: The days in each exposure window, which is placed at random around the infection.
+            0 leaves the windows out.
+
+    Returns:
+        The list, and the truth behind it.
+
+    Example:
+        >>> short = ei.LineListModel(priors="short")
+        >>> outbreak = ei.linelist.simulate_outbreak(short, {"log_R_init": 0.7}, days=30, seed=1)
+        >>> list(outbreak.table)
+        ['id', 'onset', 'exposure_lower', 'exposure_upper', 'source']
     """
     days = whole_number("days", days, most=7 * MOST_KNOTS)
     max_cases = whole_number("max_cases", max_cases, most=MOST_CASES // 2)
     window, seed = whole_number("window", window, least=0, most=365), choose_seed(seed)
     given, first = dict(values or {}), day_number(start)
-    if model.knots is None:
-        last = weekly(first, first + days, cover=True)[-1]
-        model = replace(model, knots=(day_date(first), day_date(last)))
+    span = model.knots or (day_date(first), day_date(weekly(first, first + days, cover=True)[-1]))
+    model, knots = replace(model, knots=span), stated_knots(span)
     chosen = {n for n in _OPTIONAL if n in given or isinstance(model.priors[n], float)}
     chosen |= {"mu_rep", "sigma_rep"} if chosen - {"q"} else set()
     names = [*model.parameters(), *sorted(chosen)]
-    knots = stated_knots(model.knots)
     process = _process(model, given, names, knots, seed)
     people, source, visible, cutoff = _grow(process, first, days, max_cases)
     stopped_by = None if (visible < cutoff).all() else "size" if cutoff < first + days else "days"
@@ -141,7 +177,7 @@ def simulate_outbreak(
 def _grow(
     process: Process, first: float, days: int, max_cases: int
 ) -> tuple[People, np.ndarray, np.ndarray, float]:
-    """Everyone infected, their sources, when each enters the list, and the cut-off."""
+    """Grow an outbreak. Return everyone, their sources, when each is listed, and the cut-off."""
     draw, onset = np.zeros(1, int), first + process.rng.random(1)
     people = People(draw, onset - process.incubation(draw), onset, onset + process.lag(draw))
     source, visible, waiting = np.array([-1]), people.report, np.array([0])
@@ -190,14 +226,29 @@ def _recorded(
 def redraw_offspring(
     model: LineListModel,
     cases: Cases,
-    values: Mapping[str, Any] | None = None,
+    values: Mapping[str, float | Continuous | str] | None = None,
     *,
     seed: int | None = None,
 ) -> tuple[Cases, dict[str, float], np.ndarray]:
-    """The same windows and links with new offspring counts; the true values; log R at the knots.
+    """Simulate new offspring counts for a list's own windows and links.
 
     Times are drawn uniformly in their windows, and an open one from the incubation period. As of
-    a date, only the offspring who would have been seen by then are counted.
+    a date, only the offspring who would have been observed by then are counted.
+
+    Args:
+        model: The parts and priors.
+        cases: What `read_linelist` returns.
+        values: Parameters by name. The others are drawn from their priors.
+        seed: For a repeatable result.
+
+    Returns:
+        The list with its new counts, the true values, and the true log R at the knots.
+
+    Example:
+        >>> short = ei.LineListModel(priors="short")
+        >>> redrawn, truth, log_r = ei.linelist.redraw_offspring(short, cases, seed=1)
+        >>> len(redrawn) == len(cases)
+        True
     """
     names, knots = list(model.parameters() | model.parameters(cases)), model.knot_times(cases)
     process = _process(model, dict(values or {}), names, knots, choose_seed(seed))
@@ -220,6 +271,6 @@ def redraw_offspring(
 def within(
     rng: np.random.Generator, windows: np.ndarray, usable: np.ndarray, otherwise: np.ndarray
 ) -> np.ndarray:
-    """A uniform time in each usable window."""
+    """Draw a uniform time in each usable window."""
     low, high = np.where(usable, windows.T, otherwise)
     return low + (high - low) * rng.random(len(low))

@@ -20,7 +20,7 @@ _SEAL_BYTES = hashlib.sha256().digest_size
 
 
 def recall(purpose: str, key: str) -> bytes | None:
-    """What `keep` last stored under a key, if it is still whole."""
+    """Return what `keep` last stored under a key, if it is still whole."""
     if (folder := cache_folder(purpose)) is None:
         return None
     try:
@@ -46,7 +46,10 @@ def keep(purpose: str, key: str, content: bytes) -> None:
 
 
 def cache_folder(purpose: str) -> Path | None:
-    """The first folder that the user, and no one else, can write to. It is safe to delete."""
+    """Return the first folder that the user, and no one else, can write to.
+
+    It is safe to delete.
+    """
     for root in _roots():
         try:
             return _prepared(_prepared(root) / purpose)
@@ -79,7 +82,7 @@ def _prepared(folder: Path) -> Path:
 
 
 def _private(found: os.stat_result) -> bool:
-    """Windows keeps access in lists, which these bits do not show."""
+    """Test whether only this user can write. Windows keeps access in lists, which are not read."""
     shared = found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     return os.name != "posix" or (found.st_uid == os.getuid() and not shared)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from epinfer.errors import InputError
 
@@ -11,8 +11,14 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 
 
+class DaskClient(Protocol):
+    """What is used of a `distributed.Client`."""
+
+    def get_executor(self, **options: Any) -> Executor: ...
+
+
 def connect(address: str) -> Executor:
-    """The executor of the Dask scheduler at an address."""
+    """Return the executor of the Dask scheduler at an address."""
     try:
         from distributed import Client
     except ImportError:
@@ -26,7 +32,7 @@ def connect(address: str) -> Executor:
 
 
 def as_executor(given: Any) -> Executor | None:
-    """What a function's `executor` argument stands for: an executor, or a Dask client."""
+    """Return what a function's `executor` argument stands for: an executor, or a Dask client."""
     if hasattr(given, "get_executor"):
         return _of_client(given)
     if given is not None and not hasattr(given, "submit"):
@@ -34,13 +40,13 @@ def as_executor(given: Any) -> Executor | None:
     return given
 
 
-def _of_client(client: Any) -> Executor:
+def _of_client(client: DaskClient) -> Executor:
     # Tasks are repeatable, but to be "pure" Dask would hash every argument of each.
     return client.get_executor(pure=False)
 
 
 def in_order(executor: Executor, function: Callable[..., T], jobs: Iterable[tuple]) -> Generator[T]:
-    """Each job's result in turn. An error, Ctrl-C or closing cancels the jobs that are left."""
+    """Yield each job's result in turn. An error, Ctrl-C or closing cancels the jobs left."""
     with submitted(executor, function, jobs) as futures:
         for future in futures:
             yield future.result()
@@ -50,7 +56,7 @@ def in_order(executor: Executor, function: Callable[..., T], jobs: Iterable[tupl
 def submitted(
     executor: Executor, function: Callable[..., T], jobs: Iterable[tuple]
 ) -> Iterator[list[Future[T]]]:
-    """A future for each job. However the block ends, those that are left are cancelled."""
+    """Submit each job. However the block ends, those that are left are cancelled."""
     futures: list[Future[T]] = []
     try:
         for job in jobs:
@@ -69,6 +75,9 @@ def submitted(
 
 
 def _is_loss(error: Exception) -> bool:
-    """Whether an error is the executor's and not a job's. Dask's are known without importing it."""
+    """Test whether an error is the executor's and not a job's.
+
+    Dask's are known without importing it.
+    """
     dask = type(error).__name__ in ("ClosedClientError", "CommClosedError", "KilledWorker")
     return dask or isinstance(error, CancelledError | BrokenExecutor)

@@ -24,7 +24,7 @@ def command_reading(paths: Iterable[Path]) -> Iterator[None]:
 
 
 def in_command() -> bool:
-    """Whether a command is running, whose results end with it unless they are saved."""
+    """Test whether a command is running, whose results end with it unless they are saved."""
     return _inputs.get(None) is not None
 
 
@@ -41,7 +41,7 @@ def spare_inputs(destination: Path, replaced: Iterable[Path] = ()) -> None:
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    """What all names of one file share, whether they are links or differ in spelling."""
+    """Return what all names of one file share, whether they are links or differ in spelling."""
     try:
         found = os.fstat(0) if path == STANDARD_INPUT else path.expanduser().stat()
     except OSError:

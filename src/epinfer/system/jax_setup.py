@@ -17,6 +17,7 @@ _LOCK = threading.RLock()
 
 
 def jax_device(device: str) -> Any:
+    """Return JAX's first device of a kind, or say why it has none."""
     try:
         return jax.devices(device)[0]
     except RuntimeError as error:
@@ -61,7 +62,7 @@ def _apply(settings: dict[str, Any]) -> None:
 
 
 class _JaxCache:
-    """In place of JAX's own files, which it writes in place and never replaces once damaged."""
+    """A store in place of JAX's own files, which it never replaces once damaged."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder  # JAX logs it.

@@ -15,8 +15,11 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", 
 
 @contextmanager
 def worker_processes(count: int) -> Iterator[Executor]:
-    """Loky takes lambdas, and starts workers without importing the user's script. They are new
-    each time, as old ones would go on running a module that the user has since edited."""
+    """Start a pool of processes, and kill them when the block ends.
+
+    Loky takes lambdas, and starts workers without importing the user's script. They are new each
+    time, as old ones would go on running a module that the user has since edited.
+    """
     from loky import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(count, env=_ONE_THREAD, initializer=_serve, initargs=(os.getpid(),))

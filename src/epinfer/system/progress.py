@@ -18,7 +18,7 @@ def silent(stage: str, done: float | None) -> None:
 
 @contextmanager
 def shown() -> Iterator[Progress]:
-    """Progress on standard error: a bar on a terminal, and elsewhere an occasional line."""
+    """Show progress on standard error: a bar on a terminal, and elsewhere an occasional line."""
     if not sys.stderr.isatty():
         yield _Lines()
         return
@@ -36,14 +36,14 @@ def shown() -> Iterator[Progress]:
 
 
 def reporting(progress: bool | Progress) -> AbstractContextManager[Progress]:
-    """What a function's `progress` argument asks for: shown, silent, or the caller's own."""
+    """Return what a function's `progress` argument asks for: shown, silent, or the caller's own."""
     if callable(progress):
         return nullcontext(progress)
     return shown() if progress else nullcontext(silent)
 
 
 def in_words(seconds: float) -> str:
-    """A wait, as a person would say it."""
+    """Say how long a wait is, as a person would."""
     if seconds < 100:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.0f} hours"
@@ -60,7 +60,7 @@ def time_left(spent: float, done: float, least: float = 0, budget: float = math.
 
 
 class _Lines:
-    """Lines come further apart as a run goes on, so that a log stays short."""
+    """Progress as lines, which come further apart as a run goes on so that a log stays short."""
 
     def __init__(self) -> None:
         self.began = self.last = time.monotonic()

@@ -14,7 +14,7 @@ Device = str | Executor
 
 
 def thread_count(threads: int | None) -> int:
-    """The number asked for, or else every core that this process may use, within any CPU quota."""
+    """Return the number asked for, or else every core that this process and its quota allow."""
     if threads is not None:
         return whole_number("threads", threads)
     from loky import cpu_count
@@ -23,18 +23,19 @@ def thread_count(threads: int | None) -> int:
 
 
 def placed(device: str, executor: Any) -> Device:
-    """A function's `device` and `executor` arguments, as the one value that is passed down."""
+    """Merge the `device` and `executor` arguments into the one value that is passed down."""
     if executor is not None and on_gpu(device):
         raise InputError("Choose the GPU or a cluster, not both.")
     return as_executor(executor) or device
 
 
 def device_name(device: Device) -> str:
-    """What a result records, and where JAX runs: a cluster's workers use their CPUs."""
+    """Return what a result records, and where JAX runs: a cluster's workers use their CPUs."""
     return "gpu" if on_gpu(device) else "cpu"
 
 
 def on_gpu(device: Device) -> bool:
+    """Test whether a device is the GPU, and refuse a name that is no device."""
     if hasattr(device, "submit"):
         return False
     if device not in DEVICES:
@@ -43,7 +44,7 @@ def on_gpu(device: Device) -> bool:
 
 
 def choose_seed(seed: int | None) -> int:
-    """The seed given, or a fresh one for the result to record."""
+    """Return the seed given, or a fresh one for the result to record."""
     return secrets.randbits(32) if seed is None else whole_number("seed", seed, least=0)
 
 

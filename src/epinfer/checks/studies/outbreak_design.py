@@ -55,7 +55,7 @@ class Design:
             values,
             days=max(self.days, LONGEST_OUTBREAK) if self.complete else self.days,
             seed=new_seed(rng),
-            start=model.knots[0],
+            start=model.knots[0] if model.knots else START,
             max_cases=self.max_cases + self.complete,
             window=self.window,
         )

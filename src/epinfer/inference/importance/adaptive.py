@@ -43,7 +43,7 @@ MARGIN = 1.12
 
 
 class ImportanceSampler:
-    """Holds the proposal and its weighted draws. `most_particles` limits the sum over filters."""
+    """An adaptive importance sampler. `most_particles` limits the sum over all its estimates."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class ImportanceSampler:
         return self.ess >= self.settings.target_ess and self.k <= WORST_K
 
     def run(self) -> bool:
-        """Whether importance sampling has the last word: it succeeded, or the budget ran out."""
+        """Adapt and sample. Return False if the weights stay so poor that MCMC should take over."""
         for attempt in range(MOST_RUNS):
             self._tune(insist=attempt > 0)
             self._refine()
@@ -84,7 +84,7 @@ class ImportanceSampler:
         return False
 
     def equally_weighted(self) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The reported values and log-likelihood estimates of as many draws as are aimed at."""
+        """Return the reported values and log-likelihood estimates of the resampled draws."""
         if self.ess < self.settings.target_ess:
             self._resample()
         draws = self.settings.draws or self.settings.usual_draws
@@ -111,7 +111,7 @@ class ImportanceSampler:
             self.weighted, insist = self._draw(self.pilot), False
 
     def _refine(self) -> None:
-        """With many parameters a pilot is too small to show the tails, so pool some larger ones."""
+        """Refit to larger, pooled samples, as with many parameters a pilot misses the tails."""
         pool, wanted = self.weighted, points_wanted(len(self.target.prior.names))
         if not self.adaptations or pool.efficiency < USABLE or pool.ess > wanted / 2:
             return
@@ -183,7 +183,7 @@ class ImportanceSampler:
             self.weighted = self.weighted.join(self._draw(int(min(max(wanted, 100), most))))
 
     def _resample(self) -> None:
-        """Equal weights, and the least effective size of the weights and of any reported value.
+        """Resample, and find the least effective size of the weights and of any reported value.
 
         Repeats stay side by side, so the estimator for Markov chains sees what they cost.
         """

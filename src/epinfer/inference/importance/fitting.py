@@ -38,7 +38,10 @@ def correct(
     device: Device = "cpu",
     progress: Progress = silent,
 ) -> Fit:
-    """The exact posterior. `diagnostics["route"]` is "weighted", "adapted" or "pmcmc"."""
+    """Fit a problem or any other target by importance sampling, starting from a proposal.
+
+    The fit's `diagnostics["route"]` is "weighted", "adapted" or "pmcmc".
+    """
     target, compiling = load_target(source, threads, device, progress)
     compiled = time.monotonic()
     sampler = ImportanceSampler(target, proposal, settings, np.random.default_rng(seed), progress)
@@ -56,7 +59,7 @@ def correct_within_budget(
     device: Device,
     progress: Progress,
 ) -> Fit | None:
-    """The exact posterior by weighting alone, or None if that cannot give it for `BUDGET`."""
+    """Fit by importance sampling alone, or return None if that needs more than `BUDGET`."""
     most = BUDGET / problem.particle_work
     if most < 3 * settings.target_ess * FEWEST_PARTICLES:
         return None
@@ -106,7 +109,7 @@ def _failure(sampler: ImportanceSampler) -> str:
 
 
 def _by_pmcmc(sampler: ImportanceSampler, seed: int) -> Fit:
-    """From the best draws; or from the prior, if too few are any good to show the way."""
+    """Run particle MCMC from the best draws, or from the prior if too few are any good."""
     weighted, target = sampler.weighted, sampler.target
     weights = weighted.tempered(sampler.pilot / 20)
     led = np.count_nonzero(weights) >= 20

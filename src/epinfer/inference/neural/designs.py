@@ -21,36 +21,39 @@ RETRAIN = "Train a network for this design, or fit without one."
 
 @dataclass(frozen=True, eq=False)
 class ArrayDesign:
-    """For a black box or stored simulations, whose data sets are arrays of one shape."""
+    """The design of a black box or stored simulations, whose data sets are arrays of one shape."""
 
     prior: Prior
     shape: tuple[int, ...]
     warnings: tuple[str, ...] = ()
 
     def split(self, data: Any) -> list[tuple["Design", np.ndarray]]:
-        """The cells of each data set given, with the design under that data set's own labels."""
+        """Return the cells of each data set, with the design under that data set's own labels."""
         return [(self, cells) for cells in _stacked(data, self.shape)]
 
     def describe_cell(self, index: int) -> str:
+        """Name a cell, given its flat index."""
         place = np.unravel_index(index, self.shape or (1,))
         return f"cell [{', '.join(map(str, place))}]"
 
     def reported(self, values: Columns) -> Columns:
+        """Return the values that a fit reports, which are the parameters alone."""
         return values
 
     def provenance(self, cells: np.ndarray) -> dict[str, Any]:
-        """The fields of a `Fit` that say what was fitted to what."""
+        """Return the fields of a `Fit` that say what was fitted to what."""
         table = pd.DataFrame(cells.reshape(len(cells) if cells.ndim > 1 else 1, -1))
         return {"model": self.to_json(), "tables": {"data": table.add_prefix("x")}}
 
     def to_json(self) -> dict[str, Any]:
+        """Return the priors and the shape."""
         priors = {name: repr(part) for name, part in self.prior.parts.items()}
         return {"kind": "simulator", "priors": priors, "shape": self.shape}
 
 
 @dataclass(frozen=True, eq=False)
 class CountDesign:
-    """For a `Model`, whose data sets are tables with the same times, gaps and covariates."""
+    """The design of a `Model`, whose tables share their times, gaps and covariates."""
 
     problem: Problem
 
@@ -67,7 +70,7 @@ class CountDesign:
         return self.problem.warnings
 
     def split(self, data: Any) -> list[tuple["Design", np.ndarray]]:
-        """From a table, an array of its values, or several of either."""
+        """Return the design and cells of a table, an array of its values, or several of either."""
         if _is_table(data):
             problem = self.prepare(data)
             return [(CountDesign(problem), problem.values)]
@@ -108,18 +111,21 @@ class CountDesign:
                 )
 
     def describe_cell(self, index: int) -> str:
+        """Name a cell by its column and time, given its flat index."""
         row, column = divmod(index, self.shape[1])
         return f"{self.problem.columns[column]} at {self.problem.describe_row(row)}"
 
     def reported(self, values: Columns) -> Columns:
+        """Return the parameters with their derived values."""
         return self.problem.parameters.reported(values)
 
     def provenance(self, cells: np.ndarray) -> dict[str, Any]:
+        """Return the fields of a `Fit` that say what was fitted to what."""
         problem = self.problem.with_values(cells)
         return {"model": problem.description(), "tables": problem.tables()}
 
     def to_json(self) -> dict[str, Any]:
-        """The design without the data's values, which a shared network must not give away."""
+        """Return the design without the data's values, which a shared network must not reveal."""
         blank = self.problem.with_values(self.problem.values * 0)
         tables = {name: _as_json(table) for name, table in blank.tables().items()}
         return blank.description() | {"tables": tables}
@@ -130,6 +136,7 @@ _PARTS = ("times", "times", "gaps", "weekdays or covariates", "dates", "dates")
 
 
 def design_from_json(saved: Mapping[str, Any]) -> Design:
+    """Rebuild a design from what its `to_json` gave."""
     if saved["kind"] == "simulator":
         return ArrayDesign(named_priors(saved["priors"]), tuple(saved["shape"]))
     return CountDesign(restore(saved, {name: _as_table(t) for name, t in saved["tables"].items()}))
@@ -147,7 +154,7 @@ def _as_table(columns: Mapping[str, list]) -> pd.DataFrame:
 
 
 def _fingerprint(problem: Problem) -> list[np.ndarray]:
-    """All that simulations depend on besides the model's text, in the order of `_PARTS`."""
+    """Return all that simulations depend on besides the model's text, in the order of `_PARTS`."""
     prior, clock = problem.parameters.prior, problem.clock
     values, density, _ = prior.evaluate(np.zeros((1, len(prior.names))))
     rows = problem.grid.last_ticks[problem.grid.data_rows]
@@ -157,7 +164,7 @@ def _fingerprint(problem: Problem) -> list[np.ndarray]:
 
 
 def _difference(ours: Model, theirs: Model) -> str | None:
-    """The first entry that differs. Derived values play no part in simulation."""
+    """Return the first entry that differs. Derived values play no part in simulation."""
     mine, other = (frozen_json(model.to_dict()) for model in (ours, theirs))
     for key in sorted((mine.keys() | other.keys()) - {"derived"}):
         old, new = mine.get(key), other.get(key)
@@ -172,7 +179,7 @@ def _difference(ours: Model, theirs: Model) -> str | None:
 
 
 def _bare(entry: Any) -> Any:
-    """An entry without the differences that --set brings: spaces, and numbers as text."""
+    """Return an entry without the differences that --set brings: spaces, and numbers as text."""
     try:
         return float(entry)
     except (TypeError, ValueError):
@@ -184,7 +191,7 @@ def _is_table(data: Any) -> bool:
 
 
 def as_numbers(data: Any, what: str) -> np.ndarray:
-    """An array of floats, with NaN for whatever pandas or a masked array calls missing."""
+    """Return an array of floats, with NaN for whatever pandas or a masked array calls missing."""
     try:
         if isinstance(data, pd.DataFrame | pd.Series):
             return data.to_numpy(float, na_value=np.nan)

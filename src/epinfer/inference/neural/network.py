@@ -3,12 +3,13 @@
 import os
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from epinfer.errors import InputError
 from epinfer.inference.neural.designs import CountDesign, Design
@@ -16,11 +17,15 @@ from epinfer.inference.neural.estimators.coordinates import Coordinates
 from epinfer.inference.neural.estimators.ensemble import Ensemble
 from epinfer.inference.neural.estimators.features import Features
 from epinfer.inference.neural.novelty import Novelty
-from epinfer.inference.neural.posterior import NeuralPosterior
+from epinfer.inference.neural.posterior import NetworkPosterior
 from epinfer.inference.neural.training.sources import parameter_columns
 from epinfer.results import Fit
+from epinfer.series import Counts, Problem
+from epinfer.series.reading.table import TableSource
 from epinfer.system.runtime import choose_seed, whole_number
 
+Data: TypeAlias = TableSource | Counts | Sequence[TableSource | Counts] | ArrayLike
+ParameterRows: TypeAlias = Mapping[str, ArrayLike] | pd.DataFrame | pd.Series | ArrayLike
 DRAWS = 10_000
 MOST_VALUES = 200_000_000
 
@@ -31,10 +36,15 @@ class UnlikeSimulationsWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """Made by `train` or `load`.
+    """A trained network, which gives the posterior of any data set of its design.
 
-    Its methods take one data set or several. For a `Model`, a data set is a table or an array of
-    its values, and several are a list of tables or a stack of arrays. NaN is a missing cell.
+    `train` and `load` make one. Its methods take one data set or several. For a `Model`, a data set
+    is a table or an array of its values, and several are a list of tables or a stack of arrays. NaN
+    is a missing cell.
+
+    Example:
+        >>> network.names
+        ('beta', 'gamma')
     """
 
     design: Design
@@ -69,8 +79,21 @@ class Network:
             f"{settings['simulations']:,} simulations)"
         )
 
-    def sample(self, x: Any, n: int = DRAWS, *, seed: int | None = None) -> pd.DataFrame:
-        """n draws, a column for each parameter. Several data sets give a (dataset, draw) index."""
+    def sample(self, x: Data, n: int = DRAWS, *, seed: int | None = None) -> pd.DataFrame:
+        """Draw from the posterior.
+
+        Args:
+            x: One data set, or several.
+            n: Draws for each data set.
+            seed: For a repeatable result.
+
+        Returns:
+            A column for each parameter. Several data sets give a (dataset, draw) index.
+
+        Example:
+            >>> network.sample(data, 100, seed=1).shape
+            (100, 2)
+        """
         cells = self._trusted_cells(x)
         values = self._draw(cells, n, choose_seed(seed))
         labels = range(len(cells)), range(n)
@@ -78,10 +101,19 @@ class Network:
         index = pd.MultiIndex.from_product(labels, names=["dataset", "draw"]) if several else None
         return pd.DataFrame({name: column.ravel() for name, column in values.items()}, index)
 
-    def log_prob(self, theta: Any, x: Any) -> np.ndarray:
-        """The log posterior density of each row of theta; -inf outside the prior.
+    def log_prob(self, theta: ParameterRows, x: Data) -> np.ndarray:
+        """Evaluate the log posterior density, in the parameters' own units.
 
-        Give one data set for all the rows, one row for all the data sets, or as many of each.
+        Args:
+            theta: Parameters by name, or an array with a column for each in order.
+            x: One data set for all the rows, several for one row, or one for each row.
+
+        Returns:
+            A value for each row, which is -inf outside the prior.
+
+        Example:
+            >>> np.isfinite(network.log_prob({"beta": [2, -1], "gamma": 1}, data))
+            array([ True, False])
         """
         prior, cells = self.design.prior, self._trusted_cells(x)
         values = parameter_columns(theta, self.names)
@@ -92,24 +124,73 @@ class Network:
             raise InputError(f"There are {rows:,} rows of parameters for {len(cells):,} data sets.")
         return self._posterior(cells).log_density_of_values(prior, values)
 
-    def mode(self, x: Any, *, seed: int = 0) -> pd.Series | pd.DataFrame:
-        """The most probable point, in the parameters' own units; a row each for several."""
+    def mode(self, x: Data, *, seed: int = 0) -> pd.Series | pd.DataFrame:
+        """Find the most probable point, in the parameters' own units.
+
+        Args:
+            x: One data set, or several.
+            seed: For the draws that the search starts from.
+
+        Returns:
+            A value for each parameter, or a row of them for each of several data sets.
+
+        Example:
+            >>> list(network.mode(data).index)
+            ['beta', 'gamma']
+        """
         prior, rng = self.design.prior, np.random.default_rng(choose_seed(seed))
         z = [self._posterior(one[None]).mode(prior, rng) for one in self._trusted_cells(x)]
         found = pd.DataFrame(prior.constrain(np.array(z))).rename_axis("dataset")
         return found if len(found) > 1 else found.iloc[0].rename("mode")
 
-    def check(self, x: Any) -> list[str | None]:
-        """For each data set, why it is unlike the simulations, or None if it is like them."""
+    def check(self, x: Data) -> list[str | None]:
+        """Test whether data are like the simulations that the network was trained on.
+
+        Args:
+            x: One data set, or several.
+
+        Returns:
+            For each data set, why it is unlike them, or None.
+
+        Example:
+            >>> network.check(data)
+            [None]
+        """
         return self._problems(self._cells(x))
 
-    def fit(self, data: Any, draws: int = DRAWS, *, seed: int | None = None) -> Any:
-        """A `Fit` for one data set, or a list of them for several."""
+    def fit(self, data: Data, draws: int = DRAWS, *, seed: int | None = None) -> Fit | list[Fit]:
+        """Fit data by the network alone, with no check against the exact posterior.
+
+        Args:
+            data: One data set, or several.
+            draws: How many for each data set.
+            seed: For a repeatable result.
+
+        Returns:
+            A `Fit` with derived values, or a list of them for several data sets.
+
+        Example:
+            >>> network.fit(data, 100, seed=1).method
+            'npe'
+        """
         fits = self.fit_each(data, draws, seed=seed)
         return fits if len(fits) > 1 else fits[0]
 
-    def fit_each(self, data: Any, draws: int = DRAWS, *, seed: int | None = None) -> list[Fit]:
-        """A list with a `Fit` for each data set, however many there are."""
+    def fit_each(self, data: Data, draws: int = DRAWS, *, seed: int | None = None) -> list[Fit]:
+        """Fit as `fit` does, but always return a list.
+
+        Args:
+            data: One data set, or several.
+            draws: How many for each data set.
+            seed: For a repeatable result.
+
+        Returns:
+            A `Fit` for each data set.
+
+        Example:
+            >>> len(network.fit_each([data, data], 100, seed=1))
+            2
+        """
         began, seed = time.monotonic(), choose_seed(seed)
         designs, cells = zip(*self.design.split(data), strict=True)
         stack = self._checked(np.stack(cells))
@@ -131,27 +212,59 @@ class Network:
             for i, (design, problem) in enumerate(zip(designs, problems, strict=True))
         ]
 
-    def posterior(self, x: Any) -> NeuralPosterior:
-        """One data set's posterior in the prior's unconstrained coordinates, as a proposal."""
+    def posterior(self, x: Data) -> NetworkPosterior:
+        """Return one data set's posterior as a proposal for importance sampling.
+
+        Args:
+            x: One data set.
+
+        Returns:
+            A distribution over the prior's unconstrained coordinates.
+
+        Example:
+            >>> network.posterior(data).sample(5, np.random.default_rng(1)).shape
+            (5, 2)
+        """
         if len(cells := self._cells(x)) > 1:
             raise InputError(f"This takes one data set, and was given {len(cells):,}.")
         return self._posterior(cells)
 
-    def for_problem(self, problem: Any) -> "Network":
-        """The same network, reporting a matching problem's derived values and dates."""
+    def for_problem(self, problem: Problem) -> "Network":
+        """Adopt the derived values and dates of a problem that matches the network's design.
+
+        Args:
+            problem: A model with its data.
+
+        Returns:
+            The same network, reporting as that problem does.
+
+        Example:
+            >>> network.for_problem(ei.series.prepare(model, data)).names
+            ('beta', 'gamma')
+        """
         if not isinstance(self.design, CountDesign):
             raise InputError("This network was trained on a black box, so it cannot fit a Model.")
         self.design.check(problem)
         return replace(self, design=CountDesign(problem))
 
     def save(self, path: str | os.PathLike, overwrite: bool = False) -> None:
-        """Write a folder that `load` reopens. If anything fails, nothing changes."""
+        """Write a folder that `load` reopens. If anything fails, nothing changes.
+
+        Args:
+            path: The folder.
+            overwrite: Whether to replace a network that is already there.
+
+        Example:
+            >>> network.save("network")
+            >>> ei.load("network").names
+            ('beta', 'gamma')
+        """
         from epinfer.inference.neural.saving import save_network
 
         save_network(self, path, overwrite)
 
-    def _posterior(self, cells: np.ndarray) -> NeuralPosterior:
-        return NeuralPosterior(self.ensemble, self.coordinates, self.features(cells))
+    def _posterior(self, cells: np.ndarray) -> NetworkPosterior:
+        return NetworkPosterior(self.ensemble, self.coordinates, self.features(cells))
 
     def _draw(self, cells: np.ndarray, n: int, seed: int) -> dict[str, np.ndarray]:
         most = MOST_VALUES // (len(cells) * len(self.names))
@@ -163,7 +276,7 @@ class Network:
         return self._checked(np.stack([cells for _, cells in self.design.split(data)]))
 
     def _checked(self, cells: np.ndarray) -> np.ndarray:
-        """Shaped (data sets, times, channels), if training covered their missing cells."""
+        """Reshape cells to (data sets, times, channels), and refuse gaps unlike training's."""
         cells = cells.reshape(len(cells), *self.novelty.sometimes_missing.shape)
         empty, never_filled = np.isnan(cells), np.isnan(self.novelty.extremes[0])
         for wrong, state, trained in (
@@ -184,7 +297,7 @@ class Network:
         return self.novelty.problems(cells, self.features, self.design.describe_cell)
 
     def _trusted_cells(self, data: Any) -> np.ndarray:
-        """For results that have no place for a failed diagnostic, and so must warn."""
+        """Return the cells, with a warning for results that have no place for a failure."""
         cells = self._cells(data)
         if found := [(i, text) for i, text in enumerate(self._problems(cells)) if text]:
             which = f"{len(found):,} of {len(cells):,} data sets fail; first, {found[0][0]}. "

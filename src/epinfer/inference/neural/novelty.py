@@ -26,7 +26,7 @@ ADVICE = (
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    """Cells are shaped (n, times, channels)."""
+    """An out-of-distribution test for cells shaped (n, times, channels)."""
 
     extremes: np.ndarray
     """Each cell's least and greatest simulated value; NaN if it was always missing."""
@@ -36,6 +36,7 @@ class Novelty:
 
     @classmethod
     def learn(cls, cells: np.ndarray, features: Features) -> "Novelty":
+        """Record the simulations' range, some examples, and how far the others lie from those."""
         extremes = np.stack([np.fmin.reduce(cells), np.fmax.reduce(cells)])
         kept = min(len(cells) // 2, MOST_EXAMPLES)
         examples = _sketch(cells[:kept], features)
@@ -45,7 +46,7 @@ class Novelty:
 
     @one_blas_thread()
     def distances(self, cells: np.ndarray, features: Features) -> np.ndarray:
-        """From each data set to the nearest example."""
+        """Return the distance from each data set to the nearest example."""
         examples, found = self.examples.astype(float), np.empty(len(cells))
         lengths = (examples**2).sum(axis=1)
         for part in pieces(len(cells), len(examples)):
@@ -56,7 +57,7 @@ class Novelty:
     def problems(
         self, cells: np.ndarray, features: Features, describe: Callable[[int], str]
     ) -> list[str | None]:
-        """For each data set, why it is unlike the simulations, or None."""
+        """Say why each data set is unlike the simulations, or give None for it."""
         low, high = features.levels(self.extremes)
         margin = np.maximum(MARGIN * (high - low), np.where(features.counts, COUNT_MARGIN, 1e-6))
         levels = features.levels(cells)
@@ -82,7 +83,7 @@ class Novelty:
 
 
 def _sketch(cells: np.ndarray, features: Features) -> np.ndarray:
-    """The network's inputs in one row, averaged over stretches of a long series."""
+    """Return the network's inputs in one row, averaged over stretches of a long series."""
     inputs = features(cells)
     edges = np.arange(0, inputs.shape[1], -(-inputs.shape[1] // MOST_BINS))
     lengths = np.diff(edges, append=inputs.shape[1]).astype("f4")

@@ -11,8 +11,11 @@ Run = Callable[[Columns, np.random.Generator], np.ndarray]
 
 
 def rows_stay_apart(run: Run, values: Columns, others: Columns) -> bool:
-    """Whether each half of the rows comes out the same when the other half's parameters and
-    random numbers are replaced. If that cannot be shown, the answer is no."""
+    """Test whether each half of the rows is independent of the other half.
+
+    It must come out the same when the other half's parameters and random numbers are replaced. If
+    that cannot be shown, the answer is no.
+    """
     n = len(next(iter(values.values())))
     try:
         first = _Recording.new(0)
@@ -27,7 +30,7 @@ def rows_stay_apart(run: Run, values: Columns, others: Columns) -> bool:
 
 
 class _Recording(np.random.Generator):
-    """Notes the arguments and the result of each of its draws."""
+    """A generator that notes the arguments and the result of each of its draws."""
 
     _draws: list[tuple[list[Any], Any]]
 
@@ -55,7 +58,7 @@ class _Recording(np.random.Generator):
 
 
 class _Splicing(_Recording):
-    """Repeats a recording in the kept rows, whose arguments must be as they were."""
+    """A generator that repeats a recording in the kept rows, whose arguments must not change."""
 
     _kept: np.ndarray
 

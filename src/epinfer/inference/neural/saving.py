@@ -27,6 +27,7 @@ _TRAINING = ("seed", "settings", "seconds", "diagnostics", "warnings", "versions
 
 
 def save_network(network: Network, path: str | os.PathLike, overwrite: bool) -> None:
+    """Write a network's folder."""
     arrays = {
         f"{part}.{name}": values
         for part in _PARTS
@@ -46,6 +47,7 @@ def save_network(network: Network, path: str | os.PathLike, overwrite: bool) -> 
 
 
 def holds_network(path: str | os.PathLike) -> bool:
+    """Test whether a path is a saved network's folder or its file of arrays."""
     place = Path(path).expanduser()
     return place.name == ARRAYS or (place / ARRAYS).exists()
 

@@ -26,7 +26,7 @@ SHORTEST_TRIAL = 0.2
 
 
 def named_priors(priors: Any) -> Prior:
-    """From a mapping of names to distributions, or to their text as in a model file."""
+    """Make a prior from distributions by name, or from their text as in a model file."""
     if not isinstance(priors, Mapping) or not priors:
         raise InputError('Give the priors by name, as in {"a": Uniform(0, 1)}.')
     parts = {}
@@ -50,6 +50,10 @@ class Simulator:
             NaN marks a missing cell, and a data set of nothing else marks a failed run.
         priors: A distribution for each parameter, by name.
         vectorised: Whether the function takes arrays. Default: found by trying it.
+
+    Example:
+        >>> ei.Simulator(lambda p, rng: rng.poisson(p["rate"], 3), {"rate": "Uniform(0, 9)"})
+        Simulator(<lambda>: rate)
     """
 
     def __init__(
@@ -75,7 +79,23 @@ class Simulator:
         progress: Progress = silent,
         executor: Executor | None = None,
     ) -> np.ndarray:
-        """A data set for each row of values. Streams go by chunk, so cores do not change them."""
+        """Simulate a data set for each row of values.
+
+        Args:
+            values: An array for each parameter, all of one length.
+            rng: The source of random streams. They go by chunk, so cores do not change them.
+            threads: Processes to use if the work is slow. Default: one for each core.
+            progress: A function to report progress to.
+            executor: Where to run the chunks, in place of this machine.
+
+        Returns:
+            The data sets, stacked along a first axis.
+
+        Example:
+            >>> box = ei.Simulator(lambda p, rng: rng.poisson(p["a"], 3), {"a": "Uniform(0, 9)"})
+            >>> box.simulate({"a": np.array([1.0, 5.0])}, np.random.default_rng(1)).shape
+            (2, 3)
+        """
         size = VECTOR_CHUNK if self.vectorised else SINGLE_CHUNK
         call = _call_once if self.vectorised else _call_each
         starts = range(0, len(values[self.prior.names[0]]), size)
@@ -133,7 +153,7 @@ class Simulator:
 
 
 def _locally(call: Callable[..., np.ndarray], jobs: list[tuple], workers: int) -> Generator:
-    """Each job's result in turn: from this process, until the rest prove worth sharing out."""
+    """Yield each job's result: from this process, until the rest prove worth sharing out."""
     began = time.monotonic()
     for done, job in enumerate(jobs):
         spent = time.monotonic() - began

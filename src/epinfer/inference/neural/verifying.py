@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from epinfer.inference.neural.posterior import NeuralPosterior
+from epinfer.inference.neural.posterior import NetworkPosterior
 from epinfer.results import Fit
 from epinfer.series import Problem
 from epinfer.system.progress import Progress
@@ -30,12 +30,12 @@ UNCHECKED = (
 def verified(
     fit: Fit,
     problem: Problem,
-    posterior: NeuralPosterior,
+    posterior: NetworkPosterior,
     threads: int | None,
     device: Device,
     progress: Progress,
 ) -> Fit:
-    """The same fit if it is right, the corrected one if not, or a failure if none can tell."""
+    """Return the fit if it is right, the corrected one if not, or a failure if none can tell."""
     from epinfer.inference.importance.fitting import correct_within_budget
     from epinfer.inference.settings import ImportanceSettings
 
@@ -74,7 +74,7 @@ def verified(
 
 
 def _errors(ours: dict[str, np.ndarray], exact: Fit) -> Iterator[tuple[float, str]]:
-    """How far each quantity's median, quartiles and 90% interval lie from the exact ones, in sds.
+    """Yield each quantity's greatest error in its median, quartiles and 90% interval, in sds.
 
     The sd is taken from that interval, which a heavy tail does not upset.
     """

@@ -91,7 +91,7 @@ def advance(
 
 
 class Chain:
-    """Where the pauses fall depends on the clock, and changes no draw."""
+    """One chain's state. Where its pauses fall depends on the clock, and changes no draw."""
 
     def __init__(
         self, seed: np.random.SeedSequence, start: np.ndarray, preconditioner: Preconditioner

@@ -21,7 +21,7 @@ _OPTIONS: dict[str, Any] = {
 
 @contextmanager
 def _own_settings() -> Iterator[None]:
-    """JAX as this code needs it, in this thread alone, whatever the user has set for theirs."""
+    """Set JAX as this code needs it, in this thread alone, whatever the user has set."""
     with (
         jax.enable_x64(True),
         jax.numpy_rank_promotion("allow"),
@@ -39,7 +39,7 @@ def _own_settings() -> Iterator[None]:
 
 
 def on_cpu(arrays: Any) -> Any:
-    """Arrays that compiled code can then take without copying them."""
+    """Place arrays where compiled code can take them without copying."""
     with _own_settings():
         return jax.device_put(arrays, jax_device("cpu"))
 

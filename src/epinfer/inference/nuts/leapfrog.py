@@ -24,7 +24,7 @@ ONE_WAY = -1e250
 
 
 class _Search(NamedTuple):
-    """Trials run forward until one is accurate, and then back from its end with fewer splits."""
+    """A search for the splits: forward until a trial is accurate, then back with fewer."""
 
     splits: Array
     backward: Array
@@ -34,7 +34,7 @@ class _Search(NamedTuple):
 
 
 def splitting(most_splits: Array) -> Callable:
-    """An integrator for BlackJAX, which halves a step up to `most_splits` times.
+    """Return an integrator for BlackJAX, which halves a step up to `most_splits` times.
 
     The posterior is kept exactly, since a step stands only if the way back is halved as often.
     """
@@ -66,7 +66,7 @@ def splitting(most_splits: Array) -> Callable:
 def _travel(
     leapfrog: Callable, kinetic_energy: Callable, start: IntegratorState, size: Array, parts: Array
 ) -> tuple[IntegratorState, Array, Array]:
-    """A step in equal parts; the range of its energy; and its jolt.
+    """Take a step in equal parts. Return its end, the range of its energy, and its jolt.
 
     The jolt is the most that a change of gradient within one part alters a momentum.
     """
@@ -87,7 +87,10 @@ def _travel(
 
 
 def diverged(info: Any) -> Array:
-    """BlackJAX takes a step that cannot be retraced for a divergence, though nothing is missed."""
+    """Test whether a trajectory diverged.
+
+    BlackJAX takes a step that cannot be retraced for a divergence, though nothing is missed.
+    """
     ends = info.trajectory_leftmost_state, info.trajectory_rightmost_state
     return info.is_divergent & (ends[0].logdensity != ONE_WAY) & (ends[1].logdensity != ONE_WAY)
 

@@ -9,7 +9,7 @@ from jax import Array
 
 
 class Preconditioner(NamedTuple):
-    """Carries the coordinates in which NUTS moves to those of the density."""
+    """A linear map from the coordinates in which NUTS moves to those of the density."""
 
     dense: Any
     diagonal: Any
@@ -19,6 +19,7 @@ class Preconditioner(NamedTuple):
         return jnp.concatenate([(self.dense * x[:head]).sum(axis=1), self.diagonal * x[head:]])
 
     def inverse(self, position: np.ndarray) -> np.ndarray:
+        """Return the coordinates in which NUTS sees a position."""
         head, tail = np.split(position, [len(self.dense)])
         return np.concatenate([np.linalg.solve(self.dense, head), tail / self.diagonal])
 

@@ -39,6 +39,8 @@ class NUTSSettings(NamedTuple):
 
 
 class Draws(NamedTuple):
+    """What the chains drew."""
+
     heads: np.ndarray
     """(chain, draw, coordinate), for the head of each position."""
     thinned: np.ndarray
@@ -85,7 +87,7 @@ class NUTSSampler:
         self.tuning = self.tuning._replace(**changes)
 
     def _move(self, count: int, limit: float) -> tuple[np.ndarray, np.ndarray]:
-        """Positions and statistics by (chain, draw): `count` draws, or fewer if `limit` comes."""
+        """Make `count` draws, or fewer by `limit`. Return their positions and statistics."""
         for chain in self.chains:
             chain.begin(count, self.tuning.preconditioner)
         with ThreadPoolExecutor(self.threads) as pool:
@@ -98,7 +100,7 @@ class NUTSSampler:
         return positions, np.array([chain.stats[made] for chain in self.chains])
 
     def warm_up(self) -> tuple[np.ndarray, np.ndarray]:
-        """Returns a few positions from the tuned chains, and their log densities."""
+        """Tune the step size and the metric. Return a few positions and their log densities."""
         limit = self.settings.max_seconds * 2 / 3
         for number, share in enumerate(_STAGES):
             self.progress("Warming up", sum(_STAGES[:number]))
@@ -131,7 +133,7 @@ class NUTSSampler:
     def draw(
         self, thin: int = 1, stride: int = 1, futile: Callable[[Draws], Any] | None = None
     ) -> Draws:
-        """Draws that are `stride` iterations apart. Steps and divergences count them all.
+        """Keep draws that are `stride` iterations apart. Steps and divergences count them all.
 
         There are fewer than the settings ask for if the budget ends, or if a slow run's first
         draws show it to be `futile`.

@@ -37,6 +37,7 @@ class Chains:
         return self.accepted / max(self.steps * self.count, 1)
 
     def cycle(self, rng: np.random.Generator) -> None:
+        """Run one cycle of steps, and record them."""
         if self.independent:
             move = (
                 self.kernel.independence_steps
@@ -52,18 +53,19 @@ class Chains:
             self._record(self.kernel.random_walk_step(self.here, rng))
 
     def draws(self) -> Points:
-        """All the kept draws, a step's chains together."""
+        """Return all the kept draws, a step's chains together."""
         self.kept = [Points.join(self.here.take(slice(0)), *self.kept)]
         return self.kept[0]
 
     def thin_if_long(self, target_ess: float) -> None:
+        """Drop every other draw for as long as more are kept than the target needs."""
         while self.steps > max(MOST_KEPT, 4 * target_ess / self.count) * self.thinning:
             draws = self.draws()
             kept = draws.take(np.arange(len(draws.z)) // self.count % 2 == 0)
             self.kept, self.thinning = [kept], 2 * self.thinning
 
     def log_evidence(self) -> tuple[float, float] | None:
-        """An estimate and its standard error, from the proposals as an importance sample."""
+        """Estimate the log evidence and its error, from the proposals as an importance sample."""
         total, squares = self.log_sums
         size = np.exp(2 * total - squares) if total > -np.inf else 0
         if size < FEWEST_WEIGHTS:

@@ -82,6 +82,7 @@ class Checkpoint:
         return record["seconds"]
 
     def save_if_due(self, seconds: float) -> None:
+        """Save the run, if it has gone on long enough since the last time."""
         run = self.run
         # Chains that follow an unfinished warm-up are not worth resuming; the warm-up is.
         cut_short = not run.warm.finished and (run.chains or run.warm.cut_short())
@@ -90,7 +91,7 @@ class Checkpoint:
             self.saved_at = time.monotonic()
 
     def _save_if_possible(self, seconds: float) -> None:
-        """A checkpoint guards the run, so it must not be what ends it."""
+        """Save, or warn once: a checkpoint guards the run, so it must not be what ends it."""
         try:
             self._save(seconds)
         except InputError as error:
@@ -126,7 +127,7 @@ def discard(path: Path) -> None:
 
 
 def saved_seed(path: str | os.PathLike) -> int | None:
-    """The seed of the run that a checkpoint holds, if there is one."""
+    """Return the seed of the run that a checkpoint holds, if there is one."""
     file = Path(path).expanduser()
     return _read(file)[0]["seed"] if file.exists() else None
 
@@ -143,7 +144,7 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 
 def _fingerprint(run: Run, seed: int) -> str:
-    """What decides the draws. The budget and the targets may change between sittings."""
+    """Hash what decides the draws. The budget and the targets may change between sittings."""
     model, data = run.target.identity()
     settings = asdict(replace(run.settings, max_seconds=1, target_ess=1, target_r_hat=2))
     start = b"" if run.start is None else run.start.tobytes()

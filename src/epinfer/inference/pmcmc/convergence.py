@@ -24,12 +24,16 @@ class WorstDiagnostics(NamedTuple):
     least_mixed: str
 
     def meets(self, settings: PMCMCSettings) -> bool:
+        """Test whether both figures reach their targets."""
         return self.ess >= settings.target_ess and self.r_hat < settings.target_r_hat
 
 
 def worst_diagnostics(posterior: dict[str, np.ndarray], z: np.ndarray) -> WorstDiagnostics:
-    """`z` is any unconstrained coordinate, which stands in if no reported value varies: a whole
-    number may be known for certain, but then z still moves unless the chains are stuck."""
+    """Return the least effective size and the greatest R-hat.
+
+    `z` is any unconstrained coordinate, which stands in if no reported value varies: a whole
+    number may be known for certain, but then z still moves unless the chains are stuck.
+    """
     varying = {name: x for name, x in posterior.items() if x.min() < x.max()}
     varying = varying or {next(iter(posterior)): z}
     names, figures = list(varying), convergence(np.stack(list(varying.values()), axis=2))
@@ -70,7 +74,7 @@ def failures(
     warmed_up: bool,
     interrupted: bool,
 ) -> tuple[str, ...]:
-    """Each way in which the run fell short, with advice."""
+    """Return each way in which the run fell short, with advice."""
     advice = "Raise --max-seconds, narrow the priors, or give --start values."
     found = () if warmed_up else (f"{UNFINISHED} {advice}",)
     if worst.meets(settings):

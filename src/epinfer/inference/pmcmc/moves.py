@@ -26,7 +26,7 @@ class Transitions(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MetropolisKernel:
-    """Moves that keep prior × likelihood ** power."""  # noqa: RUF002
+    """Moves that keep the prior times a power of the likelihood."""
 
     target: Target
     mixtures: FittedMixtures
@@ -83,11 +83,11 @@ class MetropolisKernel:
         return _outcome(pool, visited, log_weights)
 
     def importance_sample(self, n: int, rng: np.random.Generator) -> WeightedSample:
-        """Proposals as an importance sample, with no chain moved."""
+        """Draw weighted proposals, with no chain moved."""
         return self.weigh(self._propose(n, rng))
 
     def random_walk_step(self, here: Points, rng: np.random.Generator) -> Transitions:
-        """One random-walk step, shaped like a nearby component, so that it follows a bend."""
+        """Take a random-walk step, shaped like a nearby component so that it follows a bend."""
         chains = np.arange(len(here.z))
         before = self._log_memberships(here.z)
         component = np.argmax(before + rng.gumbel(size=before.shape), axis=0)
@@ -110,7 +110,7 @@ class MetropolisKernel:
         return weigh(points, self.proposal, self.power)
 
     def _lengths(self, log_weights: np.ndarray, steps: int) -> np.ndarray:
-        """In steps. Any length past the last step has the same effect."""
+        """Return weights as lengths in steps. Any length past the last step has the same effect."""
         return np.exp(np.minimum(log_weights - self.log_spacing, np.log(steps + 1)))
 
     def _log_memberships(self, z: np.ndarray) -> np.ndarray:
@@ -121,7 +121,10 @@ class MetropolisKernel:
 def _outcome(
     pool: Points, visited: np.ndarray, log_weights: np.ndarray
 ) -> tuple[Transitions, WeightedSample]:
-    """`pool` holds the chains' first points and then the proposals; `visited` is (step, chain)."""
+    """Return the transitions and the weighted proposals.
+
+    `pool` holds the chains' first points and then the proposals; `visited` is (step, chain).
+    """
     chains = visited.shape[1]
     moved = np.diff(visited, axis=0, prepend=[np.arange(chains)]) != 0
     proposals = WeightedSample(pool.z[chains:], pool.log_likelihood[chains:], log_weights)

@@ -62,13 +62,16 @@ class Run:
         return True
 
     def by_chain(self, values: np.ndarray) -> np.ndarray:
+        """Reshape values that were kept step by step to (chain, draw)."""
         return values.reshape(-1, self.settings.chains).T[:, : self.settings.draws]
 
     def posterior(self, chains: Chains) -> dict[str, np.ndarray]:
+        """Return the reported values of the draws so far."""
         reported = self.target.reported(chains.draws().z)
         return {name: self.by_chain(values) for name, values in reported.items()}
 
     def diagnose(self, chains: Chains) -> WorstDiagnostics:
+        """Return the worst diagnostics of the draws so far."""
         return worst_diagnostics(self.posterior(chains), self.by_chain(chains.draws().z[:, 0]))
 
     def _begin(self) -> None:
@@ -99,7 +102,10 @@ class Run:
         self.expected_steps, self.sampling_seconds = settings.draws or 0.0, 0.0
 
     def _converged(self, chains: Chains) -> bool:
-        """If not, plan the next check, or tune again where the end is far off."""
+        """Test for convergence.
+
+        Failing that, plan the next check, or tune again if it is far off.
+        """
         settings = self.settings
         if settings.draws:
             return True
@@ -119,7 +125,7 @@ class Run:
         return False
 
     def _worth_retuning(self, chains: Chains) -> bool:
-        """Decided by counts and never by the clock, so that a seed fixes the draws."""
+        """Test whether a fresh start pays, by counts alone so that a seed fixes the draws."""
         wanted, left = max(self.settings.target_ess, 1000), self.expected_steps - chains.steps
         slow = left * chains.count > FRESH_START * 2**self.retunings * wanted
         slow &= chains.steps * chains.count >= 2 * 2**self.retunings * wanted  # To learn from.

@@ -19,7 +19,7 @@ def first_points(
     rng: np.random.Generator,
     late: Callable[[], bool],
 ) -> tuple[Points, int]:
-    """Points from the prior or about `start`, and the particles that it took to find them."""
+    """Find possible points in the prior or about `start`. Also return the particles it took."""
     particles, kept = given_particles or FIRST_PARTICLES, []
     for search in range(1, SEARCHES + 1):
         z = target.prior.draw(size, rng) if start is None else _about(start, size, rng)

@@ -37,7 +37,7 @@ FEWEST_PASSES = 3
 
 
 class WarmUp:
-    """Holds the population and the kernel as they improve."""
+    """A tempered population, and the kernel that is tuned to it."""
 
     def __init__(
         self,
@@ -78,6 +78,7 @@ class WarmUp:
         return True
 
     def cut_short(self) -> bool:
+        """Test whether warm-up has to stop before it has finished."""
         return self.stop_reason is not None or time.monotonic() > self.deadline
 
     def retune(self, draws: Points) -> None:
@@ -196,7 +197,7 @@ class WarmUp:
                 self._use_particles(better)
 
     def _look_ahead(self) -> None:
-        """A long series that is out of reach shows it well before the particles are needed."""
+        """Stop early for a long series that will need more particles than are affordable."""
         best, particles = self.points.z[self.points.log_likelihood.argmax()], self.kernel.particles
         if self.target.batch_size(particles) < 10 * self.size:
             self._affordable(
@@ -204,14 +205,14 @@ class WarmUp:
             )
 
     def _affordable(self, particles: int) -> bool:
-        """Whether warm-up might finish in time with so many. If not, that is its obstacle."""
+        """Test whether warm-up might finish in time with so many. If not, set `stop_reason`."""
         each = particles * self.target.seconds_per_particle
         if FEWEST_PASSES * self.size * each > self.deadline - time.monotonic():
             self.stop_reason = too_slow(self.target, particles, each)
         return not self.stop_reason
 
     def _use_particles(self, particles: int) -> None:
-        """Estimates from fewer particles are lucky ones, which chains would cling to."""
+        """Change the count, and renew estimates from far fewer, whose flukes would hold chains."""
         stale = particles > 1.5 * self.kernel.particles
         self.kernel = replace(self.kernel, particles=particles)
         if stale:
@@ -258,7 +259,7 @@ class WarmUp:
 
 
 def _next_rise(log_likelihood: np.ndarray, most: float) -> float:
-    """The rise in power that leaves `KEPT_SHARE` of the population effective."""
+    """Return the rise in power that leaves `KEPT_SHARE` of the population effective."""
     centred = log_likelihood - log_likelihood.max()
     rises = most * np.geomspace(1, 1e-15, 200)
     weights = np.exp(rises[:, None] * centred)
@@ -267,7 +268,7 @@ def _next_rise(log_likelihood: np.ndarray, most: float) -> float:
 
 
 def _alike(before: Points, after: Points) -> bool:
-    """Whether the location and spread of every coordinate stayed about the same."""
+    """Test whether the location and spread of every coordinate stayed about the same."""
     sd_before, sd_after = before.z.std(axis=0), after.z.std(axis=0)
     shift = np.abs(after.z.mean(axis=0) - before.z.mean(axis=0))
     spread = np.abs(sd_after - sd_before)

@@ -39,6 +39,8 @@ class MixtureProposal:
 
 @dataclass(frozen=True)
 class FromPrior:
+    """The prior, as a proposal."""
+
     prior: Prior
 
     def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -50,7 +52,7 @@ class FromPrior:
 
 @dataclass(frozen=True)
 class WarpedMixture:
-    """A mixture in straightened logs. A draw is NaN where it falls out of bounds."""
+    """A mixture in sheared logs. A draw is NaN where it falls out of bounds."""
 
     scale: LogScale
     shear: QuadraticShear
@@ -65,7 +67,7 @@ class WarpedMixture:
 
 
 class FittedMixtures(NamedTuple):
-    """The shape of some points, fitted twice, as each way misses tails that the other reaches."""
+    """Two mixtures fitted to the same points, as each misses tails that the other reaches."""
 
     plain: Mixture
     """In unconstrained coordinates."""
@@ -82,7 +84,10 @@ class FittedMixtures(NamedTuple):
         rng: np.random.Generator,
         fallback: np.ndarray,
     ) -> "FittedMixtures":
-        """`fallback` is a covariance to lean on when the points are too few to give one."""
+        """Fit both mixtures to weighted points.
+
+        `fallback` is a covariance to lean on when the points are too few to give one.
+        """
         z, weights = distinct(z, weights, rng)
         plain, scale = fit_mixture(z, weights, rng, fallback), LogScale(prior)
         logs = scale.from_z(z)[0]
@@ -91,7 +96,7 @@ class FittedMixtures(NamedTuple):
         return cls(plain, fit_mixture(shear.warp(logs), weights, rng, spread), shear)
 
     def proposal(self, prior: Prior, defensive: Proposal | None = None) -> MixtureProposal:
-        """Half from each mixture, and a little of `defensive`, or the prior, for anywhere else."""
+        """Propose half from each mixture, and a little from `defensive` or else the prior."""
         warped = WarpedMixture(LogScale(prior), self.shear, self.warped.widened(WIDE_SHARE))
         parts = self.plain.widened(WIDE_SHARE), warped, defensive or FromPrior(prior)
         half = (1 - DEFENSIVE_SHARE) / 2
@@ -99,7 +104,7 @@ class FittedMixtures(NamedTuple):
 
 
 def points_wanted(parameters: int) -> int:
-    """The effective points that fix an `FittedMixtures` well, tails included."""
+    """Return how many effective points fix the mixtures well, tails included."""
     return 15 * parameters**2
 
 

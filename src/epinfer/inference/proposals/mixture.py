@@ -19,7 +19,7 @@ ITERATIONS = 20
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Components are the first axis of every array."""
+    """A mixture of Student's t. Components are the first axis of every array."""
 
     weights: np.ndarray
     means: np.ndarray
@@ -28,7 +28,7 @@ class Mixture:
 
     @classmethod
     def joined(cls, parts: Sequence["Mixture"], shares: Iterable[float]) -> "Mixture":
-        """One mixture of all the parts' components, with weights in proportion to `shares`."""
+        """Join the parts' components into one mixture, with weights in proportion to `shares`."""
         weights = np.concatenate([x * part.weights for part, x in zip(parts, shares, strict=True)])
         means, roots = ([getattr(part, name) for part in parts] for name in ("means", "roots"))
         return cls(weights / weights.sum(), np.concatenate(means), np.concatenate(roots))
@@ -44,7 +44,7 @@ class Mixture:
         return np.tensordot(self.weights, within, 1)
 
     def widened(self, share: float) -> "Mixture":
-        """With a wider copy of each component, to reach the tails that the points missed."""
+        """Add a wider copy of each component, to reach the tails that the points missed."""
         wide = replace(self, roots=(1 + 2.2 / math.sqrt(self.dimension)) * self.roots)
         return Mixture.joined([self, wide], [1 - share, share])
 
@@ -54,7 +54,7 @@ class Mixture:
         return self.means[chosen] + stretch * self.noise(chosen, rng)
 
     def noise(self, components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A normal step in the shape of each of these components."""
+        """Draw a normal step in the shape of each of these components."""
         white = rng.standard_normal((len(components), self.dimension, 1))
         return (self.roots[components] @ white)[..., 0]
 
@@ -62,13 +62,13 @@ class Mixture:
         return np.logaddexp.reduce(self.log_parts(z), axis=0)
 
     def log_parts(self, z: np.ndarray) -> np.ndarray:
-        """Each component's weight times its density at each point, in logs."""
+        """Return each component's weight times its density at each point, in logs."""
         nu, d = self._freedom, self.dimension
         constant = math.lgamma((nu + d) / 2) - math.lgamma(nu / 2) - d / 2 * math.log(nu * math.pi)
         return self._log_scales + constant - (nu + d) / 2 * np.log1p(self._distances(z) / nu)
 
     def log_normal_parts(self, z: np.ndarray) -> np.ndarray:
-        """The same for normal components, up to a constant."""
+        """Return the same for normal components, up to a constant."""
         return self._log_scales - self._distances(z) / 2
 
     @property
@@ -137,7 +137,7 @@ def distinct(
 
 
 def _score(mixture: Mixture, z: np.ndarray, weights: np.ndarray, size: float) -> float:
-    """Akaike's criterion, on the effective number of points."""
+    """Return Akaike's criterion, on the effective number of points."""
     d = mixture.dimension
     log_density = np.logaddexp.reduce(mixture.log_normal_parts(z), axis=0)
     return size * (weights @ log_density) - len(mixture.weights) * (d + 1) * (d + 2) / 2
@@ -146,7 +146,7 @@ def _score(mixture: Mixture, z: np.ndarray, weights: np.ndarray, size: float) ->
 def _seeded(
     smaller: Mixture, components: int, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator
 ) -> Mixture:
-    """Components at points far from each other, each in the shape of the smaller mixture there."""
+    """Start components at points far apart, each in the shape of the smaller mixture there."""
     white = np.linalg.solve(np.linalg.cholesky(smaller.covariance), z.T).T
     chosen, gaps = [], np.full(len(z), 1e9)
     for _ in range(components):

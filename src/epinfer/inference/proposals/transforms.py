@@ -24,7 +24,7 @@ class LogScale:
         self.parts = {j: part for j, part in enumerate(prior.parts.values()) if _bounded(part)}
 
     def from_z(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The coordinates, and log |d coordinates / dz|."""
+        """Return the coordinates, and log |d coordinates / dz|."""
         logs, log_jacobian = z.copy(), np.zeros(len(z))
         for j, part in self.parts.items():
             value, log_slope = part.constrain(z[:, j])
@@ -33,7 +33,7 @@ class LogScale:
         return logs, log_jacobian
 
     def to_z(self, logs: np.ndarray) -> np.ndarray:
-        """NaN where a value is out of bounds."""
+        """Invert `from_z`, giving NaN where a value is out of bounds."""
         z = logs.copy()
         for j, part in self.parts.items():
             z[:, j] = part.unconstrain(np.exp(np.minimum(logs[:, j], 700)))
@@ -62,11 +62,12 @@ class QuadraticShear:
 
     @classmethod
     def none(cls, d: int) -> "QuadraticShear":
+        """Return the identity in d dimensions."""
         return cls(np.zeros(d), np.eye(d), np.zeros((_products(np.zeros((1, d))).size, d)))
 
     @classmethod
     def fit(cls, x: np.ndarray, weights: np.ndarray) -> "QuadraticShear":
-        """To distinct points, whose weights sum to 1. A curve shrinks as it nears chance."""
+        """Fit to distinct points, whose weights sum to 1. A curve shrinks as it nears chance."""
         d, size, centre = x.shape[1], 1 / np.sum(weights**2), weights @ x
         covariance = (weights * (x - centre).T) @ (x - centre)
         sds = np.sqrt(np.diag(covariance))
@@ -87,10 +88,11 @@ class QuadraticShear:
         return cls(centre, axes, curves)
 
     def warp(self, x: np.ndarray) -> np.ndarray:
+        """Straighten the ridge that the points lie on."""
         return x - self._shift((x - self.centre) @ self.axes)
 
     def unwarp(self, warped: np.ndarray) -> np.ndarray:
-        """The inverse of `warp`. Each pass settles one more axis."""
+        """Invert `warp`. Each pass settles one more axis."""
         u = sheared = (warped - self.centre) @ self.axes
         for _ in range(min(u.shape[1], BENDING_AXES) - 1):
             u = sheared + _products(u) @ self.curves
@@ -101,7 +103,7 @@ class QuadraticShear:
 
 
 def _products(u: np.ndarray) -> np.ndarray:
-    """Of each pair of the widest axes, in order of the later of the two."""
+    """Multiply each pair of the widest axes, in order of the later of the two."""
     widest = u[:, :BENDING_AXES]
     widest = widest / np.hypot(1, widest / LEVELS_OFF)
     later, earlier = np.tril_indices(widest.shape[1])

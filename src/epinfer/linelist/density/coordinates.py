@@ -20,6 +20,7 @@ Priors = tuple[tuple[str, Continuous], ...]
 
 
 def quartiles(prior: Any) -> np.ndarray:
+    """Estimate a prior's three quartiles. Those of a fixed value are all that value."""
     if isinstance(prior, float):
         return np.full(3, prior)
     return np.quantile(prior.sample(np.random.default_rng(0), 512), [0.25, 0.5, 0.75])
@@ -41,7 +42,7 @@ def _constrained(xp: Maths, prior: Continuous, u: Value, scale: Value) -> tuple[
 def parameters(
     xp: Maths, priors: Priors, u: Value, data: Parameterisation
 ) -> tuple[dict[str, Value], Value]:
-    """Values by name, with `walk` at the knots, and their log prior density in `u`."""
+    """Return values by name, with `walk` at the knots, and their log prior density in `u`."""
     values, total, free = dict(data.fixed), 0.0, dict(priors)
     for j, (name, prior) in enumerate(priors):
         values[name], log_jacobian = _constrained(xp, prior, u[..., j], data.scales[j])
@@ -105,7 +106,7 @@ def walk_geometry(
 
 
 def starting_point(priors: Priors, data: Parameterisation, guess: Guess) -> np.ndarray:
-    """Coordinates for rough estimates from the list, or else for the prior's medians."""
+    """Return coordinates for rough estimates from the list, or else for the prior's medians."""
     initial = {
         "mu_inc": math.log(guess.incubation),
         "sigma_inc": 0.5,

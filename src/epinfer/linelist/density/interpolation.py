@@ -11,6 +11,8 @@ from epinfer.linelist.density.latent import take
 
 
 class Axis(NamedTuple):
+    """The nodes along one side of a grid, and where some values lie among them."""
+
     nodes: Array
     first: Array
     """For each value, the first of the four nodes around it."""
@@ -19,7 +21,7 @@ class Axis(NamedTuple):
 
 
 def axis(values: Array, centre: Array, scale: Array, size: int) -> Axis:
-    """Nodes that span the values, and are closest within `scale` of `centre`."""
+    """Return nodes that span the values, and are closest within `scale` of `centre`."""
     # Moving the nodes would change nothing but the error, so the gradient holds them still.
     centre, scale = lax.stop_gradient((centre, scale))
     squashed = jnp.arcsinh((values - centre) / scale)
@@ -33,7 +35,7 @@ def axis(values: Array, centre: Array, scale: Array, size: int) -> Axis:
 
 
 def on_grid(function: Callable[[Array, Array], Array], x: Axis, y: Axis) -> Array:
-    """`function` at each pair of the axes' values."""
+    """Interpolate `function` at each pair of the axes' values."""
     table = function(jnp.repeat(x.nodes, len(y.nodes)), jnp.tile(y.nodes, len(x.nodes)))
     corner = x.first * len(y.nodes) + y.first
     total = jnp.zeros(len(corner))

@@ -21,7 +21,7 @@ NO_ROOM = -1e4
 
 
 class LatentTimes(NamedTuple):
-    """`onset` is by case; the rest are by row."""
+    """The onsets by case, and the infections by row."""
 
     onset: Array
     infection: Array
@@ -31,15 +31,18 @@ class LatentTimes(NamedTuple):
 
 
 def take(values: Array, index: Array) -> Array:
+    """Index an array, with no check of bounds."""
     return values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def by_row(values: Array, data: LineListData) -> Array:
+    """Repeat each case's value for each of its rows."""
     return take(values, data.rows.case) if data.rows.case is not None else values
 
 
 @jax.custom_jvp
 def softplus(x: Array) -> Array:
+    """Return log(1 + exp(x))."""
     return jnp.maximum(x, 0) + jnp.log1p(jnp.exp(-jnp.abs(x)))
 
 
@@ -51,7 +54,7 @@ def _ramp(x: Array) -> Array:
 
 
 def _clamped(x: Array, low: Array, high: Array, scale: Array) -> Array:
-    """How far x lies into (low, high), in units of `scale` and rounded off over one unit."""
+    """Return how far x lies into (low, high), in units of `scale` and rounded off over one unit."""
     return _ramp((x - low) / scale) - _ramp((x - high) / scale)
 
 
@@ -66,7 +69,7 @@ def _place(z: Array, low: Array, high: Array, centre: Array, spread: Array) -> t
 
 
 def _onsets(z: Array, values: dict[str, Array], data: LineListData) -> tuple[Array, Array]:
-    """Onsets, placed where the offspring's exposure windows put them.
+    """Place onsets where the offspring's exposure windows put them.
 
     When sigma_delta is small, those windows confine an onset to a point or to a plateau with
     steep sides. The map crosses the plateau quickly and the sides at their own scale.
@@ -88,7 +91,7 @@ def _onsets(z: Array, values: dict[str, Array], data: LineListData) -> tuple[Arr
 
 
 def _expected(values: dict[str, Array], gap: Array, linked: Array) -> tuple[Array, Array]:
-    """A normal approximation to log incubation, given the gap from the source's onset."""
+    """Return a normal approximation to log incubation, given the gap from the source's onset."""
     mu, sigma = values["mu_inc"], values["sigma_inc"]
     if "mu_delta" not in values:
         return jnp.full_like(gap, mu), jnp.full_like(gap, sigma)
@@ -115,7 +118,7 @@ def _incubation(low: Array, inputs: Array | tuple[Array, ...]) -> tuple[Array, A
 
 
 def _block(data: LineListData, number: Array) -> tuple[Array, Array]:
-    """Cases that can be placed together, and whether each entry is one of them."""
+    """Return cases that can be placed together, and whether each entry is one of them."""
     size = len(data.order.chain) - len(data.infection_low)
     start, end = lax.dynamic_slice_in_dim(data.order.chain_starts, number, 2)
     return lax.dynamic_slice_in_dim(data.order.chain, start, size), jnp.arange(size) < end - start
@@ -132,7 +135,7 @@ def _floor(data: LineListData, cases: Array, sources: Array, inputs: Array) -> A
 
 @jax.custom_vjp
 def _floors(inputs: Array, data: LineListData) -> Array:
-    """The time after which each case's offspring are infected, where that can bind them.
+    """Return the time after which each case's offspring are infected, where that can bind them.
 
     Generations are placed in turn. The hand-written reverse pass keeps the cost linear in cases
     however long the chains are, and their length out of the compiled shapes.
@@ -175,7 +178,7 @@ _floors.defvjp(_floors_forward, _floors_backward)
 
 
 def _lowered(limits: Array, pairs: Array, times: Array) -> Array:
-    """Each limit, or the earliest of the times paired with it."""
+    """Return each limit, or the earliest of the times paired with it."""
     spare = len(limits) - 1
     fixed = lax.stop_gradient(times)
     offered = jnp.where(pairs[:, 0] == spare, jnp.inf, take(fixed, pairs[:, 1]))
@@ -186,7 +189,7 @@ def _lowered(limits: Array, pairs: Array, times: Array) -> Array:
 
 
 def place_times(z: Array, values: dict[str, Array], data: LineListData) -> LatentTimes:
-    """Every case's times. `z` has a row for onsets and a row for infections."""
+    """Place every case's times. `z` has a row for onsets and a row for infections."""
     onset, onset_jacobian = _onsets(z[0], values, data)
     high = _lowered(jnp.minimum(data.infection_high, onset), data.order.caps, onset)
     gap = by_row(onset, data) - take(onset, data.rows.source)

@@ -36,7 +36,7 @@ FAR = 1e4
 
 
 def padded_size(count: int, least: int, factor: float = 2) -> int:
-    """The first of least, least * factor, ... that holds `count`."""
+    """Return the first of least, least * factor, ... that holds `count`."""
     size = float(least)
     while round(size) < count:
         size *= factor
@@ -44,11 +44,15 @@ def padded_size(count: int, least: int, factor: float = 2) -> int:
 
 
 def case_slots(count: int) -> int:
-    """Small lists share a few sizes; for large ones, wasted work matters more than compiling."""
+    """Return the padded size of a list.
+
+    Small lists share a few sizes; for large ones, wasted work matters more than compiling.
+    """
     return padded_size(count, 40) if count <= 320 else padded_size(count, 320, 2**0.25)
 
 
 def pad(values: Any, size: int, fill: Any) -> np.ndarray:
+    """Lengthen an array's first axis to `size`. The type of `fill` decides the array's."""
     values = np.asarray(values, np.int32 if isinstance(fill, int) else float)
     filled = np.full((size, *values.shape[1:]), fill, values.dtype)
     filled[: len(values)] = values
@@ -163,7 +167,7 @@ def _order(cases: Cases, bounds: Bounds, slots: int) -> OrderConstraints:
 
 
 def _caps(cases: Cases, bounds: Bounds) -> list[tuple[int, int]]:
-    """Pairs of a case and a descendant whose onset may fall inside the case's infection window."""
+    """Return pairs of a case and a descendant whose onset may bound the case's infection."""
     pairs = []
     for case in range(len(cases)):
         above = case

@@ -48,7 +48,10 @@ def posterior_target(problem: LineListProblem) -> DifferentiableTarget:
 
 
 def evaluate(structure: DensityStructure, position: Array, data: LineListData) -> CaseState:
-    """`position` holds the parameters and the walk, then the onsets, then the infections."""
+    """Return the log posterior at a position, with the cases' times there.
+
+    `position` holds the parameters and the walk, then the onsets, then the infections.
+    """
     head = len(position) - 2 * len(data.real)
     values, total = parameters(JAX, structure.priors, position[:head], data.parameters)
     z = position[head:].reshape(2, -1)
@@ -89,7 +92,7 @@ def _timing(
     delay: truncation.ObservationDelay | None,
     data: LineListData,
 ) -> tuple[Array, Array, Array]:
-    """Each row's link to its source; its factor for each offspring; and the share of them seen."""
+    """Return each row's link to its source, its factor per offspring, and their observed share."""
     mu, sigma, days = values["mu_delta"], values["sigma_delta"], jnp.exp(times.log_incubation)
     z = (times.infection - take(times.onset, data.rows.source) - mu) / sigma
     link = data.rows.linked * (-0.5 * z * z - (jnp.log(sigma) + LOG_ROOT_TWO_PI))
@@ -119,8 +122,9 @@ def _log_r(structure: DensityStructure, values: Values, onset: Array, data: Line
 def _offspring(
     structure: DensityStructure, values: Values, onset: Array, share: Array, data: LineListData
 ) -> tuple[Array, Array, Array]:
-    """Z! NegBinomial(Z) by row, less its rising product; the gain from one more; that product.
+    """Return three parts of Z! NegBinomial(Z), for Z offspring.
 
+    They are its log by row, less its rising product; the gain from one more; and that product.
     With phi = 1 / k, the product is that of 1 + j phi over j < Z. One short table serves every
     case, needs no log-gamma, and tends to the Poisson density without loss as k grows.
     """
@@ -147,7 +151,7 @@ def _observation(
     onset: Array,
     data: Ascertainment,
 ) -> Array | float:
-    """The report dates, and the chance that each case without a source was seen at all."""
+    """Return the log-likelihood of the report dates, given that unsourced cases were observed."""
     total: Array | float = 0.0
     if report:
         delays = truncation.delay_between(report, *(data.report.T - onset))
@@ -164,7 +168,7 @@ def _observation(
 def _sum_over_sources(
     parts: tuple[Array, Array, Array], infection: Array, choices: SourceChoices, tuning: Value
 ) -> tuple[Array, Array]:
-    """The log of the sum over assignments, and the share of each in its group."""
+    """Return the log of the sum over assignments, and the share of each in its group."""
     own, per_offspring, rising = parts
     first, second = take(infection, choices.pairs).T
     ordered = jnp.where((first < second) | tuning, 0, NO_ROOM)

@@ -33,6 +33,8 @@ class DensityStructure(NamedTuple):
 
 @dataclass(frozen=True)
 class LineListProblem:
+    """A model and a list, laid out for the density."""
+
     structure: DensityStructure
     data: LineListData
     origin: float
@@ -45,7 +47,7 @@ class LineListProblem:
     """Roughly, each onset and the share of that case's offspring seen."""
 
     def values(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        """The parameters, and the walk at the knots, from the heads of positions."""
+        """Return the parameters, and the walk at the knots, from the heads of positions."""
         priors, data = self.structure.priors, self.data.parameters
         values = coordinates.parameters(NUMPY, priors, positions, data)[0]
         if "walk" in values:
@@ -54,6 +56,7 @@ class LineListProblem:
 
 
 def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
+    """Lay out a list for a model, or raise what must be settled first."""
     refuse([*questions(model, cases), *nothing_to_fit(model, cases)])
     priors, knots, counts = model.parameters(cases), model.knot_times(cases), not model.delays_only
     free = tuple((name, p) for name, p in priors.items() if not isinstance(p, float))

@@ -29,7 +29,7 @@ LEAST = 1e-25
 
 
 class ObservationDelay(NamedTuple):
-    """The time from infection to being seen."""
+    """The time from infection to being observed."""
 
     below: Callable[[Array], Array]
     """Its distribution function, of log days."""
@@ -38,7 +38,7 @@ class ObservationDelay(NamedTuple):
 
 
 def observation_delay(incubation: DelayLaw, report: DelayLaw | None) -> ObservationDelay:
-    """The incubation period, plus the reporting delay if there is one."""
+    """Return the incubation period, plus the reporting delay if there is one."""
     if report is None:
         return _single(incubation)
     first, second = _single(incubation), _single(report)
@@ -111,13 +111,13 @@ def _tabulated(below: Callable[[Array], Array], typical: Array, spread: Array) -
 
 
 def _rule(low: Array, high: Array, centre: Array, scale: Array, kind: Any) -> tuple[Array, Array]:
-    """Gauss-Legendre nodes and weights, drawn together near `centre` by a sinh map."""
+    """Return Gauss-Legendre nodes and weights, drawn together near `centre` by a sinh map."""
     past, weights = _offsets(low, high, centre, scale, kind)
     return low.astype(kind) + past, weights
 
 
 def _offsets(low: Array, high: Array, centre: Array, scale: Array, kind: Any) -> tuple:
-    """The same rule as distances from `low`, which keep their digits in single precision."""
+    """Return the same rule as distances from `low`, which keep their digits in single precision."""
     start, end = (jnp.arcsinh((x - centre) / scale) for x in (low, high))
     span, first, scale = (x.astype(kind) for x in (end - start, jnp.exp(start), scale))
     grown = jnp.expm1(span * _NODES.astype(kind))
@@ -128,7 +128,7 @@ def _offsets(low: Array, high: Array, centre: Array, scale: Array, kind: Any) ->
 
 @jax.custom_jvp
 def log_normal_below(z: Array) -> Array:
-    """log Φ(z), with the asymptotic series where Φ underflows. JAX's own costs three times more."""
+    """Return log Φ(z), by a series where Φ underflows. JAX's own costs three times more."""
     far = z < -30
     square = jnp.where(far, z * z, 900.0)
     series = (1 - (1 - 3 / square) / square) * lax.rsqrt(2 * math.pi * square)
@@ -147,9 +147,10 @@ def observed_share(
     sigma: Array,
     log_kept: Array,
 ) -> Array:
-    """P(delta + wait <= left | delta > -incubation), where `log_kept` is the condition's log.
+    """Return the share of a case's offspring who are observed with `left` days to go.
 
-    The integral runs over the wait that an offspring can afford.
+    That is P(delta + delay <= left | delta > -incubation), and `log_kept` is the condition's log.
+    The integral runs over the delay that an offspring can afford.
     """
     peak, most = left - mu, left + incubation
     high = jnp.maximum(jnp.minimum(most, jnp.maximum(peak, 0) + 7 * sigma), 1e-6)
@@ -174,7 +175,7 @@ def observed_share(
 def observed_share_by_grid(
     delay: ObservationDelay, left: Array, incubation: Array, mu: Array, sigma: Array
 ) -> Array:
-    """The same for a long list, with far fewer integrals than cases."""
+    """Interpolate `observed_share` for a long list, with far fewer integrals than cases."""
 
     def root(left: Array, incubation: Array) -> Array:
         # The fourth root is smooth where the share fades out, and its power is never negative.
@@ -186,7 +187,7 @@ def observed_share_by_grid(
 
 
 def _over_nodes(values: Array) -> Array:
-    """The sum over the first axis. XLA vectorises a product, and not a sum."""
+    """Return the sum over the first axis. XLA vectorises a product, and not a sum."""
     return jnp.ones(len(values), values.dtype) @ values
 
 
@@ -199,20 +200,20 @@ _at_nodes.defvjp(lambda values: (_at_nodes(values), None), lambda _, pull: (_ove
 
 
 def _like(values: Array, nodes: Array) -> Array:
-    """Values in the precision and shape of `nodes`, such that their gradient is summed quickly."""
+    """Give values the precision and shape of `nodes`, so that their gradient is summed quickly."""
     if nodes.ndim < 2:
         return values.astype(nodes.dtype)
     return _at_nodes(jnp.broadcast_to(values, nodes.shape[1:]).astype(nodes.dtype))
 
 
 def observed_from_window(delay: ObservationDelay, shortest: Array, longest: Array) -> Array:
-    """The integral of the wait's distribution function between two numbers of days."""
+    """Integrate the delay's distribution function between two numbers of days."""
     days, weights = _rule(shortest, longest, delay.typical, delay.spread, float)
     return (weights * delay.below(jnp.log(days))).sum(axis=0) + LEAST
 
 
 def delay_between(part: DelayLaw, shortest: Array, longest: Array) -> Array:
-    """The log probability of a delay in a range, taken from the tail that keeps its digits."""
+    """Return the log probability of a delay in a range, from the tail that keeps its digits."""
     family, mu, sigma = part
     ends = jnp.log(jnp.maximum(jnp.stack([shortest, longest]), 1e-30))
     below, above = family.below(JAX, ends, mu, sigma), family.above(JAX, ends, mu, sigma)

@@ -19,6 +19,7 @@ class People(NamedTuple):
     report: np.ndarray
 
     def at(self, index: np.ndarray) -> "People":
+        """Return some of the people."""
         return People(*(values[index] for values in self))
 
 
@@ -32,11 +33,12 @@ class Process:
     rng: np.random.Generator
 
     def incubation(self, draw: np.ndarray) -> np.ndarray:
+        """Draw incubation periods."""
         mu, sigma = self.values["mu_inc"][draw], self.values["sigma_inc"][draw]
         return self.model.incubation.draw(self.rng, len(draw), mu, sigma)
 
     def lag(self, draw: np.ndarray) -> np.ndarray:
-        """Delays from onset to report."""
+        """Draw delays from onset to report."""
         if (reporting := self.model.reporting(self.values)) is None:
             return np.zeros(len(draw))
         family, mu, sigma = reporting
@@ -44,16 +46,17 @@ class Process:
         return family.draw(self.rng, len(draw), mu, sigma)
 
     def r_and_k(self, people: People) -> tuple[np.ndarray, np.ndarray]:
+        """Return R at each person's onset, and the dispersion k."""
         r = np.exp(self.model.log_r(self.values, self.knots, people.onset, people.draw))
         return r, 1 / self.values["phi_inv_sqrt"][people.draw] ** 2
 
     def rates(self, people: People) -> np.ndarray:
-        """Each person's own expected number of offspring."""
+        """Draw each person's own expected number of offspring."""
         r, k = self.r_and_k(people)
         return self.rng.gamma(k, r / k)
 
     def infected_by(self, sources: People) -> People:
-        """One new person for each source, infected after that source was."""
+        """Draw one new person for each source, infected after that source was."""
         mu, sigma = self.values["mu_delta"][sources.draw], self.values["sigma_delta"][sources.draw]
         log_kept = special.log_ndtr((sources.onset + mu - sources.infection) / sigma)
         z = -special.ndtri_exp(log_kept - self.rng.standard_exponential(len(mu)))

@@ -19,32 +19,113 @@ from epinfer.errors import InputError
 
 @dataclass(frozen=True)
 class Delay(ABC):
-    """Subclass this for a family of your own. `xp` is NumPy or JAX with its special functions."""
+    """A family of delays. Subclass it for an incubation family of your own.
+
+    Every method broadcasts its arrays.
+
+    Example:
+        >>> ei.LineListModel(incubation="weibull").incubation.name
+        'weibull'
+    """
 
     costly: ClassVar[bool] = False
     """Whether `below` is so slow that a table built from the density serves better."""
 
     @property
     def name(self) -> str:
+        """The name that results record."""
         return type(self).__name__.lower()
 
     @abstractmethod
     def log_density(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
-        """The log density of the delay's log."""
+        """Evaluate the log density of the delay's log.
+
+        Args:
+            xp: NumPy or JAX, with its special functions.
+            log_days: The log of the delay.
+            mu: The mean of that log.
+            sigma: Its sd.
+
+        Returns:
+            The log density, for each value.
+
+        Example:
+            >>> from epinfer.distributions import NUMPY
+            >>> print(ei.LineListModel().incubation.log_density(NUMPY, 0, 0, 1).round(3))
+            -0.919
+        """
 
     @abstractmethod
     def below(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
-        """The probability of a shorter delay."""
+        """Evaluate the distribution function.
+
+        Args:
+            xp: NumPy or JAX, with its special functions.
+            log_days: The log of the delay.
+            mu: The mean of that log.
+            sigma: Its sd.
+
+        Returns:
+            The probability of a shorter delay.
+
+        Example:
+            >>> from epinfer.distributions import NUMPY
+            >>> print(ei.LineListModel().incubation.below(NUMPY, 1.6, 1.6, 0.5))
+            0.5
+        """
 
     def above(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
-        """The probability of a longer delay. Override it to keep digits in the tail."""
+        """Evaluate the survival function. Override it to keep digits in the tail.
+
+        Args:
+            xp: NumPy or JAX, with its special functions.
+            log_days: The log of the delay.
+            mu: The mean of that log.
+            sigma: Its sd.
+
+        Returns:
+            The probability of a longer delay.
+
+        Example:
+            >>> from epinfer.distributions import NUMPY
+            >>> print(ei.LineListModel().incubation.above(NUMPY, 2.1, 1.6, 0.5).round(3))
+            0.159
+        """
         return 1 - self.below(xp, log_days, mu, sigma)
 
     @abstractmethod
     def quantile(self, share: Value, mu: Value, sigma: Value) -> Value:
-        """The delay in days below which this share lies, in NumPy."""
+        """Invert the distribution function, in NumPy.
+
+        Args:
+            share: A probability.
+            mu: The mean of the delay's log.
+            sigma: Its sd.
+
+        Returns:
+            The delay in days below which this share lies.
+
+        Example:
+            >>> print(ei.LineListModel().incubation.quantile(0.5, np.log(5), 0.5).round(3))
+            5.0
+        """
 
     def draw(self, rng: np.random.Generator, size: int, mu: Value, sigma: Value) -> np.ndarray:
+        """Draw delays.
+
+        Args:
+            rng: The source of random numbers.
+            size: How many to draw.
+            mu: The mean of the delay's log.
+            sigma: Its sd.
+
+        Returns:
+            The delays in days.
+
+        Example:
+            >>> ei.LineListModel().incubation.draw(np.random.default_rng(1), 3, 1.6, 0.5).shape
+            (3,)
+        """
         return self.quantile(rng.random(size), mu, sigma)
 
 
@@ -101,7 +182,7 @@ class GammaDelay(Delay):
 
     @staticmethod
     def _shape_and_log_scale(xp: Maths, mu: Value, sigma: Value) -> tuple[Value, Value]:
-        """Solves trigamma(shape) = sigma² by Newton's method on its reciprocal."""
+        """Solve trigamma(shape) = sigma² by Newton's method on its reciprocal."""
         shape = 0.5 / sigma**2 + xp.sqrt(0.25 / sigma**4 + 0.5 / sigma**2)
         for _ in range(3):
             value, slope = _trigamma(xp, shape)
@@ -126,7 +207,7 @@ class GammaDelay(Delay):
 
 
 def _trigamma(xp: Maths, x: Value) -> tuple[Value, Value]:
-    """Trigamma and its slope, by recurrence and Stirling's series; JAX's compiles slowly."""
+    """Return trigamma and its slope by Stirling's series, as JAX's own compiles slowly."""
     near, r = 1 / (xp.asarray(x)[..., None] + np.arange(8)), 1 / (x + 8)
     value = (near**2).sum(-1) + r + r**2 / 2 + r**3 / 6 - r**5 / 30 + r**7 / 42
     return value, -(2 * (near**3).sum(-1) + r**2 + r**3 + r**4 / 2 - r**6 / 6)
@@ -138,7 +219,7 @@ FAMILIES: dict[str, Delay] = {
 
 
 def known_delay(given: Any) -> tuple[Delay, float, float]:
-    """The family, mu and sigma of a reporting delay that the user states."""
+    """Return the family, mu and sigma of a reporting delay that the user states."""
     if isinstance(given, distributions.Continuous) and not given.truncated:
         if isinstance(given, distributions.LogNormal) and given.sdlog > 0:
             return LogNormalDelay(), given.meanlog, given.sdlog

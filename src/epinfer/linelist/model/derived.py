@@ -15,7 +15,7 @@ _SHARES, _WEIGHTS = special.ndtr(_SCORES), _WEIGHTS / _WEIGHTS.sum()
 
 
 def derived_values(incubation: Delay, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """Those that the given parameters determine. Nobody transmits before being infected."""
+    """Return the values that these parameters determine. Nobody transmits before infection."""
     wanted = ("mu_inc", "sigma_inc", "mu_delta", "sigma_delta", "phi_inv_sqrt")
     names = [name for name in wanted if name in values]
     given = dict(zip(names, np.broadcast_arrays(*(values[n] for n in names)), strict=True))
@@ -47,7 +47,7 @@ def derived_values(incubation: Delay, values: Mapping[str, Any]) -> dict[str, np
 
 
 def share_behind(r: Any, k: Any, spread: Any = 0.8) -> np.ndarray:
-    """The smallest share of cases that causes `spread` of all transmission.
+    """Return the smallest share of cases that causes `spread` of all transmission.
 
     Cases are ranked by their number of offspring, and those at the boundary count in part.
     """

@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
@@ -46,56 +47,77 @@ AT_ONSET = "none"
 POSITIVE = ("sigma_inc", "sigma_delta", "sigma_rw", "phi_inv_sqrt", "sigma_rep", "q")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, init=False)
 class LineListModel:
-    """Incubation, transmission timing, R(t) and dispersion, estimated jointly.
+    """A joint model of incubation, transmission timing, R(t) and dispersion.
 
-    `priors` is a preset's name, a TOML file, or a mapping from names to priors or fixed numbers.
-    The other parts are named as on the command line, or given as objects. `report_delay="none"`
-    says that cases are known at onset.
+    Args:
+        priors: A preset's name, a TOML file, or priors and fixed numbers by name. A file also
+            gives each other part that is left at its default.
+        incubation: "lognormal", "gamma", "weibull", or a `Delay` of your own.
+        rt: "walk", "constant", "step:DATE", "drop:DATE", or an `RtProcess` of your own.
+        knots: The first and last weekly knot of R(t), as "FIRST:LAST" or a pair of dates.
+            Default: those that cover the list.
+        delays_only: Whether to leave R and the dispersion out.
+        report_delay: The known delay from onset to report, or "none" if cases are known at
+            onset. Default: fitted, where the list has report dates that matter.
+
+    Example:
+        >>> ei.LineListModel(priors="short", rt="constant").prior.names
+        ('mu_inc', 'sigma_inc', 'mu_delta', 'sigma_delta', 'log_R_init', 'phi_inv_sqrt')
     """
 
-    priors: Any = field(default="default", hash=False)
-    incubation: Any = "lognormal"
-    rt: Any = "walk"
-    knots: Any = None
-    delays_only: bool = False
-    report_delay: Any = None
+    priors: dict[str, Any] = field(hash=False)
+    incubation: delays.Delay
+    rt: RtProcess
+    knots: tuple[date, date] | None
+    delays_only: bool
+    report_delay: Continuous | str | None
 
-    def __post_init__(self) -> None:
-        if isinstance(self.priors, str | os.PathLike) and self.priors not in PRESETS:
-            self._fill_from(Path(self.priors))
-        rt = parse_process(self.rt)
-        report = self.report_delay
-        if isinstance(report, str) and report.strip().lower() == AT_ONSET:
-            report = AT_ONSET
-        elif report is not None:
-            report = _distribution(report, "--report-delay")
-            delays.known_delay(report)
-        parsed = {
-            "rt": rt,
-            "priors": _priors(self.priors, rt),
-            "incubation": _family(self.incubation),
-            "knots": None if self.knots is None else parse_knots(self.knots),
-            "report_delay": report,
-        }
-        for name, value in parsed.items():
-            object.__setattr__(self, name, value)
+    def __init__(
+        self,
+        *,
+        priors: str | os.PathLike | Mapping[str, Continuous | float | str] = "default",
+        incubation: str | delays.Delay = "lognormal",
+        rt: str | RtProcess = "walk",
+        knots: str | Sequence[str | date] | None = None,
+        delays_only: bool = False,
+        report_delay: Continuous | str | None = None,
+    ) -> None:
+        parts = vars(self)  # The class is frozen.
+        parts.update(incubation=incubation, rt=rt, knots=knots, delays_only=delays_only)
+        parts.update(report_delay=report_delay)
+        if isinstance(priors, str | os.PathLike) and priors not in PRESETS:
+            parts.update(vars(self._with_file(Path(priors))))
+            return
+        parts.update(rt=parse_process(rt), report_delay=_report_delay(report_delay))
+        parts.update(priors=_priors(priors, self.rt), incubation=_family(incubation))
+        parts.update(knots=None if knots is None else parse_knots(knots))
 
-    def _fill_from(self, file: Path) -> None:
+    def _with_file(self, file: Path) -> Self:
         """Take the priors from a file, and each other part that was left at its default."""
         if not file.exists():
             raise InputError(
                 f"--priors '{file}' is neither a file nor a preset. {suggest(str(file), PRESETS)}"
             )
-        parts = [part for part in fields(self) if part.name != "priors"]
-        changes = {p.name: x for p in parts if (x := getattr(self, p.name)) != p.default}
-        for name, value in vars(self.from_file(file, **changes)).items():
-            object.__setattr__(self, name, value)
+        usual = LineListModel.__init__.__kwdefaults__ or {}
+        return self.from_file(file, **{n: x for n, x in vars(self).items() if x != usual[n]})
 
     @classmethod
     def from_file(cls, path: str | os.PathLike, **changes: Any) -> Self:
-        """A model from TOML: its parts by name, and a [priors] table. `changes` override it."""
+        """Read a model from TOML.
+
+        Args:
+            path: A file with the model's parts by name, and a [priors] table.
+            **changes: Parts that override the file's.
+
+        Returns:
+            The model.
+
+        Example:
+            >>> ei.LineListModel.from_file("linelist.toml", incubation="gamma").incubation.name
+            'gamma'
+        """
         keys = read_toml(Path(path))[0]
         parts = {f.name: keys.pop(f.name) for f in fields(cls) if f.name in keys}
         try:
@@ -107,15 +129,49 @@ class LineListModel:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
-    def with_priors(self, changes: Mapping[str, Any]) -> Self:
-        """The model with some priors replaced, or some parameters fixed."""
+    def with_priors(self, changes: Mapping[str, Continuous | float | str]) -> Self:
+        """Replace some priors, or fix some parameters.
+
+        Args:
+            changes: A distribution, its text or a number, by name.
+
+        Returns:
+            A new model.
+
+        Example:
+            >>> ei.LineListModel().with_priors({"mu_inc": 1.6}).fixed()
+            {'mu_inc': 1.6}
+        """
         return replace(self, priors={**self.priors, **changes})
 
     def fits_report_delay(self, cases: Cases) -> bool:
+        """Test whether a fit would estimate the delay from onset to report.
+
+        Args:
+            cases: The list.
+
+        Returns:
+            True if the model states no such delay and the list's report dates matter.
+
+        Example:
+            >>> ei.LineListModel(report_delay="none").fits_report_delay(cases)
+            False
+        """
         return self.report_delay is None and needs_reports(cases)
 
     def parameters(self, cases: Cases | None = None) -> dict[str, Any]:
-        """The prior or fixed value of each parameter that a fit to these cases has."""
+        """List the parameters that a fit has.
+
+        Args:
+            cases: The list. Default: one that has links and needs no optional parameter.
+
+        Returns:
+            The prior or fixed value of each, by name.
+
+        Example:
+            >>> list(ei.LineListModel(delays_only=True).parameters(cases))
+            ['mu_inc', 'sigma_inc', 'mu_delta', 'sigma_delta']
+        """
         names = ["mu_inc", "sigma_inc"]
         if cases is None or cases.candidates.any() or not (self.delays_only or cases.complete):
             names += ["mu_delta", "sigma_delta"]
@@ -128,10 +184,33 @@ class LineListModel:
         return {name: self.priors[name] for name in names}
 
     def fixed(self, cases: Cases | None = None) -> dict[str, float]:
+        """List the fixed parameters that a fit has.
+
+        Args:
+            cases: The list, as for `parameters`.
+
+        Returns:
+            Their values by name.
+
+        Example:
+            >>> ei.LineListModel(priors={"sigma_rw": 0.1}).fixed()
+            {'sigma_rw': 0.1}
+        """
         return {n: p for n, p in self.parameters(cases).items() if isinstance(p, float)}
 
     def prior_for(self, cases: Cases | None) -> Prior:
-        """The joint prior of the parameters that are fitted to these cases."""
+        """Join the priors of the parameters that are fitted to a list.
+
+        Args:
+            cases: The list, as for `parameters`.
+
+        Returns:
+            The joint prior.
+
+        Example:
+            >>> "sigma_rw" in ei.LineListModel().prior_for(cases).names
+            True
+        """
         return Prior({n: p for n, p in self.parameters(cases).items() if not isinstance(p, float)})
 
     @property
@@ -140,11 +219,34 @@ class LineListModel:
         return self.prior_for(None)
 
     def derived(self, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """k, and summaries of the delays, for arrays of parameter values."""
+        """Compute k, and summaries of the delays.
+
+        Args:
+            values: Arrays of parameter values by name. Fixed ones may be left out.
+
+        Returns:
+            Each value that these determine, by name.
+
+        Example:
+            >>> values = {"mu_inc": np.log([5]), "sigma_inc": 0.5}
+            >>> ei.LineListModel().derived(values)["incubation_mean"].round(2)
+            array([5.67])
+        """
         return derived_values(self.incubation, {**self.fixed(), **values})
 
     def reporting(self, values: Mapping[str, Any]) -> tuple[delays.Delay, Any, Any] | None:
-        """The family, mu and sigma of the delay from onset to report, if there is one."""
+        """Find the delay from onset to report.
+
+        Args:
+            values: Parameter values by name, which give the delay if it is fitted.
+
+        Returns:
+            Its family, mu and sigma, or None if there is no such delay.
+
+        Example:
+            >>> ei.LineListModel().reporting({"mu_rep": 1.0, "sigma_rep": 0.5})[1:]
+            (1.0, 0.5)
+        """
         if self.report_delay == AT_ONSET:
             return None
         if self.report_delay is not None:
@@ -154,6 +256,18 @@ class LineListModel:
         return None
 
     def knot_times(self, cases: Cases) -> np.ndarray:
+        """Place the weekly knots of R(t).
+
+        Args:
+            cases: The list that they cover, unless the model states them.
+
+        Returns:
+            Their times, as day numbers.
+
+        Example:
+            >>> np.diff(ei.LineListModel().knot_times(cases))[:2]
+            array([7., 7.])
+        """
         if self.knots is not None:
             return stated_knots(self.knots)
         days = cases.onset[bounded(cases.onset)] - [0, 1e-3]
@@ -163,12 +277,39 @@ class LineListModel:
         return weekly(days.min(), days.max() + 1 if cases.complete else cases.cutoff, cover=True)
 
     def shift_origin(self, knots: np.ndarray) -> float:
+        """Find the time from which the R(t) process counts days.
+
+        Args:
+            knots: What `knot_times` returns.
+
+        Returns:
+            The day number of the process's date, or else the first knot.
+
+        Example:
+            >>> ei.LineListModel().shift_origin(np.array([10.0, 17.0]))
+            10.0
+        """
         return float(knots[0]) if self.rt.date is None else day_number(self.rt.date)
 
     def log_r(
         self, values: Mapping[str, Any], knots: np.ndarray, times: np.ndarray, draw: Any
     ) -> np.ndarray:
-        """log R at each time under its draw. `values["walk"]` is (draws, knots)."""
+        """Compute log R for cases with given onsets.
+
+        Args:
+            values: Parameters by name, with an entry for each draw. "walk" is (draws, knots).
+            knots: What `knot_times` returns.
+            times: The onsets, as day numbers.
+            draw: The draw that each onset is taken under.
+
+        Returns:
+            log R at each onset.
+
+        Example:
+            >>> values = {"log_R_init": [1.0], "walk": [[0.0, -1.0]]}
+            >>> ei.LineListModel().log_r(values, np.array([0, 7]), np.array([3.5]), 0)
+            array([0.5])
+        """
         chosen = {name: np.asarray(values[name])[draw] for name in ("log_R_init", *self.rt.priors)}
         log_r = chosen["log_R_init"] + self.rt.shift(
             NUMPY, chosen, times - self.shift_origin(knots)
@@ -181,7 +322,15 @@ class LineListModel:
         return log_r + (1 - share) * walk[draw, left] + share * walk[draw, right]
 
     def description(self) -> dict[str, Any]:
-        """The keyword arguments that rebuild the model, as JSON."""
+        """Describe the model as JSON.
+
+        Returns:
+            The keyword arguments that rebuild it.
+
+        Example:
+            >>> ei.LineListModel(rt="step:2020-02-01").description()["rt"]
+            'step:2020-02-01'
+        """
         return {
             "priors": {n: p if isinstance(p, float) else repr(p) for n, p in self.priors.items()},
             "incubation": self.incubation.name,
@@ -193,8 +342,15 @@ class LineListModel:
 
 
 def needs_reports(cases: Cases) -> bool:
-    """Report dates matter as of a date, and wherever they help to place an onset."""
+    """Test whether report dates matter: as of a date, or where they help to place an onset."""
     return bool((bounded(cases.report) & (~bounded(cases.onset) | (not cases.complete))).any())
+
+
+def _report_delay(given: Any) -> Continuous | str | None:
+    if given is None or str(given).strip().lower() == AT_ONSET:
+        return given and AT_ONSET
+    delays.known_delay(stated := _distribution(given, "--report-delay"))
+    return stated
 
 
 def _family(given: Any) -> delays.Delay:

@@ -28,13 +28,13 @@ def refuse(problems: Sequence[str], cases: Cases | None = None) -> None:
 
 
 def column_option(role: str, column: str) -> str:
-    """The option that gives a column a role, as it is typed."""
+    """Return the option that gives a column a role, as it is typed."""
     plain = column.replace(".", "_").replace("-", "_").isidentifier()
     return f"--column {role}={column}" if plain else f'--column "{role}={column}"'
 
 
 def questions(model: LineListModel, cases: Cases) -> Iterator[str]:
-    """What the list leaves open and this model's answer depends on, each with its options."""
+    """Yield what the list leaves open and this model's answer depends on, each with its options."""
     if model.report_delay != AT_ONSET:
         yield from () if cases.complete else about_reports(cases)
     elif needs_reports(cases) and (late := reported_late(cases)).any():
@@ -62,7 +62,7 @@ def questions(model: LineListModel, cases: Cases) -> Iterator[str]:
 
 
 def about_reports(cases: Cases) -> Iterator[str]:
-    """As of a date, report dates decide which cases were known."""
+    """Ask about any column that may hold report dates, which decide who was known as of a date."""
     if cases.report_like:
         first, names = cases.report_like[0], listed(f"'{name}'" for name in cases.report_like)
         yield (
@@ -73,11 +73,12 @@ def about_reports(cases: Cases) -> Iterator[str]:
 
 
 def reported_late(cases: Cases) -> np.ndarray:
-    """Which cases are reported after the day of their onset."""
+    """Test whether each case is reported after the day of its onset."""
     return cases.report[:, 0] >= np.ceil(cases.onset[:, 1])
 
 
 def nothing_to_fit(model: LineListModel, cases: Cases) -> Iterator[str]:
+    """Yield a problem if the list informs no parameter."""
     if model.delays_only and not (cases.candidates.any() or cases.exposed.any()):
         yield (
             f"{cases.name} has no links and no exposure windows, so this model can give neither R "

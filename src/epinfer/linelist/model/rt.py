@@ -18,10 +18,22 @@ MOST_KNOTS = 520
 
 @dataclass(frozen=True)
 class RtProcess:
-    """Subclass this for a process of your own: give its `priors` and its `shift`."""
+    """A course of R(t). Subclass it for one of your own, with its `priors` and its `shift`.
 
-    date: Any = None
-    """The date from whose start `shift` counts days. Default: the first knot."""
+    Args:
+        date: The date from whose start `shift` counts days. Default: the first knot.
+
+    Example:
+        >>> class Trend(ei.linelist.RtProcess):
+        ...     priors = {"slope": ei.Normal(0, 0.05)}
+        ...
+        ...     def shift(self, xp, values, days):
+        ...         return values["slope"] * days
+        >>> "slope" in ei.LineListModel(rt=Trend("2020-01-01")).prior.names
+        True
+    """
+
+    date: datetime.date | str | None = None
     walks: ClassVar[bool] = False
     """Whether the weekly random walk is added."""
     priors: ClassVar[dict[str, Distribution]] = {}
@@ -35,22 +47,53 @@ class RtProcess:
         return type(self).__name__.lower() + ("" if self.date is None else f":{self.date}")
 
     def shift(self, xp: Maths, values: dict[str, Value], days: Value) -> Value:
-        """What is added to log R for an onset this many days after `date`."""
+        """Compute what the process adds to log R.
+
+        Args:
+            xp: NumPy or JAX, with its special functions.
+            values: The parameters by name.
+            days: Onsets, in days after `date`.
+
+        Returns:
+            The addition for each onset.
+
+        Example:
+            >>> ei.linelist.Step("2020-02-01").shift(np, {"log_R_step": -1}, np.array([-2, 2]))
+            array([ 0., -1.])
+        """
         return 0 * days
 
 
 class Constant(RtProcess):
-    """R never changes."""
+    """An R that never changes.
+
+    Example:
+        >>> ei.LineListModel(rt=ei.linelist.Constant()) == ei.LineListModel(rt="constant")
+        True
+    """
 
 
 class Walk(RtProcess):
-    """log R is a random walk over the knots, and linear between them."""
+    """A log R that is a random walk over the knots, and linear between them.
+
+    Example:
+        >>> ei.LineListModel().rt == ei.linelist.Walk()
+        True
+    """
 
     walks = True
 
 
 class Step(RtProcess):
-    """R takes one value before `date` and another from then on."""
+    """An R that takes one value before a date and another from then on.
+
+    Args:
+        date: The first day of the second value.
+
+    Example:
+        >>> print(ei.linelist.Step("2020-02-01"))
+        step:2020-02-01
+    """
 
     priors: ClassVar[dict[str, Distribution]] = {"log_R_step": Normal(0, 1)}
 
@@ -59,7 +102,15 @@ class Step(RtProcess):
 
 
 class Drop(RtProcess):
-    """The walk, with a fall from `date` on."""
+    """The random walk, with a fall from a date on.
+
+    Args:
+        date: The first day of the fall.
+
+    Example:
+        >>> list(ei.linelist.Drop("2020-02-01").priors)
+        ['log_R_drop']
+    """
 
     walks = True
     priors: ClassVar[dict[str, Distribution]] = {"log_R_drop": Normal(0, 1, upper=0)}
@@ -69,7 +120,7 @@ class Drop(RtProcess):
 
 
 def parse_process(text: str | RtProcess) -> RtProcess:
-    """The process that `--rt` names."""
+    """Return the process that `--rt` names."""
     if isinstance(text, RtProcess):
         return text
     name, _, when = str(text).strip().lower().partition(":")
@@ -80,7 +131,7 @@ def parse_process(text: str | RtProcess) -> RtProcess:
 
 
 def parse_knots(given: Any) -> tuple[datetime.date, datetime.date]:
-    """The first and last knot, from FIRST:LAST or a pair of dates."""
+    """Return the first and last knot, from FIRST:LAST or a pair of dates."""
     parts = given.split(":") if isinstance(given, str) else given
     if not isinstance(parts, list | tuple) or len(parts) != 2:
         raise InputError(f"--knots takes two dates as FIRST:LAST, not '{given}'.")
@@ -91,7 +142,7 @@ def parse_knots(given: Any) -> tuple[datetime.date, datetime.date]:
 
 
 def weekly(first: float, last: float, cover: bool) -> np.ndarray:
-    """Weekly times from `first`: until they cover `last`, or else ending on it."""
+    """Return weekly times from `first`: until they cover `last`, or else ending on it."""
     weeks = max(math.ceil((last - first) / 7), 0)
     if weeks > MOST_KNOTS:
         raise InputError(
@@ -103,9 +154,10 @@ def weekly(first: float, last: float, cover: bool) -> np.ndarray:
 
 
 def stated_knots(span: tuple[datetime.date, datetime.date]) -> np.ndarray:
+    """Return weekly times from the first date, which end on the last."""
     return weekly(day_number(span[0]), day_number(span[1]), cover=False)
 
 
 def ramps(knots: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The share of each step of the walk that has been taken by each time."""
+    """Return the share of each step of the walk that has been taken by each time."""
     return np.clip((times[..., None] - knots[:-1]) / np.diff(knots), 0, 1)

@@ -16,7 +16,7 @@ RESOLUTION = 0.25
 
 
 def suited(model: LineListModel, cases: Cases) -> tuple[LineListModel, list[str]]:
-    """The model to fit, and a caution for each change."""
+    """Return the model to fit, and a caution for each change."""
     cautions = []
     if not (model.delays_only or cases.shows_spread):
         model = replace(model, delays_only=True)
@@ -47,6 +47,7 @@ def suited(model: LineListModel, cases: Cases) -> tuple[LineListModel, list[str]
 
 
 def why_no_spread(cases: Cases) -> str:
+    """Say why a list gives no R."""
     if cases.paired:
         return (
             "A table of pairs omits the cases that have no link, so there is no R and no forecast. "
@@ -64,7 +65,7 @@ def _reported_at_onset(cases: Cases) -> bool:
 
 
 def _alike(cases: Cases) -> Iterator[tuple[str, float, dict[str, float]]]:
-    """Each delay that could be the same in every case, its length, and floors for its spreads.
+    """Yield each delay that could be the same in every case, its length, and floors for its sds.
 
     Such a list fits as well with no spread at all, where the posterior is a needle.
     """

@@ -6,7 +6,7 @@ import numpy as np
 import scipy  # Loads scipy.special on first use.
 
 from epinfer.distributions import Prior
-from epinfer.inference.neural.estimators.mdn import LOG_ROOT_TAU
+from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 
 FARTHEST_SCORE = 7.0
 """Beyond this normal score, a bounded parameter would round onto its bound."""
@@ -14,7 +14,7 @@ FARTHEST_SCORE = 7.0
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """Every real u lies inside the prior, so no draw is ever rejected.
+    """A map from all real u into the prior, so that no draw is ever rejected.
 
     A parameter with two bounds goes by its normal score and not its logit: a posterior that
     touches a bound then has a normal tail, as the estimators do.
@@ -31,6 +31,7 @@ class Coordinates:
 
     @classmethod
     def learn(cls, prior: Prior, z: np.ndarray, features: int) -> "Coordinates":
+        """Standardise the prior's draws z, with no trend."""
         values = prior.constrain(z[:1])
         parts = (part for _, _, part in prior.each(values))
         bounded = np.array([all(end is not None for end in part.support()) for part in parts])
@@ -42,7 +43,7 @@ class Coordinates:
         return cls(bounded, w.mean(axis=0), trend, np.diag(w.std(axis=0)), limits)
 
     def with_trend(self, z: np.ndarray, x: np.ndarray) -> "Coordinates":
-        """Coordinates in which the best linear normal posterior is the standard normal."""
+        """Return coordinates in which the best linear normal posterior is the standard normal."""
         w, inputs = _to_scores(z, self.bounded), x.mean(axis=1, dtype=float)
         gaps = inputs - inputs.mean(axis=0)
         ridge = 1e-4 * len(z) * np.eye(gaps.shape[1])
@@ -53,15 +54,15 @@ class Coordinates:
         return replace(self, centre=left.mean(axis=0), trend=trend, root=root)
 
     def scale(self, z: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """u and log |du / dz|, for points (n, parameters) and the features of 1 or n data sets."""
+        """Return u and log |du / dz|, for points (n, parameters) and 1 or n data sets' features."""
         w = _to_scores(z, self.bounded)
         logits, scores = z[:, self.bounded], w[:, self.bounded]
         slopes = scipy.special.log_expit(logits) + scipy.special.log_expit(-logits) + scores**2 / 2
-        log_slope = (slopes + LOG_ROOT_TAU).sum(axis=1) - np.log(np.diag(self.root)).sum()
+        log_slope = (slopes + LOG_ROOT_TWO_PI).sum(axis=1) - np.log(np.diag(self.root)).sum()
         return (w - self._expected(x)) @ np.linalg.inv(self.root).T, log_slope
 
     def unscale(self, u: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """z, for points shaped (data sets, n, parameters)."""
+        """Return z, for points shaped (data sets, n, parameters)."""
         z = np.clip(u @ self.root.T + self._expected(x)[:, None], *self.limits)
         for j in np.flatnonzero(self.bounded):
             log_tail = scipy.special.log_ndtr(-np.abs(z[..., j]))

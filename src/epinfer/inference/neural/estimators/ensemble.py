@@ -26,7 +26,7 @@ VALUES_AT_ONCE = 250_000
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """These matrices are too small to share out, and BLAS threads spin while they wait."""
+    """Limit BLAS to one thread, as these matrices are small and idle threads spin."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
@@ -35,23 +35,24 @@ _thread_pools = cache(ThreadpoolController)
 
 
 def all_shapes(plan: Architecture) -> Shapes:
+    """Return the outputs and inputs of every layer."""
     return encoder_shapes(plan) | ESTIMATORS[plan.estimator].shapes(plan)
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Points are shaped (n, parameters) and features (n, times, features)."""
+    """An equal mixture of networks, for points (n, parameters) and inputs (n, times, features)."""
 
     plan: Architecture
     members: tuple[Weights, ...]
 
     def log_density(self, u: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """Given one data set, or one for each point."""
+        """Return the log density, given one data set or one for each point."""
         return log_sum_exp(np, self.log_densities(u, x)) - np.log(len(self.members))
 
     @one_blas_thread()
     def log_densities(self, u: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """Each member's, shaped (members, n)."""
+        """Return each member's log density, shaped (members, n)."""
         plan, found = self.plan, np.empty((len(self.members), len(u)))
         cost = max(plan.components * mdn.normal_size(plan.parameters), 2 * plan.width)
         for row, weights in zip(found, self.members, strict=True):
@@ -66,7 +67,7 @@ class Ensemble:
     def sample(
         self, x: np.ndarray, n: int, rng: np.random.Generator, strays: bool = True
     ) -> np.ndarray:
-        """n independent draws for each data set, shaped (data sets, n, parameters)."""
+        """Draw n points for each data set, shaped (data sets, n, parameters)."""
         plan, draws = self.plan, np.empty((len(x) * n, self.plan.parameters))
         chosen = rng.integers(len(self.members), size=len(draws), dtype=np.uint8)
         for member, weights in enumerate(self.members):
@@ -85,5 +86,6 @@ class Ensemble:
 
 
 def pieces(n: int, values_each: int) -> Iterator[slice]:
+    """Split n rows into slices of about `VALUES_AT_ONCE` values."""
     size = max(1, VALUES_AT_ONCE // values_each)
     return (slice(start, start + size) for start in range(0, n, size))

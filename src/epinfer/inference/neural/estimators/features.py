@@ -21,7 +21,7 @@ LAGS = (1, 2, 4, 8)
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Cells are shaped (n, times, channels), with NaN for missing. A plain vector has one time.
+    """The map from cells, shaped (n, times, channels) with NaN for missing, to a network's inputs.
 
     A count enters as its logarithm, which tells small counts apart, and its square root, which
     has even noise; in a series, so do its totals so far and to come. Any other value enters
@@ -48,6 +48,7 @@ class Features:
 
     @classmethod
     def learn(cls, cells: np.ndarray) -> "Features":
+        """Estimate the scales from simulated cells. A plain vector has one time."""
         counts = (is_count(cells) | np.isnan(cells)).all(axis=(0, 1))
         gappy = np.isnan(cells).any(axis=(0, 1))
         some = cells[:: max(1, min(cells.size // MOST_VALUES, len(cells) // 1000))]
@@ -66,7 +67,7 @@ class Features:
         return replace(unscaled, centre=centre, gain=gain, limits=limits)
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
-        """The inputs, shaped (n, times or stretches, features)."""
+        """Return the inputs, shaped (n, times or stretches, features)."""
         inputs = np.empty((len(cells), -(-cells.shape[1] // self.pooling), len(self.centre)), "f4")
         for part in pieces(len(cells), cells.shape[1] * len(self.centre)):
             scaled = np.clip((self._raw(cells[part]) - self.centre) * self.gain, *self.limits)
@@ -74,7 +75,7 @@ class Features:
         return inputs
 
     def levels(self, cells: np.ndarray) -> np.ndarray:
-        """Each cell on a scale where distances compare: log counts, or robust standard units."""
+        """Return cells on a scale where distances compare: log counts, or robust standard units."""
         cells = cells.clip(-_HUGE, _HUGE)
         standard = (cells - self.quantiles[:, len(SCORES) // 2]) / self.units
         linear = standard.clip(-LINEAR_SDS, LINEAR_SDS)
@@ -98,7 +99,7 @@ class Features:
         return np.concatenate([*map(self._pooled, parts), *spreads], axis=2)
 
     def _pooled(self, values: np.ndarray) -> np.ndarray:
-        """The mean of each stretch's filled cells; NaN if it has none."""
+        """Return the mean of each stretch's filled cells; NaN if it has none."""
         starts, filled = np.arange(0, values.shape[1], int(self.pooling)), ~np.isnan(values)
         sums = np.add.reduceat(np.where(filled, values, 0), starts, axis=1)
         with np.errstate(invalid="ignore"):
@@ -106,6 +107,7 @@ class Features:
 
 
 def is_count(cells: np.ndarray) -> np.ndarray:
+    """Test whether each cell is a whole number, and not negative."""
     return (cells >= 0) & (cells == np.floor(cells))
 
 

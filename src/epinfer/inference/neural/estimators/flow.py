@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 from epinfer.inference.neural.estimators import spline
 from epinfer.inference.neural.estimators.layers import (
     Architecture,
@@ -18,13 +19,14 @@ from epinfer.inference.neural.estimators.layers import (
     dense,
     relu,
 )
-from epinfer.inference.neural.estimators.mdn import LOG_ROOT_TAU, Normals, normal_size
+from epinfer.inference.neural.estimators.mdn import Normals, normal_size
 
 LAYERS = 3
 ANCHOR = 0.1
 
 
 def shapes(plan: Architecture) -> Shapes:
+    """Return the outputs and inputs of the flow's layers."""
     d, units = plan.parameters, _units(plan)
     found = {"head": (normal_size(d), plan.width)}
     for layer in range(LAYERS):
@@ -35,7 +37,7 @@ def shapes(plan: Architecture) -> Shapes:
 
 
 def log_density(xp: Any, plan: Architecture, weights: Weights, context: Array, u: Array) -> Array:
-    """At points shaped (parameters, n), given one context or n of them."""
+    """Return the log density at points shaped (parameters, n), given one context or n of them."""
     normal = Normals.unpack(xp, dense(weights["head"], context), plan.parameters)
     u, log_slope = normal.whiten(xp, u), normal.log_precisions
     context = xp.broadcast_to(context, (plan.width, u.shape[1]))
@@ -43,13 +45,13 @@ def log_density(xp: Any, plan: Architecture, weights: Weights, context: Array, u
         knots = _knots(xp, plan, weights, layer, xp.concatenate([u, context]))
         bent, slope = spline.forward(xp, knots, u)
         u, log_slope = bent[::-1], log_slope + slope
-    return (log_slope - u * u / 2).sum(0) - plan.parameters * LOG_ROOT_TAU
+    return (log_slope - u * u / 2).sum(0) - plan.parameters * LOG_ROOT_TWO_PI
 
 
 def training_score(
     xp: Any, plan: Architecture, weights: Weights, context: Array, u: Array
 ) -> Array:
-    """The log density, and a little of the normal's alone.
+    """Return the log density, and a little of the normal's alone.
 
     That holds the normal to the posterior's own spread. A broader one, squeezed by the splines,
     would leave stray draws far out.
@@ -67,7 +69,7 @@ def sample(
     rng: np.random.Generator,
     strays: bool,
 ) -> np.ndarray:
-    """As `mdn.sample`. A flow has no idle components, so `strays` changes nothing."""
+    """Draw as `mdn.sample` does. A flow has no idle components, so `strays` changes nothing."""
     context = context.take(owners, 1)
     u = rng.standard_normal((plan.parameters, len(owners)))
     for layer in reversed(range(LAYERS)):
@@ -92,7 +94,7 @@ def _knots(
     inputs: Array,
     only: int | None = None,
 ) -> Array:
-    """The spline of each coordinate, or of `only` one, given the coordinates and the context.
+    """Return the spline of each coordinate, or of `only` one, given the inputs.
 
     A unit of rank r sees the context and the first r coordinates.
     """

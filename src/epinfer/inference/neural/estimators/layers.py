@@ -38,7 +38,7 @@ class Architecture:
 
 
 def encoder_shapes(plan: Architecture) -> Shapes:
-    """Each layer's outputs and inputs."""
+    """Return each layer's outputs and inputs."""
     shapes = {"entry": (plan.width, plan.summaries or plan.times * plan.features)}
     if plan.summaries:
         shapes["window"] = plan.summaries, 2 * plan.stride * plan.features + 1
@@ -50,7 +50,7 @@ def encoder_shapes(plan: Architecture) -> Shapes:
 
 
 def random_weights(shapes: Shapes, rng: np.random.Generator) -> Weights:
-    """A start at which the blocks change little and the output hardly depends on the data."""
+    """Return a start at which the blocks change little and the data hardly matter."""
     gains = {"merge": 0.3, "head": 0.002, "knots": 0.002}
     weights = {}
     for name, (outputs, inputs) in shapes.items():
@@ -60,22 +60,24 @@ def random_weights(shapes: Shapes, rng: np.random.Generator) -> Weights:
 
 
 def dense(layer: Array, inputs: Array) -> Array:
+    """Apply a layer whose last column is its bias."""
     return layer[:, :-1] @ inputs + layer[:, -1:]
 
 
 def relu(xp: Any, x: Array) -> Array:
+    """Return the positive part of x."""
     # JAX's maximum splits the gradient of a tie, which is slower; NumPy's where is slow.
     return np.maximum(x, 0) if xp is np else xp.where(x > 0, x, 0)
 
 
 def log_sum_exp(xp: Any, x: Array) -> Array:
-    """Over the first axis."""
+    """Return the log of the sum of exponentials over the first axis."""
     top = constant(xp, x).max(0)
     return top + xp.log(xp.exp(x - top).sum(0))
 
 
 def constant(xp: Any, x: Array) -> Array:
-    """x, with no gradient passing through it."""
+    """Return x, with no gradient passing through it."""
     if xp is np:
         return x
     from jax.lax import stop_gradient
@@ -84,7 +86,7 @@ def constant(xp: Any, x: Array) -> Array:
 
 
 def encode(xp: Any, plan: Architecture, weights: Weights, x: Array) -> Array:
-    """The context, shaped (width, n), of features shaped (features, times, n)."""
+    """Return the context, shaped (width, n), of features shaped (features, times, n)."""
     inputs = _summarise(xp, plan, weights, x) if plan.summaries else x.reshape(-1, x.shape[-1])
     hidden = dense(weights["entry"], inputs)
     for block in range(plan.blocks):
@@ -95,7 +97,7 @@ def encode(xp: Any, plan: Architecture, weights: Weights, x: Array) -> Array:
 
 
 def _gated(xp: Any, layer: Array, inputs: Array) -> Array:
-    """Half of the outputs multiply the other half. Variances and ratios need products.
+    """Multiply half of a layer's outputs by the other half, as variances and ratios need products.
 
     The gate has a ceiling, or each layer would square an outlier until it overflowed.
     """

@@ -1,10 +1,10 @@
 """The mixture density network: normal components with full covariances, given the context."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 from epinfer.inference.neural.estimators.layers import (
     Architecture,
     Array,
@@ -14,7 +14,6 @@ from epinfer.inference.neural.estimators.layers import (
     log_sum_exp,
 )
 
-LOG_ROOT_TAU = math.log(math.tau) / 2
 LOGIT_GAIN = 3.0
 """Lets small weights switch an idle component right off."""
 IDLE = 1e-3
@@ -22,7 +21,7 @@ IDLE = 1e-3
 
 
 class Normals(NamedTuple):
-    """Each array is shaped (entries, ...). A normal's u becomes white as e^s (I + L) (u - mean)."""
+    """Normals whose u is whitened as e^s (I + L) (u - mean). Arrays are shaped (entries, ...)."""
 
     means: Array
     log_precisions: Array
@@ -32,9 +31,11 @@ class Normals(NamedTuple):
 
     @classmethod
     def unpack(cls, xp: Any, outputs: Array, d: int) -> "Normals":
+        """Split a layer's outputs into normals of dimension d."""
         return cls(outputs[:d], xp.clip(outputs[d : 2 * d], -20, 20), outputs[2 * d :])
 
     def whiten(self, xp: Any, u: Array) -> Array:
+        """Map u to a standard normal."""
         gaps = u - self.means
         rows, columns = np.tril_indices(len(gaps), -1)
         # Products with 0/1 matrices differentiate far faster than indexing does.
@@ -43,7 +44,7 @@ class Normals(NamedTuple):
         return (gaps + pulls) * xp.exp(self.log_precisions)
 
     def colour(self, white: np.ndarray) -> np.ndarray:
-        """The inverse of `whiten`."""
+        """Invert `whiten`."""
         gaps = white * np.exp(-self.log_precisions)
         for row in range(1, len(gaps)):
             first = row * (row - 1) // 2
@@ -52,20 +53,22 @@ class Normals(NamedTuple):
 
 
 def normal_size(d: int) -> int:
+    """Return how many numbers fix a normal of dimension d."""
     return d * (d + 3) // 2
 
 
 def shapes(plan: Architecture) -> Shapes:
+    """Return the outputs and inputs of the mixture's one layer."""
     return {"head": ((1 + normal_size(plan.parameters)) * plan.components, plan.width)}
 
 
 def log_density(xp: Any, plan: Architecture, weights: Weights, context: Array, u: Array) -> Array:
-    """At points shaped (parameters, n), given one context or n of them."""
+    """Return the log density at points shaped (parameters, n), given one context or n of them."""
     outputs = _outputs(plan, weights, context)
     logits, normals = LOGIT_GAIN * outputs[0], Normals.unpack(xp, outputs[1:], plan.parameters)
     white = normals.whiten(xp, u[:, None])
     parts = logits + (normals.log_precisions - white * white / 2).sum(0)
-    return log_sum_exp(xp, parts) - log_sum_exp(xp, logits) - plan.parameters * LOG_ROOT_TAU
+    return log_sum_exp(xp, parts) - log_sum_exp(xp, logits) - plan.parameters * LOG_ROOT_TWO_PI
 
 
 training_score = log_density
@@ -79,7 +82,7 @@ def sample(
     rng: np.random.Generator,
     strays: bool,
 ) -> np.ndarray:
-    """One draw for each of `owners`, which says whose context it is given.
+    """Draw a point for each of `owners`, which says whose context it is given.
 
     Without `strays`, none comes from an idle component.
     """

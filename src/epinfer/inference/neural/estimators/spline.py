@@ -23,7 +23,7 @@ class _Bin(NamedTuple):
 
 
 def forward(xp: Any, knots: Array, x: Array) -> tuple[Array, Array]:
-    """The spline and its log slope at x. `knots` is shaped (KNOT_VALUES, *x.shape)."""
+    """Return the spline and its log slope at x. `knots` is shaped (KNOT_VALUES, *x.shape)."""
     inner = xp.clip(x, -REACH, REACH)
     left, width, bottom, height, first, last = _locate(xp, knots, inner, by_height=False)
     along, chord = (inner - left) / width, height / width
@@ -35,6 +35,7 @@ def forward(xp: Any, knots: Array, x: Array) -> tuple[Array, Array]:
 
 
 def inverse(knots: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Invert `forward`."""
     inner = np.clip(y, -REACH, REACH)
     left, width, bottom, height, first, last = _locate(np, knots, inner, by_height=True)
     risen, chord = inner - bottom, height / width

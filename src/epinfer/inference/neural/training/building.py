@@ -1,19 +1,23 @@
 """`train`: from a model or a simulator to a network."""
 
 import time
+from collections.abc import Mapping
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from epinfer.distributions import Distribution
 from epinfer.errors import InputError, suggest
 from epinfer.inference.neural.designs import CountDesign
 from epinfer.inference.neural.estimators.coordinates import Coordinates
 from epinfer.inference.neural.estimators.ensemble import ESTIMATORS
 from epinfer.inference.neural.estimators.features import Features
-from epinfer.inference.neural.network import Network
+from epinfer.inference.neural.network import Data, Network, ParameterRows
 from epinfer.inference.neural.novelty import Novelty
 from epinfer.inference.neural.simulator import Simulator
 from epinfer.inference.neural.training import sources
@@ -21,6 +25,8 @@ from epinfer.inference.neural.training.sources import Batch
 from epinfer.model import Model
 from epinfer.results.frozen import frozen_json
 from epinfer.series import Problem, prepare
+from epinfer.series.reading.table import TableSource
+from epinfer.system.cluster import DaskClient
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import (
     Device,
@@ -61,8 +67,8 @@ class TrainingSettings:
 
 
 def train(
-    source: Model | Simulator | tuple[Any, Any],
-    like: Any = None,
+    source: Model | Simulator | tuple[ParameterRows, ArrayLike],
+    like: Data | None = None,
     *,
     simulations: int | None = None,
     estimator: str | None = None,
@@ -70,12 +76,12 @@ def train(
     effort: float = 1.0,
     series: bool | None = None,
     missing: float = 0.0,
-    priors: Any = None,
-    covariates: Any = None,
+    priors: Mapping[str, Distribution | str] | None = None,
+    covariates: TableSource | None = None,
     seed: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
-    executor: Any = None,
+    executor: Executor | DaskClient | None = None,
     progress: bool | Progress = True,
 ) -> Network:
     """Train a network that gives the posterior of any data set of one design.
@@ -95,9 +101,18 @@ def train(
             network takes data with gaps anywhere.
         priors: For stored simulations, the distributions that they were drawn from, by name.
         covariates: The table of a model's covariates.
+        seed: For a repeatable result.
+        threads: Cores to use. Default: all.
         device: "cpu" or "gpu", for training and for simulating a model.
         executor: A Dask `Client` or an `Executor`, to run a black box's simulations.
         progress: Whether to show progress on standard error, or a function to report it to.
+
+    Returns:
+        The trained network.
+
+    Example:
+        >>> ei.train(model, like=data, simulations=300, members=1, seed=1, progress=False).names
+        ('beta', 'gamma')
     """
     settings = TrainingSettings(
         simulations=simulations,
@@ -128,7 +143,7 @@ def build(
     progress: Progress,
     device: Device = "cpu",
 ) -> Network:
-    """`train`, for a source that may be a prepared `Problem`."""
+    """Train as `train` does, from a source that may be a prepared `Problem`."""
     _check_device(device)
     began, threads = time.monotonic(), thread_count(threads)
     simulating, learning = np.random.default_rng([seed, 1]).spawn(2)
@@ -176,7 +191,7 @@ def build(
 
 
 def _check_device(device: Device) -> None:
-    """Before any time is spent on simulating."""
+    """Check for the GPU, before any time is spent on simulating."""
     if on_gpu(device):
         from epinfer.engine.backends.devices import check_device
         from epinfer.system.jax_setup import jax_device
@@ -206,7 +221,7 @@ def _simulate(
 
 
 def _with_gaps(batch: Batch, like: Any, missing: float, rng: np.random.Generator) -> np.ndarray:
-    """The batch's cells, emptied where the data will be empty or may be."""
+    """Return the batch's cells, emptied where the data will be empty or may be."""
     cells = batch.cells
     if like is not None:
         cells[:, np.isnan(batch.design.split(like)[0][1])] = np.nan
@@ -219,7 +234,7 @@ def _with_gaps(batch: Batch, like: Any, missing: float, rng: np.random.Generator
 
 
 def _layout(batch: Batch, cells: np.ndarray, series: bool | None) -> np.ndarray:
-    """Shaped (n, times, channels). What is no series has one time."""
+    """Reshape cells to (n, times, channels). What is no series has one time."""
     n, length = (*cells.shape, 1)[:2]
     if series is None:
         table = isinstance(batch.design, CountDesign) or cells[0].size > length

@@ -20,9 +20,9 @@ PATIENCE, OVERFIT = 6, 0.15
 
 
 class Descent:
-    """Holds out the first of the simulations, which must be in random order.
+    """The training loop of one network. Making it compiles the steps.
 
-    Making one compiles the steps.
+    It holds out the first of the simulations, which must be in random order.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Descent:
         stop: threading.Event,
         report: Callable[[float], None],
     ) -> Weights:
-        """The averaged weights that did best on the held-out simulations.
+        """Train, and return the averaged weights that did best on the held-out simulations.
 
         A mixture's components start `spread` apart. A network that has not reached the score
         `bar` after a quarter of its steps gives up.
@@ -79,7 +79,7 @@ class Descent:
         return best
 
     def score(self, weights: Weights, u: np.ndarray, part: int = 0) -> float:
-        """On the held-out simulations, or on a later part of as many, which was trained on."""
+        """Return the mean log density of the held-out simulations, or of a later `part` as long."""
         rows = slice(part * self.held, (part + 1) * self.held)
         member = Ensemble(self.plan, (weights,))
         with np.errstate(all="ignore"):
@@ -103,6 +103,6 @@ class Descent:
 
 
 def tame_mean(log_densities: np.ndarray) -> float:
-    """A mean that one wild simulation cannot decide."""
+    """Return a mean that one wild simulation cannot decide."""
     logs = np.fmax(log_densities.astype(float), -1e30)
     return float(np.maximum(logs, np.median(logs) - 50).mean())

@@ -28,6 +28,8 @@ Sides = tuple[Array | None, Array | None]
 
 
 class Layer(NamedTuple):
+    """A layer's weights, and the optimiser's state for them."""
+
     weights: Array
     average: Array
     """A moving average of the weights, which is what gets judged and kept."""
@@ -52,6 +54,7 @@ class Hyperparameters(NamedTuple):
 
 
 def start(weights: Weights) -> State:
+    """Return the optimiser's state before its first step."""
     state = {}
     for name, w in weights.items():
         bases: Any = tuple(np.eye(n, dtype="f4") if n <= LONGEST_ROTATED else None for n in w.shape)
@@ -61,7 +64,7 @@ def start(weights: Weights) -> State:
 
 @cache
 def compiled_steps(plan: Architecture, batch: int, device: str = "cpu") -> Any:
-    """`_run`, compiled for batches shaped (STEPS, batch, ...)."""
+    """Compile `_run` for batches shaped (STEPS, batch, ...)."""
     weights = {name: np.zeros((o, i + 1), "f4") for name, (o, i) in all_shapes(plan).items()}
     u = jax.ShapeDtypeStruct((STEPS, batch, plan.parameters), "f4")
     x = jax.ShapeDtypeStruct((STEPS, batch, plan.times, plan.features), "f4")

@@ -39,7 +39,7 @@ class Batch:
     compile_seconds: float = 0.0
 
     def succeeded(self) -> "Batch":
-        """The runs that gave data, with a note on the rest."""
+        """Return the runs that gave data, with a note on the rest."""
         if not self.failed.any():
             return self
         note = f"{self.describe(self.failed, 'failed')} They are left out."
@@ -51,7 +51,7 @@ class Batch:
         )
 
     def describe(self, chosen: np.ndarray, happened: str) -> str:
-        """How many runs something happened to, and where in the prior they lie."""
+        """Say how many runs something happened to, and where in the prior they lie."""
         ranges = []
         for name, values in self.design.prior.constrain(self.z).items():
             low, high = values[chosen].min(), values[chosen].max()
@@ -70,7 +70,10 @@ def simulate_model(
     progress: Progress,
     device: Device = "cpu",
 ) -> Batch:
-    """A run fails where a filter would give it no weight: by `require`, or an impossible value."""
+    """Simulate a model from its prior.
+
+    A run fails where a filter would give it no weight: by `require`, or an impossible value.
+    """
     from epinfer.engine.backends.devices import simulations_on
 
     design, filled = CountDesign(problem), ~np.isnan(problem.values)
@@ -104,6 +107,7 @@ def simulate_black_box(
     progress: Progress,
     device: Device,
 ) -> Batch:
+    """Simulate a user's function from its prior."""
     prior, n = simulator.prior, BLACK_BOX_BUDGET if n is None else n
     check_size(n, prior, 1)
     z = prior.draw(n, rng)
@@ -115,7 +119,7 @@ def simulate_black_box(
 
 
 def stored(pair: tuple[Any, Any], priors: Any, n: int | None, rng: np.random.Generator) -> Batch:
-    """Simulations made elsewhere, shuffled, as they may have been saved in any order."""
+    """Check and shuffle simulations made elsewhere, which may have been saved in any order."""
     prior, cells = named_priors(priors), as_numbers(pair[1], "The simulated data")
     values = parameter_columns(pair[0], prior.names)
     count = len(values[prior.names[0]])
@@ -139,7 +143,7 @@ def stored(pair: tuple[Any, Any], priors: Any, n: int | None, rng: np.random.Gen
 
 
 def parameter_columns(given: Any, names: tuple[str, ...]) -> dict[str, np.ndarray]:
-    """Columns by name, from a table or mapping, or from an array with them in order."""
+    """Return columns by name, from a table or mapping, or from an array with them in order."""
     if isinstance(given, Mapping | pd.DataFrame | pd.Series):
         for name in names:
             if name not in given:
@@ -157,6 +161,7 @@ def parameter_columns(given: Any, names: tuple[str, ...]) -> dict[str, np.ndarra
 
 
 def check_size(n: int, prior: Prior, cells_each: int) -> None:
+    """Refuse too few simulations, or too many for memory."""
     whole_number("simulations", n, FEWEST, MOST)
     whole_number("the number of parameters", len(prior.names), most=MOST_PARAMETERS)
     if not cells_each:
@@ -169,7 +174,10 @@ def check_size(n: int, prior: Prior, cells_each: int) -> None:
 
 
 def _check_drawn_from(prior: Prior, z: np.ndarray, rng: np.random.Generator) -> None:
-    """A network learns the posterior under the draws' own distribution, whatever is stated."""
+    """Refuse draws that do not follow the stated prior.
+
+    A network learns the posterior under the draws' own distribution, whatever is stated.
+    """
     fresh = prior.draw(50_000, rng)
     for j, (name, part) in enumerate(prior.parts.items()):
         gap = scipy.stats.ks_2samp(z[:, j], fresh[:, j], method="asymp").statistic
@@ -185,7 +193,10 @@ def _not_whole(part: Any, values: np.ndarray) -> np.ndarray:
 
 
 def _from_arrays(prior: Prior, z: np.ndarray, cells: np.ndarray) -> Batch:
-    """A run fails if it holds an infinity, or nothing but NaN. Other NaNs are missing cells."""
+    """Make a batch from plain arrays.
+
+    A run fails if it holds an infinity, or nothing but NaN. Other NaNs are missing cells.
+    """
     flat = cells.reshape(len(cells), -1)
     empty = np.isnan(flat)
     failed = empty.all(axis=1) | np.isinf(flat).any(axis=1)

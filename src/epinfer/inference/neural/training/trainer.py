@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 from epinfer.inference.neural.estimators.coordinates import Coordinates
 from epinfer.inference.neural.estimators.ensemble import Ensemble, one_blas_thread
 from epinfer.inference.neural.estimators.features import MOST_POSITIONS
 from epinfer.inference.neural.estimators.layers import Architecture, Weights
-from epinfer.inference.neural.estimators.mdn import LOG_ROOT_TAU, normal_size
+from epinfer.inference.neural.estimators.mdn import normal_size
 from epinfer.inference.neural.training.descent import Descent, tame_mean
 from epinfer.system.progress import Progress
 
@@ -28,6 +29,8 @@ LAGGING = 0.25
 
 
 class Trained(NamedTuple):
+    """An ensemble, with its coordinates and its scores."""
+
     ensemble: Ensemble
     coordinates: Coordinates
     held_out: float
@@ -37,7 +40,7 @@ class Trained(NamedTuple):
 
 
 def choose_architecture(estimator: str, parameters: int, shape: tuple[int, ...]) -> Architecture:
-    """For features of this shape. More simulations support a wider network."""
+    """Choose the sizes for features of this shape. More simulations support a wider network."""
     n, times, features = shape
     width = max(64 if n >= LARGE_BUDGET else 32, 2 * parameters)
     return Architecture(
@@ -55,6 +58,8 @@ def choose_architecture(estimator: str, parameters: int, shape: tuple[int, ...])
 
 @dataclass(eq=False)
 class Trainer:
+    """The trainer of an ensemble."""
+
     descent: Descent
     z: np.ndarray
     rng: np.random.Generator
@@ -64,7 +69,7 @@ class Trainer:
     """The held-out log density of a linear regression, if that learnt anything."""
 
     def train(self, coordinates: Coordinates, members: int | None) -> Trained:
-        """With `members` unset, pairs are added for as long as they improve the ensemble."""
+        """Train an ensemble. With `members` unset, add pairs for as long as they improve it."""
         with one_blas_thread():
             best = self._first(coordinates, members or 2)
             if dropped := (members or 2) - len(best.ensemble.members):
@@ -80,7 +85,7 @@ class Trainer:
         return best
 
     def _first(self, coordinates: Coordinates, count: int) -> Trained:
-        """If the networks do not clearly beat a linear regression, they restart from it."""
+        """Train the first members, and again from a linear regression unless they beat it."""
         held = self.descent.held
         linear = coordinates.with_trend(self.z[held:], self.descent.x[held:])
         linear_score = self._normal_score(linear)
@@ -94,7 +99,7 @@ class Trainer:
     def _normal_score(self, coordinates: Coordinates) -> float:
         held = self.descent.held
         u, log_slope = coordinates.scale(self.z[:held], self.descent.x[:held])
-        return log_slope.mean() + tame_mean(-(u * u / 2 + LOG_ROOT_TAU).sum(axis=1))
+        return log_slope.mean() + tame_mean(-(u * u / 2 + LOG_ROOT_TWO_PI).sum(axis=1))
 
     def _extend(
         self, earlier: tuple[Weights, ...], coordinates: Coordinates, count: int
@@ -115,7 +120,7 @@ class Trainer:
     def _side_by_side(
         self, count: int, stage: str, u: np.ndarray, spread: float, bar: float
     ) -> tuple[Weights, ...]:
-        """Each member has its own random stream, so the number of threads changes nothing."""
+        """Train members in threads. Each has its own stream, so threads change no draw."""
         stop, done = threading.Event(), np.zeros(count)
         with ThreadPoolExecutor(self.threads) as pool:
             jobs = [
