@@ -102,6 +102,11 @@ def test_an_unused_column_of_later_dates_is_asked_about(lists):
     [
         ("Meldedatum", "2020-03-20", True),
         ("sample taken", "20/03/2020", True),
+        ("Date reported to disease control", "2020-03-20", True),
+        ("date_confirmed_by_contact_tracing", "2020-03-20", True),
+        ("Date of confirmation (first contact)", "2020-03-20", True),
+        ("DateResultsReleased", "2020-03-20", True),
+        ("virus_isolation_date", "2020-03-20", True),
         ("seen", "2020-03-10", False),
         ("date of death", "2020-03-20", False),
         ("isolation", "2020-03-20", False),
@@ -111,6 +116,13 @@ def test_an_unused_column_of_later_dates_is_asked_about(lists):
 def test_which_columns_may_hold_report_dates(read, heading, cell, asked):
     cases = read(f"2020-03-15,{cell}", header=f"onset,{heading}", as_of="2020-03-30")
     assert cases.report_like == (heading,) * asked
+
+
+def test_report_dates_are_asked_about_beside_an_empty_column_and_among_numbered_days(read):
+    header = "onset,report_date,confirmed"
+    assert read("2020-03-15,,2020-03-20", header=header).report_like == ("confirmed",)
+    assert read("2020-03-15,2020-03-19,2020-03-20", header=header).report_like == ()
+    assert read("2,8,40", "3,9,35", header="onset,confirmed,age").report_like == ("confirmed",)
 
 
 _CELLS = st.sampled_from(

@@ -1,5 +1,6 @@
 """Each case's windows, from the rows that give them, and what other columns of dates show."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from epinfer.linelist.data.cases import EVENTS, OPEN
 from epinfer.linelist.reading.findings import ReadingLog
 from epinfer.linelist.reading.roles import event_words
 from epinfer.linelist.reading.times import Clock
+from epinfer.tables.cells import words_of
 
 _OTHER_EVENTS = frozenset(
     event_words(
@@ -16,7 +18,12 @@ _OTHER_EVENTS = frozenset(
         "isolation isolated quarantine quarantined control onset symptom infector source"
     )
 )
-"""Words in the headings of dates that are plainly not reports."""
+"""Words in the headings of dates that are not reports, unless `_DETECTION` matches too."""
+_DETECTION = re.compile(
+    r"\b(report|notif|confirm|diagnos|detect|identif|regist|receiv|result|positiv|test|pcr|lab"
+    r"|sampl|specimen|swab|virus|viral|cultur)"
+)
+_DAYS = re.compile(r"day|date|\b(dt|time|admi|hospitali)")
 
 
 def case_windows(
@@ -64,10 +71,10 @@ def _merged(
 def report_like(clock: Clock, used: Sequence[str], onsets: np.ndarray) -> Iterator[str]:
     """Yield the unused columns whose dates mostly follow each row's onset, as reports would."""
     for column in clock.table.others(used):
-        if event_words(column) & _OTHER_EVENTS:
-            continue
         # Among numbered days, only a heading can tell a day from an age.
-        if clock.day_zero is not None and not any(w in column.lower() for w in ("day", "date")):
+        timed = clock.day_zero is None or _DAYS.search(words_of(column))
+        other = event_words(column) & _OTHER_EVENTS or not timed
+        if other and not _DETECTION.search(words_of(column)):
             continue
         start, end = _glance(clock, column).T
         given = np.isfinite(start)

@@ -59,6 +59,8 @@ def _dated(linker: Linker, source_of: list[int], clock: Clock) -> tuple[Cases, d
     windows, faults = dating.case_windows(clock, roles, described, count, linker.found)
     dated = np.isfinite(np.hstack(list(windows.values()))).any(axis=1)
     unused = dating.report_like(clock, [*roles.values()], windows["onset"][linker.case_of])
+    # A column of reports that is mostly empty may not be the one that was filled in.
+    reported = np.isfinite(windows["report"][linker.case_of, 0]).mean() > 0.5
     cases = Cases(
         ids=tuple(linker.ids.names),
         onset=windows["onset"],
@@ -70,7 +72,7 @@ def _dated(linker: Linker, source_of: list[int], clock: Clock) -> tuple[Cases, d
         added=(np.arange(count) >= linker.listed) & ~dated,
         name=file_name(linker.table),
         paired=linker.paired,
-        report_like=() if "report" in (*roles, *linker.given) else tuple(unused),
+        report_like=() if reported or "report" in linker.given else tuple(unused),
         day_zero=clock.day_zero,
     )
     return cases, faults
