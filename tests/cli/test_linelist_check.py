@@ -46,6 +46,12 @@ def test_a_sound_list_passes_with_the_options_of_a_fit(run):
     assert out.endswith("No problem was found.\n")
 
 
+def test_a_list_that_gives_nothing_to_fit_is_a_problem(run):
+    Path("cases.csv").write_text("id,onset\na,2020-03-13\nb,2020-03-18\n")
+    status, _, errors = run("linelist", "check", "cases.csv")
+    assert (status, "neither R nor the delays" in errors) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"), [("", "is empty"), ("id,ill\na,b", "--column onset=NAME")]
 )

@@ -50,7 +50,8 @@ def check(source: TableSource, model: LineListModel | None = None, **options: An
     model, cautions = suited(model or LineListModel(), cases)
     found, warnings = ReadingLog([*problems, *questions(model, cases)]), cases.remarks()
     if not problems:  # Otherwise these could rest on the cells at fault.
-        warnings += [*nothing_to_fit(model, cases)] or cautions
+        found.problems += (lacking := [*nothing_to_fit(model, cases)])
+        warnings += [] if lacking else cautions
         with found.catching():
             model.knot_times(cases)
     if not dated:
