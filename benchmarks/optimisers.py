@@ -58,17 +58,19 @@ def train(job, effort, seed=1):
 def compare(job, effort, seeds):
     """Yield each optimiser's name, rate, steps relative to SOAP's, score and seconds."""
     train(job, 0.01)  # Compiles.
+    overhead = train(job, 0.01)[1]
     score, seconds = np.mean([train(job, effort, seed) for seed in seeds], axis=0)
     yield "SOAP", descent.RATE, 1.0, score, seconds
     for name, (rule, rates) in RIVALS.items():
+        runs = []
         with in_place_of_soap(rule):
             train(job, 0.01)
-            steps, runs = seconds / train(job, effort)[1], {}
             for rate in rates:
-                with patch.object(descent, "RATE", rate):
-                    runs[rate] = np.mean([train(job, steps * effort, s) for s in seeds], axis=0)
-        best = max(runs, key=lambda rate: runs[rate][0])
-        yield name, best, steps, *runs[best]
+                with patch.object(descent, "RATE", rate):  # The rate decides when training stops.
+                    steps = (seconds - overhead) / (train(job, effort)[1] - overhead)
+                    found = np.mean([train(job, steps * effort, seed) for seed in seeds], axis=0)
+                runs.append((name, rate, steps, *found))
+        yield max(runs, key=lambda run: run[3])
 
 
 def optimisers(bench):

@@ -6,6 +6,7 @@ from models import REPORTS_FILE, SIR, table
 
 import epinfer as ei
 from epinfer.inference.importance.fitting import correct
+from epinfer.inference.method import Context
 from epinfer.inference.proposals.mixture import Mixture
 from epinfer.inference.settings import ImportanceSettings
 from epinfer.series import prepare
@@ -44,7 +45,10 @@ def test_the_exact_correction_finds_a_mode_that_its_proposal_lacks():
     problem = prepare(TWINS, ONE_ZERO)
     centre = problem.parameters.prior.unconstrain({"a": [-4], "b": [-4]})
     result = correct(
-        problem, Mixture(np.ones(1), centre, 0.25 * np.eye(2)[None]), ImportanceSettings(), seed=1
+        problem,
+        Mixture(np.ones(1), centre, 0.25 * np.eye(2)[None]),
+        ImportanceSettings(),
+        Context(1),
     )
     assert result.ok
     assert (result.draws.a > 3.5).mean() == pytest.approx(0.5, abs=0.05)

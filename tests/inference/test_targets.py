@@ -7,6 +7,7 @@ from scipy import stats
 import epinfer as ei
 from epinfer.distributions import Prior
 from epinfer.inference.importance.fitting import correct
+from epinfer.inference.method import Context
 from epinfer.inference.pmcmc.fitting import pmcmc
 from epinfer.inference.proposals.mixture import Mixture
 from epinfer.inference.settings import ImportanceSettings, PMCMCSettings
@@ -41,13 +42,13 @@ class TwoModes(Target):
 
 
 def by_pmcmc(target):
-    return pmcmc(target, PMCMCSettings(), seed=1)
+    return pmcmc(target, PMCMCSettings(), Context(1))
 
 
 def by_importance(target):
     d = len(target.prior.names)
     first = Mixture(np.ones(1), np.full((1, d), -0.5), 0.3 * np.eye(d)[None])
-    return correct(target, first, ImportanceSettings(), seed=1)
+    return correct(target, first, ImportanceSettings(), Context(1))
 
 
 @pytest.mark.parametrize("method", [by_pmcmc, by_importance])
@@ -75,4 +76,4 @@ def test_a_narrow_mode_gets_its_share(method):
 
 def test_a_target_that_cannot_name_its_data_refuses_a_checkpoint(tmp_path):
     with pytest.raises(NotImplementedError, match="NoisyRegression"):
-        pmcmc(NoisyRegression(0), PMCMCSettings(), seed=1, checkpoint=tmp_path / "state")
+        pmcmc(NoisyRegression(0), PMCMCSettings(), Context(1), checkpoint=tmp_path / "state")

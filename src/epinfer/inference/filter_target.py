@@ -13,10 +13,9 @@ from epinfer.engine.filter.bootstrap import new_keys
 from epinfer.engine.filter.collapse import explain_collapse
 from epinfer.engine.filter.loops import LOG_LIKELIHOOD
 from epinfer.engine.simd.vectors import GROUP
-from epinfer.errors import InputError
-from epinfer.inference.target import Remedies, Target
+from epinfer.inference.method import Context
+from epinfer.inference.target import Remedies, Target, check_fitted
 from epinfer.series import Problem
-from epinfer.system.progress import Progress
 from epinfer.system.runtime import Device
 
 LONGER_STEP = (
@@ -32,11 +31,7 @@ class FilterTarget(Target):
         self, problem: Problem, threads: int | None = None, device: Device = "cpu"
     ) -> None:
         super().__init__(problem.parameters.prior)
-        if not self.prior.names:
-            raise InputError(
-                "There is nothing to fit: every parameter is fixed. Give at least one a prior, "
-                'as in beta = "Uniform(0.5, 5)".'
-            )
+        check_fitted(self.prior)
         self.problem, self.device, model = problem, device, problem.model
         self.particle_work, self.terms = problem.particle_work, len(problem.values)
         self.stochastic = model.dynamics.stochastic
@@ -96,13 +91,11 @@ class FilterTarget(Target):
         return described | {"warnings": problem.warnings}
 
 
-def load_target(
-    source: Problem | Target, threads: int | None, device: Device, progress: Progress
-) -> tuple[Target, float]:
+def load_target(source: Problem | Target, context: Context) -> tuple[Target, float]:
     """Return a target that is ready to sample, and the seconds that compiling and loading took."""
     began = time.monotonic()
     if not isinstance(source, Target):
-        progress("Compiling the model", None)
-        source = FilterTarget(source, threads, device)
+        context.progress("Compiling the model", None)
+        source = FilterTarget(source, context.threads, context.device)
     import_module("arviz_stats.base")  # A second of loading that is no part of inference.
     return source, time.monotonic() - began

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from epinfer.distributions.prior import NEGLIGIBLE, Columns, Prior
+from epinfer.errors import InputError
 from epinfer.results import Fit
 from epinfer.system.runtime import Device, device_name, on_gpu
 
@@ -154,4 +155,13 @@ class Target(ABC):
             warnings=tuple(notes),
             diagnostics=diagnostics | counts,
             **about | fields,
+        )
+
+
+def check_fitted(prior: Prior) -> None:
+    """Refuse a model that leaves nothing to estimate."""
+    if not prior.names:
+        raise InputError(
+            "There is nothing to fit: every parameter is fixed. Give at least one a prior, "
+            'as in beta = "Uniform(0.5, 5)".'
         )

@@ -8,6 +8,7 @@ from scipy import stats
 import epinfer as ei
 from epinfer.inference.importance import adaptive
 from epinfer.inference.importance.fitting import correct
+from epinfer.inference.method import Context
 from epinfer.inference.proposals.mixture import Mixture
 from epinfer.inference.settings import ImportanceSettings
 from epinfer.inference.weights import pareto_k
@@ -37,7 +38,7 @@ def assert_exact(fit):
     [(0.5, 1, "weighted"), (-3, 0.2, "adapted"), (0.5, 0.02, "adapted")],
 )
 def test_any_proposal_gives_the_kalman_posterior_and_evidence(centre, scale, route):
-    fit = correct(PROBLEM, proposal(centre, scale), ImportanceSettings(), seed=1)
+    fit = correct(PROBLEM, proposal(centre, scale), ImportanceSettings(), Context(1))
     assert_exact(fit)
     assert fit.diagnostics["route"] == route
     assert fit.diagnostics["pareto_k"] <= 0.7
@@ -47,7 +48,7 @@ def test_any_proposal_gives_the_kalman_posterior_and_evidence(centre, scale, rou
 def test_weights_that_stay_poor_lead_to_pmcmc(monkeypatch):
     monkeypatch.setattr(adaptive, "USABLE", 1.0)
     monkeypatch.setattr(adaptive, "MOST_ADAPTATIONS", 1)
-    fit = correct(PROBLEM, proposal(-3, 0.2), ImportanceSettings(), seed=1)
+    fit = correct(PROBLEM, proposal(-3, 0.2), ImportanceSettings(), Context(1))
     assert_exact(fit)
     assert fit.diagnostics["route"] == "pmcmc"
     assert "particle MCMC, started from the best" in fit.warnings[-1]
@@ -55,7 +56,7 @@ def test_weights_that_stay_poor_lead_to_pmcmc(monkeypatch):
 
 def test_the_reported_errors_match_the_scatter_over_seeds():
     fits = [
-        correct(PROBLEM, proposal(1, 1), ImportanceSettings(target_ess=500), seed)
+        correct(PROBLEM, proposal(1, 1), ImportanceSettings(target_ess=500), Context(seed))
         for seed in range(60)
     ]
     means = [(f.draws.a.mean() - MEAN) / SD * np.sqrt(f.summary().ess_bulk[0]) for f in fits]
@@ -70,13 +71,13 @@ def test_the_reported_errors_match_the_scatter_over_seeds():
 
 def test_threads_do_not_change_the_result():
     one, two = (
-        correct(PROBLEM, proposal(1, 1), ImportanceSettings(), 1, threads=n).draws for n in (1, 2)
+        correct(PROBLEM, proposal(1, 1), ImportanceSettings(), Context(1, n)).draws for n in (1, 2)
     )
     assert one.equals(two)
 
 
 def test_running_out_of_time_is_a_failure():
-    fit = correct(PROBLEM, proposal(0.5, 1), ImportanceSettings(max_seconds=1e-9), seed=1)
+    fit = correct(PROBLEM, proposal(0.5, 1), ImportanceSettings(max_seconds=1e-9), Context(1))
     assert "Raise --max-seconds" in fit.failures[0]
     assert fit.log_evidence is None
 
@@ -87,7 +88,10 @@ def test_impossible_data_are_explained():
     )
     with pytest.raises(ei.InputError, match="could not produce the data"):
         correct(
-            prepare(model, table([1, 2], y=[3, 11])), proposal(0, 1), ImportanceSettings(), seed=1
+            prepare(model, table([1, 2], y=[3, 11])),
+            proposal(0, 1),
+            ImportanceSettings(),
+            Context(1),
         )
 
 

@@ -12,6 +12,7 @@ from models import EXACT, REPORTS_FILE, SIR, SIR_FILE, table
 from scipy import stats
 
 import epinfer as ei
+from epinfer.inference.method import Context
 from epinfer.inference.neural.verifying import verified
 from epinfer.series import prepare
 
@@ -70,7 +71,7 @@ def test_a_verified_fit_is_right_to_a_fifth_of_an_sd(shift, stretch, method):
     )
     rough = ei.Fit(posterior={"x": normal.rvs((1, 4000), 1)}, method="npe", seed=1)
     problem = prepare(model, table([1, 2, 3], y=4 / 3))
-    fit = verified(rough, problem, posterior, 1, "cpu", lambda *_: None)
+    fit = verified(rough, problem, posterior, Context(rough.seed, 1))
     assert fit.method == method
     assert (fit.draws.x.mean(), fit.draws.x.std()) == pytest.approx((1, 0.5), abs=0.04)
 

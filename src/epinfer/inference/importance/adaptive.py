@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 
+from epinfer.inference.method import Context
 from epinfer.inference.modes import find_missed_modes
 from epinfer.inference.particle_count import (
     FEWEST_PARTICLES,
@@ -31,7 +32,6 @@ from epinfer.inference.weights import (
     truncated,
     weigh,
 )
-from epinfer.system.progress import Progress
 
 PILOT = 1000
 GOOD, USABLE = 0.15, 0.02
@@ -50,17 +50,17 @@ class ImportanceSampler:
         target: Target,
         first: Proposal,
         settings: ImportanceSettings,
-        rng: np.random.Generator,
-        progress: Progress,
+        context: Context,
         most_particles: float = math.inf,
     ) -> None:
-        self.target, self.settings, self.rng, self.progress = target, settings, rng, progress
-        self.deadline, self.particles_left = time.monotonic() + settings.max_seconds, most_particles
+        self.target, self.settings, self.progress = target, settings, context.progress
+        self.rng, self.particles_left = np.random.default_rng(context.seed), most_particles
+        self.deadline = time.monotonic() + settings.max_seconds
         self.particles = settings.particles or FEWEST_PARTICLES
         self.pilot = PILOT + 100 * max(len(target.prior.names) - 3, 0)
         self.adaptations, self.interrupted = 0, False
         self.ess, self.k = 0.0, np.inf
-        self.first = self.proposal = with_tails(first, target.prior, rng)
+        self.first = self.proposal = with_tails(first, target.prior, self.rng)
         self.weighted = self._draw(self.pilot)
 
     @property

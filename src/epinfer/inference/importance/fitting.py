@@ -13,6 +13,7 @@ import numpy as np
 
 from epinfer.inference.filter_target import FilterTarget, load_target
 from epinfer.inference.importance.adaptive import ImportanceSampler
+from epinfer.inference.method import Context
 from epinfer.inference.particle_count import FEWEST_PARTICLES
 from epinfer.inference.pmcmc.convergence import why_stopped
 from epinfer.inference.pmcmc.fitting import pmcmc
@@ -21,54 +22,40 @@ from epinfer.inference.target import Proposal, Target
 from epinfer.inference.weights import WORST_K, resample
 from epinfer.results import Fit
 from epinfer.series import Problem
-from epinfer.system.progress import Progress, silent
-from epinfer.system.runtime import Device, on_gpu
+from epinfer.system.runtime import on_gpu
 
 BUDGET = 200_000_000_000
 """In the units of `Problem.particle_work`: some ten minutes of one core."""
 
 
 def correct(
-    source: Problem | Target,
-    proposal: Proposal,
-    settings: ImportanceSettings,
-    seed: int,
-    *,
-    threads: int | None = None,
-    device: Device = "cpu",
-    progress: Progress = silent,
+    source: Problem | Target, proposal: Proposal, settings: ImportanceSettings, context: Context
 ) -> Fit:
     """Fit a problem or any other target by importance sampling, starting from a proposal.
 
     The fit's `diagnostics["route"]` is "weighted", "adapted" or "pmcmc".
     """
-    target, compiling = load_target(source, threads, device, progress)
-    compiled = time.monotonic()
-    sampler = ImportanceSampler(target, proposal, settings, np.random.default_rng(seed), progress)
-    fit = _result(sampler, seed) if sampler.run() else _by_pmcmc(sampler, seed)
+    target, compiling = load_target(source, context)
+    compiled, seed = time.monotonic(), context.seed
+    sampler = ImportanceSampler(target, proposal, settings, context)
+    fit = _result(sampler, seed) if sampler.run() else _by_pmcmc(sampler, context)
     seconds = {"compile": compiling, "inference": time.monotonic() - compiled}
     return replace(fit, seconds=seconds)
 
 
 def correct_within_budget(
-    problem: Problem,
-    proposal: Proposal,
-    settings: ImportanceSettings,
-    seed: int,
-    threads: int | None,
-    device: Device,
-    progress: Progress,
+    problem: Problem, proposal: Proposal, settings: ImportanceSettings, context: Context
 ) -> Fit | None:
     """Fit by importance sampling alone, or return None if that needs more than `BUDGET`."""
     most = BUDGET / problem.particle_work
     if most < 3 * settings.target_ess * FEWEST_PARTICLES:
         return None
-    target, rng = FilterTarget(problem, threads, device), np.random.default_rng(seed)
-    sampler = ImportanceSampler(target, proposal, settings, rng, progress, most)
+    target = FilterTarget(problem, context.threads, context.device)
+    sampler = ImportanceSampler(target, proposal, settings, context, most)
     sampler.run()
     if sampler.interrupted:
         raise KeyboardInterrupt
-    return _result(sampler, seed) if sampler.succeeded else None
+    return _result(sampler, context.seed) if sampler.succeeded else None
 
 
 def _result(sampler: ImportanceSampler, seed: int) -> Fit:
@@ -108,7 +95,7 @@ def _failure(sampler: ImportanceSampler) -> str:
     )
 
 
-def _by_pmcmc(sampler: ImportanceSampler, seed: int) -> Fit:
+def _by_pmcmc(sampler: ImportanceSampler, context: Context) -> Fit:
     """Run particle MCMC from the best draws, or from the prior if too few are any good."""
     weighted, target = sampler.weighted, sampler.target
     weights = weighted.tempered(sampler.pilot / 20)
@@ -116,7 +103,7 @@ def _by_pmcmc(sampler: ImportanceSampler, seed: int) -> Fit:
     settings = sampler.settings.for_pmcmc(max(sampler.deadline - time.monotonic(), 1e-3))
     settings = replace(settings, **ON_GPU) if on_gpu(target.device) else settings
     start = weighted.z[resample(weights, sampler.pilot, sampler.rng)] if led else None
-    fit = pmcmc(target, settings, seed, start=start, progress=sampler.progress)
+    fit = pmcmc(target, settings, context, start)
     note = (
         f"The weights stayed poor (effective size {weighted.ess:,.0f} of {len(weighted.z):,}, "
         f"Pareto k {sampler.k:.2f}), so the draws come from particle MCMC, started from "

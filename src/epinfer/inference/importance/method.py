@@ -27,7 +27,7 @@ class CorrectedNeuralPosterior(NetworkMethod):
         began, network = time.monotonic(), self.network
         proposal, (unlike,) = network.posterior(problem.values), network.check(problem.values)
         proposing = {"inference": time.monotonic() - began}
-        fit = correct(problem, proposal, self.chosen, **context._asdict())
+        fit = correct(problem, proposal, self.chosen, context)
         note = f"{unlike} The draws are corrected all the same, but the model may fit badly."
         return replace(
             fit,

@@ -37,10 +37,9 @@ class NetworkMethod(Method):
         given = taken.pop("network")
         training = {name: value for name, value in taken.items() if value is not None}
         if given is None:
-            seed, threads, device, progress = context
             source, like = problem if isinstance(problem, BlackBox) else (problem, None)
             chosen = TrainingSettings(**training)
-            self.network = build(source, like, None, chosen, seed, threads, progress, device)
+            self.network = build(source, like, None, chosen, context)
         elif training:
             raise InputError(f"The network is trained already, so {min(training)} has no use.")
         else:
@@ -76,7 +75,7 @@ class NeuralPosterior(NetworkMethod):
             )
         fit = replace(fit, seconds=self.seconds(fit.seconds))
         if self.verify and fit.ok and isinstance(problem, Problem):
-            return verified(fit, problem, self.network.posterior(problem.values), *context[1:])
+            return verified(fit, problem, self.network.posterior(problem.values), context)
         return fit
 
     def refit(self, problem: Problem | BlackBox, seed: int) -> BareDraws:

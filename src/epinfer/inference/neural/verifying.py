@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from epinfer.inference.method import Context
 from epinfer.inference.neural.posterior import NetworkPosterior
+from epinfer.inference.settings import ImportanceSettings
 from epinfer.results import Fit
 from epinfer.series import Problem
-from epinfer.system.progress import Progress
-from epinfer.system.runtime import Device
 
 TOLERANCE = 0.15
 """In sds. The exact sample's own error makes up the rest of a fifth of an sd."""
@@ -27,24 +27,15 @@ UNCHECKED = (
 )
 
 
-def verified(
-    fit: Fit,
-    problem: Problem,
-    posterior: NetworkPosterior,
-    threads: int | None,
-    device: Device,
-    progress: Progress,
-) -> Fit:
+def verified(fit: Fit, problem: Problem, posterior: NetworkPosterior, context: Context) -> Fit:
     """Return the fit if it is right, the corrected one if not, or a failure if none can tell."""
     from epinfer.inference.importance.fitting import correct_within_budget
-    from epinfer.inference.settings import ImportanceSettings
 
     began, size = time.monotonic(), len(fit.draws)
-    progress(STAGE, None)
+    context.progress(STAGE, None)
     wanted = ImportanceSettings(target_ess=EFFECTIVE_DRAWS, draws=max(size, 4 * EFFECTIVE_DRAWS))
-    exact = correct_within_budget(
-        problem, posterior, wanted, fit.seed, threads, device, lambda *_: progress(STAGE, None)
-    )
+    one_stage = context._replace(progress=lambda *_: context.progress(STAGE, None))
+    exact = correct_within_budget(problem, posterior, wanted, one_stage)
     seconds = {**fit.seconds, "verify": time.monotonic() - began}
     if exact is None:
         return replace(fit, seconds=seconds, failures=(*fit.failures, UNCHECKED))

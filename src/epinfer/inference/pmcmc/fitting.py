@@ -7,6 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from epinfer.inference.filter_target import load_target
+from epinfer.inference.method import Context
 from epinfer.inference.pmcmc.checkpoint import Checkpoint
 from epinfer.inference.pmcmc.convergence import UNFINISHED, failures
 from epinfer.inference.pmcmc.run import Run
@@ -14,28 +15,22 @@ from epinfer.inference.settings import PMCMCSettings
 from epinfer.inference.target import Target
 from epinfer.results import Fit
 from epinfer.series import Problem
-from epinfer.system.progress import Progress, silent
-from epinfer.system.runtime import Device
 
 
 def pmcmc(
     source: Problem | Target,
     settings: PMCMCSettings,
-    seed: int,
-    *,
+    context: Context,
     start: np.ndarray | None = None,
     checkpoint: str | os.PathLike | None = None,
-    threads: int | None = None,
-    device: Device = "cpu",
-    progress: Progress = silent,
 ) -> Fit:
     """Fit a problem or any other target by particle MCMC.
 
     `start` holds unconstrained points to warm up from, in place of the prior.
     """
-    target, compiling = load_target(source, threads, device, progress)
-    compiled = time.monotonic()
-    run = Run(target, settings, start, np.random.default_rng(seed), progress)
+    target, compiling = load_target(source, context)
+    compiled, seed = time.monotonic(), context.seed
+    run = Run(target, settings, start, np.random.default_rng(seed), context.progress)
     saved = Checkpoint(checkpoint, run, seed) if checkpoint else None
     earlier = saved.resume() if saved else 0.0
     since = compiled - earlier

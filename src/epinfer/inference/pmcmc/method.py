@@ -27,9 +27,8 @@ class ParticleMCMC(Method):
         self.start = None if start is None else starting_points(start, problem.parameters.prior)
 
     def fit(self, problem: Problem, context: Context) -> Fit:
-        run = {"start": self.start, "checkpoint": self.checkpoint, **context._asdict()}
         try:
-            return pmcmc(problem, self.chosen, **run)
+            return pmcmc(problem, self.chosen, context, self.start, self.checkpoint)
         except CheckpointMismatchError:
             if problem.counts.doubts:  # No saved run has answered them.
                 raise InputError("\n".join(problem.counts.doubts)) from None

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from epinfer.distributions import Distribution
 from epinfer.errors import InputError, suggest
+from epinfer.inference.method import Context
 from epinfer.inference.neural.designs import CountDesign
 from epinfer.inference.neural.estimators.coordinates import Coordinates
 from epinfer.inference.neural.estimators.ensemble import ESTIMATORS
@@ -130,24 +131,20 @@ def train(
         source, like = prepare(source, like, covariates), None  # type: ignore[assignment]
     where = placed(device, executor)
     with reporting(progress) as report:
-        return build(source, like, priors, settings, choose_seed(seed), threads, report, where)
+        return build(
+            source, like, priors, settings, Context(choose_seed(seed), threads, where, report)
+        )
 
 
 def build(
-    source: Any,
-    like: Any,
-    priors: Any,
-    settings: TrainingSettings,
-    seed: int,
-    threads: int | None,
-    progress: Progress,
-    device: Device = "cpu",
+    source: Any, like: Any, priors: Any, settings: TrainingSettings, context: Context
 ) -> Network:
     """Train as `train` does, from a source that may be a prepared `Problem`."""
+    seed, threads, device, progress = context
     _check_device(device)
     began, threads = time.monotonic(), thread_count(threads)
     simulating, learning = np.random.default_rng([seed, 1]).spawn(2)
-    made = _simulate(source, priors, settings.simulations, simulating, threads, progress, device)
+    made = _simulate(source, priors, settings.simulations, simulating, context)
     batch = made.succeeded()
     cells = _layout(batch, _with_gaps(batch, like, settings.missing, simulating), settings.series)
     prior, features = batch.design.prior, Features.learn(cells)
@@ -200,19 +197,11 @@ def _check_device(device: Device) -> None:
         jax_device("gpu")
 
 
-def _simulate(
-    source: Any,
-    priors: Any,
-    n: int | None,
-    rng: Any,
-    threads: int,
-    progress: Progress,
-    device: Device,
-) -> Batch:
+def _simulate(source: Any, priors: Any, n: int | None, rng: Any, context: Context) -> Batch:
     if isinstance(source, Problem):
-        return sources.simulate_model(source, n, rng, threads, progress, device)
+        return sources.simulate_model(source, n, rng, context)
     if isinstance(source, Simulator):
-        return sources.simulate_black_box(source, n, rng, threads, progress, device)
+        return sources.simulate_black_box(source, n, rng, context)
     if isinstance(source, tuple) and len(source) == 2:
         return sources.stored(source, priors, n, rng)
     raise InputError(

@@ -1,6 +1,6 @@
 """SOAP (Vyas et al. 2024): Adam in the eigenbasis of each layer's gradient covariance.
 
-Optax has no SOAP, and on networks this small Adam takes about twice as long to fit as well. The
+Optax has no SOAP, and its Adam fits less well in the same time (benchmarks/optimisers.py). The
 eigenvectors change slowly, so NumPy finds them between compiled runs of steps.
 """
 

@@ -11,11 +11,12 @@ import scipy  # Loads scipy.stats on first use.
 
 from epinfer.distributions import Prior
 from epinfer.errors import InputError, suggest
+from epinfer.inference.method import Context
 from epinfer.inference.neural.designs import ArrayDesign, CountDesign, Design, as_numbers
 from epinfer.inference.neural.simulator import Simulator, named_priors
+from epinfer.inference.target import check_fitted
 from epinfer.series import Problem
-from epinfer.system.progress import Progress
-from epinfer.system.runtime import Device, whole_number
+from epinfer.system.runtime import thread_count, whole_number
 
 FEWEST, MOST = 100, 10_000_000
 MOST_CELLS = 100_000_000
@@ -63,12 +64,7 @@ class Batch:
 
 
 def simulate_model(
-    problem: Problem,
-    n: int | None,
-    rng: np.random.Generator,
-    threads: int,
-    progress: Progress,
-    device: Device = "cpu",
+    problem: Problem, n: int | None, rng: np.random.Generator, context: Context
 ) -> Batch:
     """Simulate a model from its prior.
 
@@ -77,22 +73,18 @@ def simulate_model(
     from epinfer.engine.backends.devices import simulations_on
 
     design, filled = CountDesign(problem), ~np.isnan(problem.values)
-    if not design.prior.names:
-        raise InputError(
-            "There is nothing to learn: every parameter is fixed. Give at least one a prior, "
-            'as in beta = "Uniform(0.5, 5)".'
-        )
+    check_fitted(design.prior)
     if not filled.any():
         raise InputError(f"{problem.counts.table.name} has no values for the model to observe.")
     if n is None:
         affordable = min(BUDGET_CELLS // filled.size, BUDGET_STEPS // len(problem.clock))
         n = min(max(affordable, 2000), MODEL_BUDGET)
     check_size(n, design.prior, filled.size)
-    progress("Compiling the model", None)
+    context.progress("Compiling the model", None)
     began = time.monotonic()
-    engine = simulations_on(device, problem, threads)
+    engine = simulations_on(context.device, problem, thread_count(context.threads))
     seconds = time.monotonic() - began
-    progress(f"Simulating {n:,} data sets", None)
+    context.progress(f"Simulating {n:,} data sets", None)
     z = design.prior.draw(n, rng)
     cells = engine.cells(problem.parameters.complete(design.prior.constrain(z), n), rng)
     failed = (filled & ~np.isfinite(cells)).any(axis=(1, 2))
@@ -100,12 +92,7 @@ def simulate_model(
 
 
 def simulate_black_box(
-    simulator: Simulator,
-    n: int | None,
-    rng: np.random.Generator,
-    threads: int,
-    progress: Progress,
-    device: Device,
+    simulator: Simulator, n: int | None, rng: np.random.Generator, context: Context
 ) -> Batch:
     """Simulate a user's function from its prior."""
     prior, n = simulator.prior, BLACK_BOX_BUDGET if n is None else n
@@ -113,8 +100,10 @@ def simulate_black_box(
     z = prior.draw(n, rng)
     first = simulator.simulate(prior.constrain(z[:2]), rng, 1)
     check_size(n, prior, first[0].size)
-    executor = None if isinstance(device, str) else device
-    rest = simulator.simulate(prior.constrain(z[2:]), rng, threads, progress, executor)
+    executor = None if isinstance(context.device, str) else context.device
+    rest = simulator.simulate(
+        prior.constrain(z[2:]), rng, context.threads, context.progress, executor
+    )
     return _from_arrays(prior, z, np.concatenate([first, rest]))
 
 
