@@ -34,7 +34,7 @@ class OnsetHints(NamedTuple):
     """The precision of the hint, in units of sigma_delta."""
 
 
-class Rows(NamedTuple):
+class CandidateRows(NamedTuple):
     """Each row's source, whether it has one, and whether that is the case's only candidate."""
 
     source: Value
@@ -144,7 +144,7 @@ class LineListData(NamedTuple):
     hints: OnsetHints
     infection_low: Value
     infection_high: Value
-    rows: Rows
+    rows: CandidateRows
     offspring: OffspringCounts
     order: OrderConstraints
     choices: SourceChoices | None

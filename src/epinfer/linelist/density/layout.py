@@ -20,6 +20,7 @@ from epinfer.linelist.data.bounds import Bounds, Guess
 from epinfer.linelist.data.cases import Cases, bounded
 from epinfer.linelist.density.arrays import (
     Ascertainment,
+    CandidateRows,
     ExposureWindows,
     LineListData,
     OffspringCounts,
@@ -27,7 +28,6 @@ from epinfer.linelist.density.arrays import (
     OnsetWindows,
     OrderConstraints,
     Parameterisation,
-    Rows,
     SourceChoices,
 )
 
@@ -122,7 +122,7 @@ def _hints(cases: Cases, origin: float) -> OnsetHints:
     )
 
 
-def _rows(cases: Cases, slots: int) -> tuple[Rows, list[list[int]]]:
+def _rows(cases: Cases, slots: int) -> tuple[CandidateRows, list[list[int]]]:
     extra = [(case, s) for case, sources in enumerate(cases.sources) for s in sources[1:]]
     size = slots + (padded_size(len(extra), 16) if extra else 0)
     case_of, source = pad(np.arange(slots), size, slots - 1), np.full(size, slots - 1, np.int32)
@@ -132,7 +132,7 @@ def _rows(cases: Cases, slots: int) -> tuple[Rows, list[list[int]]]:
         case_of[row], source[row] = case, candidate
         by_case[case].append(row)
     linked, sure = (source != slots - 1).astype(float), pad(cases.candidates <= 1, size, 0.0)
-    return Rows(source, linked, sure, case_of if extra else None), by_case
+    return CandidateRows(source, linked, sure, case_of if extra else None), by_case
 
 
 def _order(cases: Cases, bounds: Bounds, slots: int) -> OrderConstraints:
