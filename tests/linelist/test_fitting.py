@@ -191,6 +191,22 @@ def test_a_forecast_reopens_without_the_cases(live, tmp_path):
     assert "on their own dates" in read(found).text
 
 
+@pytest.mark.parametrize("day", [None, "2020-01-01", AS_OF])
+def test_no_file_of_a_forecast_or_replay_names_a_case(day, tmp_path):
+    table = pd.read_csv(BUNDLED, dtype=str)[1:]
+    names = {name: f"Zelda {name}" for name in table["id"]}
+    cases = ei.read_linelist(table.replace({"id": names, "source": names}), as_of=AS_OF)
+    model, stops = ei.LineListModel(report_delay="none"), dict.fromkeys(cases.ids[1:], AS_OF)
+    asked, short = {"scenario": "control", "control": stops}, {"seed": 1, "draws": 50}
+    if day:
+        made = linelist.replay(model, cases, [day], **asked, **short)
+    else:
+        made = linelist.forecast(linelist.fit(model, cases, **short), paths=50, **asked)
+    made.save(tmp_path)
+    assert not [file.name for file in tmp_path.iterdir() if b"Zelda" in file.read_bytes()]
+    assert ei.load(tmp_path).settings["control"] == {"dates": len(stops)}
+
+
 def test_arviz_is_given_each_cases_offspring(live):
     tree, table = live.to_arviz(), pd.read_csv(BUNDLED)
     counts = tree["observed_data"]["offspring"]

@@ -187,7 +187,7 @@ def forecast(
             "scenario": scenario,
             "horizon": horizon,
             "as_of": cases.as_of,
-            "control": control,
+            "control": recorded(control, cases),
             "paths": paths,
         },
         seed=seed,
@@ -196,6 +196,14 @@ def forecast(
         cautions=cautions,
         failures=tuple(f"The fit behind this forecast failed a check. {x}" for x in fit.failures),
     )
+
+
+def recorded(control: Control, cases: Cases) -> Control:
+    """Return what a result keeps of `control`. Dates by id are counted, unless ids may show."""
+    if isinstance(control, Mapping):
+        dated = {str(name): when for name, when in control.items() if not pd.isna(when)}
+        return dated if cases.show_ids else {"dates": len(dated)}
+    return control
 
 
 def runaway(totals: pd.DataFrame, cases: int) -> list[str]:

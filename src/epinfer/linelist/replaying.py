@@ -11,7 +11,14 @@ import pandas as pd
 from epinfer.errors import InputError, listed
 from epinfer.linelist.data.cases import Cases, as_dates, bounded, day_number
 from epinfer.linelist.fitting import fit
-from epinfer.linelist.forecasting import Control, Forecast, check_scenario, forecast, refusal
+from epinfer.linelist.forecasting import (
+    Control,
+    Forecast,
+    check_scenario,
+    forecast,
+    recorded,
+    refusal,
+)
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.questions import questions, refuse
 from epinfer.linelist.model.suiting import suited, why_no_spread
@@ -179,7 +186,8 @@ def _refused(reason: str, cases: Cases, then: Cases, seed: int, asked: dict) -> 
     )
     table = pd.DataFrame(columns=["as_of", "date", "quantity", *COLUMNS, "observed"])
     why = (f"There is no forecast as of {then.as_of}. {reason}",)
-    return Forecast(table=table, totals=totals, settings=asked, seed=seed, cautions=why)
+    kept = asked | {"control": recorded(asked["control"], cases)}
+    return Forecast(table=table, totals=totals, settings=kept, seed=seed, cautions=why)
 
 
 def _observed(days: np.ndarray, cases: Cases, then: Cases, scenario: str) -> np.ndarray:
