@@ -82,6 +82,11 @@ def method_named(kind: str, name: str | None) -> tuple[str, Any]:
     return name or names[0], code(METHODS[name or names[0]].method)
 
 
+def checked(fit: Any, threads: int | None) -> Any:
+    """Give a refit the verdict that `fit` would, for a layer that lies below the checks."""
+    return code("checks:check_fit")(fit, threads=threads, states=False)
+
+
 def report_of(result: object) -> Any:
     """Draw a result's page, for the result's own `save`."""
     return code("report:page")(result)

@@ -207,6 +207,16 @@ def test_no_file_of_a_forecast_or_replay_names_a_case(day, tmp_path):
     assert ei.load(tmp_path).settings["control"] == {"dates": len(stops)}
 
 
+def test_a_replay_gives_the_findings_of_a_fit_on_that_date():
+    model = ei.LineListModel(priors={"mu_inc": 2.3, "sigma_inc": 0.2}, report_delay="none")
+    cases, short = ei.read_linelist(BUNDLED, as_of=AS_OF), {"seed": 1, "draws": 50}
+    fit = ei.fit(model, cases, progress=False, **short)
+    made = linelist.replay(model, cases, [AS_OF], horizon=2, **short)
+    print(fit.failures, fit.cautions, made.failures, made.cautions)
+    for result in (fit, made):
+        assert "simulat" in str((result.failures, result.cautions))
+
+
 def test_arviz_is_given_each_cases_offspring(live):
     tree, table = live.to_arviz(), pd.read_csv(BUNDLED)
     counts = tree["observed_data"]["offspring"]

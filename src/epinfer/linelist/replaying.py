@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from epinfer import registry
 from epinfer.errors import InputError, listed
 from epinfer.linelist.data.cases import Cases, as_dates, bounded, day_number
 from epinfer.linelist.fitting import fit
@@ -158,7 +159,7 @@ def _replayed(
     when = pd.Timestamp(str(then.as_of))
     if not then.shows_spread:
         return _refused(why_no_spread(then), cases, then, seed, asked)
-    fitted = fit(model, then, seed=seed, **settings)
+    fitted = registry.checked(fit(model, then, seed=seed, **settings), settings.get("threads"))
     if reason := refusal(fitted, then, asked["scenario"]):
         return _refused(reason, cases, then, seed, asked)
     made = forecast(fitted, seed=seed + 1, model=suited(model, then)[0], **asked)
