@@ -217,6 +217,12 @@ def test_a_replay_gives_the_findings_of_a_fit_on_that_date():
         assert "simulat" in str((result.failures, result.cautions))
 
 
+def test_no_states_leaves_out_the_short_forecast(live, tmp_path):
+    short = "--draws", 50, "--seed", 1, "--no-report"
+    run("fit", BUNDLED, "--as-of", AS_OF, *short, "--no-states", "--out", tmp_path)
+    assert {"forecast", "spread"} <= live.tables.keys() - ei.load(tmp_path).tables.keys()
+
+
 def test_arviz_is_given_each_cases_offspring(live):
     tree, table = live.to_arviz(), pd.read_csv(BUNDLED)
     counts = tree["observed_data"]["offspring"]

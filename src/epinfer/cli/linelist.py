@@ -51,6 +51,7 @@ def fit(
     seed: options.Seed = None,
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
+    no_states: Annotated[bool, Option("--no-states", help="Make no short forecast.")] = False,
 ) -> None:
     """Fit the model to a line list.
 
@@ -62,8 +63,9 @@ def fit(
     check_destination(out, overwrite)
     model, cases = read_model(context), read_cases(context)
     _introduce(cases)
+    settings = sampler_settings(context) | {"states": not no_states}
     with shown() as progress:
-        result = api.fit(model, cases, seed=seed, progress=progress, **sampler_settings(context))
+        result = api.fit(model, cases, seed=seed, progress=progress, **settings)
     finish(result, out, overwrite, not no_report)
 
 
