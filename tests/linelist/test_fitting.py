@@ -212,9 +212,8 @@ def test_a_replay_gives_the_findings_of_a_fit_on_that_date():
     cases, short = ei.read_linelist(BUNDLED, as_of=AS_OF), {"seed": 1, "draws": 50}
     fit = ei.fit(model, cases, progress=False, **short)
     made = linelist.replay(model, cases, [AS_OF], horizon=2, **short)
-    print(fit.failures, fit.cautions, made.failures, made.cautions)
     for result in (fit, made):
-        assert "simulat" in str((result.failures, result.cautions))
+        assert "incubation: mean is lower" in result.failures[-1]
 
 
 def test_no_states_leaves_out_the_short_forecast(live, tmp_path):
