@@ -9,8 +9,7 @@ import numpy as np
 
 from epinfer.errors import InputError
 from epinfer.inference.method import BareDraws, Context, Method, names_of
-from epinfer.inference.neural.network import DRAWS, Network
-from epinfer.inference.neural.saving import load_network
+from epinfer.inference.neural.network import DRAWS, Network, load_network
 from epinfer.inference.neural.simulator import Simulator
 from epinfer.inference.neural.training.building import TrainingSettings, build
 from epinfer.inference.neural.verifying import verified

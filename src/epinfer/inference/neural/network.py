@@ -18,6 +18,7 @@ from epinfer.inference.neural.estimators.ensemble import Ensemble
 from epinfer.inference.neural.estimators.features import Features
 from epinfer.inference.neural.novelty import Novelty
 from epinfer.inference.neural.posterior import NetworkPosterior
+from epinfer.inference.neural.saving import read_network, save_network
 from epinfer.inference.neural.training.sources import parameter_columns
 from epinfer.results import Fit
 from epinfer.series import Counts, Problem
@@ -259,8 +260,6 @@ class Network:
             >>> ei.load("network").names
             ('beta', 'gamma')
         """
-        from epinfer.inference.neural.saving import save_network
-
         save_network(self, path, overwrite)
 
     def _posterior(self, cells: np.ndarray) -> NetworkPosterior:
@@ -304,3 +303,8 @@ class Network:
             text = (which if len(cells) > 1 else "") + found[0][1]
             warnings.warn(text, UnlikeSimulationsWarning, stacklevel=3)
         return cells
+
+
+def load_network(path: str | os.PathLike) -> Network:
+    """Reopen a saved network from its folder."""
+    return read_network(path, Network)

@@ -2,9 +2,10 @@
 
 import io
 import os
+from collections.abc import Callable
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from epinfer.inference.neural.estimators.coordinates import Coordinates
 from epinfer.inference.neural.estimators.ensemble import Ensemble, all_shapes
 from epinfer.inference.neural.estimators.features import Features
 from epinfer.inference.neural.estimators.layers import Architecture
-from epinfer.inference.neural.network import Network
 from epinfer.inference.neural.novelty import Novelty
 from epinfer.results import read_record, results_folder
 from epinfer.results.frozen import frozen_json
@@ -21,12 +21,13 @@ from epinfer.results.records import reading
 
 FORMAT, VERSION, ARRAYS = "epinfer-network", 2, "network.npz"
 """The version fixes the formulas too: changing a feature or a layer needs a new one."""
+T = TypeVar("T")
 MOST_BYTES = 1_000_000_000
 _PARTS: dict[str, Any] = {"features": Features, "coordinates": Coordinates, "novelty": Novelty}
 _TRAINING = ("seed", "settings", "seconds", "diagnostics", "warnings", "versions")
 
 
-def save_network(network: Network, path: str | os.PathLike, overwrite: bool) -> None:
+def save_network(network: Any, path: str | os.PathLike, overwrite: bool) -> None:
     """Write a network's folder."""
     arrays = {
         f"{part}.{name}": values
@@ -52,13 +53,13 @@ def holds_network(path: str | os.PathLike) -> bool:
     return place.name == ARRAYS or (place / ARRAYS).exists()
 
 
-def load_network(path: str | os.PathLike) -> Network:
-    """Reopen a saved network from its folder."""
+def read_network(path: str | os.PathLike, make: Callable[..., T]) -> T:
+    """Read a saved network's parts from its folder, and `make` it from them."""
     folder = Path(path).expanduser()
     folder = folder.parent if folder.name == ARRAYS else folder
     record = read_record(folder, FORMAT, VERSION)
     with reading(folder / ARRAYS, f"The network in {folder} is damaged") as content:
-        return _rebuild(record, _read_arrays(content))
+        return _rebuild(record, _read_arrays(content), make)
 
 
 def _read_arrays(content: bytes) -> Any:
@@ -68,7 +69,7 @@ def _read_arrays(content: bytes) -> Any:
         return dict(archive)
 
 
-def _rebuild(record: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
+def _rebuild(record: dict[str, Any], arrays: dict[str, np.ndarray], make: Callable) -> Any:
     plan = Architecture(**record["architecture"])
     if plan.blocks > len(arrays):
         raise ValueError("it lacks layers")
@@ -81,7 +82,7 @@ def _rebuild(record: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
         for part, kind in _PARTS.items()
     }
     design, training = design_from_json(record["design"]), {key: record[key] for key in _TRAINING}
-    network = Network(
+    network = make(
         design, ensemble=Ensemble(plan, members), training=frozen_json(training), **parts
     )
     # Arrays that do not fit each other fail here, and not in the middle of the user's work.
