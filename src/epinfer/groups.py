@@ -28,7 +28,7 @@ from epinfer.system.cluster import as_executor, submitted
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, placed
 from epinfer.tables import Table, TableSource, read_table
-from epinfer.tables.names import group_key
+from epinfer.tables.cells import group_key
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -1,11 +1,11 @@
-"""Single cells: their text, and whether they are missing.
+"""Single cells: their text, whether they are missing, and when two are spelt alike.
 
 A cell is text, or whatever a workbook or DataFrame held: a number, a date, or None.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, time
 from typing import Any
 
@@ -55,6 +55,28 @@ def is_missing(text: str) -> bool:
 def folded(text: str) -> str:
     """Return what two spellings share when they differ only in case, spacing or letter width."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def matching(name: str, headings: Sequence[str]) -> list[str]:
+    """Return the headings that are spelt most nearly as `name` is, if any is a spelling of it."""
+    if headings.count(name) == 1:
+        return [name]
+    alike = ([h for h in headings if key(h) == key(name)] for key in (str, _loose, _looser))
+    return next(filter(None, alike), [])
+
+
+def _loose(name: str) -> str:
+    return folded(name).replace(" ", "_")
+
+
+def _looser(name: str) -> str:
+    """Fold a heading's punctuation too, as R writes a point for each space or bracket."""
+    return re.sub(r"[ ._()-]+", "_", folded(name)).strip("_") or name
+
+
+def group_key(text: str) -> str:
+    """Return what spellings of one label share. Programs often write the label 1 as 1.0."""
+    return folded(text[:-2] if re.fullmatch(r"[+-]?[\d,' ]+\.0", text) else text)
 
 
 def words_of(heading: str) -> str:

@@ -1,24 +1,29 @@
 """A column of dates, read in one order of day and month and one numbering of weeks throughout."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime, time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.tables import slips
+from epinfer.tables import altered_dates
 from epinfer.tables.cells import Cell, Place, as_text, is_missing, quoted
-from epinfer.tables.questions import Question, likewise
-from epinfer.tables.spellings import Spelling, spell
+from epinfer.tables.date_formats import Spelling, spell
+from epinfer.tables.questions import PlacedCells, Question
 from epinfer.tables.weeks import Period, last_day, numbering_shown, period_named
 
 ORDERS = {"dmy": "day first", "mdy": "month first"}
 REPAIRS = ("swapped", "as-written")
 """What else `date_order` may say: whether a spreadsheet swapped days and months."""
 
-_EXAMPLES = {"dmy": "13/01/2000", "mdy": "01/13/2000"}
+_DAY_ADVICE = "Write it as YYYY-MM-DD. If it means that the date is not known, pass it to --na."
+_PERIOD_ADVICE = (
+    "Write a month as 2020-03, and an ISO week, which that year must have, as 2020-W13. "
+    "--weeks says that cells such as 2020-13 are weeks."
+)
 
 
 class Dates(NamedTuple):
@@ -70,10 +75,9 @@ def spellings(
     return {row: spell(text, hint, from_1904) for row, text in texts if not is_missing(text)}
 
 
-def order_examples(cells: Sequence[Cell]) -> list[str]:
-    """Return a made-up date for each order that a column shows, to stand for it as `others`."""
-    texts = {cell for cell in cells if isinstance(cell, str)}
-    return [_EXAMPLES[order] for order in set(_votes(spellings(texts).values()))]
+def orders_shown(cells: Sequence[Cell]) -> set[str]:
+    """Return each order of day and month that some date in a column can only have."""
+    return set(_votes(spellings({cell for cell in cells if isinstance(cell, str)}).values()))
 
 
 def passes_the_twelfth(cells: Sequence[Cell]) -> bool:
@@ -86,23 +90,25 @@ def read_dates(
     cells: Sequence[Cell],
     heading: str,
     order: str | None,
-    others: Sequence[Cell],
+    shown: Collection[str],
     place: Place,
     context: DateContext = DateContext(),  # noqa: B008
 ) -> Dates:
-    """Read a column. `others` are related cells, which may settle an order that it leaves open."""
-    found = _all_dates(cells, context.period or period_named(heading), context.from_1904, place)
-    period, question = _one_period(found, cells, place), None
+    """Read a column. `shown` are the orders of related cells, which may settle its own."""
+    column, question = _DateColumn(cells, place, heading, shown, context), None
+    period, found = column.period(), column.found
     if period == "week":
-        moments, question = _week_ends(found, cells, heading, context, place)
+        moments, question = column.week_ends()
     else:
-        moments = _moments(found, cells, order if order in ORDERS else None, others, place)
+        moments = column.moments(order if order in ORDERS else column.order())
     if period is None:
-        moments = _unswapped(moments, found, cells, order, others, context, place)
+        moments = column.unswapped(moments, order)
         if zone := context.timezone:
-            moments = {row: slips.in_zone(m, found[row].offset, zone) for row, m in moments.items()}
+            moments = {
+                r: altered_dates.in_zone(m, found[r].offset, zone) for r, m in moments.items()
+            }
         else:
-            slips.check_not_midnights(found, cells, place)
+            altered_dates.check_not_midnights(found, column)
     values = np.full(len(cells), "NaT", dtype="datetime64[s]")
     values[list(moments)] = list(moments.values())
     has_times = any(moment.time() != time() for moment in moments.values())
@@ -111,91 +117,106 @@ def read_dates(
     return Dates(values, has_times, period, timed, question)
 
 
-def _all_dates(
-    cells: Sequence[Cell], hint: Period | None, from_1904: bool, place: Place
-) -> dict[int, Spelling]:
-    spelt = spellings(cells, hint, from_1904)
-    found = {row: s for row, s in spelt.items() if s and (s.dmy or s.mdy)}
-    if wrong := [row for row in spelt if row not in found]:
-        first = spelt[wrong[0]]
-        advice = (
-            "Write a month as 2020-03, and an ISO week, which that year must have, as 2020-W13. "
-            "--weeks says that cells such as 2020-13 are weeks."
-            if first and first.period
-            else "Write it as YYYY-MM-DD. If it means that the date is not known, pass it to --na."
-        )
-        raise Question(
-            f"{place(wrong[0])}: {quoted(cells[wrong[0]])} is not a date. {advice}"
-            + likewise(wrong, cells, place),
-            wrong,
-            na=[as_text(cells[row]) for row in wrong],
-        )
-    return found
+@dataclass
+class _DateColumn(PlacedCells):
+    """Cells that are all dates or missing. `found` has what each date could mean, by row."""
 
+    heading: str
+    shown: Collection[str]
+    context: DateContext
 
-def _one_period(
-    found: Mapping[int, Spelling], cells: Sequence[Cell], place: Place
-) -> Period | None:
-    kinds = Counter(spelling.period for spelling in found.values())
-    usual = max(kinds, key=kinds.__getitem__, default=None)
-    if odd := [row for row, spelling in found.items() if spelling.period != usual]:
-        raise Question(
-            f"{place(odd[0])}: {quoted(cells[odd[0]])} names a {found[odd[0]].period or 'day'}, "
-            f"but other cells in the column name {usual or 'day'}s.",
-            odd,
-        )
-    return usual
+    def __post_init__(self) -> None:
+        hint = self.context.period or period_named(self.heading)
+        spelt = spellings(self.cells, hint, self.context.from_1904)
+        self.found = {row: s for row, s in spelt.items() if s and (s.dmy or s.mdy)}
+        if wrong := [row for row in spelt if row not in self.found]:
+            advice = _PERIOD_ADVICE if (first := spelt[wrong[0]]) and first.period else _DAY_ADVICE
+            raise self.question(wrong, f"is not a date. {advice}", na=True)
 
-
-def _week_ends(
-    found: Mapping[int, Spelling],
-    cells: Sequence[Cell],
-    heading: str,
-    context: DateContext,
-    place: Place,
-) -> tuple[dict[int, datetime], Question | None]:
-    weeks = {row: spelling.week for row, spelling in found.items() if spelling.week}
-    iso_form = any(spelling.iso_form for spelling in found.values())
-    numbering = context.weeks or numbering_shown(weeks.values(), iso_form, heading, context.title)
-    ends = {}
-    for row, week in weeks.items():
-        if (day := last_day(week, numbering or "iso")) is None:
+    def period(self) -> Period | None:
+        """Return the period that all the cells name, or None for days."""
+        kinds = Counter(spelling.period for spelling in self.found.values())
+        usual = max(kinds, key=kinds.__getitem__, default=None)
+        if odd := [row for row, spelling in self.found.items() if spelling.period != usual]:
             raise Question(
-                f"{place(row)}: {quoted(cells[row])} is not a date, as {week[0]} has no "
-                f"{(numbering or 'iso').upper()} week {week[1]}. Check the cell, and --weeks.",
-                [row],
+                f"{self.at(odd[0])} names a {self.found[odd[0]].period or 'day'}, "
+                f"but other cells in the column name {usual or 'day'}s.",
+                odd,
             )
-        ends[row] = datetime.combine(day, time())
-    if numbering:
-        return ends, None
-    row = next(row for row, week in weeks.items() if week[1] < 53 or last_day(week, "mmwr"))
-    return ends, Question(
-        f"{place(row)}: week {weeks[row][1]} of {weeks[row][0]} ends on {ends[row]:%A %d %B} as an "
-        f"ISO week, and on {last_day(weeks[row], 'mmwr'):%A %d %B} as an MMWR week, the "
-        "epidemiological week of the Americas. Say which with --weeks iso or --weeks mmwr.",
-        weeks="iso",
-    )
+        return usual
 
-
-def _moments(
-    found: Mapping[int, Spelling],
-    cells: Sequence[Cell],
-    order: str | None,
-    others: Sequence[Cell],
-    place: Place,
-) -> dict[int, datetime]:
-    if order is None:
-        order = _choose_order(found, cells, others, place)
-        _check_year_is_last(found, order, cells, place)
-    moments = {row: getattr(spelling, order) for row, spelling in found.items()}
-    if wrong := [row for row, moment in moments.items() if moment is None]:
-        raise Question(
-            f"{place(wrong[0])}: {quoted(cells[wrong[0]])} is not a date with the {ORDERS[order]}. "
-            "A column must keep to one order, which --date-order can name."
-            + likewise(wrong, cells, place),
-            wrong,
+    def week_ends(self) -> tuple[dict[int, datetime], Question | None]:
+        """Return each week's last day, and a question if nothing shows how weeks are numbered."""
+        weeks = {row: spelling.week for row, spelling in self.found.items() if spelling.week}
+        iso_form = any(spelling.iso_form for spelling in self.found.values())
+        shown = numbering_shown(self.heading, self.context.title, weeks.values(), iso_form)
+        numbering, ends = self.context.weeks or shown, {}
+        for row, week in weeks.items():
+            if (day := last_day(week, numbering or "iso")) is None:
+                raise Question(
+                    f"{self.at(row)} is not a date, as {week[0]} has no "
+                    f"{(numbering or 'iso').upper()} week {week[1]}. Check the cell, and --weeks.",
+                    [row],
+                )
+            ends[row] = datetime.combine(day, time())
+        if numbering:
+            return ends, None
+        row, week = next((r, w) for r, w in weeks.items() if w[1] < 53 or last_day(w, "mmwr"))
+        return ends, Question(
+            f"{self.place(row)}: week {week[1]} of {week[0]} ends on {ends[row]:%A %d %B} as an "
+            f"ISO week, and on {last_day(week, 'mmwr'):%A %d %B} as an MMWR week, the "
+            "epidemiological week of the Americas. Say which with --weeks iso or --weeks mmwr.",
+            weeks="iso",
         )
-    return moments
+
+    def moments(self, order: str) -> dict[int, datetime]:
+        """Return each date, read in this order of day and month."""
+        moments = {row: getattr(spelling, order) for row, spelling in self.found.items()}
+        if wrong := [row for row, moment in moments.items() if moment is None]:
+            advice = "A column must keep to one order, which --date-order can name."
+            raise self.question(wrong, f"is not a date with the {ORDERS[order]}. {advice}")
+        return moments
+
+    def order(self) -> str:
+        """Return the order of day and month that this column shows, or else related cells."""
+        votes = _votes(self.found.values())
+        row = next((row for row, s in self.found.items() if s.dmy != s.mdy), None)
+        if not votes and row is not None and len(self.shown) != 1:
+            raise Question(
+                f"{self.at(row)} could be {self.found[row].dmy:%d %B} or "
+                f"{self.found[row].mdy:%d %B}, and no other date settles it. Use --date-order dmy "
+                "for day first, or --date-order mdy for month first.",
+                date_order=min(ORDERS, key=lambda order: _span(self.moments(order).values())),
+            )
+        order = "dmy" if row is None else max(ORDERS, key=(votes or [*self.shown]).count)
+        self._check_year_is_last(order)
+        return order
+
+    def _check_year_is_last(self, order: str) -> None:
+        """Refuse dates such as 20-03-15 that lie closer together with the year read first."""
+        ordered = {row: spelling for row, spelling in self.found.items() if spelling.ordered}
+        first = [spelling.ymd for spelling in ordered.values() if spelling.ymd]
+        last = [getattr(spelling, order) for spelling in ordered.values()]
+        if ordered and len(first) == len(last) and all(last) and _span(first) < _span(last):
+            raise Question(
+                f"{self.at(min(ordered))} may have its year first. Write years with four "
+                f"digits, or confirm that they come last with --date-order {order}.",
+                date_order=order,
+            )
+
+    def unswapped(self, moments: dict[int, datetime], order: str | None) -> dict[int, datetime]:
+        """Swap days and months back if the user asks, and refuse dates that look swapped."""
+        fixed = {row: moment for row, moment in moments.items() if not self.found[row].ordered}
+        early = all(moment.day <= 12 for moment in fixed.values())
+        if order == "swapped" and early and not self.context.unswapped:
+            return moments | {row: altered_dates.swapped(moment) for row, moment in fixed.items()}
+        if order == "as-written":
+            return moments
+        if len(fixed) < len(moments) or (early and self.shown):
+            altered_dates.check_partly_converted(moments, self)
+        if early and not self.context.unswapped:
+            altered_dates.check_wholly_converted(fixed, self.place, self.context.monthly)
+        return moments
 
 
 def _votes(found: Iterable[Spelling | None]) -> list[str]:
@@ -203,64 +224,5 @@ def _votes(found: Iterable[Spelling | None]) -> list[str]:
     return ["dmy" if s.dmy else "mdy" for s in found if s and bool(s.dmy) != bool(s.mdy)]
 
 
-def _choose_order(
-    found: Mapping[int, Spelling], cells: Sequence[Cell], others: Iterable[Cell], place: Place
-) -> str:
-    if votes := _votes(found.values()):
-        return max(ORDERS, key=votes.count)
-    row = next((row for row, spelling in found.items() if spelling.dmy != spelling.mdy), None)
-    if row is None:
-        return "dmy"
-    if len(agreed := set(_votes(spellings(others).values()))) == 1:
-        return agreed.pop()
-    raise Question(
-        f"{place(row)}: {quoted(cells[row])} could be {found[row].dmy:%d %B} or "
-        f"{found[row].mdy:%d %B}, and no other date settles it. Use --date-order dmy for day "
-        "first, or --date-order mdy for month first.",
-        date_order=min(ORDERS, key=lambda order: _span(getattr(s, order) for s in found.values())),
-    )
-
-
-def _span(moments: Iterable[datetime]) -> float:
-    ordered = sorted(moments)
-    return (ordered[-1] - ordered[0]).total_seconds()
-
-
-def _check_year_is_last(
-    found: Mapping[int, Spelling], order: str, cells: Sequence[Cell], place: Place
-) -> None:
-    """Refuse dates such as 20-03-15 that lie closer together with the year read first."""
-    ordered = {row: spelling for row, spelling in found.items() if spelling.ordered}
-    first = [spelling.ymd for spelling in ordered.values() if spelling.ymd]
-    last = [getattr(spelling, order) for spelling in ordered.values()]
-    if ordered and len(first) == len(last) and all(last) and _span(first) < _span(last):
-        row = next(iter(ordered))
-        raise Question(
-            f"{place(row)}: {quoted(cells[row])} may have its year first. Write years with four "
-            f"digits, or confirm that they come last with --date-order {order}.",
-            date_order=order,
-        )
-
-
-def _unswapped(
-    moments: dict[int, datetime],
-    found: Mapping[int, Spelling],
-    cells: Sequence[Cell],
-    order: str | None,
-    others: Sequence[Cell],
-    context: DateContext,
-    place: Place,
-) -> dict[int, datetime]:
-    """Swap days and months back if the user asks, and refuse dates that look swapped."""
-    fixed = {row: moment for row, moment in moments.items() if not found[row].ordered}
-    early = all(moment.day <= 12 for moment in fixed.values())
-    if order == "swapped" and early and not context.unswapped:
-        return moments | {row: slips.swapped(moment) for row, moment in fixed.items()}
-    if order == "as-written":
-        return moments
-    leftovers = len(fixed) < len(moments) or (early and _votes(spellings(others).values()))
-    if leftovers and any(slips.is_converted(cells[row]) for row in found):
-        slips.check_partly_converted(moments, cells, place)
-    if early and not context.unswapped:
-        slips.check_wholly_converted(fixed, place, context.monthly)
-    return moments
+def _span(moments: Collection[datetime]) -> timedelta:
+    return max(moments) - min(moments)

@@ -1,21 +1,30 @@
-"""Text files as rows of cells, within the stated limits."""
+"""Reading a file or standard input, and cutting its text into cells, within the stated limits."""
 
 import csv
+import gzip
 import io
 import re
+import sys
+import zlib
 from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import NamedTuple
+from functools import lru_cache, partial
+from itertools import pairwise
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from epinfer.errors import InputError
+from epinfer.system.inputs import STANDARD_INPUT
 from epinfer.tables.cells import Cell, as_text, is_missing
-from epinfer.tables.separators import find_separator
+from epinfer.tables.date_formats import is_value
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 10_000_000
 
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_SEPARATORS = ",;\t|"
+_SAMPLE = 16_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _ENCODING_ADVICE = "Save it as CSV UTF-8, or name its encoding, as in --encoding shift_jis."
 _OTHER_FORMATS = {
@@ -39,17 +48,39 @@ class CellGrid(NamedTuple):
 
 def check_size(name: str, rows: int, columns: int, cells: int) -> None:
     """Refuse a table that is past the limits."""
-    sizes = (
-        (rows, MAX_ROWS, "rows"),
-        (columns, MAX_COLUMNS, "columns"),
-        (cells, MAX_CELLS, "cells"),
-    )
-    for size, limit, unit in sizes:
+    limits = {"rows": MAX_ROWS, "columns": MAX_COLUMNS, "cells": MAX_CELLS}
+    for size, (unit, limit) in zip((rows, columns, cells), limits.items(), strict=True):
         if size > limit:
             raise InputError(
                 f"{name} has over {limit:,} {unit}, which is the limit. "
                 "Keep only the rows and columns that the analysis needs."
             )
+
+
+def read_bytes(name: str, path: Path) -> bytes:
+    """Read a file, or standard input for `-`, and unpack it if it is gzipped."""
+    try:
+        if path == STANDARD_INPUT:
+            data = _piped(sys.stdin.buffer)
+        else:
+            with path.expanduser().open("rb") as stream:
+                data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+    if data.startswith(_GZIP_SIGNATURE) and len(data) <= MAX_BYTES:
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{name} is a damaged gzip file: {error}.") from error
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{name} holds over {MAX_BYTES // 10**6} MB, which is the limit.")
+    return data
+
+
+@lru_cache(maxsize=1)
+def _piped(stream: BinaryIO) -> bytes:
+    """Read a pipe and keep its bytes, as some commands go back to their table."""
+    return stream.read(MAX_BYTES + 1)
 
 
 def _decode(name: str, data: bytes, encoding: str | None) -> str:
@@ -81,20 +112,56 @@ def _as_utf8(line: bytes) -> bytes:
 
 
 def read_text(name: str, data: bytes, encoding: str | None) -> CellGrid:
+    """Decode delimited text, and cut it into cells."""
     text = _decode(name, data, encoding).removeprefix("\ufeff").replace("\0", "")
     for kind, opening in _OTHER_FORMATS.items():
         if opening.match(text[:1000]):
             raise InputError(
                 f"{name} is {kind}, not a table. Export it as CSV, or in Python pass a DataFrame."
             )
-    delimiter = find_separator(text)
+    delimiter = _separator(text)
     lines = text.count("\n")
     check_size(name, lines, 0, lines + text.count(delimiter))
     return cell_grid(name, _records(name, text, delimiter), delimiter)
 
 
+def _separator(text: str) -> str:
+    """Choose, of the marks that cut a header and its rows, the one that leaves values whole.
+
+    Evenness only breaks ties, as a decimal comma in every row cuts as evenly as any separator.
+    """
+    from clevercsv.detect_pattern import pattern_score
+    from clevercsv.dialect import SimpleDialect
+
+    sample = text if len(text) <= _SAMPLE else text[:_SAMPLE].rsplit("\n", 1)[0][:_SAMPLE]
+    cuts = {mark: _rows(sample, mark) for mark in _SEPARATORS if mark in sample}
+    if len(cuts) < 2:
+        return next(iter(cuts), ",")
+    heights = {mark: _height(rows) for mark, rows in cuts.items()}
+    return max(
+        (mark for mark in cuts if heights[mark] >= 0.75 * max(heights.values())),
+        key=lambda mark: (
+            sum(len(cell) for row in cuts[mark] if len(row) > 1 for cell in row if is_value(cell)),
+            pattern_score(sample, SimpleDialect(mark, '"', "")),
+        ),
+    )
+
+
+def _rows(sample: str, mark: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(sample), delimiter=mark, skipinitialspace=True)
+    return [[*map(as_text, row)] for row in rows if row]
+
+
+def _height(rows: list[list[str]]) -> int:
+    """Return how many rows are cut, from the first that could be a header."""
+    for i, (row, below) in enumerate(pairwise(rows)):
+        if len(row) > 1 and len(below) > 1 and not is_value(row[0]):
+            return sum(len(row) > 1 for row in rows[i:])
+    return 0
+
+
 def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Return each row with the line that it starts on."""
+    """Yield each row with the line that it starts on."""
     parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     lines = [*io.StringIO(text + "\n"), "\n"]
     reader, line = parse(lines), 1
@@ -114,6 +181,7 @@ def _records(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[s
 def cell_grid(
     name: str, records: Iterable[tuple[int, list[Cell]]], delimiter: str | None
 ) -> CellGrid:
+    """Collect the numbered rows that hold anything."""
     grid = CellGrid(name, [], [], delimiter)
     for number, row in records:
         if not all(map(is_missing, map(as_text, row))):

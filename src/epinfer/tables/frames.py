@@ -55,12 +55,9 @@ def _index_columns(frame: pd.DataFrame) -> list[tuple[object, pd.Index]]:
     return [
         ("index" if level.name is None else level.name, level)
         for level in levels
-        if level.name not in frame.columns and not _repeats_a_column(level, frame)
+        if level.name not in frame.columns
+        and not (level.name is None and any(level.equals(pd.Index(c)) for _, c in frame.items()))
     ]
-
-
-def _repeats_a_column(level: pd.Index, frame: pd.DataFrame) -> bool:
-    return level.name is None and any(level.equals(pd.Index(c)) for _, c in frame.items())
 
 
 def _cells(column: pd.Series) -> Sequence[Cell]:

@@ -8,9 +8,9 @@ from statistics import mode
 
 from epinfer.errors import InputError
 from epinfer.tables.cells import TOTALS, Cell, as_text, folded, is_missing, quoted
+from epinfer.tables.date_formats import SERIALS, is_value, spell
 from epinfer.tables.dates import DateContext
 from epinfer.tables.files import CellGrid
-from epinfer.tables.spellings import SERIALS, is_value, spell
 from epinfer.tables.table import Table
 
 _SEARCHED_ROWS = 50

@@ -2,10 +2,10 @@
 
 import io
 import re
-import zipfile
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
+from zipfile import ZipFile
 
 from epinfer.tables import files
 
@@ -26,7 +26,7 @@ _XLS_FROM_1904 = b"\x22\x00\x02\x00\x01\x00\x0e\x00\x02\x00"  # Date1904, then C
 
 @dataclass
 class Markup:
-    """Of one sheet."""
+    """The hidden rows, unsaved formulas and merged cells of one sheet."""
 
     hidden_rows: list[int] = field(default_factory=list)
     unsaved: list[Position] = field(default_factory=list)
@@ -35,31 +35,25 @@ class Markup:
     """First and last cells, for OpenDocument files alone."""
 
 
-def counts_from_1904(data: bytes) -> bool:
+def counts_from_1904(data: bytes, archive: ZipFile | None) -> bool:
     """Test whether a workbook numbers its days from 1904, as Excel for the Mac once did."""
-    if not data.startswith(b"PK"):
+    if archive is None:
         return _XLS_FROM_1904 in data
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = _FROM_1904.keys() & set(archive.namelist())
-        return any(re.search(_FROM_1904[member], archive.read(member)) for member in members)
+    members = _FROM_1904.keys() & set(archive.namelist())
+    return any(re.search(_FROM_1904[member], archive.read(member)) for member in members)
 
 
-def read_markup(data: bytes, title: str) -> Markup:
+def read_markup(archive: ZipFile, title: str) -> Markup:
     """Return the markup of a sheet in an .xlsx or .ods file. The binary formats give none."""
-    if not data.startswith(b"PK"):
-        return Markup()
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if member := sheet_members(archive).get(title):
-            uncalculated = re.search(
-                rb"""fullCalcOnLoad=["'](1|true)""", archive.read("xl/workbook.xml")
-            )
-            return _excel_markup(archive.read(member), bool(uncalculated))
-        if "content.xml" in archive.namelist():
-            return _open_document_markup(archive.read("content.xml"), title)
+    if member := sheet_members(archive).get(title):
+        stale = re.search(rb"""fullCalcOnLoad=["'](1|true)""", archive.read("xl/workbook.xml"))
+        return _excel_markup(archive.read(member), uncalculated=bool(stale))
+    if "content.xml" in archive.namelist():
+        return _open_document_markup(archive.read("content.xml"), title)
     return Markup()
 
 
-def sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
+def sheet_members(archive: ZipFile) -> dict[str, str]:
     """Return where an .xlsx file keeps each sheet."""
     index = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
     if not (members := set(archive.namelist())).issuperset(index):

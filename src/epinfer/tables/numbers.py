@@ -10,7 +10,7 @@ import numpy as np
 
 from epinfer.errors import InputError
 from epinfer.tables.cells import BLANKS, Cell, Merged, Place, as_text, is_missing, quoted
-from epinfer.tables.questions import Question, likewise
+from epinfer.tables.questions import PlacedCells, Question
 
 _PLAIN = str.maketrans(
     "\u2212\u2013\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019",  # Typographic and full-width signs.
@@ -57,13 +57,8 @@ def read_numbers(cells: Sequence[Cell], decimal: str, place: Place) -> np.ndarra
             value = float(cell)
         values[row] = math.inf if value is None else value
     if wrong := np.flatnonzero(np.isinf(values)).tolist():
-        first = cells[wrong[0]]
-        raise Question(
-            f"{place(wrong[0])}: {quoted(first)} {_fault(as_text(first), decimal)}"
-            + likewise(wrong, cells, place),
-            wrong,
-            na=[as_text(cells[row]) for row in wrong],
-        )
+        fault = _fault(as_text(cells[wrong[0]]), decimal)
+        raise PlacedCells(cells, place).question(wrong, fault, na=True)
     return values
 
 
@@ -86,7 +81,7 @@ def choose_decimal(
     if shown := shown_mark(cells) or elsewhere:
         return shown
     marked = dict(_marked(cells))
-    doubtful = [row for row, text in marked.items() if not _is_english(text, english, counts)]
+    doubtful = [row for row, text in marked.items() if not (english and ("." in text or counts))]
     if english and not doubtful and any(as_text(cell).isdecimal() for cell in cells):
         # Whatever wrote 14 without decimals did not write 1.250 for one and a quarter.
         doubtful = [row for row, text in marked.items() if "." in text and text.endswith("0")]
@@ -117,16 +112,9 @@ def nothings(cells: Sequence[Cell]) -> frozenset[str]:
 
 
 def _marked(cells: Sequence[Cell]) -> Iterator[tuple[int, str]]:
-    """Return the numbers written with a point or a comma, by row."""
+    """Yield the numbers written with a point or a comma, by row."""
     for row, cell in enumerate(cells):
-        if isinstance(cell, str) and not cell.isdecimal() and _is_marked(text := as_text(cell)):
-            yield row, text
-
-
-def _is_marked(text: str) -> bool:
-    plain = text if text.isascii() else text.translate(_PLAIN)
-    return ("." in plain or "," in plain) and looks_like_number(plain)
-
-
-def _is_english(text: str, english: bool, counts: bool) -> bool:
-    return english and ("." in text or counts)
+        if isinstance(cell, str) and not cell.isdecimal():
+            plain = text if (text := as_text(cell)).isascii() else text.translate(_PLAIN)
+            if ("." in plain or "," in plain) and looks_like_number(plain):
+                yield row, text

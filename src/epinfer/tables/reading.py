@@ -1,4 +1,4 @@
-"""The one entry point for every table that a user brings."""
+"""`read_table`, the one entry point for every table that a user brings."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -10,13 +10,12 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from epinfer.errors import InputError, check_choice
-from epinfer.tables.cells import as_text
+from epinfer.system.inputs import STANDARD_INPUT
+from epinfer.tables.cells import as_text, group_key
 from epinfer.tables.dates import ORDERS, REPAIRS
-from epinfer.tables.files import read_text
+from epinfer.tables.files import read_bytes, read_text
 from epinfer.tables.frames import frame_table, parquet_table
 from epinfer.tables.layout import table_in
-from epinfer.tables.names import group_key
-from epinfer.tables.sources import read_bytes, source_name
 from epinfer.tables.table import Table
 from epinfer.tables.weeks import NUMBERINGS
 
@@ -99,7 +98,8 @@ def _table(source: object, sheet: str | int | None, encoding: str | None) -> Tab
         return frame_table(pd.DataFrame(source))
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A table must be a path or a DataFrame, not a {type(source).__name__}.")
-    name, data = source_name(Path(source)), read_bytes(Path(source))
+    name = "standard input" if (path := Path(source)) == STANDARD_INPUT else str(path)
+    data = read_bytes(name, path)
     if data.startswith(_PARQUET_SIGNATURE):
         return parquet_table(name, data)
     if not data.startswith(_WORKBOOK_SIGNATURES):

@@ -11,24 +11,28 @@ from typing import Any, Self
 import numpy as np
 
 from epinfer.errors import InputError, listed, suggest
-from epinfer.tables.cells import UNKNOWN, Cell, Unsaved, as_text, folded, is_missing, quoted
+from epinfer.tables import numbers
+from epinfer.tables.cells import (
+    UNKNOWN,
+    Cell,
+    Place,
+    Unsaved,
+    as_text,
+    folded,
+    group_key,
+    is_missing,
+    matching,
+    quoted,
+)
 from epinfer.tables.dates import (
     DateContext,
     Dates,
-    order_examples,
+    orders_shown,
     passes_the_twelfth,
     read_dates,
     spellings,
 )
-from epinfer.tables.names import group_key, matching
-from epinfer.tables.numbers import (
-    choose_decimal,
-    looks_like_number,
-    nothings,
-    read_numbers,
-    shown_mark,
-)
-from epinfer.tables.questions import Question, likewise
+from epinfer.tables.questions import PlacedCells, Question
 from epinfer.tables.weeks import Period, period_named
 
 _SAMPLED_ROWS = 2000
@@ -116,7 +120,7 @@ class Table:
 
     def text(self, column: str) -> list[str | None]:
         """Return a column as written, with None where a cell is missing."""
-        with self._interpreting(column) as cells:
+        with self._interpreting(column) as (cells, _):
             return [None if is_missing(text) else text for text in map(as_text, cells)]
 
     def numbers(self, column: str, counts: bool = False) -> np.ndarray:
@@ -125,20 +129,19 @@ class Table:
         `counts` says that whole numbers are expected, which settles what 1,234 means in a
         comma-separated file. It does not refuse fractions.
         """
-        place = partial(self.place, column=column)
-        with self._interpreting(column) as cells:
-            decimal = self._decimal or choose_decimal(
+        with self._interpreting(column) as (cells, place):
+            decimal = self._decimal or numbers.choose_decimal(
                 cells,
-                self._of_whole(shown_mark, column),
+                self._of_whole(numbers.shown_mark, column),
                 place,
                 english=self._english,
                 counts=counts,
             )
-            return read_numbers(cells, decimal, place)
+            return numbers.read_numbers(cells, decimal, place)
 
     def nothings(self, column: str) -> frozenset[str]:
         """Return which of "zero" and "blank" a column has in any row, selected or not."""
-        return self._of_whole(nothings, column)
+        return self._of_whole(numbers.nothings, column)
 
     def dates(
         self,
@@ -155,14 +158,11 @@ class Table:
             period: What 202003 and 2020-03 count, if not what the heading says.
             monthly: Whether dates that all open a month are ordinary here.
         """
-        others = [
-            cell for name in (column, *beside) for cell in self._of_whole(order_examples, name)
-        ]
+        shown = {kind for name in (column, *beside) for kind in self._of_whole(orders_shown, name)}
         unswapped = self._of_whole(passes_the_twelfth, column)
         context = self._context._replace(period=period, monthly=monthly, unswapped=unswapped)
-        place = partial(self.place, column=column)
-        with self._interpreting(column) as cells:
-            return read_dates(cells, self.column(column), self._date_order, others, place, context)
+        with self._interpreting(column) as (cells, place):
+            return read_dates(cells, self.column(column), self._date_order, shown, place, context)
 
     def holds_dates(self, column: str, period: Period | None = None) -> bool:
         """Test whether a column of times should be read by `dates` rather than `numbers`."""
@@ -170,7 +170,7 @@ class Table:
         cells = [*cells[: -1 : 1 + len(cells) // _SAMPLED_ROWS], *cells[-1:]]
         found = spellings(cells, period or period_named(self.column(column)))
         dated = {row for row, spelling in found.items() if spelling}
-        numeric = {row for row in found if looks_like_number(as_text(cells[row]))}
+        numeric = {row for row in found if numbers.looks_like_number(as_text(cells[row]))}
         if dated - numeric:
             # In a mixture the larger part wins, so that the error names the odd cell out.
             return len(dated) >= len(numeric - dated)
@@ -179,23 +179,26 @@ class Table:
 
     def where(self, column: str, wanted: object) -> Self:
         """Keep the rows whose cell is a value, or any of a list, ignoring case and spacing."""
-        values = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
-        groups = self.group_rows(column)
-        labels = {group_key(as_text(value)): value for value in values}
+        return self.take_groups(column, self.rows_with(column, wanted))
+
+    def rows_with(self, column: str, wanted: object, private: bool = False) -> list[list[int]]:
+        """Return the rows of a value, or of each in a list. No error shows `private` cells."""
+        values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+        groups, labels = self.group_rows(column), {group_key(as_text(v)): v for v in values}
         for label, value in labels.items():
             if label not in groups:
-                cells = self._selected(column)
-                known = [as_text(cells[rows[0]]) for rows in groups.values()][:5000]
+                texts = self.written(column)
+                known = [] if private else [texts[rows[0]] for rows in groups.values()][:5000]
                 raise InputError(
                     f"{self.name} has no row with {quoted(value)} in column "
-                    f"'{self.column(column)}'. {suggest(as_text(value), known)}"
+                    f"'{self.column(column)}'. {suggest(as_text(value), known)}".strip()
                 )
-        return self.take_groups(column, [groups[label] for label in labels])
+        return [groups[label] for label in labels]
 
     def group_rows(self, column: str) -> dict[str, list[int]]:
         """Return the rows for each `group_key` in a column, in one pass."""
         found, key_of = defaultdict(list), cache(group_key)
-        with self._interpreting(column) as cells:
+        with self._interpreting(column) as (cells, _):
             for row, text in enumerate(map(as_text, cells)):
                 found[key_of(text)].append(row)
         return dict(found)
@@ -205,7 +208,7 @@ class Table:
         cells, notes = self._whole(column), list(self._notes)
         for rows in groups:
             spelt = dict.fromkeys(" ".join(as_text(cells[self._rows[row]]).split()) for row in rows)
-            if len(spelt) > 1 and not looks_like_number(next(iter(spelt))):
+            if len(spelt) > 1 and not numbers.looks_like_number(next(iter(spelt))):
                 notes.append(
                     f"In column '{self.column(column)}' of {self.name}, "
                     f"{' and '.join(map(quoted, spelt))} are taken as one label."
@@ -213,6 +216,7 @@ class Table:
         return replace(self.take(sorted(chain(*groups))), _notes=tuple(notes))
 
     def take(self, rows: Iterable[int]) -> Self:
+        """Return some of the rows, which must be given in order."""
         return replace(self, _rows=[self._rows[row] for row in rows])
 
     def with_column(self, column: str, cells: Sequence[Cell]) -> Self:
@@ -234,17 +238,18 @@ class Table:
         return self if missing == self._missing else replace(self, _missing=missing, _learnt={})
 
     @contextmanager
-    def _interpreting(self, column: str) -> Iterator[Sequence[Cell]]:
-        """Yield a column's cells, which must have values. A refusal gets the `header_advice`."""
+    def _interpreting(self, column: str) -> Iterator[tuple[Sequence[Cell], Place]]:
+        """Yield a column's cells and places. A refusal of the first gets the `header_advice`."""
         cells, place = self._selected(column), partial(self.place, column=column)
         if Unsaved in set(map(type, cells)):
             rows = [row for row, cell in enumerate(cells) if isinstance(cell, Unsaved)]
             raise InputError(
                 f"{place(rows[0])}: this formula has no saved value. Open the workbook in a "
-                f"spreadsheet and save it, so that it is worked out.{likewise(rows, cells, place)}"
+                "spreadsheet and save it, so that it is worked out."
+                + PlacedCells(cells, place).likewise(rows)
             )
         try:
-            yield cells
+            yield cells, place
         except Question as error:
             if error.rows and self._rows[error.rows[0]] == 0:
                 error.args = (f"{error.text}{self.header_advice}",)

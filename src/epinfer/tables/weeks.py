@@ -30,7 +30,7 @@ _EPIDEMIOLOGICAL = r"\bepi|\b(ew|se)\b"
 
 
 def period_named(heading: str) -> Period | None:
-    """Test whether a heading speaks of weeks or months."""
+    """Return "week" or "month", if a heading speaks of either."""
     found = (kind for kind, words in _HEADINGS.items() if re.search(words, words_of(heading)))
     return next(found, None)
 
@@ -48,7 +48,9 @@ def last_day(week: Week, numbering: str) -> date | None:
     return day if (day - timedelta(3)).year == year else None
 
 
-def numbering_shown(weeks: Iterable[Week], iso_form: bool, heading: str, title: str) -> str | None:
+def numbering_shown(
+    heading: str, title: str = "", weeks: Iterable[Week] = (), iso_form: bool = False
+) -> str | None:
     """Return the numbering that a heading or title names, or that alone has all these weeks.
 
     Failing those, cells in the `iso_form` of 2020-W11 are ISO weeks, unless headed as epi weeks.

@@ -2,15 +2,9 @@
 
 import io
 import re
-import zipfile
+from zipfile import ZipFile
 
-from python_calamine import (
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+import python_calamine as calamine
 
 from epinfer.errors import InputError, suggest
 from epinfer.tables.cells import Cell, Merged, Unsaved, as_text, folded, quoted
@@ -31,56 +25,51 @@ _FILLED_CELL = re.compile(
 
 
 def read_workbook(name: str, data: bytes, choice: str | int | None) -> CellGrid:
+    """Read the chosen sheet, or the only one that holds a table."""
     try:
-        if data.startswith(b"PK"):
-            _check_unpacked_size(name, data)
-        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+        archive = ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+        if archive and sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise InputError(f"{name} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB, the limit.")
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             titles = _candidates(name, book, choice)
             # calamine cannot report an OpenDocument file's merged cells, and says so if asked.
             merges = b"opendocument" not in data[:200]
-            if data.startswith(b"PK"):
-                _check_extents(name, data, titles)
+            if archive:
+                _check_extents(name, archive, titles)
             sheets = [book.get_sheet_by_name(title, load_merged_cells=merges) for title in titles]
             sheet = _the_table(name, sheets)
             if len(book.sheet_names) > 1:
                 name = f"{name}, sheet {quoted(sheet.name)}"
-            grid = _grid(name, sheet, read_markup(data, sheet.name), merges)
-            return grid._replace(from_1904=counts_from_1904(data))
+            markup = read_markup(archive, sheet.name) if archive else Markup()
+            grid = _grid(name, sheet, markup, merges)
+            return grid._replace(from_1904=counts_from_1904(data, archive))
     except (InputError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # Damage raises many kinds, and a Rust panic is no Exception.
         raise InputError(f"Cannot read {name} as a workbook: {str(error)[:200]!r}.") from error
 
 
-def _check_unpacked_size(name: str, data: bytes) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise InputError(f"{name} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB, the limit.")
-
-
-def _check_extents(name: str, data: bytes, titles: list[str]) -> None:
+def _check_extents(name: str, archive: ZipFile, titles: list[str]) -> None:
     """Find a far-off cell before loading, which would set aside memory for all that it spans."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        for title, member in sheet_members(archive).items():
-            cells = _FILLED_CELL.finditer(archive.read(member) if title in titles else b"")
-            if not (last_rows := {cell[1].decode(): int(cell[2]) for cell in cells}):
-                continue
-            right, lowest = (
-                max(last_rows, key=column_number),
-                max(last_rows, key=last_rows.__getitem__),
+    for title, member in sheet_members(archive).items():
+        cells = _FILLED_CELL.finditer(archive.read(member) if title in titles else b"")
+        if not (last_rows := {cell[1].decode(): int(cell[2]) for cell in cells}):
+            continue
+        right, lowest = max(last_rows, key=column_number), max(last_rows, key=last_rows.__getitem__)
+        if column_number(right) * last_rows[lowest] > MAX_CELLS:
+            far = " and ".join(f"{c}{last_rows[c]}" for c in sorted({right, lowest}))
+            raise InputError(
+                f"{name}, sheet {quoted(title)}, reaches {far}, so it spans over "
+                f"{MAX_CELLS:,} cells, which is the limit. Clear any stray cell."
             )
-            if column_number(right) * last_rows[lowest] > MAX_CELLS:
-                far = " and ".join(f"{c}{last_rows[c]}" for c in sorted({right, lowest}))
-                raise InputError(
-                    f"{name}, sheet {quoted(title)}, reaches {far}, so it spans over "
-                    f"{MAX_CELLS:,} cells, which is the limit. Clear any stray cell."
-                )
 
 
-def _candidates(name: str, book: CalamineWorkbook, choice: str | int | None) -> list[str]:
+def _candidates(name: str, book: calamine.CalamineWorkbook, choice: str | int | None) -> list[str]:
     """Return the sheet that was asked for, or else all that are visible."""
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    sheets = [
+        sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+    ]
+    shown = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
     if choice is None:
         return shown
     known = {str(number): title for number, title in enumerate(shown, 1)}
@@ -90,8 +79,8 @@ def _candidates(name: str, book: CalamineWorkbook, choice: str | int | None) -> 
     return [known[folded(str(choice))]]
 
 
-def _the_table(name: str, sheets: list[CalamineSheet]) -> CalamineSheet:
-    """Return an empty sheet is no candidate, and nor is a column of notes beside a real table."""
+def _the_table(name: str, sheets: list[calamine.CalamineSheet]) -> calamine.CalamineSheet:
+    """Choose the one sheet that holds a table, and is not empty or a mere column of notes."""
     filled = [sheet for sheet in sheets if sheet.height]
     tables = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled
     if not tables:
@@ -102,7 +91,7 @@ def _the_table(name: str, sheets: list[CalamineSheet]) -> CalamineSheet:
     return tables[0]
 
 
-def _grid(name: str, sheet: CalamineSheet, markup: Markup, merges: bool) -> CellGrid:
+def _grid(name: str, sheet: calamine.CalamineSheet, markup: Markup, merges: bool) -> CellGrid:
     """Return a sheet's cells, with a label merged down several rows given to each of them."""
     corners = [*filter(None, (sheet.start, sheet.end)), *markup.unsaved]
     (top, left), (bottom, right) = (map(f, zip(*corners, strict=True)) for f in (min, max))
@@ -113,7 +102,7 @@ def _grid(name: str, sheet: CalamineSheet, markup: Markup, merges: bool) -> Cell
     down, along = (sheet.start[0] - top, sheet.start[1] - left) if sheet.start else (0, 0)
     for row, cells in zip(rows[down:], read, strict=False):
         row[along : along + len(cells)] = (
-            c.value if isinstance(c, CellError) else c for c in cells
+            c.value if isinstance(c, calamine.CellError) else c for c in cells
         )
     for at, column in markup.unsaved:
         rows[at - top][column - left] = Unsaved("(no value)")

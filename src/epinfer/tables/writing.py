@@ -7,6 +7,7 @@ import secrets
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,7 +40,7 @@ def check_file_destination(path: str | os.PathLike, overwrite: bool = False) -> 
 
 @contextmanager
 def whole_file(path: str | os.PathLike, overwrite: bool = False) -> Iterator[BinaryIO]:
-    """Return a stream whose bytes become the file only if the block ends without an error."""
+    """Yield a stream whose bytes become the file only if the block ends without an error."""
     check_file_destination(path, overwrite)
     file = Path(path).expanduser().resolve()
     scratch = file.with_name(f".epinfer-writing-{secrets.token_hex(6)}")
@@ -60,7 +61,8 @@ def whole_file(path: str | os.PathLike, overwrite: bool = False) -> Iterator[Bin
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike, overwrite: bool = False) -> None:
     """Write a table's columns as UTF-8 CSV, with numbers in full and missing cells empty."""
     safe, quoting = _with_text(frame, _safe), csv.QUOTE_MINIMAL
-    if any(map(_SPLIT_FORMULA.search, _texts(safe))):
+    cells = chain(safe.columns, *(column.tolist() for _, column in _text_columns(safe)))
+    if any(isinstance(cell, str) and _SPLIT_FORMULA.search(cell) for cell in cells):
         safe, quoting = _safe_to_split(safe), csv.QUOTE_ALL
     with whole_file(path, overwrite) as stream:
         safe.to_csv(stream, index=False, lineterminator="\n", quoting=quoting)
@@ -91,11 +93,6 @@ def _with_text(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFram
     for position, column in _text_columns(frame):
         made.isetitem(position, column.astype(object).map(changed))
     return made
-
-
-def _texts(frame: pd.DataFrame) -> Iterator[str]:
-    for cells in (frame.columns, *(column for _, column in _text_columns(frame))):
-        yield from (cell for cell in cells.tolist() if isinstance(cell, str))
 
 
 def _text_columns(frame: pd.DataFrame) -> list[tuple[int, pd.Series]]:

@@ -11,8 +11,7 @@ from epinfer.linelist.reading.ids import Ids, key, people
 from epinfer.linelist.reading.links import Links, are_mutual
 from epinfer.linelist.reading.mentions import Mention, is_mark
 from epinfer.linelist.reading.roles import Roles, source_onsets
-from epinfer.tables.cells import as_text, quoted
-from epinfer.tables.names import group_key
+from epinfer.tables.cells import as_text, group_key, quoted
 
 
 @dataclass

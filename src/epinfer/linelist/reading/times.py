@@ -13,8 +13,8 @@ from epinfer.linelist.model.questions import column_option
 from epinfer.linelist.reading.findings import ReadingLog, spot
 from epinfer.tables import Table
 from epinfer.tables.cells import folded, quoted, words_of
+from epinfer.tables.date_formats import SERIALS
 from epinfer.tables.numbers import looks_like_number
-from epinfer.tables.spellings import SERIALS
 from epinfer.tables.weeks import period_named
 
 ONSETS = ("onset", "onset_lower", "onset_upper")

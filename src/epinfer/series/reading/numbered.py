@@ -74,7 +74,7 @@ def calendar_parts(table: Table, column: str) -> tuple[str, ...]:
 
 def numbering_beside(table: Table, source: Respelt, period: Period | None) -> str | None:
     """Tell how weeks are numbered, from the years' heading or a column of first or last days."""
-    if shown := numbering_shown((), False, source.year, ""):
+    if shown := numbering_shown(source.year):
         return shown
     for days in filter(None, (column_days(table, name) for name in table.columns)):
         fitting = []

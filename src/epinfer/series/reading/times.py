@@ -19,9 +19,9 @@ from epinfer.series.reading.numbered import (
 from epinfer.series.reading.seasons import are_seasons
 from epinfer.tables import Table, parse_date, read_table
 from epinfer.tables.cells import folded, quoted, words_of
+from epinfer.tables.date_formats import is_value, spell
 from epinfer.tables.numbers import looks_like_number
 from epinfer.tables.questions import Question
-from epinfer.tables.spellings import is_value, spell
 from epinfer.tables.weeks import Period, last_day
 
 _TIME = re.compile(r"\b(t|time|date|day|week|wk|month|year)s?\b")

@@ -7,11 +7,10 @@ import numpy as np
 from epinfer.errors import InputError
 from epinfer.series.reading.times import Times, row_times
 from epinfer.tables import Table
-from epinfer.tables.cells import is_missing
-from epinfer.tables.names import group_key
+from epinfer.tables.cells import group_key, is_missing
+from epinfer.tables.date_formats import spell
 from epinfer.tables.numbers import looks_like_number
 from epinfer.tables.questions import Question
-from epinfer.tables.spellings import spell
 from epinfer.tables.weeks import period_named
 
 _R_PREFIX = re.compile(r"^X(?=\d)")

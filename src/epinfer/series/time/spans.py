@@ -99,7 +99,7 @@ def _end_shown(counts: Counts, timeline: Timeline) -> str | None:
             length = (leads if named == "end" else -leads) + 0.5  # With or without the last day.
             if np.all(np.abs(length / timeline.interval - 1) < SLACK):
                 return "start" if named == "end" else "end"
-    numbering = numbering_shown((), False, times.name, "")
+    numbering = numbering_shown(times.name)
     return _WEEK_ENDS.get((numbering, _weekday(times, timeline)))
 
 

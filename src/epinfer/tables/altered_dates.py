@@ -1,12 +1,12 @@
 """Dates that a program changed on their way here: day and month swapped, or moved to UTC."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime, time, timedelta, timezone
 from zoneinfo import ZoneInfo
 
-from epinfer.tables.cells import Cell, Place, as_text, quoted
-from epinfer.tables.questions import Question
-from epinfer.tables.spellings import Spelling
+from epinfer.tables.cells import Cell, Place, as_text
+from epinfer.tables.date_formats import Spelling
+from epinfer.tables.questions import PlacedCells, Question
 
 Moments = Mapping[int, datetime]
 
@@ -17,21 +17,22 @@ _SWAP_ADVICE = (
 )
 
 
-def is_converted(cell: Cell) -> bool:
+def _is_converted(cell: Cell) -> bool:
     """Test whether a spreadsheet took a cell for a date."""
     return not isinstance(cell, str) or (len(text := as_text(cell)) == 5 and text.isdecimal())
 
 
 def swapped(moment: datetime) -> datetime:
+    """Exchange a moment's day and month."""
     return moment.replace(month=moment.day, day=moment.month)
 
 
-def check_partly_converted(moments: Moments, cells: Sequence[Cell], place: Place) -> None:
+def check_partly_converted(moments: Moments, column: PlacedCells) -> None:
     """Refuse real dates among text ones when a spreadsheet may have converted them wrongly.
 
     Given the wrong order, it leaves 13/02/2020 as text and makes 01/02/2020 the 2nd of January.
     """
-    converted = {row: m for row, m in moments.items() if is_converted(cells[row])}
+    converted = {row: m for row, m in moments.items() if _is_converted(column.cells[row])}
     suspects = {row: m for row, m in converted.items() if m.day <= 12 and m.day != m.month}
     advice = _SWAP_ADVICE
     if any(moment.day > 12 for moment in converted.values()):
@@ -45,7 +46,7 @@ def check_partly_converted(moments: Moments, cells: Sequence[Cell], place: Place
         suspects = {row: m for row, m in suspects.items() if outside(swapped(m)) < outside(m)}
         advice = "Correct them, or use --date-order as-written if they are right."
     if suspects:
-        shown = "; ".join(f"{place(row)} ({m:%d %B %Y})" for row, m in list(suspects.items())[:5])
+        shown = "; ".join(f"{column.place(r)} ({m:%d %B %Y})" for r, m in [*suspects.items()][:5])
         more = f"; and {len(suspects) - 5} more" if len(suspects) > 5 else ""
         raise Question(
             f"{shown}{more}: a spreadsheet converted these dates but left others as "
@@ -73,7 +74,7 @@ def check_wholly_converted(moments: Moments, place: Place, monthly: bool) -> Non
         )
 
 
-def check_not_midnights(found: Mapping[int, Spelling], cells: Sequence[Cell], place: Place) -> None:
+def check_not_midnights(found: Mapping[int, Spelling], column: PlacedCells) -> None:
     """Refuse UTC times that keep to one hour of the day, give or take summer time."""
     moments = {row: spelling.dmy or spelling.mdy for row, spelling in found.items()}
     clock = {row: 3600 * m.hour + 60 * m.minute + m.second for row, m in moments.items() if m}
@@ -83,7 +84,7 @@ def check_not_midnights(found: Mapping[int, Spelling], cells: Sequence[Cell], pl
     seen = set(clock.values())
     if len(seen) <= 2 and all((other - clock[row]) % 86_400 in (0, 3600, 82_800) for other in seen):
         raise Question(
-            f"{place(row)}: {quoted(cells[row])} and the other times look like local midnights "
+            f"{column.at(row)} and the other times look like local midnights "
             "written in UTC, which can put them on the wrong day. Name the local time zone, as in "
             "--timezone Europe/Berlin, or keep them as written with --timezone UTC.",
             timezone="UTC",
