@@ -16,6 +16,7 @@ from epinfer import linelist
 from epinfer.cli.app import app
 from epinfer.inference.nuts import sampler
 from epinfer.linelist.model.suiting import suited
+from epinfer.linelist.results.withholding import unidentified
 
 LISTS = Path(__file__).parent / "awkward"
 BUNDLED, AS_OF = str(files("epinfer") / "examples/linelist_simulated.csv"), "2020-02-11"
@@ -52,11 +53,31 @@ def test_with_no_windows_only_the_serial_interval_is_given(tmp_path):
     assert ("log_R[" in str(names), "log_R[" in done.stdout + page.text) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("count", "first", "last", "told"),
+    [
+        (1, 35, 0, False),
+        (1, 4, 4, False),
+        (50, 14, 0, False),  # The usual two weeks before onset give only an upper bound.
+        (50, None, 2, False),
+        (5, 4, 4, True),
+        (20, 9, 3, True),
+    ],
+)
+def test_incubation_is_withheld_unless_windows_narrow_it(count, first, last, told):
+    table = pd.DataFrame({"onset": 50 + np.arange(50), "source": "imported"})
+    for bound, days in (("exposure_lower", first), ("exposure_upper", last)):
+        table[bound] = table["onset"][:count] - (np.nan if days is None else days)
+    cases = ei.read_linelist(table, complete=True)
+    assert ("incubation_mean" in unidentified(ei.LineListModel(), cases)) != told
+    assert not unidentified(ei.LineListModel(priors="short"), cases)
+
+
 def test_a_prior_on_incubation_splits_the_serial_interval():
     model = ei.LineListModel(priors={"mu_inc": "Normal(0.8, 0.1)"})
     fit = ei.fit(model, ei.read_linelist(LISTS / "no_windows.csv", complete=True), **SHORT)
     assert np.median(fit.posterior["mu_inc"]) == pytest.approx(0.8, abs=0.3)
-    assert any("comes from your priors" in text for text in fit.cautions)
+    assert any("come from your priors" in text for text in fit.cautions)
 
 
 @pytest.mark.parametrize("more", [[], ["--unlinked", "imported"], ["--unlinked", "untraced"]])

@@ -115,8 +115,8 @@ def refusal(fit: Fit, cases: Cases, scenario: str = "all") -> str | None:
         return "A forecast needs a fit of the joint model made with --as-of."
     if scenario == "control" and "mu_delta" in withheld_of(fit):
         return (
-            "What control prevents depends on the timing of transmission, which a list with no "
-            "exposure windows does not show. Fit it with a prior for mu_inc."
+            "What control prevents depends on the timing of transmission, which this list's "
+            "exposure windows do not show. Fit it with a prior for mu_inc."
         )
     return None
 

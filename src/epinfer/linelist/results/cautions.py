@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from epinfer.linelist.data.cases import Cases, bounded
 from epinfer.linelist.model.model import LineListModel
-from epinfer.linelist.results.withholding import reporting_unknown, unidentified
+from epinfer.linelist.results.withholding import reporting_unknown, unidentified, windows_tell
 
 
 def assumptions(model: LineListModel, cases: Cases) -> Iterator[str]:
@@ -16,16 +16,16 @@ def assumptions(model: LineListModel, cases: Cases) -> Iterator[str]:
             f"{'Late reports would shorten the delays.' if model.delays_only else effect} Give "
             "report dates or --report-delay, which is none if cases are known at onset."
         )
-    if unidentified(model, cases):
-        yield (
-            "With no exposure windows, the data give only the serial interval. So there is no "
-            "estimate of the incubation period or of the timing of transmission, unless you give "
-            "a prior for mu_inc."
+    if not windows_tell(cases):
+        lack = (
+            "exposure windows too few or too wide" if cases.exposed.any() else "no exposure windows"
         )
-    elif not cases.exposed.any():
-        yield (
-            "With no exposure windows, the data give only the serial interval. Its split into "
-            "incubation and transmission timing comes from your priors."
+        given = "only the serial interval" if cases.candidates.any() else "no delay"
+        yield f"With {lack}, the data give {given}. " + (
+            "So there is no estimate of the incubation period or of the timing of transmission, "
+            "unless you give a prior for mu_inc."
+            if unidentified(model, cases)
+            else "The incubation period and the timing of transmission come from your priors."
         )
 
 

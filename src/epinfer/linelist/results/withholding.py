@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.special import ndtr, ndtri, softmax
 
 from epinfer.linelist.data.cases import Cases
 from epinfer.linelist.model.model import DEFAULT_PRIORS, LineListModel
@@ -15,6 +16,10 @@ from epinfer.linelist.model.model import DEFAULT_PRIORS, LineListModel
 WITHHELD, LOG_DENSITY = "withheld", "log_density"
 LATE_REPORTS = 7
 """Days of onsets that are taken to be short of cases, where nothing says how late reports are."""
+WIDEST_INCUBATION = 0.4
+"""The sd of `mu_inc` that the windows alone must get below, as about three exact ones do."""
+WIDEST_R = 0.7
+"""The sd of log R that some date must get below: half the variance of the default prior."""
 _INCUBATION = ("mu_inc", "sigma_inc", "incubation_mean", "incubation_q95", "incubation_q99")
 _TIMING = ("mu_delta", "sigma_delta", "presymptomatic_share")
 
@@ -22,7 +27,25 @@ _TIMING = ("mu_delta", "sigma_delta", "presymptomatic_share")
 def unidentified(model: LineListModel, cases: Cases) -> tuple[str, ...]:
     """Name the parts of the serial interval, unless windows or the user's priors can split it."""
     stated = any(model.priors[name] != DEFAULT_PRIORS[name] for name in ("mu_inc", "mu_delta"))
-    return () if stated or cases.exposed.any() else _INCUBATION + _TIMING
+    return () if stated or windows_tell(cases) else _INCUBATION + _TIMING
+
+
+def windows_tell(cases: Cases) -> bool:
+    """Test whether the exposure windows, without the links, narrow a vague lognormal incubation.
+
+    The joint posterior cannot say, as the delays' assumed shapes narrow it too, and wrongly.
+    """
+    shortest, longest = np.log(np.maximum(cases.onset - cases.exposure[:, ::-1], 1e-3)).T
+    # Widening to tenths of a log leaves few distinct windows, however long the list.
+    tenths = np.column_stack([np.floor(10 * shortest), np.floor(10 * longest) + 1])
+    bounds, counts = np.unique(tenths[cases.exposed] / 10, axis=0, return_counts=True)
+    vague, spread = DEFAULT_PRIORS["mu_inc"], DEFAULT_PRIORS["sigma_inc"]
+    z = np.linspace(-4, 4, 101)[:, None]
+    mu, sigma = vague.mean + vague.sd * z, spread.sd * ndtri(np.linspace(0.525, 0.975, 10))
+    below = ndtr((bounds[..., None, None] - mu) / sigma)
+    log_likelihood = np.tensordot(counts, np.log(below[:, 1] - below[:, 0] + 1e-12), 1)
+    weights = softmax(log_likelihood - z**2 / 2).sum(axis=1)
+    return bool(weights @ (mu[:, 0] - weights @ mu) ** 2 < WIDEST_INCUBATION**2)
 
 
 def reporting_unknown(model: LineListModel, cases: Cases) -> bool:

@@ -11,7 +11,7 @@ from epinfer.linelist.data.cases import Cases, bounded
 from epinfer.linelist.data.pseudonyms import shown_ids
 from epinfer.linelist.results.outlook import stored_forecast
 from epinfer.linelist.results.stored import as_reported, no_answer, restore
-from epinfer.linelist.results.withholding import reporting_unknown
+from epinfer.linelist.results.withholding import reporting_unknown, windows_tell
 from epinfer.linelist.results.young import too_young
 from epinfer.report import wording
 from epinfer.report.figures import cases, posteriors, transmission
@@ -132,8 +132,8 @@ def _on_r(fit: Fit) -> Iterator[tuple[str, KeyFact]]:
 
 
 def _on_delays(fit: Fit) -> Iterator[tuple[str, KeyFact]]:
-    """Tell the delays. Without exposure windows, only the serial interval comes from the data."""
-    found, exposed = fit_parts.bounds(fit), cases.cases_of(fit).exposed.any()
+    """Tell the delays. Without telling windows, only the serial interval comes from the data."""
+    found, exposed = fit_parts.bounds(fit), windows_tell(cases.cases_of(fit))
     lead = "incubation_mean" if exposed else "serial_mean"
     for name, label in IN_DAYS.items():
         if name in found and (exposed or name == lead):
