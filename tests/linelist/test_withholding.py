@@ -88,6 +88,21 @@ def test_onsets_alone_give_no_r(more, tmp_path):
     assert not out.exists()
 
 
+def test_one_link_among_untraced_cases_gives_no_r_and_no_forecast():
+    table = pd.read_csv(LISTS / "no_links_growing.csv", dtype=str).assign(source="unknown")
+    table.loc[[0, 5], "source"] = "index", table["id"][0]
+    model = ei.LineListModel(priors="short", report_delay="none")
+    fit = ei.fit(model, ei.read_linelist(table, as_of="2031-03-28"), **SHORT)
+    assert not {"log_R_init", "log_R", "k", "rt", "forecast"} & {
+        *fit.posterior,
+        *fit.outputs,
+        *fit.tables,
+    }
+    assert "hardly narrow R" in read(fit).text
+    with pytest.raises(ei.InputError, match="hardly narrow R"):
+        linelist.forecast(fit)
+
+
 def test_windows_with_no_links_give_the_incubation_period_alone():
     cases = ei.read_linelist(BUNDLED, complete=True, columns={"source": "none"})
     fit = ei.fit(ei.LineListModel(), cases, **SHORT)

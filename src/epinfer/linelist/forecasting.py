@@ -21,6 +21,7 @@ from epinfer.linelist.results.stored import (
     values_of,
     withheld_of,
 )
+from epinfer.linelist.results.withholding import VAGUE_R
 from epinfer.results import Fit
 from epinfer.results.bands import bands
 from epinfer.results.result import Result
@@ -109,6 +110,8 @@ def refusal(fit: Fit, cases: Cases, scenario: str = "all") -> str | None:
         return reason
     if not cases.shows_spread:
         return why_no_spread(cases)
+    if VAGUE_R in fit.cautions:
+        return VAGUE_R
     if "log_R_init" in withheld_of(fit):
         return "The list is too short to give R without report dates. Fit it with --report-delay."
     if "states" not in fit.tables:

@@ -92,14 +92,15 @@ class Outcome:
         `changes` are those made to the model, and `spent` is the budget if it cut the run short.
         """
         model, cases, problem = self.model, self.cases, self.problem
-        last_r = withholding.last_known_r(model, cases, self._values)
         answers = self.run.warmed_up and not self.young
+        vague = answers and withholding.r_is_vague(self._values)
+        last_r = -math.inf if vague else withholding.last_known_r(model, cases, self._values)
         names = withholding.unknown(model, cases, last_r) if answers else set(self.posterior)
         posterior, withheld = withholding.packed(
             self.posterior, names, self._fitted, self.run.stats["lp"]
         )
         careful = [*changes, *cautions.assumptions(model, cases)]
-        careful += filter(None, [self._youth.caution])
+        careful += filter(None, [self._youth.caution, withholding.VAGUE_R * vague])
         found, tables = self.mixing | self._figures, {"cases": stored.case_table(cases)}
         outputs = _rosters(cases)
         if not (model.delays_only or "log_R_init" in names):

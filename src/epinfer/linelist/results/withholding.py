@@ -20,6 +20,10 @@ WIDEST_INCUBATION = 0.4
 """The sd of `mu_inc` that the windows alone must get below, as about three exact ones do."""
 WIDEST_R = 0.7
 """The sd of log R that some date must get below: half the variance of the default prior."""
+VAGUE_R = (
+    "The data hardly narrow R, as too few cases are linked or have had time to spread. So there "
+    "is no R and no forecast, unless you give a narrower prior for log_R_init."
+)
 _INCUBATION = ("mu_inc", "sigma_inc", "incubation_mean", "incubation_q95", "incubation_q99")
 _TIMING = ("mu_delta", "sigma_delta", "presymptomatic_share")
 
@@ -59,6 +63,11 @@ def last_known_r(model: LineListModel, cases: Cases, values: Mapping[str, np.nda
         return math.inf
     serial = np.median(model.derived(values)["serial_mean"])
     return cases.cutoff - 1 - LATE_REPORTS - max(round(serial), 0)
+
+
+def r_is_vague(values: Mapping[str, np.ndarray]) -> bool:
+    """Test whether neither the data nor the user's priors narrow R, at any knot."""
+    return "log_R" in values and bool(values["log_R"].std(axis=0).min() > WIDEST_R)
 
 
 def unknown(model: LineListModel, cases: Cases, last_r: float) -> set[str]:
