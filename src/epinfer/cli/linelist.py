@@ -63,7 +63,7 @@ def fit(
     check_destination(out, overwrite)
     model, cases = read_model(context), read_cases(context)
     _introduce(cases)
-    settings = sampler_settings(context) | {"states": not no_states}
+    settings: dict[str, Any] = sampler_settings(context) | {"states": not no_states}
     with shown() as progress:
         result = api.fit(model, cases, seed=seed, progress=progress, **settings)
     finish(result, out, overwrite, not no_report)
