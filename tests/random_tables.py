@@ -13,7 +13,7 @@ import pandas as pd
 
 import epinfer as ei
 from epinfer.series import prepare
-from epinfer.series.reading.series import read_series
+from epinfer.series.reading.observed import ObservedColumn
 
 DAYS = [
     *("{0:%Y-%m-%d}", "{0:%Y/%m/%d}", "{0:%Y%m%d}", "{0:%Y-%m-%d} 00:00:00", "{0:%d %b %Y}"),
@@ -125,7 +125,7 @@ def counts(rng):
         found = ei.read_counts(path, **options)
         return [
             found.times.labels,
-            *(read_series(found, c, c == "cases", True, False).values for c in used[1:]),
+            *(ObservedColumn(found, c, c == "cases", True, False).values for c in used[1:]),
         ]
 
     order = slice(None, None, rng.choice([1, 1, -1]))

@@ -1,6 +1,5 @@
 """Reading a line list without fitting it, to see what it holds and all that is wrong with it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +9,8 @@ from epinfer.linelist.data.cases import Cases, day_date, middles
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.questions import ListError, about_reports, nothing_to_fit, questions
 from epinfer.linelist.model.suiting import suited
-from epinfer.linelist.reading.findings import ReadingLog
 from epinfer.linelist.reading.lists import read_linelist
+from epinfer.linelist.reading.log import ReadingLog
 from epinfer.tables import TableSource
 from epinfer.tables.checking import TableCheck
 
@@ -56,11 +55,7 @@ def check(source: TableSource, model: LineListModel | None = None, **options: An
             model.knot_times(cases)
     if not dated:
         warnings += about_reports(cases)
-    read = (*cases.overview(dated).splitlines(), *_span(cases))
-    return ListCheck(tuple(found.problems), read, tuple(warnings), cases)
-
-
-def _span(cases: Cases) -> Iterator[str]:
-    onsets = middles(cases.onset)
+    read, onsets = cases.overview(dated).splitlines(), middles(cases.onset)
     if (onsets := onsets[np.isfinite(onsets)]).size:
-        yield f"Onsets run from {day_date(onsets.min())} to {day_date(onsets.max())}."
+        read.append(f"Onsets run from {day_date(onsets.min())} to {day_date(onsets.max())}.")
+    return ListCheck(tuple(found.problems), tuple(read), tuple(warnings), cases)

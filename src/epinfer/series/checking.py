@@ -11,10 +11,10 @@ from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.series.problem import Problem, check_model, prepare
 from epinfer.series.reading.counts import open_tables, read_counts, split_groups
+from epinfer.series.reading.for_model import Questions
+from epinfer.series.reading.observed import GapQuestion
 from epinfer.series.reading.table import Counts
-from epinfer.series.settling import Questions
 from epinfer.series.summary import rows_seen, summary
-from epinfer.series.time.gaps import GapQuestion
 from epinfer.tables import Question, TableSource
 from epinfer.tables.checking import TableCheck
 

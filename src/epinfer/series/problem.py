@@ -13,16 +13,14 @@ from epinfer.errors import InputError
 from epinfer.model import Model, Parameters
 from epinfer.model.graph.nodes import Key
 from epinfer.series.reading.counts import read_counts
-from epinfer.series.reading.covariates import as_frame, read_covariates
-from epinfer.series.reading.table import Counts, Settled
-from epinfer.series.reading.times import frame_table
-from epinfer.series.settling import settle
+from epinfer.series.reading.for_model import read_for_model
+from epinfer.series.reading.table import Counts, ModelCounts, saved_table
 from epinfer.series.summary import missing_notes
 from epinfer.series.time.clock import make_clock
-from epinfer.series.time.gaps import carried_rows
-from epinfer.series.time.grid import Grid, make_grid
-from epinfer.series.time.timeline import SLACK, Timeline, moments
+from epinfer.series.time.grid import Grid, carried_rows, make_grid
+from epinfer.series.time.timeline import SLACK, Timeline
 from epinfer.tables import TableSource
+from epinfer.tables.days import moment_text, moments
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +28,7 @@ class Problem:
     """A model lined up with its counts, as `prepare` makes it."""
 
     model: Model
-    counts: Settled
+    counts: ModelCounts
     parameters: Parameters
     timeline: Timeline
     grid: Grid
@@ -97,7 +95,7 @@ class Problem:
         """Return the time of one of the table's rows, in words."""
         times = self.counts.times
         if times.dated:
-            return str(moments(self.timeline.labels[row])).removesuffix("T00:00:00")
+            return moment_text(moments(self.timeline.labels[row]))
         return f"{times.name} {times.labels[row]:.10g}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -107,15 +105,18 @@ class Problem:
         for cell, value in self.left_out.items():
             data.iloc[cell] = value
         data.insert(0, free_name(times.name, self.columns), times.labels)
-        covariates = read_covariates(self.model, self.counts)
-        return {"data": data} | ({"covariates": as_frame(covariates)} if covariates else {})
+        if not (beside := self.counts.covariates):
+            return {"data": data}
+        columns = {beside.times.name: beside.times.labels}
+        columns |= {name: beside.numbers(name) for name in beside.columns}
+        return {"data": data, "covariates": pd.DataFrame(columns)}
 
     def description(self) -> dict[str, Any]:
         """Return the model and the reading of `tables`, as JSON values for a result to keep."""
         counts = self.counts
         reading = {"interval": counts.interval, "dates": counts.dates, "gaps": counts.gaps}
         periods = {"data": counts.times.period}
-        if covariates := read_covariates(self.model, counts):
+        if covariates := counts.covariates:
             periods["covariates"] = covariates.times.period
         model = self.model.to_dict()
         found = {"kind": "counts", "definition": model, "reading": reading, "periods": periods}
@@ -128,6 +129,7 @@ class Problem:
 
 
 def check_model(model: object) -> None:
+    """Refuse what is not a `Model`."""
     if not isinstance(model, Model):
         raise InputError(f"Expected a Model, not {model!r}. To read one, use Model.from_file.")
 
@@ -138,7 +140,7 @@ def prepare(
     """Check a table against a model, and work out the rows, steps and covariates."""
     check_model(model)
     given = data if isinstance(data, Counts) else read_counts(data)
-    counts = settle(model, given.with_covariates(covariates))
+    counts = read_for_model(model, given.with_covariates(covariates))
     structure, columns = model.structure, model.dynamics.columns
     timeline = Timeline(structure, counts)
     grid = make_grid(timeline, structure.dt, _by_interval(model))
@@ -169,8 +171,8 @@ def prepare(
 def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Problem:
     """Return the problem that a result was made from, given its `description` and `tables`."""
     periods = description["periods"]
-    kept = {name: frame_table(f"the saved {name}", tables[name], periods[name]) for name in periods}
-    counts = Settled(
+    kept = {name: saved_table(f"the saved {name}", tables[name], periods[name]) for name in periods}
+    counts = ModelCounts(
         kept["data"],
         kept["data"].times,
         covariates=kept.get("covariates"),
@@ -203,7 +205,7 @@ def free_name(name: str, taken: Any) -> str:
     return free_name(f"{name}_", taken) if name in taken else name
 
 
-def _check_even(given: Counts, counts: Settled, timeline: Timeline, grid: Grid) -> None:
+def _check_even(given: Counts, counts: ModelCounts, timeline: Timeline, grid: Grid) -> None:
     if (short := np.diff(grid.ends) < (1 - SLACK) * timeline.interval).any():
         row = int(np.searchsorted(grid.data_rows, short.argmax() + 1))
         own = np.flatnonzero(given.times.labels == counts.times.labels[row])

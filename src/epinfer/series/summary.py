@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import counted
-from epinfer.series.time.timeline import moments
+from epinfer.tables.days import moments
 
 if TYPE_CHECKING:
     from epinfer.series.problem import Problem
@@ -82,10 +82,10 @@ def _covered(problem: Problem, row: int) -> str:
     if not timeline.dated:
         return f"t = {opens:.10g} to {closes:.10g}" if opens < closes else f"t = {closes:.10g}"
     if opens % 1 or closes % 1 or opens == closes:
-        return " to ".join(
-            dict.fromkeys(str(moments(x)).replace("T", " ") for x in (opens, closes))
-        )
-    return " to ".join(dict.fromkeys(str(_day(x)) for x in (opens, closes - 1)))
+        edges = [str(moments(x)).replace("T", " ") for x in (opens, closes)]
+    else:
+        edges = [str(_day(x)) for x in (opens, closes - 1)]
+    return " to ".join(dict.fromkeys(edges))
 
 
 def _day(position: np.ndarray) -> np.ndarray:

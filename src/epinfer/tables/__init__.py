@@ -1,6 +1,7 @@
 """Reading users' tables as they really save them, and writing tables back."""
 
-from epinfer.tables.dates import Dates, parse_date
+from epinfer.tables.dates import Dates
+from epinfer.tables.days import parse_date
 from epinfer.tables.questions import Question
 from epinfer.tables.reading import TableSource, read_table
 from epinfer.tables.table import Table

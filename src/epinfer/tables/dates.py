@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.errors import InputError
 from epinfer.tables import altered_dates
-from epinfer.tables.cells import Cell, Place, as_text, is_missing, quoted
+from epinfer.tables.cells import Cell, Place, as_text, is_missing
 from epinfer.tables.date_formats import Spelling, spell
 from epinfer.tables.questions import PlacedCells, Question
 from epinfer.tables.weeks import Period, last_day, numbering_shown, period_named
@@ -55,16 +54,6 @@ class DateContext(NamedTuple):
     """Whether the first days of months are to be expected."""
     unswapped: bool = False
     """Whether other rows show that no spreadsheet swapped the whole column's days and months."""
-
-
-def parse_date(text: str | date) -> date:
-    """Return the date in an option, which must be written as YYYY-MM-DD."""
-    if isinstance(text, date):
-        return text.date() if isinstance(text, datetime) else text
-    try:
-        return datetime.strptime(str(text).strip(), "%Y-%m-%d").date()
-    except ValueError:
-        raise InputError(f"{quoted(text)} is not a date. Write it as YYYY-MM-DD.") from None
 
 
 def spellings(

@@ -23,6 +23,8 @@ gain from a given count; and whether a pair of rows is in order."""
 
 
 class Assignments(NamedTuple):
+    """The terms of every assignment, and the group of cases that each is for."""
+
     terms: list[list[tuple[int, int]]]
     """For each assignment, the kind and position of each of its terms."""
     group: list[int]

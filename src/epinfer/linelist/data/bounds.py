@@ -12,14 +12,15 @@ INSTANT = 1e-6
 
 
 class Bounds(NamedTuple):
+    """The windows within which each case fell ill and was infected."""
+
     onset: np.ndarray
     infection: np.ndarray
 
     @property
     def impossible(self) -> np.ndarray:
-        return ~(self.infection[:, 1] - self.infection[:, 0] > INSTANT / 4) | ~(
-            self.onset[:, 1] - self.onset[:, 0] > INSTANT / 4
-        )
+        """Which cases are left no time for their infection or their onset."""
+        return ~(np.minimum(np.diff(self.infection), np.diff(self.onset))[:, 0] > INSTANT / 4)
 
 
 def tighten(cases: Cases, reported: bool = True) -> Bounds:

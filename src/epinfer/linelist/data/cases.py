@@ -54,11 +54,8 @@ class Note(NamedTuple):
 
     def told(self, named: bool) -> str:
         """Return the remark, with its ids or with only their number."""
-        return (
-            f"{self.text}: {listed(self.ids) if named else f'{len(self.ids):,} in all'}."
-            if self.ids
-            else self.text
-        )
+        who = listed(self.ids) if named else f"{len(self.ids):,} in all"
+        return f"{self.text}: {who}." if self.ids else self.text
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -281,16 +278,12 @@ class Cases:
         known = self.added | (
             undated & (day_number(self.latest_date) < cutoff) & (self.onset[:, 0] < cutoff)
         )
-        reasons = np.select(
-            [known, undated, has_report & ~reported, ~ill],
-            [
-                "",
-                "as there is neither an onset nor a report date",
-                "as not yet reported",
-                "as not known to be ill yet",
-            ],
-            default="",
-        )
+        unseen = {
+            "as there is neither an onset nor a report date": undated,
+            "as not yet reported": has_report & ~reported,
+            "as not known to be ill yet": ~ill,
+        }
+        reasons = np.select([known, *unseen.values()], ["", *unseen], default="")
         cases = replace(self, cutoff=cutoff, offspring=np.full(len(self), np.nan))
         seen = cases.without(reasons != "", "as not yet seen")
         # An added source is known only through the cases that name it.

@@ -1,10 +1,11 @@
 """The people in a list, and finding one by an id as it may have been written."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from epinfer.errors import listed
-from epinfer.linelist.reading.findings import ReadingLog, spot
+from epinfer.linelist.model.questions import column_option
+from epinfer.linelist.reading.log import ReadingLog, spot
 from epinfer.tables import Table
 from epinfer.tables.cells import quoted
 
@@ -36,6 +37,7 @@ class Ids:
         return key(name) in self._loose
 
     def add(self, name: str, place: str = "") -> int:
+        """Enter a case, and return its position."""
         self.exact[name] = case = len(self.names)
         self._loose.setdefault(key(name), []).append(case)
         self.names.append(name)
@@ -43,6 +45,7 @@ class Ids:
         return case
 
     def find(self, name: str, place: str) -> int | None:
+        """Return the position of the case that an id means, and record any doubt."""
         alike = self._loose.get(key(name), [])
         # Among 1 and 01, even an exact 1 may be what a spreadsheet left of 01.
         if name in self.exact and (len(alike) == 1 or name != key(name) or not name.isdecimal()):
@@ -86,11 +89,12 @@ def people(
     return ids, case_of
 
 
-def other_id_column(table: Table, names: Iterable[str], used: Iterable[str]) -> tuple[str, int]:
-    """Find the unused column of ids that holds most of these names, and count them."""
-    keys, best = [*map(key, names)], ("", 0)
+def other_id_column(table: Table, names: Sequence[str], used: Iterable[str]) -> tuple[int, str]:
+    """Count the most of these names that an unused column of ids holds, and advise using it."""
+    keys, most, advice = [*map(key, names)], 0, ""
     for column in table.others(used):
         held = set(map(key, table.written(column)))
-        if len(held) > 0.9 * len(table) and (count := sum(k in held for k in keys)) > best[1]:
-            best = column, count
-    return best
+        if len(held) > 0.9 * len(table) and (count := sum(k in held for k in keys)) > most:
+            most, share = count, "all" if count == len(keys) else f"{count:,} of {len(keys):,}"
+            advice = f", but {share} match '{column}'. Use {column_option('id', column)}."
+    return most, advice

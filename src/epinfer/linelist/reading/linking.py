@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from epinfer.errors import InputError, suggest
-from epinfer.linelist.reading import mentions
-from epinfer.linelist.reading.findings import ListTable, ReadingLog, spot
-from epinfer.linelist.reading.ids import Ids, key, people
+from epinfer.linelist.reading import written_links
+from epinfer.linelist.reading.ids import Ids, key, other_id_column, people
 from epinfer.linelist.reading.links import Links, are_mutual
-from epinfer.linelist.reading.mentions import Mention, is_mark
+from epinfer.linelist.reading.log import ListTable, ReadingLog, spot
 from epinfer.linelist.reading.roles import Roles, source_onsets
-from epinfer.tables.cells import as_text, group_key, quoted
+from epinfer.linelist.reading.written_links import WrittenLink, is_mark
+from epinfer.tables.cells import quoted
 
 
 @dataclass
@@ -29,24 +28,24 @@ class Linker:
 
     def __post_init__(self) -> None:
         self.table, self.column = self.sheet.table, self.roles.get("source")
-        self.written = mentions.sources_written(self.sheet, self.column)
+        self.written = written_links.sources_written(self.sheet, self.column)
         self.paired = self._holds_pairs()
         self.ids, self.case_of = people(
             self.sheet.plain, self.roles.get("id"), self.paired, self.found
         )
         self.listed = len(self.ids.names)
         """How many cases have rows. Those that are only named as sources come after them."""
-        self.links = Links(excluded=self._excluded())
+        self.links = Links(self.ids, self._excluded(), self.found)
 
     def gather(self) -> list[int]:
         """Fill in `links`, and give the source whose dates each row may hold, or -1."""
         marked = self._marked_imports()
-        mentions.doubt_missing(self.sheet, self.column, self.ids, self.found)
+        written_links.doubt_missing(self.sheet, self.column, self.ids, self.found)
         stated = self._in_pairs() if self.paired else self._in_source_column()
         self._take(stated, self.undirected)
         self._in_related_column()
         with self.found.catching():
-            self._in_contacts()
+            self._take(self._in_contacts(), self.undirected)
         faults = (
             f"{spot(self.table, row)}: case {self.ids.names[self.case_of[row]]} is marked as "
             f"imported by '{column}', but has a source"
@@ -55,11 +54,11 @@ class Linker:
         )
         self.found.fault(self.table, faults, "Keep one of the two.")
         self.links.marks |= {self.case_of[row]: "imported" for row in marked}
-        source_of, named = [-1] * len(self.table), Counter(mention.row for mention in stated)
-        for mention in (m for m in stated if named[m.row] == 1):
-            source = self.ids.find(mention.source, mention.place)
+        source_of, named = [-1] * len(self.table), Counter(link.row for link in stated)
+        for link in (m for m in stated if named[m.row] == 1):
+            source = self.ids.find(link.source, link.place)
             if source is not None and (self.paired or source >= self.listed):
-                source_of[mention.row] = source
+                source_of[link.row] = source
         return source_of
 
     def _holds_pairs(self) -> bool:
@@ -72,7 +71,7 @@ class Linker:
             key(name) for text in filter(None, self.written) for name in (text, *Ids().split(text))
         }
         rows = zip(self.table.text(self.roles["id"]), self.written, strict=True)
-        roots = (name for name, text in rows if not text or key(text) in mentions.MARKS)
+        roots = (name for name, text in rows if not text or key(text) in written_links.MARKS)
         return not any(name and key(name) in named for name in roots)
 
     def _excluded(self) -> Ids:
@@ -93,51 +92,48 @@ class Linker:
         marked: dict[int, str] = {}
         for name, wanted in self.imported.items():
             column = self.table.column(name)
-            groups = self.sheet.plain.group_rows(column)
-            for value in wanted if isinstance(wanted, list | tuple | set) else [wanted]:
-                if not (rows := groups.get(group_key(as_text(value)), [])):
-                    personal = column in (self.roles.get("id"), self.column)
-                    personal |= len(groups) == len(self.table)
-                    hint = "" if personal else suggest(as_text(value), groups)
-                    absent = f"has no row with {quoted(value)} in column '{column}'. {hint}"
-                    raise InputError(f"{self.table.name} {absent}".strip())
+            personal = column in (self.roles.get("id"), self.column)
+            personal |= len(self.sheet.plain.group_rows(column)) == len(self.table)
+            for rows in self.sheet.plain.rows_with(column, wanted, private=personal):
                 marked |= dict.fromkeys(rows, column)
         for row, column in marked.items():
             if column == self.column and (self.written[row] or "") not in self.ids:
                 self.written[row] = None
         return marked
 
-    def _in_pairs(self) -> list[Mention]:
-        """Return an infector with an onset and no id is a person of their own."""
+    def _in_pairs(self) -> list[WrittenLink]:
+        """Return each pair's link. An infector with an onset and no id is a person of their own."""
         table = self.table
         onsets = (table.text(column) for column in source_onsets(self.roles))
         dated = {row for texts in onsets for row, text in enumerate(texts) if text}
-        stated = mentions.in_column(table, self.column, self.written, self.case_of, self.ids)
+        stated = written_links.in_column(table, self.column, self.written, self.case_of, self.ids)
         stated = [m for m in stated if not (m.row in dated and is_mark(m.source, self.ids))]
         return stated + [
-            Mention(self.case_of[row], f"infector {row + 1}", table, row, None)
-            for row in sorted(dated - {mention.row for mention in stated})
+            WrittenLink(self.case_of[row], f"infector {row + 1}", table, row, None)
+            for row in sorted(dated - {link.row for link in stated})
         ]
 
-    def _in_source_column(self) -> list[Mention]:
-        stated = mentions.in_column(self.table, self.column, self.written, self.case_of, self.ids)
+    def _in_source_column(self) -> list[WrittenLink]:
+        stated = written_links.in_column(
+            self.table, self.column, self.written, self.case_of, self.ids
+        )
         if "id" not in self.roles and not all(is_mark(m.source, self.ids) for m in stated):
             self.found.problems.append(
                 f"{self.table.name} has links but no ids. Name them with --column id=NAME. If "
                 f"'{self.column}' does not say who infected whom, use --column source=none."
             )
             return []
-        if any(mention.source in self.links.excluded for mention in stated):
+        if any(link.source in self.links.excluded for link in stated):
             return stated
         used = self.roles.values()
-        return stated * mentions.holds_ids(stated, self.ids, used, self.add_absent, self.found)
+        return stated * written_links.holds_ids(stated, self.ids, used, self.add_absent, self.found)
 
     def _in_related_column(self) -> None:
-        """Return a column that is only recognised must hold ids, and be the list's only links."""
+        """Take a column of related cases. Unless it was named, it must hold ids and be alone."""
         if not (column := self.roles.get("related")):
             return
         cells = self.table.text(column)
-        related = mentions.in_column(self.table, column, cells, self.case_of, self.ids)
+        related = written_links.in_column(self.table, column, cells, self.case_of, self.ids)
         names = {m.source for m in related if not is_mark(m.source, self.ids)}
         known = sum(name in self.ids for name in names) * ("id" in self.roles)
         others = self.column or self.contacts or self.paired
@@ -148,15 +144,51 @@ class Linker:
         else:
             self._take(related, undirected=True)
 
-    def _in_contacts(self) -> None:
-        contacts, given, ids, found = self.contacts, self.given, self.ids, self.found
-        if contacts and mentions.contacts_match(
-            contacts, self.table, self.roles, given, ids, found
-        ):
-            self._take(mentions.in_contacts(contacts, given, ids, found), self.undirected)
+    def _in_contacts(self) -> list[WrittenLink]:
+        """Return the links in the table of contacts whose infectees are in the list."""
+        if not (sheet := self.contacts):
+            return []
+        table, (start, end) = sheet.table, written_links.contact_columns(sheet.table, self.given)
+        if not self._contacts_match([*table.text(start), *table.text(end)], table.name):
+            return []
+        stated, strangers, nameless = [], [], []
+        pairs = zip(written_links.sources_written(sheet, start), sheet.plain.text(end), strict=True)
+        for row, (source, name) in enumerate(pairs):
+            if name is None:
+                nameless.append(f"{spot(table, row, end)}: the infected case is not named")
+            elif (case := self.ids.find(name, spot(table, row, end))) is None:
+                strangers.append(name)
+            else:
+                names = written_links.names_in(source, self.ids)
+                stated += [WrittenLink(case, part, table, row, start) for part in names]
+        self.found.fault(table, nameless)
+        written_links.doubt_missing(sheet, start, self.ids, self.found)
+        self.ids.report_doubts(table, self.found)
+        self.found.note(written_links.STRANGERS, strangers)
+        return stated
 
-    def _take(self, stated: list[Mention], undirected: bool) -> None:
+    def _contacts_match(self, cells: list[str | None], file: str) -> bool:
+        """Test whether contacts are named by the list's ids. If not, the problem is recorded."""
+        names = [text for text in cells if text and not is_mark(text, self.ids)]
+        matched = sum(name in self.ids for name in names) if "id" in self.roles else 0
+        count, advice = other_id_column(self.table, names, self.roles.values())
+        if not names or (matched and ("id" in self.given or 2 * matched >= count)):
+            return True
+        share = (
+            f"only {matched:,} of {len(names):,} names match" if matched else "no contact matches"
+        )
+        column = f"'{self.roles['id']}'" if "id" in self.roles else "an id"
+        advice = advice or (
+            f". The first is {quoted(names[0])}. Name the columns that hold the same ids with "
+            "--column id=NAME, --column from=NAME and --column to=NAME."
+        )
+        self.found.problems.append(f"{file}: {share} {column} in {self.table.name}{advice}")
+        return False
+
+    def _take(self, stated: list[WrittenLink], undirected: bool) -> None:
+        if not stated:
+            return
         if not self.paired and (undirected or are_mutual(stated, self.ids)):
-            self.links.add_undirected(stated, self.ids, self.found)
+            self.links.add_undirected(stated)
         else:
-            self.links.add(stated, self.ids, self.add_absent or self.paired, self.found)
+            self.links.add(stated, self.add_absent or self.paired)

@@ -10,15 +10,14 @@ import numpy as np
 from epinfer.errors import InputError, check_choice
 from epinfer.linelist.data.cases import MOST_CASES, Cases, day_date
 from epinfer.linelist.model.questions import refuse
-from epinfer.linelist.reading.findings import ListTable, ReadingLog, spot
+from epinfer.linelist.reading.date_checks import DateChecker, placeable
 from epinfer.linelist.reading.ids import Ids, people
 from epinfer.linelist.reading.linking import Linker
-from epinfer.linelist.reading.links import without_cycles
+from epinfer.linelist.reading.log import ListTable, ReadingLog, spot
 from epinfer.linelist.reading.offspring import with_differences
-from epinfer.linelist.reading.parsing import Parsed, parse
-from epinfer.linelist.reading.placing import Screen, placeable
 from epinfer.linelist.reading.roles import OTHERS, find_roles, time_columns
-from epinfer.linelist.reading.times import Clock, holds_days
+from epinfer.linelist.reading.rows import parse
+from epinfer.linelist.reading.times import TimeReader, holds_days
 from epinfer.tables import Table, TableSource, read_table
 
 
@@ -80,12 +79,12 @@ def read_linelist(
     with found.catching():
         sheet, linking = _sheets(source, contacts, reading, found)
         given, marks, add = columns or {}, imported or {}, absent_sources == "add"
-        roles, name = find_roles(sheet.table, given), sheet.table.name
+        roles = find_roles(sheet.table, given)
         linker = Linker(found, sheet, linking, roles, given, marks, add, undirected)
-        parsed = parse(linker, day_zero, complete)
-        screen = Screen(name, parsed.places, impossible, outliers, found)
-        cases = screen.checked(_linked(parsed, sources, name, found), parsed.faults)
-        cases = _classified(cases, parsed, unlinked)
+        parsed, faults = parse(linker, day_zero, complete)
+        checker = DateChecker(sheet.table.name, linker.ids, impossible, outliers, found)
+        cases = checker.checked(_linked(parsed, linker, sources), faults)
+        cases = _classified(cases, linker, unlinked)
         cases = replace(cases, notes=(*found.notes, *cases.notes), show_ids=show_ids)
         cases = cases if as_of is None else cases.until(as_of)
         cases = cases if found.problems else with_differences(placeable(cases))
@@ -102,7 +101,7 @@ def dates_by_case(
     present = {role: there for role, name in cases.columns if (there := table.find(name))}
     named = present.get("id") or table.find(*OTHERS["id"].split())
     zero = cases.day_zero if holds_days(table, column) else None
-    ends = Clock(table, time_columns(present), zero).cells(table.column(column), found)
+    ends = TimeReader(table, time_columns(present), zero).cells(table.column(column), found)
     own, case_of = people(table, named, cases.paired, found)
     matches = [ids.find(own.names[case], spot(table, row)) for row, case in enumerate(case_of)]
     ids.report_doubts(table, found)
@@ -134,28 +133,21 @@ def _sheets(
     return listed, sheet(read_table(contacts, encoding=reading.get("encoding")))
 
 
-def _linked(parsed: Parsed, sources: str, name: str, found: ReadingLog) -> Cases:
+def _linked(cases: Cases, linker: Linker, sources: str) -> Cases:
     """Leave out each row X_alt beside a row X, whose cases go to X; and check for cycles."""
-    cases = parsed.cases
-    rows = {case: row for row, case in enumerate(cases.ids)}
-    main = [rows.get(case.removesuffix("_alt"), row) for row, case in enumerate(cases.ids)]
+    main = [linker.ids.exact.get(x.removesuffix("_alt"), row) for row, x in enumerate(cases.ids)]
     moved = tuple(tuple(dict.fromkeys(main[s] for s in each)) for each in cases.sources)
-    places = [parsed.places[case] for case in cases.ids]
-    cases = without_cycles(replace(cases, sources=moved), places, name, found)
-    # A case whose links are cut is at fault already, and is not to be asked about again.
-    for case, before, after in zip(cases.ids, moved, cases.sources, strict=True):
-        if before and not after:
-            parsed.marks[case] = "imported"
+    cases = linker.links.without_cycles(replace(cases, sources=moved), linker.table.name)
     cases = cases.without(np.arange(len(cases)) != main, "as another reading of a case")
     if sources == "first":
         return replace(cases, sources=tuple(candidates[:1] for candidates in cases.sources))
     return cases
 
 
-def _classified(cases: Cases, parsed: Parsed, unlinked: str | None) -> Cases:
+def _classified(cases: Cases, linker: Linker, unlinked: str | None) -> Cases:
     """Decide which cases without a source are imported and which untraced."""
     alone = (cases.candidates == 0) & ~cases.added
-    kinds = np.array([parsed.marks.get(name, "") for name in cases.ids])
+    kinds = np.array([linker.links.marks.get(linker.ids.exact[name], "") for name in cases.ids])
     unmarked = alone & (kinds == "")
     untraced = (alone & (kinds == "untraced")) | (unmarked & (unlinked == "untraced"))
     roots = np.flatnonzero(cases.candidates == 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from epinfer.linelist.data.cases import Cases, Note
 from epinfer.linelist.model.questions import column_option
-from epinfer.linelist.reading.findings import ReadingLog, spot
+from epinfer.linelist.reading.log import ReadingLog, spot
 from epinfer.linelist.reading.times import NOT_GIVEN
 from epinfer.tables import Table
 

@@ -16,7 +16,7 @@ FEWEST_USUAL = 8
 
 
 def outliers(cases: Cases) -> Iterator[tuple[int, str]]:
-    """Return each case with such a date, and what is odd about it."""
+    """Yield each case with such a date, and what is odd about it."""
     for search in (_isolated, _long_incubations, _long_reports, _long_serial_intervals):
         found = dict(search(cases))
         yield from found.items()

@@ -98,11 +98,12 @@ def source_onsets(roles: Roles) -> list[str]:
 
 
 def time_columns(roles: Roles) -> list[str]:
+    """Return the columns whose roles are dates."""
     return [column for role, column in roles.items() if role in (*TIMES, *OF_SOURCE)]
 
 
 def _rivals(role: str) -> set[str]:
-    """Return a date that the user names displaces the bounds, and a bound the date."""
+    """Return the roles that displace this one if named: a date's bounds, or a bound's date."""
     event = role.removesuffix("_lower").removesuffix("_upper")
     return {event} if role != event else {f"{event}_lower", f"{event}_upper"}
 
@@ -110,7 +111,7 @@ def _rivals(role: str) -> set[str]:
 def _candidates(
     table: Table, given: Mapping[str, str], roles: Roles
 ) -> Iterator[tuple[str, list[str]]]:
-    """Return each role's columns, surest first. `roles` is what has been settled so far."""
+    """Yield each role's columns, surest first. `roles` is what has been settled so far."""
     unique = table.others()
 
     def by_words(role: str, side: frozenset[str] = frozenset()) -> list[str]:

@@ -10,10 +10,11 @@ from epinfer.errors import InputError, listed
 from epinfer.linelist.data.bounds import INSTANT
 from epinfer.linelist.data.cases import EPOCH, OPEN, Note, day_date, day_number
 from epinfer.linelist.model.questions import column_option
-from epinfer.linelist.reading.findings import ReadingLog, spot
+from epinfer.linelist.reading.log import ReadingLog, spot
 from epinfer.tables import Table
 from epinfer.tables.cells import folded, quoted, words_of
 from epinfer.tables.date_formats import SERIALS
+from epinfer.tables.days import days, first_days
 from epinfer.tables.numbers import looks_like_number
 from epinfer.tables.weeks import period_named
 
@@ -43,7 +44,7 @@ def holds_days(table: Table, column: str) -> bool:
     return 2 * len(numbers) > len(texts) and small and not holds_times(table, column)
 
 
-class Clock:
+class TimeReader:
     """Reads a list's columns of times, which are all dates or all numbers of days."""
 
     def __init__(self, table: Table, beside: Sequence[str], day_zero: float | None) -> None:
@@ -66,12 +67,12 @@ class Clock:
                 f"{self.table.name}: '{column}' holds dates, but the onsets are numbers. Give "
                 "both in one form, or name other columns with --column ROLE=NAME."
             )
-        days = found.answering(Table.numbers, self.table, column)
-        huge = np.abs(days) >= SERIALS[0]
+        numbers = found.answering(Table.numbers, self.table, column)
+        huge = np.abs(numbers) >= SERIALS[0]
         places = (spot(self.table, row, column) for row in np.flatnonzero(huge).tolist())
         found.fault(self.table, (f"{place}: this is too many days" for place in places))
-        days = np.where(huge, np.nan, days) + self.day_zero
-        return np.column_stack([days, days + (not np.nansum(days % 1))])
+        starts = np.where(huge, np.nan, numbers) + self.day_zero
+        return np.column_stack([starts, starts + (not np.nansum(starts % 1))])
 
     def windows(
         self, roles: Mapping[str, str], event: str, found: ReadingLog
@@ -101,16 +102,9 @@ class Clock:
     def _from_dates(self, column: str, found: ReadingLog) -> np.ndarray:
         dates = found.answering(lambda t, c: t.dates(c, beside=self.beside), self.table, column)
         if dates.question:
-            found.problems.append(str(dates.question))
-        first = dates.values
-        if dates.period == "week":
-            first = first - np.timedelta64(6, "D")
-        elif dates.period == "month":
-            first = first.astype("datetime64[M]")
-        start, end = (
-            (x - np.datetime64(0, "s")) / np.timedelta64(1, "D") for x in (first, dates.values)
-        )
-        return np.column_stack([start, end + ~dates.timed])
+            found.problems.append(dates.question.text)
+        ends = days(dates.values) + ~dates.timed
+        return np.column_stack([first_days(dates.values, dates.period), ends])
 
 
 def day_zero_of(

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from epinfer.errors import InputError, check_choice, check_options
-from epinfer.series.reading.numbered import refuse_doubtful_months
+from epinfer.series.reading.periods import refuse_doubtful_months
 from epinfer.series.reading.table import Counts
 from epinfer.series.reading.times import Times, bounds, first_column, refuse_repeats, row_times
 from epinfer.series.reading.wide import dated_columns, heading_times
-from epinfer.series.time.timeline import days
 from epinfer.tables import Table, TableSource, read_table
+from epinfer.tables.days import days, moment_text
 
 GAP_MEANINGS = ("missing", "accumulated", "zero")
 _SPELLING = ("na", "date_order", "decimal", "encoding", "timezone")
@@ -201,7 +201,7 @@ def _within(table: Table, times: Times, window: tuple[Any, Any], earlier: bool) 
     early = labels < low if low is not None else np.zeros(len(labels), bool)
     inside = ~early & (labels <= high if high is not None else True)
     if not inside.any():
-        low, high = (str(x).removesuffix("T00:00:00") for x in (labels.min(), labels.max()))
+        low, high = map(moment_text, (labels.min(), labels.max()))
         raise InputError(
             f"{table.name} has no rows between --first and --last. It runs from {low} to {high}."
         )

@@ -2,13 +2,11 @@
 
 from itertools import chain
 
-import pandas as pd
-
 from epinfer.errors import InputError, listed
 from epinfer.model import Model
-from epinfer.series.reading.numbered import calendar_parts
-from epinfer.series.reading.table import Counts, Settled
-from epinfer.series.reading.times import TimedTable, refuse_repeats, row_times, timed_table
+from epinfer.series.reading.periods import calendar_parts
+from epinfer.series.reading.table import Counts, ModelCounts, TimedTable, timed_table
+from epinfer.series.reading.times import refuse_repeats, row_times
 from epinfer.series.time.spans import in_model_unit
 from epinfer.tables import Table
 from epinfer.tables.weeks import period_named
@@ -24,7 +22,7 @@ def read_covariates(model: Model, counts: Counts) -> TimedTable | None:
         )
     if isinstance(table, TimedTable):
         return timed_table(table.name, table.times, {name: table.numbers(name) for name in names})
-    options = counts.options if isinstance(counts, Settled) else vars(counts)
+    options = counts.options if isinstance(counts, ModelCounts) else vars(counts)
     column = _time_column(model, counts, table)
     period = counts.times.period if column == table.find(counts.times.name) else None
     weeks = counts.times.numbering or options.get("weeks")
@@ -35,11 +33,6 @@ def read_covariates(model: Model, counts: Counts) -> TimedTable | None:
     if times.yearless or period_named(column) == options.get("period"):
         times = in_model_unit(times, options.get("period"), model.structure)
     return timed_table(table.name, times, columns)
-
-
-def as_frame(table: TimedTable) -> pd.DataFrame:
-    columns = {name: table.numbers(name) for name in table.columns}
-    return pd.DataFrame({table.times.name: table.times.labels, **columns})
 
 
 def _time_column(model: Model, counts: Counts, table: Table) -> str:

@@ -1,13 +1,42 @@
-"""A table of counts over time, with what the user has said about it."""
+"""Counts over time: as read, with the user's options, and as one model sees them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from epinfer.series.reading.times import Times
 from epinfer.tables import Table, TableSource, read_table
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TimedTable(Table):
+    """Numbers at times that have been read already, and so leave nothing to ask."""
+
+    times: Times
+
+    def numbers(self, column: str, counts: bool = False) -> np.ndarray:
+        return np.array(self._cells[self.columns.index(self.column(column))])
+
+
+def timed_table(name: str, times: Times, columns: Mapping[str, Any]) -> TimedTable:
+    """Return a table of these columns, which have a value for each of the times."""
+    rows, cells = range(len(times.labels)), [np.asarray(c, float) for c in columns.values()]
+    own = times._replace(rows=np.arange(len(rows)))
+    labels = cast(Any, times.labels.astype("datetime64[D]") if times.whole_days else times.labels)
+    return TimedTable(name, tuple(columns), cast(Any, cells), rows, labels, "at", True, times=own)
+
+
+def saved_table(name: str, frame: pd.DataFrame, period: str | None) -> TimedTable:
+    """Return a table from a result's own frame, which has its times first and in order."""
+    labels = frame.iloc[:, 0].to_numpy()
+    dated = labels.dtype.kind == "M"
+    labels = labels.astype("datetime64[s]" if dated else float)
+    whole_days = dated and bool(np.all(labels == labels.astype("datetime64[D]")))
+    times = Times(frame.columns[0], labels, np.arange(len(labels)), whole_days, period)
+    return timed_table(name, times, {name: frame[name] for name in frame.columns[1:]})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +75,7 @@ class Counts:
         return self if source is None else replace(self, covariates=read_table(source))
 
     def gap_meaning(self, name: str) -> str | None:
+        """Return what the user says that a column's gaps are."""
         if not isinstance(self.gaps, Mapping):
             return self.gaps
         return self.gaps.get(self.columns.get(name, name)) or self.gaps.get(name)
@@ -58,12 +88,13 @@ class Counts:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Settled(Counts):
+class ModelCounts(Counts):
     """Only what one model sees of a table, with nothing left to ask.
 
     This is what results keep, and what travels to other processes.
     """
 
+    covariates: TimedTable | None = None
     closing: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """An accumulated column's empty rows that the next value does not cover; -1 precedes all."""
     options: Mapping[str, Any] = field(default_factory=dict)

@@ -1,8 +1,7 @@
 """The times of a table's rows: one column of numbers or dates, or a year beside a week or month."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any, NamedTuple, cast
 
@@ -10,13 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError, listed
-from epinfer.series.reading.numbered import (
-    calendar_parts,
-    numbering_beside,
-    refuse_calendar_numbers,
-    respelt,
-)
-from epinfer.series.reading.seasons import are_seasons
+from epinfer.series.reading import periods
 from epinfer.tables import Table, parse_date, read_table
 from epinfer.tables.cells import folded, quoted, words_of
 from epinfer.tables.date_formats import is_value, spell
@@ -61,34 +54,6 @@ class Times(NamedTuple):
         return self.take(np.unique(self.labels, return_index=True)[1])
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TimedTable(Table):
-    """Numbers at times that have been read already, and so leave nothing to ask."""
-
-    times: Times
-
-    def numbers(self, column: str, counts: bool = False) -> np.ndarray:
-        return np.array(self._cells[self.columns.index(self.column(column))])
-
-
-def timed_table(name: str, times: Times, columns: Mapping[str, Any]) -> TimedTable:
-    """Return a table of these columns, which have a value for each of the times."""
-    rows, cells = range(len(times.labels)), [np.asarray(c, float) for c in columns.values()]
-    own = times._replace(rows=np.arange(len(rows)))
-    labels = cast(Any, times.labels.astype("datetime64[D]") if times.whole_days else times.labels)
-    return TimedTable(name, tuple(columns), cast(Any, cells), rows, labels, "at", True, times=own)
-
-
-def frame_table(name: str, frame: pd.DataFrame, period: str | None) -> TimedTable:
-    """Return a table from a result's own frame, which has its times first and in order."""
-    labels = frame.iloc[:, 0].to_numpy()
-    dated = labels.dtype.kind == "M"
-    labels = labels.astype("datetime64[s]" if dated else float)
-    whole_days = dated and bool(np.all(labels == labels.astype("datetime64[D]")))
-    times = Times(frame.columns[0], labels, np.arange(len(labels)), whole_days, period)
-    return timed_table(name, times, {name: frame[name] for name in frame.columns[1:]})
-
-
 def first_column(table: Table, passing: Iterable[str]) -> str:
     """Return the first column, passing over those that only say which rows these are.
 
@@ -99,10 +64,10 @@ def first_column(table: Table, passing: Iterable[str]) -> str:
     valued = (
         name
         for name in columns
-        if any(map(is_value, set(table.written(name)))) or are_seasons(table, name)
+        if any(map(is_value, set(table.written(name)))) or periods.are_seasons(table, name)
     )
     found = next(valued, columns[0])
-    if _holds_text_dates(table, found) or calendar_parts(table, found):
+    if _holds_text_dates(table, found) or periods.calendar_parts(table, found):
         return found
     timely = _distinct(table, found) or _TIME.search(words_of(found))
     signs = found == columns[0], bool(timely), table.holds_dates(found)
@@ -118,7 +83,7 @@ def _distinct(table: Table, column: str) -> bool:
 
 
 def _holds_text_dates(table: Table, column: str) -> bool:
-    """Return a number such as a population may pass for a spreadsheet's day number."""
+    """Test for dates that are not numbers, as a population may pass for a spreadsheet's day."""
     return table.holds_dates(column) and not all(map(looks_like_number, table.written(column)))
 
 
@@ -143,11 +108,11 @@ def row_times(
     rows, hint = np.arange(len(table)), cast(Period | None, None if period == "none" else period)
     if period == "none" and all(map(looks_like_number, table.written(column))):
         return Times(column, table.numbers(column), rows)
-    source = respelt(table, column, hint)
+    source = periods.time_column(table, column, hint)
     if source.table.holds_dates(source.column, hint):
         dates = source.table.dates(source.column, period=hint, monthly=True)
         if dates.question:
-            if not (weeks := numbering_beside(table, source, hint) or weeks):
+            if not (weeks := periods.numbering_beside(table, source, hint) or weeks):
                 raise dates.question
             dates = read_table(source.table, weeks=weeks).dates(source.column, period=hint)
         times = Times(source.column, dates.values, rows, not dates.has_times, dates.period)
@@ -158,7 +123,7 @@ def row_times(
         place = table.place(absent[0], times.name)
         raise Question(f"{place}: this row has no time.{others}{table.header_advice}", absent)
     if not times.dated:
-        refuse_calendar_numbers(table, column, times.labels, asking=folded(column) != "t")
+        periods.refuse_calendar_numbers(table, column, times.labels, asking=folded(column) != "t")
     return times._replace(yearless=source.yearless)
 
 
@@ -179,8 +144,7 @@ def refuse_repeats(
         + (f". They differ in {listed(apart[:3])}" if apart else "")
         + ". If the table holds several places or groups, choose one with --where COLUMN=VALUE"
         + ", fit each with --by COLUMN, or add them up with --sum" * summable
-        + "; if the times are in another column, name it with --time." * summable
-        + "." * (not summable),
+        + ("; if the times are in another column, name it with --time." if summable else "."),
         sum=summable or None,
     )
 

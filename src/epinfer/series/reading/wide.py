@@ -29,11 +29,8 @@ def dated_columns(table: Table) -> tuple[str, ...]:
         return ()  # Times run down the table too, as in a triangle of reports.
     if all(map(looks_like_number, found)):
         # Five digits may be a spreadsheet's day number, but more often they are a place's code.
-        return (
-            found
-            if len(found) > 2 and len(set(np.diff(heading_times(table, found).labels))) == 1
-            else ()
-        )
+        even = len(found) > 2 and len(set(np.diff(heading_times(table, found).labels))) == 1
+        return found if even else ()
     return found
 
 

@@ -1,10 +1,12 @@
-"""Gaps that may be zeros, and zeros that may be gaps."""
+"""Telling gaps that may be zeros or follow a schedule, and zeros that may be gaps."""
 
 from itertools import pairwise
 from math import comb, lgamma, log
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+
+from epinfer.series.time.timeline import commonest
 
 SMALL = 4.5
 """Among counts of this typical size, zeros are to be expected."""
@@ -27,6 +29,22 @@ def among_small_counts(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     logs = np.pad(np.log(values[filled]), _NEIGHBOURS, constant_values=np.nan)
     typical = np.exp(np.nanmean(sliding_window_view(logs, 2 * _NEIGHBOURS), axis=1))
     return (gaps > 0) & (typical[np.searchsorted(filled, np.arange(len(gaps)))] <= SMALL)
+
+
+def recurs(filled: np.ndarray) -> bool:
+    """Test whether empty cells follow a reporting pattern, despite exceptions like holidays."""
+    after_gap = np.flatnonzero(filled[1:] & ~filled[:-1]) + 1
+    rows = np.flatnonzero(filled)
+    if not len(after_gap) or len(rows) < 2:
+        return False
+    if commonest(np.diff(rows)) > 1 and (len(after_gap) > 1 or rows[1] - rows[0] >= 7):
+        return True
+    distances = np.diff(after_gap)
+    if not len(distances):
+        return False
+    period = commonest(distances)
+    repeats = np.sum(distances == period)
+    return bool(repeats >= len(distances) / 2 and (repeats > 1 or period == 7))
 
 
 def unreported(values: np.ndarray, days: np.ndarray) -> np.ndarray:

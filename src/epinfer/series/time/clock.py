@@ -10,17 +10,17 @@ from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.graph.nodes import Node, inputs_of
 from epinfer.model.lower.dynamics import Dynamics
-from epinfer.series.reading.covariates import read_covariates
-from epinfer.series.reading.table import Counts
-from epinfer.series.reading.times import TimedTable, Times
+from epinfer.series.reading.table import ModelCounts, TimedTable
+from epinfer.series.reading.times import Times
 from epinfer.series.time.grid import Grid, tick_positions
-from epinfer.series.time.timeline import TOLERANCE, Timeline, days
+from epinfer.series.time.timeline import TOLERANCE, Timeline
+from epinfer.tables.days import days, first_days
 
 THURSDAY = 3  # The weekday of 1 January 1970.
 
 
 def make_clock(
-    model: Model, counts: Counts, timeline: Timeline, grid: Grid, values: np.ndarray
+    model: Model, counts: ModelCounts, timeline: Timeline, grid: Grid, values: np.ndarray
 ) -> np.ndarray:
     """Return a row for each tick, and a column for each of `model.dynamics.clock`.
 
@@ -37,7 +37,7 @@ def make_clock(
     if timeline.has_calendar or using("weekday").any():
         weekday = (np.floor(timeline.day_at(dated) + 1e-7) + THURSDAY) % 7
     columns = [timeline.t(positions), dt, weekday]
-    if table := read_covariates(model, counts):
+    if table := counts.covariates:
         for name, how in model.structure.covariates.items():
             columns.append(_covariate(table, name, how, timeline, dated, using(name)))
     within = timeline.t(positions - 1e-6 * counts.times.whole_days)
@@ -45,12 +45,7 @@ def make_clock(
 
 
 def _covariate(
-    table: TimedTable,
-    name: str,
-    how: str,
-    timeline: Timeline,
-    at: np.ndarray,
-    needed: np.ndarray,
+    table: TimedTable, name: str, how: str, timeline: Timeline, at: np.ndarray, needed: np.ndarray
 ) -> np.ndarray:
     """Return a covariate at some positions. Its filled cells must span those that are `needed`."""
     values = table.numbers(name)
@@ -68,25 +63,21 @@ def _covariate(
         )
     if how == "linear":
         return np.where(outside, np.nan, np.interp(at, labels, values[filled]))
-    return np.where(
-        outside, np.nan, values[filled][np.searchsorted(opens - slack, at, "right") - 1]
-    )
+    latest = np.searchsorted(opens - slack, at, "right") - 1
+    return np.where(outside, np.nan, values[filled][latest])
 
 
 def _edges(times: Times, timeline: Timeline) -> tuple[np.ndarray, ...]:
     """Return where each row's day or period opens, where its label lies, and where it closes."""
     if not times.dated:
         return (timeline.position_of_t(times.labels),) * 3
-    labels = days(times.labels)
-    opens = labels - 6 if times.period == "week" else labels
-    if times.period == "month":
-        opens = days(times.labels.astype("datetime64[M]"))
+    opens, labels = first_days(times.labels, times.period), days(times.labels)
     closes = labels + 0.999 * times.whole_days
     return tuple(map(timeline.position_of_day, (opens, labels, closes)))
 
 
 def _ticks_using(dynamics: Dynamics, grid: Grid, filled: np.ndarray, name: str) -> np.ndarray:
-    """Test whether the model reads a clock value, at each tick."""
+    """Mark the ticks at which the model reads a clock value."""
     last = grid.last_ticks
     steps = np.setdiff1d(np.arange(1, last[-1]), last, assume_unique=True)
     readers: list[tuple[Iterable[Node], str, Any]] = [

@@ -1,12 +1,13 @@
 """The stretches of time that a particle runs through, and the Euler steps within each."""
 
-from itertools import count
+from collections.abc import Sequence
+from itertools import count, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.series.time.timeline import SLACK, TOLERANCE, Timeline
+from epinfer.series.time.timeline import SLACK, TOLERANCE, Timeline, commonest
 
 MOST_ROWS = 1_000_000
 MOST_STEPS = 10_000_000
@@ -59,12 +60,8 @@ def make_grid(timeline: Timeline, dt: float, by_interval: bool) -> Grid:
 
 
 def _skipped(timeline: Timeline, after: float, end: float) -> list[float]:
-    found = []
-    for n in count(1):
-        if (earlier := timeline.earlier_end(end, n)) <= after:
-            break
-        found.append(earlier)
-    return found[::-1]
+    earlier = (timeline.earlier_end(end, n) for n in count(1))
+    return [*takewhile(lambda position: position > after, earlier)][::-1]
 
 
 def tick_positions(grid: Grid, start: float) -> tuple[np.ndarray, np.ndarray]:
@@ -77,3 +74,29 @@ def tick_positions(grid: Grid, start: float) -> tuple[np.ndarray, np.ndarray]:
     positions = np.where(step == steps, closes, np.where(step == 0, opens, inside))
     lengths = (closes - opens) / np.maximum(steps, 1)
     return np.append(start, positions), np.append(lengths[0], lengths)
+
+
+def carried_rows(filled: np.ndarray, closing: Sequence[int], grid: Grid) -> tuple[np.ndarray, int]:
+    """Mark the grid rows that take over the count before them, and give `_first_covered`.
+
+    `closing` are empty rows that the next value does not cover.
+    """
+    ending = filled.copy()
+    ending[[row for row in closing if row >= 0]] = True
+    first = int(grid.data_rows[0]) if -1 in closing else _first_covered(ending, grid)
+    carried = np.zeros(len(grid.ends) + 1, bool)
+    carried[max(first, 0) + 1 :] = True
+    carried[grid.data_rows[ending] + 1] = False
+    return carried[:-1], first
+
+
+def _first_covered(filled: np.ndarray, grid: Grid) -> int:
+    """Return the grid row from which an accumulated column's first value counts.
+
+    That is the table's first row, unless the column is, say, weekly among daily rows: then the
+    first value covers a week like the rest. The answer is negative if the model starts later.
+    """
+    rows = np.flatnonzero(filled)
+    if len(rows) < 2 or commonest(np.diff(rows)) == 1:
+        return int(grid.data_rows[0])
+    return int(grid.data_rows[rows[0]] - commonest(np.diff(grid.data_rows[rows])) + 1)

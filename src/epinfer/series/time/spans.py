@@ -1,6 +1,7 @@
 """Which stretch of the model's time a row's label stands for."""
 
 import re
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.parse.structure import DAYS_IN, Structure, as_date
-from epinfer.series.reading.numbered import column_days
+from epinfer.series.reading.periods import column_days
 from epinfer.series.reading.table import Counts
 from epinfer.series.reading.times import Times
-from epinfer.series.time.timeline import SLACK, Timeline, commonest, days
+from epinfer.series.time.timeline import SLACK, Timeline, commonest
 from epinfer.tables import Question
 from epinfer.tables.cells import words_of
+from epinfer.tables.days import days
 from epinfer.tables.weeks import numbering_shown, period_named
 
 _DAYS = {"week": 7, "month": 365.25 / 12}
@@ -32,11 +34,11 @@ _WEEK_ENDS: dict[tuple[str | None, str | None], str] = {
 }
 
 
-def numbered_period(counts: Counts, structure: Structure) -> str | None:
-    """Test whether times that are plain numbers count weeks or months, and not the model's unit."""
+def in_model_time(counts: Counts, structure: Structure) -> Counts:
+    """Convert times that are plain numbers to the model's unit, if they count weeks or months."""
     times, unit = counts.times, structure.time_unit
     if times.dated or unit is None or counts.period == "none":
-        return None
+        return counts
     named = period_named(times.name)
     period = "week" if times.yearless or (counts.weeks and named == "week") else counts.period
     in_turn = len(times.labels) > 1 and commonest(np.diff(times.labels)) == 1
@@ -53,7 +55,12 @@ def numbered_period(counts: Counts, structure: Structure) -> str | None:
             f"{counts.table.name}: the weeks in '{times.name}' have no year, so they cannot be set "
             "against the model's t0, which is a date. Add a column of years, or make t0 a number."
         )
-    return None if period == unit else period
+    if period is None or period == unit:
+        return counts
+    scale, times = _DAYS[period] / DAYS_IN[unit], in_model_unit(times, period, structure)
+    low, high = (None if bound is None else bound * scale for bound in counts.window)
+    closest = counts.closest * scale
+    return replace(counts, times=times, window=(low, high), closest=closest, period=period)
 
 
 def in_model_unit(times: Times, period: str | None, structure: Structure) -> Times:
@@ -121,21 +128,3 @@ def _seem_to_open(model: Model, times: Times, timeline: Timeline) -> str | None:
     # A Sunday ends an ISO week, but as the name of a week it may be the first day of an MMWR one.
     opening = weekday == "Monday" or (weekday == "Sunday" and period_named(times.name) == "week")
     return f"a {weekday}" if opening and any(anchors) else None
-
-
-def precedes_model(timeline: Timeline) -> bool:
-    """Test whether the model starts well into the first row's interval."""
-    shortest = np.diff(timeline.ends).min(initial=timeline.interval)
-    return timeline.ends[0] - timeline.start < (1 - SLACK) * shortest
-
-
-def late_start(counts: Counts, timeline: Timeline, name: str) -> Question:
-    """Return what to ask about a first count that `precedes_model`."""
-    share = (timeline.ends[0] - timeline.start) / timeline.interval
-    return Question(
-        f"{counts.place(0)}: the model's t0 is after this row begins, so its count of {name} would "
-        f"be set against {share:.0%} of an interval. If each time is the start of its row, use "
-        "--dates start. If it is the end, move t0 earlier, or use --dates end to leave this count "
-        "out.",
-        dates="end",
-    )

@@ -16,24 +16,13 @@ from epinfer.errors import InputError
 from epinfer.model.parse.structure import DAYS_IN, Structure
 from epinfer.series.reading.table import Counts
 from epinfer.series.reading.times import Times
+from epinfer.tables.days import days, moment_text, moments
 
 TOLERANCE = 1e-6
 SLACK = 0.15
 """Rows this much of an interval further apart still follow each other: times get rounded."""
 
-_EPOCH = np.datetime64("1970-01-01")
 _LAST_DAY = 2_932_896  # The end of the year 9999.
-_DAY = np.timedelta64(1, "D")
-
-
-def days(moment: Any) -> Any:
-    """Convert dates to days since 1970."""
-    return (np.asarray(moment, "datetime64[s]") - _EPOCH) / _DAY
-
-
-def moments(day: Any) -> Any:
-    """Return the inverse of `days`."""
-    return _EPOCH + np.rint(np.multiply(day, 86400)).astype("timedelta64[s]")
 
 
 def commonest(values: np.ndarray) -> float:
@@ -53,7 +42,7 @@ class Timeline:
         usual: Callable[[np.ndarray], float] = commonest,
         from_t0: bool = True,
     ) -> None:
-        """`usual` finds the interval from the spacings. Without `from_t0`, they alone count."""
+        """Place the rows. `usual` picks the interval from their spacings; `from_t0` heeds t0."""
         times, t0 = counts.times, structure.t0
         self.dated = times.dated
         self.source, self._unit = counts.table.name, structure.time_unit
@@ -87,9 +76,11 @@ class Timeline:
         return position if self.dated else self._first_day() + position * self._days_in_unit()
 
     def position_of_t(self, t: Any) -> Any:
+        """Return the inverse of `t`."""
         return t * self._scale + self._origin
 
     def time_of(self, date: datetime.datetime) -> float:
+        """Return the model's time on a date."""
         return float(self.t(self.position_of_day(days(date))))
 
     def shifted(self, position: float, intervals: int) -> float:
@@ -97,7 +88,8 @@ class Timeline:
         if not self._months:
             return position + intervals * self.interval
         # Moving the last day of a month would not give the last day of another.
-        lead = 1 - position % 1 if self._is_month_end(position) and self._month_ends else 0
+        closing = self._month_ends and pd.Timestamp(moments(position)).is_month_end
+        lead = 1 - position % 1 if closing else 0
         offset = pd.DateOffset(months=intervals * self._months)
         return float(days(pd.Timestamp(moments(position + lead)) + offset)) - lead
 
@@ -126,8 +118,7 @@ class Timeline:
         """Return a position in words."""
         if not self.dated or abs(position) > _LAST_DAY:
             return f"t = {self.t(position):.10g}"
-        date = str(moments(position)).removesuffix("T00:00:00")
-        return f"t = {self.t(position):.10g} ({date})"
+        return f"t = {self.t(position):.10g} ({moment_text(moments(position))})"
 
     def _interval(self, counts: Counts, times: Times, usual: Callable) -> float:
         spacings = np.diff(self.labels)
@@ -196,10 +187,6 @@ class Timeline:
                 f"{self.source} are numbers. Give t0 as a date, to say when t is 0."
             )
         return float(days(self._t0_date))
-
-    @staticmethod
-    def _is_month_end(position: float) -> bool:
-        return bool(pd.Timestamp(moments(position)).is_month_end)
 
 
 def _calendar_months(times: Times, interval: float | None, usual: Callable) -> tuple[int, bool]:

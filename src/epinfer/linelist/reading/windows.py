@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from epinfer.linelist.data.cases import EVENTS, OPEN
-from epinfer.linelist.reading.findings import ReadingLog
+from epinfer.linelist.reading.log import ReadingLog
 from epinfer.linelist.reading.roles import event_words
-from epinfer.linelist.reading.times import Clock
+from epinfer.linelist.reading.times import TimeReader
 from epinfer.tables.cells import words_of
 
 _OTHER_EVENTS = frozenset(
@@ -27,7 +27,7 @@ _DAYS = re.compile(r"day|date|\b(dt|time|admi|hospitali)")
 
 
 def case_windows(
-    clock: Clock,
+    times: TimeReader,
     roles: Mapping[str, str],
     described: Mapping[str, Sequence[int]],
     count: int,
@@ -39,7 +39,7 @@ def case_windows(
     """
     windows, faults = {}, dict[int, str]()
     for event in EVENTS:
-        parts = [clock.windows(roles, prefix + event, found) for prefix in described]
+        parts = [times.windows(roles, prefix + event, found) for prefix in described]
         stated, backwards = (np.concatenate(each) for each in zip(*parts, strict=True))
         case = np.concatenate(list(described.values()))
         used = (case >= 0) & np.isfinite(stated).any(axis=1)
@@ -51,7 +51,7 @@ def case_windows(
         faults |= dict.fromkeys(case[used & backwards], reason)
     if column := roles.get("outcome"):
         case = np.asarray(described[""])
-        before = _glance(clock, column)[:, 1] <= windows["onset"][case, 0]
+        before = _glance(times, column)[:, 1] <= windows["onset"][case, 0]
         reason = f"has its '{column}' before its onset (--column outcome=none ignores that column)"
         faults = dict.fromkeys(case[before], reason) | faults
     return windows, faults
@@ -68,15 +68,15 @@ def _merged(
     return np.where(np.isnan(merged), OPEN, merged), start >= end
 
 
-def report_like(clock: Clock, used: Sequence[str], onsets: np.ndarray) -> Iterator[str]:
+def report_like(times: TimeReader, used: Sequence[str], onsets: np.ndarray) -> Iterator[str]:
     """Yield the unused columns whose dates mostly follow each row's onset, as reports would."""
-    for column in clock.table.others(used):
+    for column in times.table.others(used):
         # Among numbered days, only a heading can tell a day from an age.
-        timed = clock.day_zero is None or _DAYS.search(words_of(column))
+        timed = times.day_zero is None or _DAYS.search(words_of(column))
         other = event_words(column) & _OTHER_EVENTS or not timed
         if other and not _DETECTION.search(words_of(column)):
             continue
-        start, end = _glance(clock, column).T
+        start, end = _glance(times, column).T
         given = np.isfinite(start)
         later = (start >= np.ceil(onsets[:, 1])) | (given & np.isinf(onsets[:, 1]))
         stamp = given.sum() > 3 and given.all() and np.ptp(start) == 0  # The day of an export.
@@ -84,10 +84,10 @@ def report_like(clock: Clock, used: Sequence[str], onsets: np.ndarray) -> Iterat
             yield column
 
 
-def _glance(clock: Clock, column: str) -> np.ndarray:
+def _glance(times: TimeReader, column: str) -> np.ndarray:
     """Return what can be read of a column that no fit uses, and whose faults so stop nothing."""
     aside = ReadingLog()
     with aside.catching():
-        if clock.holds_times(column):
-            return clock.cells(column, aside)
-    return np.full((len(clock.table), 2), np.nan)
+        if times.holds_times(column):
+            return times.cells(column, aside)
+    return np.full((len(times.table), 2), np.nan)

@@ -70,6 +70,7 @@ class ReadingLog:
 
 
 def file_name(table: Table) -> str:
+    """Return a table's name without its folder."""
     return PurePath(table.name).name
 
 

@@ -1,4 +1,4 @@
-"""Times that are numbered weeks or months, in the ways that agencies write them."""
+"""Times that are numbered weeks or months, of a year or a season, as agencies write them."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.errors import InputError
-from epinfer.series.reading.seasons import are_seasons, season_years
 from epinfer.tables import Dates, Table, read_table
 from epinfer.tables.cells import is_missing, quoted, words_of
 from epinfer.tables.questions import Question
@@ -17,7 +16,10 @@ from epinfer.tables.weeks import NUMBERINGS, WEEK_WORD, Period, numbering_shown,
 _YEAR = re.compile(r"((?:18|19|20)\d\d)(?:\.0)?")
 _WEEK = re.compile(rf"({WEEK_WORD})?[ _-]?(\d\d?)(?:\.0)?", re.I)
 _POINTED = re.compile(r"((?:18|19|20)\d\d)[.,](\d\d?)")
-_SEASON = "season|saison|temporada|stagione|winter"
+_SEASON = re.compile(r"((?:19|20)\d\d) ?[-/\N{EN DASH}] ?((?:19|20)?\d\d)")
+_OPENING_WEEKS = range(27, 41)
+"""Agencies start a season anywhere from July to October."""
+_SEASON_WORDS = "season|saison|temporada|stagione|winter"
 _DATE = r"\b(date|datum|data|fecha|time|t)\b"
 _DAY_HEADINGS = ("day", "tag", "jour", "dia", "día", "giorno")
 _PERIOD_ADVICE = (
@@ -25,7 +27,7 @@ _PERIOD_ADVICE = (
 )
 
 
-class Respelt(NamedTuple):
+class TimeColumn(NamedTuple):
     """A column of times, written as `Table.dates` or `Table.numbers` reads them."""
 
     table: Table
@@ -36,7 +38,7 @@ class Respelt(NamedTuple):
     """Whether the cells were weeks without a year, such as EW01, and are now their numbers."""
 
 
-def respelt(table: Table, column: str, period: Period | None) -> Respelt:
+def time_column(table: Table, column: str, period: Period | None) -> TimeColumn:
     """Join years to weeks or months, and rewrite 2021.01 and EW01. `period` is the user's word."""
     texts = table.written(column)
     weeks = _week_numbers(texts)
@@ -45,17 +47,17 @@ def respelt(table: Table, column: str, period: Period | None) -> Respelt:
     year = next(years, None) if named or (weeks and period == "week") else None
     if parts := ((year, column) if year else calendar_parts(table, column)):
         return _joined(table, *parts, weekly=bool(year) or period_named(parts[1]) == "week")
-    seasonal = len(set(texts)) > 1 or re.search(_SEASON, words_of(column))
+    seasonal = len(set(texts)) > 1 or re.search(_SEASON_WORDS, words_of(column))
     if seasonal and period != "month" and are_seasons(table, column):
         raise InputError(
             f"{table.place(0, column)}: {quoted(texts[0])} is a season, and no column numbers its "
             "weeks. Name the column of times with --time."
         )
     if named:
-        return Respelt(table.with_column(column, [week[2] for week in weeks]), column, "", True)
+        return TimeColumn(table.with_column(column, [week[2] for week in weeks]), column, "", True)
     if (period or period_named(column)) and (cells := _unpointed(texts)):
-        return Respelt(table.with_column(column, cells), column)
-    return Respelt(table, column)
+        return TimeColumn(table.with_column(column, cells), column)
+    return TimeColumn(table, column)
 
 
 def calendar_parts(table: Table, column: str) -> tuple[str, ...]:
@@ -72,7 +74,13 @@ def calendar_parts(table: Table, column: str) -> tuple[str, ...]:
     return next(((column, name) for name in weekly if _week_numbers(table.written(name))), ())
 
 
-def numbering_beside(table: Table, source: Respelt, period: Period | None) -> str | None:
+def are_seasons(table: Table, column: str) -> bool:
+    """Test whether each cell names two years running, under a heading that names no period."""
+    found = map(_SEASON.fullmatch, set(table.written(column)))
+    return not period_named(column) and all(m and (int(m[2]) - int(m[1])) % 100 == 1 for m in found)
+
+
+def numbering_beside(table: Table, source: TimeColumn, period: Period | None) -> str | None:
     """Tell how weeks are numbered, from the years' heading or a column of first or last days."""
     if shown := numbering_shown(source.year):
         return shown
@@ -147,14 +155,13 @@ def _repeats_years(table: Table, column: str) -> bool:
     return years and 0 < len(distinct) < len(table)
 
 
-def _joined(table: Table, year: str, *within: str, weekly: bool) -> Respelt:
+def _joined(table: Table, year: str, *within: str, weekly: bool) -> TimeColumn:
     if table.holds_dates(within[0]):
-        return Respelt(table, within[0], year)
+        return TimeColumn(table, within[0], year)
     cells, years = [], table.written(year)
     if are_seasons(table, year):
-        years = season_years(
-            table, year, [int(w[2]) for w in _week_numbers(table.written(*within))]
-        )
+        weeks = [int(match[2]) for match in _week_numbers(table.written(*within))]
+        years = _season_years(table, year, weeks)
     for parts in zip(years, *map(table.written, within), strict=True):
         texts = [text.removesuffix(".0") for text in parts]
         week = _WEEK.fullmatch(texts[1])
@@ -164,7 +171,24 @@ def _joined(table: Table, year: str, *within: str, weekly: bool) -> Respelt:
         )
     joined = table.with_column(within[-1], cells)
     joined.dates(within[-1], monthly=True)  # Names any cell that is no date.
-    return Respelt(joined, within[-1], year)
+    return TimeColumn(joined, within[-1], year)
+
+
+def _season_years(table: Table, column: str, weeks: Sequence[int]) -> list[str]:
+    """Return the year of each row's week. The rows' order shows where a summer week belongs."""
+    rows = [(int(text[:4]), week) for text, week in zip(table.written(column), weeks, strict=True)]
+    spans = {}
+    for opening in _OPENING_WEEKS:
+        times = [53 * (year + (week < opening)) + week for year, week in dict.fromkeys(rows)]
+        if sorted(times) in (times, times[::-1]) or not set(weeks) & set(_OPENING_WEEKS[:-1]):
+            spans[tuple(year + (week < opening) for year, week in rows)] = max(times) - min(times)
+    closest = [years for years, span in spans.items() if span == min(spans.values())]
+    if len(closest) != 1:
+        raise InputError(
+            f"{table.name}: nothing shows in which year of a season in '{column}' its summer weeks "
+            "fall. Put the rows in order of time, or add a column of years and name it with --time."
+        )
+    return [*map(str, closest[0])]
 
 
 def _unpointed(texts: Sequence[str]) -> list[str]:

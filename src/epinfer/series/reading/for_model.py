@@ -4,19 +4,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from epinfer.errors import InputError, suggest
 from epinfer.model import Model
-from epinfer.series.reading.absent import Rows, every_interval, finest
-from epinfer.series.reading.columns import ColumnReader, Reading
+from epinfer.series.reading.absent_rows import ModelRows, every_interval, finest
+from epinfer.series.reading.columns import ColumnReading
 from epinfer.series.reading.covariates import read_covariates
-from epinfer.series.reading.table import Counts, Settled
-from epinfer.series.reading.times import Times, timed_table
+from epinfer.series.reading.table import Counts, ModelCounts, timed_table
+from epinfer.series.reading.times import Times
 from epinfer.series.time import spans
-from epinfer.series.time.timeline import TOLERANCE, Timeline, commonest
+from epinfer.series.time.timeline import SLACK, TOLERANCE, Timeline, commonest
 from epinfer.tables import Question
 
 _REPEATED = ("columns", "round", "cumulative", "negative", "sum", "weeks", "period", "gaps")
@@ -30,12 +29,12 @@ class Questions(Question):
         self.each = each
 
 
-def settle(model: Model, counts: Counts) -> Settled:
+def read_for_model(model: Model, counts: Counts) -> ModelCounts:
     """Apply the options to the model's columns, or raise all that they leave open."""
-    if isinstance(counts, Settled):
+    if isinstance(counts, ModelCounts):
         return replace(counts, covariates=read_covariates(model, counts))
     _check_names(counts, list(model.dynamics.columns))
-    counts = _in_model_time(model, counts)
+    counts = spans.in_model_time(counts, model.structure)
     usual, least = (
         Timeline(model.structure, counts, f, from_t0=False) for f in (commonest, finest)
     )
@@ -45,12 +44,13 @@ def settle(model: Model, counts: Counts) -> Settled:
     with _noting(problems):
         dates = spans.labelled_end(model, counts, usual)
     filling = any(counts.gap_meaning(name) == "zero" for name in model.dynamics.columns)
-    own = Rows(counts.times, np.arange(len(counts.times.labels)))
+    own = ModelRows(counts.times, np.arange(len(counts.times.labels)))
     rows = every_interval(counts, least) if filling else own
-    reader = ColumnReader(model, counts, rows, least if filling else usual, least)
+    interval = (least if filling else usual).interval
+    skips = np.append(False, np.diff(usual.labels) > (1 + SLACK) * interval)
     for name in model.dynamics.columns:
         with _noting(problems):
-            readings[name] = reader.read(name)
+            readings[name] = ColumnReading(model, counts, name, rows, skips, least)
             problems += readings[name].questions
     with _noting(problems):
         covariates = read_covariates(model, counts)
@@ -68,58 +68,34 @@ def settle(model: Model, counts: Counts) -> Settled:
     if problems:
         text = "\n".join(problem.text for problem in problems)
         raise Questions(text, tuple(problems)) if problems[1:] else problems[0]
-    return _settled(
-        counts, times, readings, first, dates=dates or "end", covariates=covariates, notes=notes
-    )
-
-
-def _settled(
-    counts: Counts,
-    times: Times,
-    readings: Mapping[str, Reading],
-    first: int,
-    notes: list[str],
-    **more: Any,
-) -> Settled:
-    table = timed_table(
-        counts.table.name, times, {n: r.values[first:] for n, r in readings.items()}
-    )
-    carrying = {name: reading for name, reading in readings.items() if reading.accumulated}
-    closing = {n: np.flatnonzero(r.closing) - first for n, r in carrying.items()}
-    lost = {name: "missing" for name in readings if counts.gap_meaning(name) == "missing"}
-    gaps = {
-        n: "accumulated" if n in carrying else lost[n] for n in readings if n in lost | carrying
-    }
-    options = {name: value for name in _REPEATED if (value := getattr(counts, name))}
-    return Settled(
-        table,
-        table.times,
-        interval=counts.interval,
-        gaps=gaps,
-        closing={name: kept for name, at in closing.items() if (kept := at[at >= -1].tolist())},
-        options=options | {"cumulative": False} if counts.cumulative is False else options,
-        notes=(*dict.fromkeys([*notes, *(note for r in readings.values() for note in r.notes)]),),
-        **more,
-    )
-
-
-def _in_model_time(model: Model, counts: Counts) -> Counts:
-    if not (period := spans.numbered_period(counts, model.structure)):
-        return counts
-    one = spans.in_model_unit(counts.times._replace(labels=np.ones(1)), period, model.structure)
-    low, high = (None if bound is None else bound * one.labels[0] for bound in counts.window)
-    times = spans.in_model_unit(counts.times, period, model.structure)
+    notes += [note for reading in readings.values() for note in reading.notes]
+    kept = _kept(counts, times, readings, first)
     return replace(
-        counts,
-        times=times,
-        window=(low, high),
-        closest=counts.closest * one.labels[0],
-        period=period,
+        kept, dates=dates or "end", covariates=covariates, notes=(*dict.fromkeys(notes),)
+    )
+
+
+def _kept(
+    counts: Counts, times: Times, readings: Mapping[str, ColumnReading], first: int
+) -> ModelCounts:
+    """Return the columns from their `first` row on, with what their gaps mean."""
+    values, gaps, closing = {}, {}, {}
+    for name, reading in readings.items():
+        values[name], closed = reading.values[first:], np.flatnonzero(reading.closing) - first
+        if reading.accumulated or reading.meaning == "missing":
+            gaps[name] = "accumulated" if reading.accumulated else "missing"
+        if reading.accumulated and (closed >= -1).any():
+            closing[name] = closed[closed >= -1].tolist()
+    options = {name: value for name in _REPEATED if (value := getattr(counts, name))}
+    options |= {"cumulative": False} if counts.cumulative is False else {}
+    table = timed_table(counts.table.name, times, values)
+    return ModelCounts(
+        table, table.times, interval=counts.interval, gaps=gaps, closing=closing, options=options
     )
 
 
 def _first_row(
-    counts: Counts, times: Times, readings: Mapping[str, Reading], timeline: Timeline
+    counts: Counts, times: Times, readings: Mapping[str, ColumnReading], timeline: Timeline
 ) -> int:
     """Find the first row to keep. One that only opens a total goes, if the next follows."""
     low = counts.window[0]
@@ -129,10 +105,8 @@ def _first_row(
         reading.leave_out(np.flatnonzero(known))
     first = max(early - 1, 0)
     empty = all(np.isnan(reading.values[first]) for reading in readings.values())
-    if (
-        not (empty and any(r.differenced for r in readings.values()))
-        or len(times.labels) < first + 3
-    ):
+    opens_total = empty and any(reading.differenced for reading in readings.values())
+    if not opens_total or len(times.labels) < first + 3:
         return first
     labels = timeline.positions(times.labels[first:])
     follows = abs(timeline.shifted(labels[0], 1) - labels[1]) <= TOLERANCE * timeline.interval
@@ -141,16 +115,23 @@ def _first_row(
 
 
 def _check_first_counts(
-    model: Model, counts: Counts, readings: Mapping[str, Reading], first: int
+    model: Model, counts: Counts, readings: Mapping[str, ColumnReading], first: int
 ) -> None:
     """Leave out, or ask about, counts of events that partly came before the model starts."""
     timeline = Timeline(model.structure, counts)
-    if not spans.precedes_model(timeline):
+    covered = timeline.ends[0] - timeline.start
+    if covered >= (1 - SLACK) * np.diff(timeline.ends).min(initial=timeline.interval):
         return
     for name, reading in readings.items():
         if model.dynamics.columns[name].counts_interval and reading.values[first] > 0:
             if counts.dates is None:
-                raise spans.late_start(counts, timeline, name)
+                raise Question(
+                    f"{counts.place(0)}: the model's t0 is after this row begins, so its count of "
+                    f"{name} would be set against {covered / timeline.interval:.0%} of an "
+                    "interval. If each time is the start of its row, use --dates start. If it is "
+                    "the end, move t0 earlier, or use --dates end to leave this count out.",
+                    dates="end",
+                )
             reading.leave_out(first)
             reading.notes.append(
                 f"The first value of {name} is left out, as it counts from before the model "

@@ -1,4 +1,4 @@
-"""The intervals that have no row."""
+"""Finding the intervals that have no row, and putting them in."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,12 @@ from epinfer.errors import InputError
 from epinfer.series.reading.table import Counts
 from epinfer.series.reading.times import Times
 from epinfer.series.time.grid import MOST_ROWS
-from epinfer.series.time.timeline import SLACK, Timeline, commonest, days, moments
+from epinfer.series.time.timeline import SLACK, Timeline, commonest
 from epinfer.tables import Question
+from epinfer.tables.days import days, moments
 
 
-class Rows(NamedTuple):
+class ModelRows(NamedTuple):
     """The times that the model will see."""
 
     times: Times
@@ -39,7 +40,7 @@ def evenly_spaced(timeline: Timeline) -> bool:
     return bool(_whole_multiples(np.diff(timeline.labels), timeline.interval).all())
 
 
-def every_interval(counts: Counts, timeline: Timeline) -> Rows:
+def every_interval(counts: Counts, timeline: Timeline) -> ModelRows:
     """Return the table's times with the absent ones put in, out to any `first` and `last`."""
     labels, times = timeline.labels, counts.times
     uneven = not evenly_spaced(timeline) and absent_before(timeline).any()
@@ -58,7 +59,7 @@ def every_interval(counts: Counts, timeline: Timeline) -> Rows:
     added += _out_to(timeline, labels[0], low, -1) + _out_to(timeline, labels[-1], high, 1)
     extra = moments(np.rint(added) if times.whole_days else added) if times.dated else added
     every = np.union1d(times.labels, extra)
-    return Rows(times._replace(labels=every), np.searchsorted(every, times.labels))
+    return ModelRows(times._replace(labels=every), np.searchsorted(every, times.labels))
 
 
 def _out_to(timeline: Timeline, label: float, bound: float, step: int) -> list[float]:
