@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from epinfer import checks, registry, results
 from epinfer.checks.family import family_of
+from epinfer.checks.studies.study import holds_study, load_study
 from epinfer.engine.backends.devices import check_device
 from epinfer.errors import InputError
 from epinfer.inference import neural
@@ -137,6 +138,6 @@ def load(path: str | os.PathLike) -> Fit | Paths | Forecast | neural.Network | c
         >>> ei.load("results").draws.equals(fit.draws)
         True
     """
-    if checks.holds_study(path):
-        return checks.load_study(path)
+    if holds_study(path):
+        return load_study(path)
     return neural.load_network(path) if neural.holds_network(path) else results.open_result(path)

@@ -52,7 +52,9 @@ FAMILIES = {
 METHODS = {
     "pmcmc": MethodRow("particle MCMC", "inference.pmcmc.method:ParticleMCMC", ("counts",)),
     "npe": MethodRow(
-        "a neural posterior", "inference.neural.method:NeuralPosterior", ("counts", "simulator")
+        "a neural posterior",
+        "inference.neural.method:NeuralPosteriorEstimation",
+        ("counts", "simulator"),
     ),
     "npe-is": MethodRow(
         "a neural posterior with exact correction",

@@ -9,8 +9,6 @@ from .sensitivity import prior_sensitivity as prior_sensitivity
 from .studies.calibration import Calibration as Calibration
 from .studies.experiment import Experiment as Experiment
 from .studies.recovery import Recovery as Recovery
-from .studies.running import holds_study as holds_study
-from .studies.running import load_study as load_study
 from .studies.running import recover as recover
 from .studies.running import sbc as sbc
 from .studies.study import Study as Study

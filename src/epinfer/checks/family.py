@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
-import numpy as np
-
 from epinfer import registry
 from epinfer.checks.findings import Findings
 from epinfer.checks.predictive.result import PredictiveCheck
@@ -53,21 +51,20 @@ class Family(ABC):
         """Set data beside n simulations from the prior."""
         raise InputError(NOTHING_TO_SIMULATE)
 
-    def posterior_predictive(
-        self, fit: Fit, values: Columns, rng: np.random.Generator, context: Context
-    ) -> PredictiveCheck:
+    def posterior_predictive(self, fit: Fit, values: Columns, context: Context) -> PredictiveCheck:
         """Set a fit's data beside a simulation from each draw in `values`."""
         raise InputError(NOTHING_TO_SIMULATE)
 
 
 def family_of(model: Any) -> Family:
     """Return the family of a model, or of the model that a fit holds."""
-    for kind, row in registry.FAMILIES.items():
-        held = isinstance(model, Fit) and model.model.get("kind") == kind
-        if held or (not isinstance(model, Fit) and isinstance(model, registry.code(row.model))):
-            return registry.code(row.family)()
     if isinstance(model, Fit):
-        raise InputError("This fit does not hold its model.")
+        if (kind := model.model.get("kind")) not in registry.FAMILIES:
+            raise InputError("This fit does not hold its model.")
+        return registry.code(registry.FAMILIES[kind].family)()
+    for row in registry.FAMILIES.values():
+        if isinstance(model, registry.code(row.model)):
+            return registry.code(row.family)()
     raise InputError(
         f"Expected a Model, LineListModel or Simulator, not {model!r}. To read a model, use "
         "Model.from_file."

@@ -8,7 +8,7 @@ from epinfer.checks.family import family_of
 from epinfer.checks.findings import Findings
 from epinfer.checks.sensitivity import pressed_bounds
 from epinfer.checks.studies.recovery import BARELY_INFORMED
-from epinfer.checks.studies.replicate import PRIOR_DRAWS, contraction
+from epinfer.checks.studies.replicate import PRIOR_DRAWS, PriorScale
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError, listed
@@ -21,7 +21,7 @@ PILED_UP = 0.5
 def check_contraction(fit: Fit, prior: Columns, words: dict[str, str]) -> Findings:
     """Test whether the data narrow the named quantities, which `words` puts into words."""
     shrunk = {
-        words[name]: contraction(fit.scalars[name], prior[name])
+        words[name]: PriorScale(prior[name]).contraction(fit.scalars[name])
         for name in words
         if name in prior and name in fit.scalars
     }

@@ -30,7 +30,7 @@ _SHARES = (0.5, 0.025, 0.975, 0.16, 0.84)
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Sensitivity(Shown):
-    """Made by `prior_sensitivity`."""
+    """How a fit's results move with its priors, as `prior_sensitivity` finds."""
 
     warnings: tuple[str, ...]
     tables: Mapping[str, pd.DataFrame]
@@ -191,10 +191,8 @@ def _quantiles(draws: Columns, weights: np.ndarray | None = None) -> pd.DataFram
 
 def _moves(label: str, base: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     base, other = base.align(other, join="inner", axis=0)
-    shift, ratio = (
-        (other["median"] - base["median"]) / base["spread"],
-        other["spread"] / base["spread"],
-    )
+    shift = (other["median"] - base["median"]) / base["spread"]
+    ratio = other["spread"] / base["spread"]
     sensitive = (shift.abs() > SHIFT) | (ratio > WIDENING) | (ratio < 1 / WIDENING)
     table = other.drop(columns="spread").assign(shift=shift, width_ratio=ratio, sensitive=sensitive)
     table.insert(0, "fit_median", base["median"])

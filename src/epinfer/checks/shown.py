@@ -15,7 +15,8 @@ class Shown(ABC):
     def summary(self) -> pd.DataFrame: ...
 
     @abstractmethod
-    def _paragraphs(self) -> list[str]: ...
+    def _paragraphs(self) -> list[str]:
+        """Return the heading, the verdict and any notes."""
 
     def _table(self) -> pd.DataFrame:
         return self.summary()

@@ -3,12 +3,12 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
-from epinfer.checks.describing import describe_fit
 from epinfer.checks.family import Check, family_of
 from epinfer.checks.findings import Findings, with_findings
 from epinfer.checks.priors import prior_draws
@@ -18,6 +18,7 @@ from epinfer.results import Fit, load
 from epinfer.results.fit import interrupted
 
 FEW_EFFECTIVE, HIGH_R_HAT = 400, 1.01
+KEPT_DRAWS = 10_000
 
 
 def check_fit(
@@ -42,15 +43,15 @@ def check_fit(
     fit = fit if isinstance(fit, Fit) else load(fit)
     if interrupted(fit.diagnostics, fit.failures):
         return fit
-    if fit.checked:
-        return describe_fit(fit, threads, states)
-    began = time.monotonic()
-    try:
-        found = [_attempted(check) for check in _checks(fit, threads)]
-    except KeyboardInterrupt:  # The draws are finished, and must not be lost.
-        return fit
-    seconds = {**fit.seconds, "checks": time.monotonic() - began}
-    return describe_fit(replace(with_findings(fit, found), seconds=seconds), threads, states)
+    if not fit.checked:
+        began = time.monotonic()
+        try:
+            found = [_attempted(check) for check in _checks(fit, threads)]
+        except KeyboardInterrupt:  # The draws are finished, and must not be lost.
+            return fit
+        seconds = {**fit.seconds, "checks": time.monotonic() - began}
+        fit = replace(with_findings(fit, found), seconds=seconds)
+    return _described(fit, threads, states)
 
 
 def _attempted(check: Check) -> Findings:
@@ -62,8 +63,11 @@ def _attempted(check: Check) -> Findings:
 
 
 def _not_made(error: Exception) -> Findings:
-    cause = error if isinstance(error, InputError) else repr(error)
-    return Findings(cautions=[f"A check of the fit could not be made. {cause}"])
+    return Findings(cautions=[f"A check of the fit could not be made. {_cause(error)}"])
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else repr(error)
 
 
 def _checks(fit: Fit, threads: int | None) -> Iterator[Check]:
@@ -99,3 +103,26 @@ def _computation(fit: Fit) -> Findings:
     if ess >= FEW_EFFECTIVE and r_hat < HIGH_R_HAT:
         return Findings(passed=[f"The chains converged: {text}."])
     return Findings(cautions=[f"The run is short for a final answer: {text}."])
+
+
+def _described(fit: Fit, threads: int | None, states: bool) -> Fit:
+    """Add the prior's draws and the family's tables. Neither a fault nor Ctrl-C costs the fit."""
+    began, described = time.monotonic(), fit
+    with suppress(KeyboardInterrupt):
+        try:
+            described = _with_prior(fit)
+            if states and fit.model.get("kind") in FAMILIES:
+                described = family_of(fit).describe(described, threads)
+        except Exception as error:
+            note = f"The fit keeps no hidden states. {_cause(error)}"
+            described = replace(described, warnings=(*fit.warnings, note))
+    if described is fit:
+        return fit
+    return replace(described, seconds={**fit.seconds, "states": time.monotonic() - began})
+
+
+def _with_prior(fit: Fit) -> Fit:
+    if "prior" in fit.tables or not (draws := prior_draws(fit)):
+        return fit
+    scalars = {name: x[:KEPT_DRAWS] for name, x in draws.items() if x.ndim == 1}
+    return replace(fit, tables={**fit.tables, "prior": pd.DataFrame(scalars)})

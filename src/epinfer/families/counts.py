@@ -1,6 +1,6 @@
 """The family of count models."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,16 @@ from epinfer.checks.family import Check, Family
 from epinfer.checks.findings import Findings
 from epinfer.checks.predictive import one_step
 from epinfer.checks.predictive.checking import check_simulations
-from epinfer.checks.predictive.counts import check_counts
-from epinfer.checks.predictive.result import PredictiveCheck
-from epinfer.checks.studies.experiment import Experiment, draw_given
+from epinfer.checks.predictive.counts import check_posterior, check_prior
 from epinfer.checks.studies.fixed_designs import CountExperiment
-from epinfer.checks.studies.refitting import Refit, Request
 from epinfer.counts.states import describe
 from epinfer.counts.stays import stay_notes
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
-from epinfer.errors import InputError
-from epinfer.inference.method import Context
 from epinfer.model import Model
 from epinfer.results import Fit
 from epinfer.series import Problem, prepare, restore
 from epinfer.series.checking import presume
-from epinfer.series.reading.counts import as_design
 
 SIMULATED_WORK, SIMULATED_CELLS, FEWEST_RUNS, MOST_RUNS = 1e8, 1e6, 100, 2000
 """The limits of the predictive check. Work is counted, not timed, so a seed gives one verdict."""
@@ -35,8 +29,13 @@ AFFORDABLE_WORK = 3e8
 
 
 class CountFamily(Family):
+    """`Model`, whose problem is the model lined up with its counts."""
+
     kind = "counts"
     describe = staticmethod(describe)
+    experiment = staticmethod(CountExperiment)
+    prior_predictive = staticmethod(check_prior)
+    posterior_predictive = staticmethod(check_posterior)
 
     def problem(self, model: Model, data: Any, options: dict[str, Any]) -> Problem:
         # A checkpoint holds the answers to any questions about the table.
@@ -57,38 +56,6 @@ class CountFamily(Family):
         yield partial(priors.check_contraction, fit, prior_draws, {x: x for x in prior.names})
         yield partial(priors.check_bounds, fit, prior)
         yield lambda: Findings(warnings=stay_notes(problem, _thetas(fit, problem, 100)))
-
-    def experiment(self, request: Request, context: Context) -> Experiment:
-        options, like = dict(request.options), request.like
-        covariates = options.pop("covariates", None)
-        if like is None:
-            raise InputError("Checking a Model needs like=, a table with the data's times.")
-        if not isinstance(like, Problem):
-            like = prepare(request.model, as_design(like), covariates)
-        if not like.parameters.prior.names:
-            raise InputError(
-                "There is nothing to check: every parameter is fixed. Give one a prior."
-            )
-        # A wrong truth is refused now, and not after training.
-        draw_given(like.parameters.prior, request.truth or {}, 1, np.random.default_rng(0))
-        return CountExperiment(
-            like, Refit(self.kind, request._replace(options=options), like, context)
-        )
-
-    def prior_predictive(
-        self, model: Model, data: Any, design: Mapping[str, Any], n: int, context: Context
-    ) -> PredictiveCheck:
-        if data is None:
-            raise InputError("A predictive check of a Model needs its counts.")
-        problem, rng = prepare(model, data, **design), np.random.default_rng(context.seed)
-        values = draw_given(problem.parameters.prior, {}, n, rng)
-        return check_counts("prior", problem, values, n, rng, context.seed, context.threads)
-
-    def posterior_predictive(
-        self, fit: Fit, values: Columns, rng: np.random.Generator, context: Context
-    ) -> PredictiveCheck:
-        problem, n = restore(fit.model, fit.tables), len(next(iter(values.values())))
-        return check_counts("posterior", problem, values, n, rng, context.seed, context.threads)
 
 
 def _one_step(fit: Fit, problem: Problem, threads: int | None) -> Findings:

@@ -1,6 +1,6 @@
 """The family of line-list models."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,9 @@ from epinfer.checks import priors
 from epinfer.checks.family import Check, Family
 from epinfer.checks.predictive.checking import check_simulations
 from epinfer.checks.predictive.linelist import check_posterior, check_prior
-from epinfer.checks.predictive.result import PredictiveCheck
-from epinfer.checks.studies.experiment import Experiment
 from epinfer.checks.studies.outbreaks import for_line_lists
-from epinfer.checks.studies.refitting import Request
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
-from epinfer.inference.method import Context
 from epinfer.linelist import Cases, LineListModel, restore
 from epinfer.linelist.results.outlook import describe
 from epinfer.results import Fit
@@ -32,9 +28,14 @@ QUOTED = {
 
 
 class LineListFamily(Family):
+    """`LineListModel`, whose problem is the model and its cases."""
+
     kind = "linelist"
     takes_devices = False
     describe = staticmethod(describe)
+    experiment = staticmethod(for_line_lists)
+    prior_predictive = staticmethod(check_prior)
+    posterior_predictive = staticmethod(check_posterior)
 
     def problem(self, model: Any, data: Any, options: dict) -> tuple[LineListModel, Cases]:
         return model, data
@@ -53,18 +54,3 @@ class LineListFamily(Family):
         # A list has no one-step predictions, so gross misfit must show in its simulations.
         yield partial(check_simulations, fit, int(n), threads, may_fail=True)
         yield partial(priors.check_contraction, fit, prior_draws, QUOTED)
-
-    def experiment(self, request: Request, context: Context) -> Experiment:
-        return for_line_lists(request, context)
-
-    def prior_predictive(
-        self, model: Any, data: Any, design: Mapping[str, Any], n: int, context: Context
-    ) -> PredictiveCheck:
-        return check_prior(
-            model, data, design, n, np.random.default_rng(context.seed), context.seed
-        )
-
-    def posterior_predictive(
-        self, fit: Fit, values: Columns, rng: np.random.Generator, context: Context
-    ) -> PredictiveCheck:
-        return check_posterior(fit, values, rng, context.seed)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.checks.comparison.two_sample import LABELS, MOST_DRAWS, DrawsLike, c2st
+from epinfer.checks.comparison.two_sample import LABELS, MOST_DRAWS, DrawsLike, as_table, c2st
 from epinfer.checks.shown import Shown
 from epinfer.errors import InputError, suggest
-from epinfer.results import Fit, convergence, load
+from epinfer.results import Fit, load
+from epinfer.results.diagnostics import summarise
 from epinfer.results.fit import LABEL_COLUMNS
 from epinfer.results.frozen import Frames
 from epinfer.tables import read_table
@@ -26,7 +27,7 @@ _STEADY = 1e-12
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison(Shown):
-    """Made by `compare`. Differences are the second sample's less the first's."""
+    """How two posteriors differ, as `compare` finds. Differences are the second less the first."""
 
     c2st: float
     """How often a classifier tells the draws apart: 0.5 if never, 1 if always."""
@@ -152,20 +153,17 @@ class _Sample:
             self.label = source.method if self.label == label else self.label
             self.notes = [f"{self.label} failed a diagnostic: {text}" for text in source.failures]
             self.ess = None if source.has_chains else source.diagnostics.get("ess")
-            source = source.draws
         if isinstance(source, str | os.PathLike):
             table = read_table(source)
             columns, self._read = list(table.columns), lambda name: _filled(table, name)
         else:
-            frame = _frame(source).rename(columns=str)
+            frame = as_table(source).rename(columns=str)
             columns, self._read = list(frame), lambda name: frame[name].to_numpy()
         self._labels = {_RENAMED.get(c, c): c for c in columns if _RENAMED.get(c, c) in LABELS}
         self.names = [c for c in columns if c not in _BOOKKEEPING]
 
     def draws(self, names: list[str]) -> pd.DataFrame:
-        labels = {
-            label: self._read(self._labels[label]) for label in LABELS if label in self._labels
-        }
+        labels = {x: self._read(self._labels[x]) for x in LABELS if x in self._labels}
         frame = pd.DataFrame(labels | {name: self._read(name) for name in names})
         if "chain" in labels:
             frame = frame.sort_values(list(labels), kind="stable")
@@ -174,23 +172,10 @@ class _Sample:
         return frame[names].reset_index(drop=True)
 
     def figures(self, draws: pd.DataFrame) -> pd.DataFrame:
-        values = draws.to_numpy(float)
-        ess = convergence(values.reshape(self.chains, -1, values.shape[1])).ess_bulk
-        with np.errstate(invalid="ignore"):
-            median, lower, upper = np.quantile(values, [0.5, 0.025, 0.975], axis=0)
-            figures = {"mean": values.mean(axis=0), "sd": values.std(axis=0, ddof=1)}
-        figures |= {"median": median, "lower_95": lower, "upper_95": upper}
-        figures["ess"] = np.minimum(ess, self.ess or np.inf)
-        return pd.DataFrame(figures, index=pd.Index(draws.columns, name="parameter"))
-
-
-def _frame(source: Any) -> pd.DataFrame:
-    try:
-        if isinstance(source, Mapping):
-            return pd.DataFrame({name: np.ravel(x) for name, x in source.items()})
-        return pd.DataFrame(source)
-    except ValueError as error:
-        raise InputError(f"Give a Fit, its folder or a table of draws ({error}).") from None
+        chains = {name: x.to_numpy(float).reshape(self.chains, -1) for name, x in draws.items()}
+        table = summarise(chains).set_index("parameter").drop(columns="r_hat")
+        table["ess"] = np.minimum(table.pop("ess_bulk"), self.ess or np.inf)
+        return table
 
 
 def _filled(table: Any, name: str) -> np.ndarray:

@@ -75,13 +75,20 @@ def _matched(a: Any, b: Any) -> list[np.ndarray]:
     return samples
 
 
+def as_table(sample: Any) -> pd.DataFrame:
+    """Return draws as a table, with any arrays by name flattened."""
+    try:
+        if isinstance(sample, Mapping):
+            return pd.DataFrame({name: np.ravel(x) for name, x in sample.items()})
+        return sample.draws if isinstance(sample, Fit) else pd.DataFrame(sample)
+    except ValueError as error:
+        raise InputError(f"This is not a fit or a table of draws ({error}).") from None
+
+
 def _table_or_array(sample: Any) -> Any:
-    if isinstance(sample, Fit):
-        sample = sample.draws
-    if isinstance(sample, Mapping):
-        sample = pd.DataFrame({name: np.ravel(values) for name, values in sample.items()})
-    if not isinstance(sample, pd.DataFrame):
+    if not isinstance(sample, Fit | Mapping | pd.DataFrame):
         return sample
+    sample = as_table(sample)
     if all(label in sample for label in LABELS):
         sample = sample.sort_values(list(LABELS), kind="stable")
     return sample.drop(columns=list(LABEL_COLUMNS), errors="ignore")

@@ -3,8 +3,6 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from epinfer.checks.family import family_of
 from epinfer.checks.findings import Findings
 from epinfer.checks.predictive.datasets import arviz_groups, simulated_draws
@@ -77,10 +75,9 @@ def posterior_predictive(
     """
     fit = fit if isinstance(fit, Fit) else load(fit)
     n, seed = whole_number("n", n, most=MOST_SIMULATIONS), choose_seed(seed)
-    rng = np.random.default_rng(seed)
     rows, arrays = simulated_draws(fit, n, seed), {**fit.posterior, **fit.scalars}
     values = {name: x.reshape(-1, *x.shape[2:])[rows] for name, x in arrays.items()}
-    return family_of(fit).posterior_predictive(fit, values, rng, Context(seed, threads))
+    return family_of(fit).posterior_predictive(fit, values, Context(seed, threads))
 
 
 def check_simulations(fit: Fit, n: int, threads: int | None, may_fail: bool = False) -> Findings:
@@ -91,7 +88,6 @@ def check_simulations(fit: Fit, n: int, threads: int | None, may_fail: bool = Fa
     ]
     found = Findings(warnings=notes, tables=check.stored(), datasets=arviz_groups(fit, check))
     failed = may_fail and check.gross
-    (found.failures if failed else found.passed if check.ok else found.cautions).append(
-        check.verdict
-    )
+    heading = found.failures if failed else found.passed if check.ok else found.cautions
+    heading.append(check.verdict)
     return found

@@ -1,32 +1,49 @@
 """Predictive checks of a count model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from epinfer.checks.predictive.result import PredictiveCheck, Replicated, judge
+from epinfer.checks.studies.experiment import Rng, draw_given
 from epinfer.distributions import NUMPY
 from epinfer.distributions.prior import Columns
 from epinfer.engine.simulator import Simulations
 from epinfer.errors import InputError
+from epinfer.inference.method import Context
+from epinfer.model import Model
 from epinfer.model.graph.nodes import evaluate, inputs_of
-from epinfer.series import Problem
+from epinfer.results import Fit
+from epinfer.series import Problem, prepare, restore
 
 
-def check_counts(
-    kind: str,
-    problem: Problem,
-    values: Columns,
-    n: int,
-    rng: np.random.Generator,
-    seed: int,
-    threads: int | None,
+def check_prior(
+    model: Model, data: Any, design: Mapping[str, Any], n: int, context: Context
 ) -> PredictiveCheck:
-    """Run the model afresh from its initial state, once for each of n draws in `values`."""
+    """Set counts beside n runs from the prior."""
+    if data is None:
+        raise InputError("A predictive check of a Model needs its counts.")
+    problem, rng = prepare(model, data, **design), np.random.default_rng(context.seed)
+    thetas = problem.parameters.complete(draw_given(problem.parameters.prior, {}, n, rng), n)
+    return _check("prior", problem, thetas, rng, context)
+
+
+def check_posterior(fit: Fit, values: Columns, context: Context) -> PredictiveCheck:
+    """Set a fit's counts beside a run from each draw in `values`."""
+    problem = restore(fit.model, fit.tables)
+    thetas = problem.parameters.complete(values, len(next(iter(values.values()))))
+    return _check("posterior", problem, thetas, np.random.default_rng(context.seed), context)
+
+
+def _check(
+    kind: str, problem: Problem, thetas: np.ndarray, rng: Rng, context: Context
+) -> PredictiveCheck:
+    """Run the model afresh from its initial state, once for each row of parameters."""
     filled = ~np.isnan(problem.values)
     if not filled.any():
         raise InputError(f"{problem.counts.table.name} has no values to check the model against.")
-    simulations, thetas = Simulations(problem, threads), problem.parameters.complete(values, n)
+    simulations = Simulations(problem, context.threads)
     cells = simulations.cells(thetas, rng)
     whole = np.isfinite(cells[:, filled]).all(axis=1)
     if not whole.any():
@@ -43,12 +60,10 @@ def check_counts(
             series.append(kept[-1]._replace(values=kept[-1].values[np.append(True, whole)]))
             found = _statistics(series[-1].values, np.flatnonzero(rows) + 1, column.discrete)
             statistics |= {f"{name}: {label}": x.astype(float) for label, x in found}
-    return judge(kind, series, statistics, seed, [*problem.warnings, *lost], kept)
+    return judge(kind, series, statistics, context.seed, [*problem.warnings, *lost], kept)
 
 
-def _log_likelihoods(
-    simulations: Simulations, thetas: np.ndarray, rng: np.random.Generator
-) -> Columns:
+def _log_likelihoods(simulations: Simulations, thetas: np.ndarray, rng: Rng) -> Columns:
     """Compute each column's log-likelihood by (draw, row), if nothing hidden is random.
 
     Otherwise the rows are not independent given the parameters, and there is none.

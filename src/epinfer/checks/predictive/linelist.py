@@ -11,6 +11,7 @@ from epinfer.checks.studies.experiment import Rng, draw_given
 from epinfer.checks.studies.outbreak_design import Design
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError, check_options
+from epinfer.inference.method import Context
 from epinfer.linelist import Cases, LineListModel, restore
 from epinfer.linelist.data.bounds import guess, tighten
 from epinfer.linelist.data.cases import bounded
@@ -28,38 +29,37 @@ MOST_TRIES, MOST_FOLLOWED = 200, 100
 BINS = 15
 
 
-def check_posterior(fit: Fit, values: Columns, rng: Rng, seed: int) -> PredictiveCheck:
+def check_posterior(fit: Fit, values: Columns, context: Context) -> PredictiveCheck:
+    """Set a fit's list beside its cases' consequences under each draw in `values`."""
     (model, cases), values = restore(fit), unpacked(values, withheld_of(fit))
-    return _check_list("posterior", model, cases, likeliest_sources(cases, fit), values, rng, seed)
+    rng = np.random.default_rng(context.seed)
+    return _check_list(model, cases, fit, values, rng, context.seed)
 
 
 def check_prior(
-    model: Any, cases: Any, options: Mapping[str, Any], n: int, rng: Rng, seed: int
+    model: Any, data: Any, design: Mapping[str, Any], n: int, context: Context
 ) -> PredictiveCheck:
-    if not isinstance(cases, Cases | None):
+    """Set a list beside simulations from the prior, or simulate whole outbreaks without one."""
+    seed, rng = context.seed, np.random.default_rng(context.seed)
+    if not isinstance(data, Cases | None):
         raise InputError("For a LineListModel, the data are what read_linelist returns.")
-    known = ["days", "max_cases", "window"] if cases is None else []
-    check_options("This check", options, known)
-    if cases is None:
-        return _check_outbreaks(model, Design.of(model, {}, min_cases=1, **options), n, rng, seed)
-    values = draw_given(model.prior_for(cases), {}, n, rng)
-    steps = rng.standard_normal((n, len(model.knot_times(cases))))
+    known = ["days", "max_cases", "window"] if data is None else []
+    check_options("This check", design, known)
+    if data is None:
+        return _check_outbreaks(model, Design.of(model, {}, min_cases=1, **design), n, rng, seed)
+    values = draw_given(model.prior_for(data), {}, n, rng)
+    steps = rng.standard_normal((n, len(model.knot_times(data))))
     spread = np.reshape(values.get("sigma_rw", model.priors["sigma_rw"]), (-1, 1))
     if model.rt.walks and not model.delays_only:
         values["walk"] = spread * (steps.cumsum(axis=1) - steps[:, :1])
-    return _check_list("prior", model, cases, likeliest_sources(cases, None), values, rng, seed)
+    return _check_list(model, data, None, values, rng, seed)
 
 
 def _check_list(
-    kind: str,
-    model: LineListModel,
-    cases: Cases,
-    sources: np.ndarray,
-    values: Columns,
-    rng: Rng,
-    seed: int,
+    model: LineListModel, cases: Cases, fit: Fit | None, values: Columns, rng: Rng, seed: int
 ) -> PredictiveCheck:
     """Keep the list's cases, and draw again what each led to, as seen by the cut-off."""
+    sources = likeliest_sources(cases, fit)
     n = min(len(next(iter(values.values()))), MOST_CELLS // min(len(cases), MOST_CHECKED))
     fixed = {name: np.full(n, x) for name, x in model.fixed(cases).items()}
     chosen = fixed | {name: x[:n] for name, x in values.items()}
@@ -85,7 +85,7 @@ def _check_list(
             "there is no delay to set beside the model's."
         )
     unsure = int((cases.candidates > 1).sum())
-    which = "first" if kind == "prior" else "likeliest"
+    kind, which = ("prior", "first") if fit is None else ("posterior", "likeliest")
     notes = {
         f"Of several candidate sources, the {which} is taken ({unsure:,} cases).": unsure,
         f"A random {MOST_CHECKED:,} of the cases are used.": len(cases) > MOST_CHECKED,
@@ -95,7 +95,7 @@ def _check_list(
 
 
 class _Replay:
-    """Each method gives a row for the list and then one for each draw."""
+    """Redraws what cases led to. Each method gives a row for the list, then one for each draw."""
 
     def __init__(self, process: Process, cases: Cases, sources: np.ndarray, n: int) -> None:
         self.process, self.cases, self.sources, self.n = process, cases, sources, n
@@ -142,7 +142,7 @@ class _Replay:
         return np.vstack([cases.counts(linked)[self.checked], counts.reshape(self.n, -1)])
 
     def _people(self, rows: np.ndarray) -> People:
-        """These cases under every draw, with their times spread over their windows."""
+        """Return these cases under every draw, with their times spread over their windows."""
         draw, rows = np.repeat(np.arange(self.n), len(rows)), np.tile(rows, self.n)
         rng = self.process.rng
         onset = within(rng, self.cases.onset[rows], self.dated[rows], self.rough[rows])
@@ -157,7 +157,7 @@ class _Replay:
         lead_to: Callable[[People], People],
         earliest: np.ndarray,
     ) -> np.ndarray:
-        """The middle of each onset's day, drawn until it is one that the list would hold."""
+        """Draw the middle of each onset's day, until it is one that the list would hold."""
         people = self._people(causes)
         onsets, waiting = np.full(len(people.draw), np.nan), np.arange(len(people.draw))
         for _ in range(MOST_TRIES):
@@ -170,7 +170,7 @@ class _Replay:
 
 
 def _histogram(name: str, axis: str, values: np.ndarray) -> Replicated:
-    """How many cases fall in each bin. The bins span the data and the bulk of the simulations."""
+    """Count the cases in each bin. The bins span the data and the bulk of the simulations."""
     low, high = np.nanquantile(values, [0.002, 0.99])
     low, high = np.floor(min(low, values[0].min())), np.ceil(max(high, values[0].max()))
     width = 1 if name == "offspring" and high < 4 * BINS else np.ceil((high - low + 1) / BINS)

@@ -11,13 +11,9 @@ import numpy as np
 import pandas as pd
 
 from epinfer.checks.findings import Findings
-from epinfer.checks.predictive.residuals import (
-    CAUTIONING,
-    FAILING,
-    Test,
-    quantile_residuals,
-    run_tests,
-)
+from epinfer.checks.predictive import residuals
+from epinfer.checks.predictive.residuals import Test, quantile_residuals
+from epinfer.checks.studies.experiment import Rng
 from epinfer.engine.filter.bootstrap import Filters
 from epinfer.engine.filter.one_step import predict
 from epinfer.results.bands import bands
@@ -40,11 +36,7 @@ ADVICE["streak"] = ADVICE["trend"] = ADVICE["correlation"] = ADVICE["run"]
 
 
 def check_one_step(
-    problem: Problem,
-    thetas: np.ndarray,
-    particles: int | None,
-    rng: np.random.Generator,
-    threads: int | None,
+    problem: Problem, thetas: np.ndarray, particles: int | None, rng: Rng, threads: int | None
 ) -> Findings:
     """Predict each row under each row of parameters, and test the residuals.
 
@@ -70,7 +62,7 @@ def check_one_step(
         z = quantile_residuals(predicted, observed, rng)
         tables.append(_table(problem, name, rows, np.hstack([*predicted]), observed, rng))
         outlier, lone = _outlier(predicted, observed, surprise[rows])
-        made = [*[outlier] * lone, *run_tests(z, _days(problem, rows)), outlier]
+        made = [*[outlier] * lone, *residuals.run_tests(z, _days(problem, rows)), outlier]
         found += [(test, name, rows) for test in made]
     findings = _judged(problem, found, len(columns))
     findings.outputs = {"predictions": pd.concat(tables, ignore_index=True)} if tables else {}
@@ -83,7 +75,7 @@ def _table(
     rows: np.ndarray,
     pooled: np.ndarray,
     observed: np.ndarray,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> pd.DataFrame:
     times = problem.counts.times
     label = "time" if times.name in ("observed", "residual") else times.name
@@ -137,11 +129,11 @@ def _judged(problem: Problem, found: list[tuple[Test, str, np.ndarray]], columns
     worst: dict[tuple[str, bool], tuple[bool, str]] = {}
 
     def failing(test: Test) -> bool:
-        return bool(test.gross and test.p_value < FAILING / columns)
+        return bool(test.gross and test.p_value < residuals.FAILING / columns)
 
     for test, name, rows in sorted(found, key=lambda x: not failing(x[0])):
         cause = name, test.name == "weekdays"
-        if test.p_value < CAUTIONING / columns and cause not in worst:
+        if test.p_value < residuals.CAUTIONING / columns and cause not in worst:
             fails = failing(test)
             lead = "The model does not fit" if fails else "The model may not fit"
             flaw = _described(problem, test, rows)

@@ -38,9 +38,7 @@ def quantile_residuals(
 
     Ties are broken at random, so that counts give continuous scores (Dunn and Smyth, 1996).
     """
-    below, tied = (
-        (compare(predicted, observed[:, None])).sum(-1) for compare in (np.less, np.equal)
-    )
+    below, tied = (predicted < observed[:, None]).sum(-1), (predicted == observed[:, None]).sum(-1)
     rank = below + (1 - rng.random(below.shape)) * (tied + 1)
     return special.ndtri(np.minimum(rank / (np.isfinite(predicted).sum(-1) + 1), 1 - 1e-12))
 
@@ -69,10 +67,8 @@ def run_tests(z: np.ndarray, days: np.ndarray | None = None) -> Iterator[Test]:
 
 def _windows(n: int) -> tuple[np.ndarray, np.ndarray]:
     """Lay out overlapping stretches of all sizes from the end, as starts and lengths."""
-    sizes = np.unique(np.geomspace(SHORTEST_RUN, n, math.ceil(2 * math.log2(n))).round()).astype(
-        int
-    )
-    found = [(first, size) for size in sizes for first in range(n - size, -1, -max(size // 4, 1))]
+    sizes = np.unique(np.geomspace(SHORTEST_RUN, n, math.ceil(2 * math.log2(n))).round())
+    found = [(first, k) for k in map(int, sizes) for first in range(n - k, -1, -max(k // 4, 1))]
     firsts, lengths = np.array(found).T
     return firsts, lengths
 

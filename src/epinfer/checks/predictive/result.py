@@ -30,7 +30,7 @@ class Replicated(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PredictiveCheck(Shown):
-    """Made by `prior_predictive` or `posterior_predictive`."""
+    """Data beside simulations, from `prior_predictive` or `posterior_predictive`."""
 
     kind: str
     """"prior" or "posterior"."""
@@ -55,9 +55,15 @@ class PredictiveCheck(Shown):
         return self.tables["simulated"]
 
     def summary(self) -> pd.DataFrame:
-        """Each statistic of the data, its range in simulations and its two-sided `p_value`.
+        """Tabulate each statistic of the data, and its range in the simulations.
 
-        It is `surprising` if that is under 5% divided by the number of statistics.
+        Returns:
+            A table with each one's two-sided `p_value`. It is `surprising` if that is under 5%
+            divided by the number of statistics.
+
+        Example:
+            >>> ei.posterior_predictive(fit, n=500, seed=1).summary()["statistic"][0]
+            'reports: total'
         """
         return self.tables["summary"]
 
@@ -77,7 +83,7 @@ class PredictiveCheck(Shown):
         return bool((beyond & table["surprising"] & (reach > 0)).any())
 
     def stored(self) -> dict[str, pd.DataFrame]:
-        """The tables, under the names by which a fit keeps them."""
+        """Return the tables, under the names by which a fit keeps them."""
         return {STORED + name: table for name, table in self.tables.items()}
 
     @property
@@ -101,7 +107,7 @@ class PredictiveCheck(Shown):
 
 
 def stored_check(fit: Fit) -> PredictiveCheck | None:
-    """The posterior predictive check that was made with a fit, if one was."""
+    """Return the posterior predictive check that was made with a fit, if one was."""
     names = [name for name in fit.tables if name.startswith(STORED)]
     tables = Frames({name.removeprefix(STORED): fit.tables[name] for name in names})
     check = PredictiveCheck(kind="posterior", seed=fit.seed, warnings=(), tables=tables)

@@ -21,10 +21,7 @@ _EXPLANATIONS = {
     "biased high": "biased high",
     "misshapen": "of the wrong shape",
 }
-_OF_SCORES = {
-    "biased low": "ignores data",
-    "biased high": "overfits",
-}
+_OF_SCORES = {"biased low": "ignores data", "biased high": "overfits"}
 _SCORE_EXPLANATIONS = {
     "ignores data": "explain the data worse than the truth does: the posterior is too wide or "
     "misplaced, or ignores some of the data",
@@ -37,7 +34,7 @@ _SCORE_EXPLANATIONS = {
 class Calibration(Study):
     """Where truths drawn from the prior ranked among the draws of their refits."""
 
-    kind = "sbc"
+    kind, title = "sbc", "Calibration of"
     files = ("ranks.csv", "sbc.csv", "refits.csv", LINES)
 
     @property
@@ -54,11 +51,6 @@ class Calibration(Study):
     def p_value(self) -> float:
         """The smallest of the quantities', corrected for their number."""
         return float(self._summary["p_value"].min())
-
-    @property
-    def quantities(self) -> tuple[str, ...]:
-        """Parameters, derived values, and last the score that depends on the data."""
-        return tuple(self._measures["parameter"].unique())
 
     @property
     def ranks(self) -> pd.DataFrame:
@@ -196,26 +188,18 @@ class Calibration(Study):
         meaning = _meaning(values) if corrected < self.level else None
         if meaning and self._is_score(name):
             meaning = _OF_SCORES.get(meaning, "misshapen")
-        passed = corrected >= self.level
-        return {
-            "parameter": name,
-            "p_value": corrected,
-            "passed": passed,
-            "meaning": meaning or "",
-            "p_uncorrected": alone,
-        }
+        found = {"p_value": corrected, "passed": corrected >= self.level, "meaning": meaning or ""}
+        return {"parameter": name, **found, "p_uncorrected": alone}
 
     @cached_property
     def _miscalibration(self) -> str:
-        sentences = []
-        for name, p, _, meaning, *_ in self._summary.itertuples(index=False):
-            if meaning and self._is_score(name):
-                sentences.append(f"By {name}, draws {_SCORE_EXPLANATIONS[meaning]} (p = {p:.1g}).")
-            elif meaning:
-                sentences.append(
-                    f"The posterior of {name} is {_EXPLANATIONS[meaning]} (p = {p:.1g})."
-                )
-        return " ".join(sentences)
+        faults = self._summary[self._summary["meaning"] != ""]
+        return " ".join(
+            f"By {name}, draws {_SCORE_EXPLANATIONS[meaning]} (p = {p:.1g})."
+            if self._is_score(name)
+            else f"The posterior of {name} is {_EXPLANATIONS[meaning]} (p = {p:.1g})."
+            for name, p, _, meaning, *_ in faults.itertuples(index=False)
+        )
 
     def _table(self) -> pd.DataFrame:
         return self._summary.drop(columns="p_uncorrected")

@@ -1,5 +1,6 @@
 """Experiments whose data sets are arrays of one shape: count models and black boxes."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -7,28 +8,55 @@ from typing import Any
 import numpy as np
 
 from epinfer.checks.studies.experiment import PriorExperiment, Rng, closeness
-from epinfer.checks.studies.refitting import Refit
+from epinfer.checks.studies.refitting import Refit, Request
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.engine.filter.bootstrap import Filters, new_keys
 from epinfer.engine.simulator import Simulations
 from epinfer.errors import InputError
-from epinfer.inference.neural import Simulator
+from epinfer.inference.method import Context
 from epinfer.inference.neural.designs import CountDesign
 from epinfer.inference.neural.method import BlackBox
-from epinfer.series import Problem
+from epinfer.series import Problem, prepare
+from epinfer.series.reading.counts import as_design
 
 SCORE_PARTICLES = 32
 _COLLAPSED = 1e200
 
 
-class CountExperiment(PriorExperiment):
+class _FixedDesign(PriorExperiment):
+    def score(self, values: Columns, data: Any, rng: Rng) -> np.ndarray:
+        """Put a draw outside the prior last, without running it: the model may be undefined."""
+        with np.errstate(all="ignore"):
+            inside = ~np.isnan(self.prior.unconstrain(values)).any(axis=1)
+        scores = np.full(len(inside), -np.inf)
+        scores[inside] = self._score({k: x[inside] for k, x in values.items()}, data, rng)
+        return scores
+
+    @abstractmethod
+    def _score(self, values: Columns, data: Any, rng: Rng) -> np.ndarray: ...
+
+
+class CountExperiment(_FixedDesign):
     """A model on one design. A run that breaks `require` is rejected, as a particle would be."""
 
     score_name = "log_likelihood"
 
-    def __init__(self, problem: Problem, refit: Refit) -> None:
-        self.problem, self.refit = problem, refit
+    def __init__(self, request: Request, context: Context) -> None:
+        options, like = dict(request.options), request.like
+        covariates = options.pop("covariates", None)
+        if like is None:
+            raise InputError("Checking a Model needs like=, a table with the data's times.")
+        if not isinstance(like, Problem):
+            like = prepare(request.model, as_design(like), covariates)
+        self.problem: Problem = like
+        if not self.prior.names:
+            raise InputError(
+                "There is nothing to check: every parameter is fixed. Give one a prior."
+            )
+        # A wrong truth is refused now, and not after training.
+        self.draw_given(request.truth or {}, 1, np.random.default_rng(0))
+        self.refit = refit = Refit("counts", request._replace(options=options), like, context)
         self.independent_draws = bool(refit.method and refit.method.independent_draws)
         self.fully_described = bool(refit.method and refit.method.fully_described)
 
@@ -51,34 +79,31 @@ class CountExperiment(PriorExperiment):
     def derive(self, values: Columns) -> Columns:
         return self.problem.parameters.reported(values)
 
-    def score(self, values: Columns, data: Problem, rng: Rng) -> np.ndarray:
+    def _score(self, values: Columns, data: Problem, rng: Rng) -> np.ndarray:
         """Run a new filter for every draw. A chain's own estimates are those that were lucky.
 
-        Where filters collapse, the closeness of a simulation still tells draws apart. A draw
-        outside the prior comes last, and is not run: the model may be undefined there.
+        Where filters collapse, the closeness of a simulation still tells draws apart.
         """
-        with np.errstate(all="ignore"):
-            inside = ~np.isnan(self.prior.unconstrain(values)).any(axis=1)
-        thetas = self.problem.parameters.complete(values, len(inside))[inside]
+        thetas = self.problem.parameters.complete(values, len(next(iter(values.values()))))
         logs = Filters(data, 1).attempt(thetas, SCORE_PARTICLES, new_keys(rng, len(thetas)))
         logs[np.isnan(logs)] = -np.inf
         if (collapsed := logs == -np.inf).sum() > 1:
             simulated = self._engine.cells(thetas[collapsed], rng)
             logs[collapsed] = _COLLAPSED * closeness(data.values, simulated)
-        scores = np.full(len(inside), -np.inf)
-        scores[inside] = logs
-        return scores
+        return logs
 
     def describe(self) -> dict[str, Any]:
         model = {"model": CountDesign(self.problem).to_json(), "rejection": "broke require"}
         return model | self.refit.describe()
 
 
-class BlackBoxExperiment(PriorExperiment):
-    """As in training, a run of nothing but NaN, or with an infinity, has failed and is left out."""
+class BlackBoxExperiment(_FixedDesign):
+    """A simulator. As in training, a run of nothing but NaN, or with an infinity, is rejected."""
 
-    def __init__(self, simulator: Simulator, empty: np.ndarray | None, refit: Refit) -> None:
-        self.simulator, self.empty, self.refit = simulator, empty, refit
+    def __init__(self, request: Request, context: Context) -> None:
+        self.simulator, like = request.model, request.like
+        self.refit = refit = Refit("simulator", request, BlackBox(self.simulator, like), context)
+        self.empty = None if like is None else np.isnan(np.asarray(like, float))
         self.independent_draws = bool(refit.method and refit.method.independent_draws)
 
     @property
@@ -92,12 +117,8 @@ class BlackBoxExperiment(PriorExperiment):
     def fit(self, data: np.ndarray, rng: Rng) -> Any:
         return self.refit(BlackBox(self.simulator, data), data.copy, rng)
 
-    def score(self, values: Columns, data: np.ndarray, rng: Rng) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            inside = ~np.isnan(self.prior.unconstrain(values)).any(axis=1)
-        scores = np.full(len(inside), -np.inf)
-        scores[inside] = closeness(data, self._run({k: x[inside] for k, x in values.items()}, rng))
-        return scores
+    def _score(self, values: Columns, data: np.ndarray, rng: Rng) -> np.ndarray:
+        return closeness(data, self._run(values, rng))
 
     def _run(self, values: Columns, rng: Rng) -> np.ndarray:
         cells = self.simulator.simulate(values, rng, threads=1)

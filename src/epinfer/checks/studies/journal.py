@@ -26,7 +26,7 @@ def from_line(line: str | bytes) -> Replicate:
 
 
 class Journal:
-    """A first line that says which study this is, then a line for each replicate that ended."""
+    """An unfinished study's file: a line with its plan, then one for each ended replicate."""
 
     def __init__(self, folder: str | os.PathLike) -> None:
         self.file = Path(folder).expanduser() / UNFINISHED

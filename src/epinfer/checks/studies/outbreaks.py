@@ -47,10 +47,9 @@ class _ListExperiment(PriorExperiment):
     def hidden(self, data: Simulated) -> dict[str, Any]:
         if self.own or self.model.delays_only:
             return {}
-        varies = not isinstance(self.model.rt, linelist.Constant)
-        return {"log_R": data.log_r} | (
-            {"R_latest": np.exp(data.log_r[data.latest])} if varies else {}
-        )
+        if isinstance(self.model.rt, linelist.Constant):
+            return {"log_R": data.log_r}
+        return {"log_R": data.log_r, "R_latest": np.exp(data.log_r[data.latest])}
 
     def fit(self, data: Simulated, rng: Rng) -> Any:
         fit = self.refit((self.model, data.cases), lambda: data.cases, rng)
@@ -70,7 +69,7 @@ class _ListExperiment(PriorExperiment):
 
 
 class WholeOutbreaks(_ListExperiment):
-    """An outbreak is rejected only for what its list shows, which leaves calibration exact."""
+    """New outbreaks, each rejected only for what its list shows, so calibration stays exact."""
 
     def __init__(
         self, model: LineListModel, design: Design, extra: list[str], refit: Refit
@@ -95,11 +94,10 @@ class WholeOutbreaks(_ListExperiment):
         return Simulated(cases, outbreak.log_r, self.model.knot_times(cases))
 
     def derive(self, values: Columns) -> Columns:
-        fixed = self.model.fixed()
         derived = self.model.derived({name: values[name] for name in self.names})
-        return _ranked(values) | {
-            name: derived[name] for name in derived if not fixed or name in self._varying
-        }
+        if self.model.fixed():
+            derived = {name: x for name, x in derived.items() if name in self._varying}
+        return _ranked(values) | derived
 
     @cached_property
     def _varying(self) -> set[str]:
@@ -120,7 +118,7 @@ class WholeOutbreaks(_ListExperiment):
 
 
 class NewCounts(_ListExperiment):
-    """The list's windows and links stay as they are, so only R and k have a known truth."""
+    """New offspring counts on a list's own windows and links. Only R and k have a known truth."""
 
     def __init__(self, model: LineListModel, cases: Cases, refit: Refit) -> None:
         self.cases, self.others = cases, dict[str, float]()
@@ -153,9 +151,7 @@ def for_line_lists(request: Request, context: Context) -> _ListExperiment:
     """Set up whole outbreaks, or new counts on the list that the request gives."""
     model, cases, truth = request.model, request.like, request.truth or {}
     options = dict(request.options)
-    given = {
-        field.name: options.pop(field.name) for field in fields(Design) if field.name in options
-    }
+    given = {x.name: options.pop(x.name) for x in fields(Design) if x.name in options}
     refit = Refit("linelist", request._replace(options=options), (model, cases), context)
     if cases is None:
         design = Design.of(model, truth, **given)

@@ -24,16 +24,12 @@ class Recovery(Study):
     cover more or less. So low coverage is reported, and only a failed refit fails the study.
     """
 
-    kind = "recover"
+    kind, title = "recover", "Recovery by"
     files = ("coverage.csv", "recovery.csv", "refits.csv", LINES)
 
     @property
     def truth(self) -> Mapping[str, float]:
         return self.settings["truth"]
-
-    @property
-    def quantities(self) -> tuple[str, ...]:
-        return tuple(self._measures["parameter"].unique())
 
     @property
     def coverage(self) -> pd.DataFrame:

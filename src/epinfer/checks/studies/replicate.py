@@ -30,7 +30,7 @@ _STREAM = 0x57D1
 
 
 class Replicate(NamedTuple):
-    """JSON values only. A saved study holds one of these on each line."""
+    """What one refit found, in JSON values. A saved study holds one on each line."""
 
     number: int
     quantities: dict[str, dict[str, float]]
@@ -45,9 +45,25 @@ class Replicate(NamedTuple):
     draws: dict[str, list[float]]
 
 
+class PriorScale:
+    """The scale on which a quantity's prior is standard normal, free of tails and units."""
+
+    def __init__(self, draws: np.ndarray) -> None:
+        self._draws = np.sort(draws[~np.isnan(draws)])
+        self._variance = self._scores(self._draws).var() if len(self._draws) else 0
+
+    def contraction(self, draws: np.ndarray) -> float:
+        """Return the share of the prior's variance that a posterior has shed."""
+        return 1 - self._scores(draws).var() / self._variance if self._variance > 1e-12 else np.nan
+
+    def _scores(self, x: np.ndarray) -> np.ndarray:
+        middle = (self._draws.searchsorted(x, "left") + self._draws.searchsorted(x, "right")) / 2
+        return special.ndtri((middle + 0.5) / (len(self._draws) + 1))
+
+
 @dataclass(frozen=True)
 class Job:
-    """Calling it runs a replicate, whose result depends only on the seed and its number."""
+    """Runs a replicate when called. The result depends only on the seed and its number."""
 
     experiment: Experiment
     seed: int
@@ -103,15 +119,16 @@ class Job:
         measures = {}
         for name, x in draws.items():
             truth = start.quantities[name]["truth"]
-            measures[name] = _summary(truth, x, self._prior.get(name, (x, 0)), rng)
+            measures[name] = _summary(truth, x, self._prior.get(name), rng)
             if self.truth is None:
                 measures[name] |= _ranked(truth, x[_thinned(len(x), sizes[name], rng)], rng)
+        n = len(next(iter(draws.values())))
         if self.truth is not None:
-            n = len(next(iter(draws.values())))
-            kept = _thinned(n, DRAWS_KEPT, rng) if start.number < REPLICATES_KEPT else None
-            shown = {} if kept is None else {name: x[kept].tolist() for name, x in draws.items()}
-            return start._replace(quantities=measures, draws=shown)
-        kept = _thinned(len(next(iter(draws.values()))), min(sizes.values()), rng)
+            if start.number < REPLICATES_KEPT:
+                kept = _thinned(n, DRAWS_KEPT, rng)
+                start = start._replace(draws={name: x[kept].tolist() for name, x in draws.items()})
+            return start._replace(quantities=measures)
+        kept = _thinned(n, min(sizes.values()), rng)
         # The truth is scored in one batch with the draws, so that all are treated alike.
         both = {
             name: np.concatenate([x, posterior.values[name][kept]]) for name, x in values.items()
@@ -131,13 +148,9 @@ class Job:
         return {name: max(int(size), 1) for name, size in zip(draws, sizes, strict=True)}
 
     @cached_property
-    def _prior(self) -> dict[str, tuple[np.ndarray, float]]:
-        """Each quantity's sorted prior draws, and the variance of their normal scores."""
+    def _prior(self) -> dict[str, PriorScale]:
         drawn = _scalars(self.experiment.derive(self.experiment.draw(PRIOR_DRAWS, self._rng())))
-        ordered = {name: np.sort(x[~np.isnan(x)]) for name, x in drawn.items()}
-        return {
-            name: (x, _normal_scores(x, x).var() if len(x) else 0) for name, x in ordered.items()
-        }
+        return {name: PriorScale(x) for name, x in drawn.items()}
 
 
 def _scalars(values: Columns) -> Columns:
@@ -180,7 +193,7 @@ def _pool_size(values: Columns) -> float:
 
 
 def _thinned(n: int, size: int, rng: Rng) -> np.ndarray:
-    """Up to `size` evenly spaced positions among n, from a random start."""
+    """Choose up to `size` evenly spaced positions among n, from a random start."""
     size = min(size, n)
     return ((np.arange(size) + rng.random()) * n / size).astype(int).clip(max=n - 1)
 
@@ -201,12 +214,11 @@ def _ranked(truth: float, draws: np.ndarray, rng: Rng) -> dict[str, float]:
 
 
 def _summary(
-    truth: float, draws: np.ndarray, prior: tuple[np.ndarray, float], rng: Rng
+    truth: float, draws: np.ndarray, prior: PriorScale | None, rng: Rng
 ) -> dict[str, float]:
     with np.errstate(all="ignore"):
         ordered = np.sort(draws)  # Quantiles and searches are several times quicker in order.
         median, lower, upper = _quantiles(ordered, [0.5, 0.025, 0.975])
-        spread = _normal_scores(ordered, prior[0]).var()
         figures = {
             "truth": truth,
             "mean": draws.mean(),
@@ -215,7 +227,7 @@ def _summary(
             "lower_95": lower,
             "upper_95": upper,
             "share_below": _ranked(truth, draws, rng)["position"],
-            "contraction": 1 - spread / prior[1] if prior[1] > 1e-12 else np.nan,
+            "contraction": prior.contraction(ordered) if prior else np.nan,
         }
     return {name: float(value) for name, value in figures.items()}
 
@@ -224,16 +236,3 @@ def _quantiles(draws: np.ndarray, shares: list[float]) -> np.ndarray:
     """Take quantiles, by the nearest draw where an infinite one spoils interpolation."""
     smooth = np.quantile(draws, shares)
     return np.quantile(draws, shares, method="nearest") if np.isnan(smooth).any() else smooth
-
-
-def contraction(draws: np.ndarray, prior: np.ndarray) -> float:
-    """Return the share of the prior's variance that a posterior has shed."""
-    prior = np.sort(prior[~np.isnan(prior)])
-    before = _normal_scores(prior, prior).var() if len(prior) else 0
-    return 1 - _normal_scores(draws, prior).var() / before if before > 1e-12 else np.nan
-
-
-def _normal_scores(x: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Put x on the scale where the prior is standard normal, free of tails and units."""
-    middle = (np.searchsorted(prior, x, "left") + np.searchsorted(prior, x, "right")) / 2
-    return special.ndtri((middle + 0.5) / (len(prior) + 1))

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from numbers import Real
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -17,11 +16,11 @@ import numpy as np
 from epinfer.checks.studies import runner
 from epinfer.checks.studies.calibration import Calibration
 from epinfer.checks.studies.choosing import experiment_for
-from epinfer.checks.studies.journal import UNFINISHED, Journal
+from epinfer.checks.studies.journal import Journal
 from epinfer.checks.studies.recovery import Recovery
 from epinfer.checks.studies.refitting import Request
 from epinfer.checks.studies.replicate import Job, Replicate
-from epinfer.checks.studies.study import LINES, Study, read_study
+from epinfer.checks.studies.study import Study
 from epinfer.errors import InputError
 from epinfer.inference.method import Context
 from epinfer.results import check_destination, installed_versions
@@ -161,18 +160,6 @@ def recover(
     return run.study(Recovery, Request(model, like, method, options, fixed), {"truth": fixed})
 
 
-def holds_study(path: str | os.PathLike) -> bool:
-    return any((Path(path).expanduser() / name).exists() for name in (LINES, UNFINISHED))
-
-
-def load_study(path: str | os.PathLike) -> Study:
-    """Reopen what `sbc` or `recover` saved."""
-    folder = Path(path).expanduser()
-    if (folder / UNFINISHED).exists() and not (folder / LINES).exists():
-        raise InputError(f"The study in {folder} is unfinished. Repeat its command to resume it.")
-    return read_study(path, {kind.kind: kind for kind in (Calibration, Recovery)})
-
-
 @dataclass
 class _Run:
     """How a study is run, as opposed to what it studies."""
@@ -189,7 +176,10 @@ class _Run:
     def study(self, kind: type[S], request: Request, settings: dict[str, Any]) -> S:
         began = time.monotonic()
         whole_number("replicates", self.replicates, most=MOST_REPLICATES)
-        journal = self._journal(kind)
+        journal = None
+        if self.out is not None:
+            check_destination(self.out, self.overwrite, kind.files, kind.kind)
+            journal = Journal(self.out)
         resumed = journal.plan.get("seed") if journal and journal.plan else None
         seed = choose_seed(resumed if self.seed is None else self.seed)
         with reporting(self.progress) as progress:
@@ -212,12 +202,6 @@ class _Run:
             study.save(self.out, self.overwrite, self.report)
             journal.remove()
         return study
-
-    def _journal(self, kind: type[Study]) -> Journal | None:
-        if self.out is None:
-            return None
-        check_destination(self.out, self.overwrite, kind.files, kind.kind)
-        return Journal(self.out)
 
     def _resume(self, journal: Journal, plan: dict[str, Any], job: Job) -> dict[int, Replicate]:
         """Return the replicates that an earlier run of this very study left."""

@@ -13,9 +13,10 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from epinfer.checks.shown import Shown
-from epinfer.checks.studies.journal import from_line, to_line
+from epinfer.checks.studies.journal import UNFINISHED, from_line, to_line
 from epinfer.checks.studies.replicate import Replicate
-from epinfer.errors import counted
+from epinfer.errors import InputError, counted
+from epinfer.registry import code
 from epinfer.results import installed_versions, read_record
 from epinfer.results.frozen import frozen_json
 from epinfer.results.pages import reported_folder
@@ -30,6 +31,7 @@ _FIGURES = (
     *("truth", "mean", "sd", "median", "lower_95", "upper_95", "share_below", "contraction"),
     *("rank", "draws", "position"),
 )
+_CLASSES = {"sbc": "Calibration", "recover": "Recovery"}
 _JSON_FIELDS = ("seed", "settings", "experiment", "seconds", "versions")
 
 
@@ -38,6 +40,7 @@ class Study(Shown):
     """Replicates, and all that is needed to judge and repeat them. Tables are copies."""
 
     kind: ClassVar[str]
+    title: ClassVar[str]
     files: ClassVar[tuple[str, ...]]
 
     replicates: tuple[Replicate, ...]
@@ -67,6 +70,11 @@ class Study(Shown):
     @property
     def method(self) -> str:
         return self.experiment["method"]
+
+    @property
+    def quantities(self) -> tuple[str, ...]:
+        """Parameters, derived values, and last a calibration's score, which depends on the data."""
+        return tuple(self._measures["parameter"].unique())
 
     @property
     def ok(self) -> bool:
@@ -150,10 +158,9 @@ class Study(Shown):
         return table.astype(dict.fromkeys(_FIGURES, float))
 
     def _paragraphs(self) -> list[str]:
-        title = {"sbc": "Calibration of", "recover": "Recovery by"}[self.kind]
         n = len(self.replicates)
         return [
-            f"{title} {self.method}: {counted(n, 'replicate')}, seed {self.seed}",
+            f"{self.title} {self.method}: {counted(n, 'replicate')}, seed {self.seed}",
             self.verdict,
             *(f"Failed: {text}" for text in self.failures if text not in self.verdict),
             *(f"Note: {text}" for text in self.warnings),
@@ -197,15 +204,25 @@ class Study(Shown):
         return partial(type(self), **{f.name: getattr(self, f.name) for f in fields(self)}), ()
 
 
-def read_study(path: str | os.PathLike, kinds: Mapping[str, type[Study]]) -> Study:
-    """Reopen a saved study, from `run.json` and its replicates."""
-    record, file = read_record(path, FORMAT, VERSION), Path(path).expanduser() / LINES
+def holds_study(path: str | os.PathLike) -> bool:
+    """Test whether a folder holds a study, finished or not."""
+    return any((Path(path).expanduser() / name).exists() for name in (LINES, UNFINISHED))
+
+
+def load_study(path: str | os.PathLike) -> Study:
+    """Reopen what `sbc` or `recover` saved, from `run.json` and its replicates."""
+    if not (file := Path(path).expanduser() / LINES).exists():
+        raise InputError(
+            f"The study in {file.parent} is unfinished. Repeat its command to resume it."
+        )
+    record = read_record(path, FORMAT, VERSION)
     with reading(file, f"The study in {file.parent} is damaged") as content:
         lines = content.decode().replace("\r\n", "\n")
         if zlib.crc32(lines.encode()) != record["crc32"]:
             raise ValueError(f"{LINES} does not match its checksum")
         replicates = tuple(map(from_line, lines.splitlines()))
-        return kinds[record["kind"]](replicates=replicates, **{k: record[k] for k in _JSON_FIELDS})
+        kind = code(f"checks:{_CLASSES[record['kind']]}")
+        return kind(replicates=replicates, **{k: record[k] for k in _JSON_FIELDS})
 
 
 def _region(rejected: pd.DataFrame, kept: pd.DataFrame) -> str:

@@ -53,7 +53,9 @@ class NetworkMethod(Method):
         return {part: sum(x.get(part, 0.0) for x in steps) for part in ("compile", "inference")}
 
 
-class NeuralPosterior(NetworkMethod):
+class NeuralPosteriorEstimation(NetworkMethod):
+    """Draws from a network, which the particle filter checks where there is one."""
+
     options = (*NetworkMethod.options, "draws", "verify")
     for_studies: ClassVar = {"draws": 1000}
     independent_draws = True
