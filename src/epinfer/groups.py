@@ -215,12 +215,12 @@ def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:
     table = values if isinstance(values, Table) else read_table(values)
     label, known = table.columns[0], model.structure.parameters
     columns = {name: name for name in table.columns[1:] if name in known}
-    for column in table.columns[1:]:
+    for column in (x for x in table.columns[1:] if x not in known):
         matches = [name for name in known if name not in columns and table.find(name) == column]
-        if column not in columns and len(matches) != 1:
+        if len(matches) != 1:
             hint = suggest(column, known)
             raise InputError(f"{table.name}: the column '{column}' is not a parameter. {hint}")
-        columns |= {} if column in columns else {matches[0]: column}
+        columns[matches[0]] = column
     cells = {name: _cells(table, heading, known[name]) for name, heading in columns.items()}
     rows = table.group_rows(label)
     models = {}

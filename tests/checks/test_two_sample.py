@@ -89,3 +89,8 @@ def test_tables_are_matched_by_name():
 def test_mistakes_are_explained(a, b, message):
     with pytest.raises(ei.InputError, match=message):
         ei.c2st(a, b)
+
+
+def test_columns_of_unequal_length_are_refused():
+    with pytest.raises(ei.InputError, match="same length"):
+        ei.c2st({"x": range(60), "y": range(70)}, {"x": range(60)})

@@ -60,3 +60,10 @@ def test_a_list_that_cannot_be_read_gives_the_cause(run, text, cause):
     status, out, errors = run("linelist", "check", "cases.csv")
     assert (status, out, cause in errors) == (2, "", True)
     assert worded(cause) in repr(linelist.check("cases.csv"))
+
+
+def test_where_takes_any_value_of_a_repeated_column(run):
+    rows = [f"{town}{i},2020-03-1{i},index,{town}" for town in "ABC" for i in range(4)]
+    Path("cases.csv").write_text("\n".join(["id,onset,source,town", *rows]))
+    _, out, _ = run("linelist", "check", "cases.csv", "--where", "town=A", "--where", "town=C")
+    assert "8 cases" in out

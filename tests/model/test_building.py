@@ -175,3 +175,10 @@ def test_slips_in_a_file_are_placed_and_shown(tmp_path, text, words):
     (tmp_path / "model.toml").write_text(text, "utf-8")
     with pytest.raises(ei.InputError, match=words):
         ei.Model.from_file(tmp_path / "model.toml")
+
+
+def test_a_file_may_be_named_from_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "sir.toml").write_text(TEXT)
+    assert ei.Model.from_file("~/sir.toml").fitted == ("beta", "gamma")

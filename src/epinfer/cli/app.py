@@ -4,17 +4,18 @@ import atexit
 import gc
 import io
 import sys
+from collections.abc import Callable
 
 import typer
 
-from epinfer.cli import linelist, linelist_check, linelist_studies
+from epinfer.cli import linelist, linelist_studies
 from epinfer.cli.check import check
 from epinfer.cli.compare import compare
 from epinfer.cli.console import note
 from epinfer.cli.demo import demo
 from epinfer.cli.fit import fit
 from epinfer.cli.forecast import forecast, states
-from epinfer.cli.guarding import guard_inputs
+from epinfer.cli.guarding import guarded
 from epinfer.cli.loglik import loglik
 from epinfer.cli.new import new
 from epinfer.cli.simulate import simulate
@@ -30,12 +31,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, new, check, simulate, loglik, fit, states, forecast, train, sbc, recover):
-    app.command()(command)
-app.command()(compare)
-for command in (linelist_check.check, linelist_studies.sbc, linelist_studies.recover):
-    linelist.app.command()(command)
-app.add_typer(linelist.app, name="linelist")
+lists = typer.Typer(
+    help="Incubation, transmission timing, R(t) and superspreading from a table of cases.",
+    no_args_is_help=True,
+)
+app.add_typer(lists, name="linelist")
+
+
+def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        group.command()(guarded(command))
+
+
+_add(app, demo, new, check, simulate, loglik, fit, states, forecast, train, sbc, recover, compare)
+_add(lists, linelist.fit, linelist.forecast, linelist.replay, linelist.simulate, linelist.check)
+_add(lists, linelist_studies.sbc, linelist_studies.recover)
 
 
 def main() -> None:
@@ -49,7 +59,6 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    guard_inputs(app)
     try:
         with naming_options():
             app(prog_name="epinfer")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+import epinfer as ei
 from epinfer.cli import counts, options
 from epinfer.cli.console import note
 from epinfer.errors import InputError, counted
@@ -27,13 +28,12 @@ def check(
 
     Example: epinfer check sir.toml reports.csv --out rows.csv
     """
-    from epinfer.series import checking
     from epinfer.tables import check_file_destination, write_csv
 
     if out:
         check_file_destination(out, overwrite)
     read = counts.read_model(model, settings)
-    found = checking.check(read, data, by=by, **counts.reading_options(context, read))
+    found = ei.check(read, data, by=by, **counts.reading_options(context, read))
     if found.rows is None:
         print(*found.read, sep="\n", end="\n" * bool(found.read))
         listed = "".join(f"\n- {text}" for text in found.problems)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import epinfer as ei
 from epinfer.cli import options
 from epinfer.cli.studies import Plot, figure_to
 
@@ -16,7 +17,7 @@ def compare(
     parameter: Annotated[
         list[str] | None, Option(help="Compare only this one. Repeatable. Default: all shared.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    as_json: options.Json = False,
     plot: Plot = None,
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
@@ -25,13 +26,9 @@ def compare(
 
     Example: epinfer compare by-pmcmc by-npe
     """
-    from epinfer import checks
-
     draw = figure_to(plot, overwrite)
-    result = checks.compare(a, b, parameters=parameter, seed=seed)
+    result = ei.compare(a, b, parameters=parameter, seed=seed)
     record = {name: getattr(result, name) for name in ("c2st", "c2st_se", "verdict", "warnings")}
-    record["parameters"] = json.loads(
-        result.summary().to_json(orient="records", double_precision=15)
-    )
-    print(json.dumps(record) if as_json else result)
+    rows = json.loads(result.summary().to_json(orient="records", double_precision=15))
+    print(json.dumps(record | {"parameters": rows}) if as_json else result)
     draw(result)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from epinfer.results import Fit
+    import pandas as pd
+
     from epinfer.results.verdicts import Judged
 
 FAILED_DIAGNOSTIC = 3
@@ -20,21 +21,15 @@ def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def finish(fit: Fit, out: Path, overwrite: bool, report: bool) -> None:
-    """Save a fit, and conclude with its summary."""
-    from epinfer.results.diagnostics import LAYOUT
-
-    fit.save(out, overwrite, report)
-    conclude(out, fit, fit.brief.to_string(**LAYOUT))
-
-
-def conclude(out: Path, result: Judged, table: str = "") -> None:
+def conclude(out: Path, result: Judged, table: pd.DataFrame | str = "", heading: str = "") -> None:
     """Give a result's verdict and then its figures, and exit with status 3 if it failed."""
+    from epinfer.results.diagnostics import LAYOUT
     from epinfer.results.verdicts import in_lines
 
     note("\n".join(in_lines(result)))
-    if table:
-        print(table, flush=True)
+    if len(table):
+        text = table if isinstance(table, str) else table.to_string(**LAYOUT)
+        print(heading + text, flush=True)
     note(f"Results are in {out}")
     if result.failures:
         raise typer.Exit(FAILED_DIAGNOSTIC)

@@ -3,29 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument
 
+import epinfer as ei
+from epinfer.cli import options
 from epinfer.cli.console import note
-from epinfer.cli.options import (
-    Number,
-    Sheet,
-    Text,
-    Texts,
-    Where,
-    chosen,
-    pairs,
-    reading,
-    spelling_options,
-)
+from epinfer.cli.options import Number, Text, Texts, chosen, pairs, reading, spelling_options
 from epinfer.errors import InputError, listed
 from epinfer.registry import methods_for
-
-if TYPE_CHECKING:
-    from epinfer.model import Model
-    from epinfer.series import Counts
 
 METHODS = "|".join(methods_for("counts"))
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model's TOML file.")]
@@ -41,7 +29,7 @@ row_options = {
 }
 covariate_options = {
     "covariates": reading(Path | None, "FILE", "Table of covariates, time first."),
-    "where": Where,
+    "where": options.Where,
     **spelling_options,
 }
 table_options = {
@@ -58,86 +46,70 @@ table_options = {
     "first": reading(Text, "DATE", "The earliest time to use."),
     "last": reading(Text, "DATE", "The latest time to use."),
     "period": reading(Text, "week|month|none", "What the times number."),
-    "sheet": Sheet,
+    "sheet": options.Sheet,
     **covariate_options,
 }
 
 
-def read_model(path: Path, settings: list[str] | None) -> Model:
-    from epinfer.model import Model
-
-    return Model.from_file(path).with_parameters(pairs("--set", settings))
+def read_model(path: Path, settings: list[str] | None) -> ei.Model:
+    """Read a model, with the changes of --set."""
+    return ei.Model.from_file(path).with_parameters(pairs("--set", settings))
 
 
 def read_inputs(
     context: typer.Context, resuming: bool = False, design: bool = False
-) -> tuple[Model, Counts]:
+) -> tuple[ei.Model, ei.Counts]:
     """Read the model and counts that a command's parameters name.
 
     It says what was read. `resuming` leaves any question for a checkpoint to answer, and `design`
     says that only the times and the empty cells matter.
     """
-    from epinfer.series import prepare, read_counts
+    from epinfer.series import prepare
     from epinfer.series.checking import presume
     from epinfer.series.reading.counts import as_design
     from epinfer.series.summary import summary
 
     model = read_model(context.params["model"], context.params["settings"])
-    data, options = context.params["data"], reading_options(context, model)
+    data, settings = context.params["data"], reading_options(context, model)
     if resuming:
-        problem = presume(model, data, **options)
+        problem = presume(model, data, **settings)
     else:
-        problem = prepare(model, (as_design if design else read_counts)(data, **options))
+        problem = prepare(model, (as_design if design else ei.read_counts)(data, **settings))
     note(summary(problem))
     return model, problem.counts
 
 
-def describe_groups(model: Model, groups: dict[str, Counts]) -> None:
+def describe_groups(model: ei.Model, groups: dict[str, ei.Counts]) -> None:
     """Say what was read, once for all the groups that are alike."""
-    from epinfer.series import check
-
     alike: dict[str, list[str]] = {}
     for name, counts in groups.items():
-        if (found := check(model, counts)).ok:
+        if (found := ei.check(model, counts)).ok:
             alike.setdefault(found.read[0], []).append(name)
     for text, names in alike.items():
         note(f"{listed(names, 8)}: {text}")
 
 
-def reading_options(context: typer.Context, model: Model) -> dict[str, Any]:
+def reading_options(context: typer.Context, model: ei.Model) -> dict[str, Any]:
+    """Turn the options for a table of counts into the arguments of `read_counts`."""
     found = chosen(context, table_options)
     if named := found.pop("cumulative_column", None):
         if found.get("cumulative") is False:
             raise InputError("--no-cumulative allows no running total, yet a column is named.")
         found["cumulative"] = list(named)
     columns = pairs("--column", found.pop("column", None))
-    where, gaps = _wanted(found.get("where")), gap_meanings(found.get("gaps"), model)
+    where, gaps = options.wanted_rows(context), gap_meanings(found.get("gaps"), model)
     return found | {"columns": columns, "where": where, "gaps": gaps}
-
-
-def _wanted(items: list[str] | None) -> dict[str, list[str]]:
-    """Group --where by column. A column that is named again takes any of its values."""
-    found: dict[str, list[str]] = {}
-    for item in items or []:
-        ((column, value),) = pairs("--where", [item]).items()
-        found.setdefault(column, []).append(value)
-    return found
 
 
 def read_covariates(context: typer.Context) -> Any:
     """Read the covariates of a command that reads no counts, if it was given any."""
     from epinfer.tables import read_table
 
-    path, where = context.params["covariates"], _wanted(context.params["where"])
-    return path and read_table(path, where=where, **spelling(context))
+    path, where = context.params["covariates"], options.wanted_rows(context)
+    return path and read_table(path, where=where, **chosen(context, spelling_options))
 
 
-def spelling(context: typer.Context) -> dict[str, Any]:
-    """Collect the options that say how every table of a command is written."""
-    return {name: context.params[name] for name in spelling_options}
-
-
-def gap_meanings(items: list[str] | None, model: Model) -> dict[str, Any]:
+def gap_meanings(items: list[str] | None, model: ei.Model) -> dict[str, Any]:
     """Read --gaps by column. A meaning without one serves all that have none of their own."""
     general = {item for item in items or [] if "=" not in item}
     if len(general) > 1:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import epinfer as ei
 from epinfer.cli import options
 from epinfer.cli.console import FAILED_DIAGNOSTIC, note
-
-if TYPE_CHECKING:
-    from epinfer.results import Fit
 
 AS_OF = "2020-02-11"
 PARTS = {
@@ -33,7 +31,6 @@ def demo(
 
     Example: epinfer demo --out demo
     """
-    import epinfer as ei
     from epinfer.results import check_destination
     from epinfer.results.fit import interrupted
     from epinfer.results.verdicts import in_lines
@@ -44,7 +41,7 @@ def demo(
     model, counts = ei.Model.from_file(examples / "sir.toml"), examples / "sir_reports.csv"
     cases = ei.read_linelist(examples / "linelist_simulated.csv", as_of=AS_OF)
 
-    def run(name: str, shown: list[str], *inputs: object, **settings: object) -> Fit:
+    def run(name: str, shown: list[str], *inputs: object, **settings: object) -> ei.Fit:
         note(f"{PARTS[name]}...")
         fit = ei.fit(*inputs, seed=seed, threads=threads, **settings)  # type: ignore[arg-type]
         fit.save(out / name, overwrite)
@@ -68,12 +65,11 @@ def demo(
         raise typer.Exit(FAILED_DIAGNOSTIC)
 
 
-def _compare(exact: Fit, neural: Fit, out: Path, overwrite: bool) -> None:
-    from epinfer.checks import compare
+def _compare(exact: ei.Fit, neural: ei.Fit, out: Path, overwrite: bool) -> None:
     from epinfer.results.pages import reported_folder
     from epinfer.tables import write_csv
 
-    found = compare(exact, neural, labels=("particle MCMC", "the neural posterior"))
+    found = ei.compare(exact, neural, labels=("particle MCMC", "the neural posterior"))
     record = {"format": "epinfer-comparison", "format_version": 1, "c2st": found.c2st}
     with reported_folder(found, out, record, overwrite) as folder:
         write_csv(found.summary(), folder / "comparison.csv")

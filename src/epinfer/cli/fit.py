@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+import epinfer as ei
 from epinfer.cli import console, counts, options, train
 from epinfer.cli.options import Count, Number, Texts
 from epinfer.errors import InputError
@@ -58,21 +59,18 @@ def fit(
     from epinfer.results.fit import destination
 
     check_destination(out, overwrite)
-    chosen = options.chosen(context, _SETTINGS) | options.given(
-        start=_numbers("--start", context.params["start"]),
-        proposal=_numbers("--proposal", context.params["proposal"]),
-        verify=False if context.params["no_verify"] else None,
-        states=False if no_states else None,
-    )
-    chosen |= {"method": method, "seed": seed, "threads": threads, "device": device}
-    chosen["executor"] = options.cluster(scheduler)
+    chosen = options.chosen(context, _SETTINGS, ("method", "seed", "threads", "device"))
+    for name, items in options.chosen(context, ("start", "proposal")).items():
+        chosen |= {name: _numbers(f"--{name}", items)} if items else {}
+    chosen |= {"verify": False} if context.params["no_verify"] else {}
+    chosen |= {"states": not no_states, "executor": options.cluster(scheduler)}
     if by is not None:
         saving = {"out": out, "overwrite": overwrite, "report": not no_report}
         _fit_groups(context, by, chosen | saving | {"values": values})
         return
     if values is not None:
         raise InputError("--values gives each group's parameters, so it needs --by COLUMN.")
-    checkpoint = out / CHECKPOINT
+    checkpoint = out.expanduser() / CHECKPOINT
     read_model, read_data = counts.read_inputs(context, method == "pmcmc" and checkpoint.exists())
     if read_model.fitted:
         console.note(f"Fitting {', '.join(read_model.fitted)} to {len(read_data.table):,} rows")
@@ -83,7 +81,9 @@ def fit(
             f"{found['proposals']:,}, Pareto k {found['pareto_k']:.2f}"
             + ("" if result.log_evidence is None else f", log evidence {result.log_evidence:.2f}")
         )
-    console.finish(result, destination(result, out) if overwrite else out, overwrite, not no_report)
+    folder = destination(result, out) if overwrite else out
+    result.save(folder, overwrite, not no_report)
+    console.conclude(folder, result, result.brief)
     if method == "pmcmc":  # A fit that failed a diagnostic has exited, and keeps it to go on from.
         from epinfer.inference.pmcmc.checkpoint import discard
 
@@ -91,39 +91,36 @@ def fit(
 
 
 def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwrite: bool) -> Any:
-    from epinfer.api import fit
     from epinfer.inference.pmcmc.checkpoint import CheckpointMismatchError, discard
 
     if chosen["method"] != "pmcmc":
-        return fit(model, data, **chosen)
+        return ei.fit(model, data, **chosen)
     try:
-        return fit(model, data, checkpoint=checkpoint, **chosen)
+        return ei.fit(model, data, checkpoint=checkpoint, **chosen)
     except CheckpointMismatchError:
         if not overwrite:
             raise
     discard(checkpoint)
-    return fit(model, data, checkpoint=checkpoint, **chosen)
+    return ei.fit(model, data, checkpoint=checkpoint, **chosen)
 
 
 def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None:
-    from epinfer.groups import fit_groups
-    from epinfer.results.diagnostics import LAYOUT
-    from epinfer.series import read_count_groups
     from epinfer.tables import read_table
 
     model = counts.read_model(context.params["model"], context.params["settings"])
     reading = counts.reading_options(context, model)
     if chosen["values"] is not None:
-        chosen = chosen | {"values": read_table(chosen["values"], **counts.spelling(context))}
-    groups = read_count_groups(context.params["data"], by, **reading)
+        spelling = options.chosen(context, options.spelling_options)
+        chosen = chosen | {"values": read_table(chosen["values"], **spelling)}
+    groups = ei.read_count_groups(context.params["data"], by, **reading)
     counts.describe_groups(model, groups)
-    fits = fit_groups(model, groups, **chosen)
-    console.conclude(chosen["out"], fits, fits.summary().to_string(**LAYOUT) if fits else "")
+    fits = ei.fit_groups(model, groups, **chosen)
+    console.conclude(chosen["out"], fits, fits.summary())
 
 
-def _numbers(option: str, items: list[str] | None) -> dict[str, float] | None:
+def _numbers(option: str, items: list[str]) -> dict[str, float]:
     texts = options.pairs(option, items)
     try:
-        return {name: float(text) for name, text in texts.items()} or None
+        return {name: float(text) for name, text in texts.items()}
     except ValueError as error:
         raise InputError(f"{option} takes NAME=NUMBER: {error}.") from None

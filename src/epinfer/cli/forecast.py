@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
+import epinfer as ei
 from epinfer.cli import counts, options
 from epinfer.cli.console import conclude
-
-if TYPE_CHECKING:
-    from epinfer.results import Fit
 
 FitFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of a count model's fit.")]
 Particles = Annotated[int | None, Option(help="Particles. Default: as the fit tuned them.", min=1)]
@@ -41,14 +39,10 @@ def forecast(
 
     Example: epinfer forecast results --horizon 4 --set "beta=0.7*beta" --out scenario
     """
-    from epinfer.counts import forecasting
-
     fit = _fit(folder, out, overwrite, "forecast")
-    effort = options.given(draws=draws, particles=particles, seed=seed, threads=threads)
+    effort = options.chosen(context, ("draws", "particles", "seed", "threads"))
     changes = options.pairs("--set", scenario)
-    paths = forecasting.forecast(
-        fit, horizon, changes, covariates=counts.read_covariates(context), **effort
-    )
+    paths = ei.forecast(fit, horizon, changes, covariates=counts.read_covariates(context), **effort)
     summary = paths.summary()
     observed = summary[summary.quantity.isin(list(fit.model["definition"]["observe"]))]
     table = observed.iloc[:, :5].to_string(index=False, max_rows=60, float_format="{:.6g}".format)
@@ -72,15 +66,13 @@ def states(
 
     Example: epinfer states results --out hidden
     """
-    from epinfer.counts import states
-
     fit = _fit(folder, out, overwrite, "states")
-    paths = states.states(fit, draws=draws, particles=particles, seed=seed, threads=threads)
+    paths = ei.states(fit, draws=draws, particles=particles, seed=seed, threads=threads)
     paths.save(out, overwrite, not no_report)
     conclude(out, paths)
 
 
-def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> Fit:
+def _fit(folder: Path, out: Path, overwrite: bool, kind: str) -> ei.Fit:
     from epinfer.results import check_destination, load
 
     check_destination(out, overwrite, (f"{kind}.csv", "paths.csv", "paths.nc"), kind)

@@ -6,31 +6,20 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import typer
-
 from epinfer.system.inputs import STANDARD_INPUT, command_reading
 
 OUTPUTS = ("out", "plot")
 """The parameters that name what a command writes. Any other path is an input."""
 
 
-def guard_inputs(app: typer.Typer) -> None:
-    """Make each of an app's commands declare its inputs as it starts."""
-    for command in app.registered_commands:
-        if command.callback and not hasattr(command.callback, "guarded"):
-            command.callback = _guarded(command.callback)
-    for group in app.registered_groups:
-        if group.typer_instance:
-            guard_inputs(group.typer_instance)
+def guarded(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a command declare its inputs as it starts."""
 
-
-def _guarded(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def run(**values: Any) -> Any:
         with command_reading(_paths(values)):
             return command(**values)
 
-    run.__dict__["guarded"] = True
     return run
 
 

@@ -1,27 +1,20 @@
-"""`epinfer linelist` and its commands."""
+"""The commands of `epinfer linelist`, apart from its studies."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+import epinfer as ei
 from epinfer.cli import linelist_options as shared
 from epinfer.cli import options
-from epinfer.cli.console import conclude, finish, note
-from epinfer.cli.linelist_options import read_cases, read_model, sampler_settings
+from epinfer.cli.console import conclude, note
+from epinfer.cli.linelist_options import read_cases, read_model
 from epinfer.errors import InputError
 from epinfer.system.progress import shown
-
-if TYPE_CHECKING:
-    from epinfer.linelist import Cases, Forecast
-
-app = typer.Typer(
-    help="Incubation, transmission timing, R(t) and superspreading from a table of cases.",
-    no_args_is_help=True,
-)
 
 Scenario = Annotated[
     str,
@@ -40,10 +33,7 @@ Control = Annotated[
 ]
 
 
-@app.command()
-@options.takes(
-    shared.list_options, shared.model_options, shared.sampler_options, shared.budget_options
-)
+@options.takes(shared.list_options, shared.model_options, shared.fit_options)
 def fit(
     context: typer.Context,
     file: shared.File,
@@ -57,19 +47,17 @@ def fit(
 
     Example: epinfer linelist fit cases.csv --as-of 2020-02-15 --out fit
     """
-    from epinfer import api
     from epinfer.results import check_destination
 
     check_destination(out, overwrite)
     model, cases = read_model(context), read_cases(context)
     _introduce(cases)
-    settings: dict[str, Any] = sampler_settings(context) | {"states": not no_states}
-    with shown() as progress:
-        result = api.fit(model, cases, seed=seed, progress=progress, **settings)
-    finish(result, out, overwrite, not no_report)
+    settings = options.chosen(context, shared.fit_options)
+    result = ei.fit(model, cases, seed=seed, states=not no_states, **settings)
+    result.save(out, overwrite, not no_report)
+    conclude(out, result, result.brief)
 
 
-@app.command()
 @options.takes({"sheet": options.Sheet}, options.spelling_options)
 def forecast(
     context: typer.Context,
@@ -79,8 +67,7 @@ def forecast(
     horizon: Horizon = 28,
     control: Control = None,
     cases: Annotated[
-        Path | None,
-        Option(help="The table with the --control column, if not beside DIR."),
+        Path | None, Option(help="The table with the --control column, if not beside DIR.")
     ] = None,
     paths: Annotated[int, Option(help="Paths to simulate.", min=1)] = 4000,
     seed: options.Seed = None,
@@ -92,24 +79,18 @@ def forecast(
 
     Example: epinfer linelist forecast fit --scenario all --horizon 28 --out forecast
     """
-    from epinfer import linelist, results
     from epinfer.linelist.results.stored import fitted_file
+    from epinfer.results import load
 
     _check_destination(out, overwrite, "forecast")
-    fitted = results.load(folder)
-    reading = options.chosen(context, ["sheet"], options.spelling_options)
-    listed = linelist.restore(fitted)[1]
-    stops = _control(control, listed, cases or fitted_file(fitted, folder), **reading)
-    made = linelist.forecast(
-        fitted, scenario=scenario, horizon=horizon, control=stops, paths=paths, seed=seed
-    )
+    fitted = load(folder)
+    stops = _control(context, ei.linelist.restore(fitted)[1], cases or fitted_file(fitted, folder))
+    chosen = options.chosen(context, ("scenario", "horizon", "paths", "seed"))
+    made = ei.linelist.forecast(fitted, control=stops, **chosen)
     _finish(made, out, overwrite, not no_report)
 
 
-@app.command()
-@options.takes(
-    shared.list_options, shared.model_options, shared.sampler_options, shared.budget_options
-)
+@options.takes(shared.list_options, shared.model_options, shared.fit_options)
 def replay(
     context: typer.Context,
     file: shared.File,
@@ -128,7 +109,6 @@ def replay(
 
     Example: epinfer linelist replay cases.csv --dates 2020-01-20:2020-02-10:7 --out replay
     """
-    from epinfer import linelist
     from epinfer.linelist.replaying import parse_dates
 
     _check_destination(out, overwrite, "replay")
@@ -138,24 +118,13 @@ def replay(
     if undated:
         cases = cases.until(max(cases.latest_date, parse_dates(dates)[-1]))
     _introduce(cases)
-    reading = options.chosen(context, ["sheet"], options.spelling_options)
-    stops = _control(control, cases, file, **reading)
+    stops = _control(context, cases, file)
+    chosen = options.chosen(context, shared.fit_options, ("scenario", "horizon", "seed"))
     with shown() as progress:
-        made = linelist.replay(
-            model,
-            cases,
-            dates,
-            scenario=scenario,
-            horizon=horizon,
-            control=stops,
-            seed=seed,
-            progress=progress,
-            **sampler_settings(context),
-        )
+        made = ei.linelist.replay(model, cases, dates, control=stops, progress=progress, **chosen)
     _finish(made, out, overwrite, not no_report)
 
 
-@app.command()
 @options.takes(shared.model_options)
 def simulate(
     context: typer.Context,
@@ -172,20 +141,12 @@ def simulate(
 
     Example: epinfer linelist simulate --priors short --set log_R_init=0.7 --days 40 --out cases.csv
     """
-    from epinfer import linelist
     from epinfer.tables import check_file_destination
 
     check_file_destination(out, overwrite)
     named = options.pairs("--set", context.params["settings"])
-    outbreak = linelist.simulate_outbreak(
-        read_model(context),
-        named,
-        days=days,
-        seed=seed,
-        start=start,
-        max_cases=max_cases,
-        window=window,
-    )
+    design = options.chosen(context, ("days", "seed", "start", "max_cases", "window"))
+    outbreak = ei.linelist.simulate_outbreak(read_model(context), named, **design)
     outbreak.save(out, overwrite)
     print(outbreak)
     print(", ".join(f"{name}={value:.4g}" for name, value in outbreak.values.items()))
@@ -193,20 +154,38 @@ def simulate(
     note(f"Fit it with: epinfer linelist fit {out} --as-of {outbreak.as_of}{prompt} --out DIR")
 
 
-def _introduce(cases: Cases) -> None:
+@options.takes(shared.list_options, shared.model_options)
+def check(context: typer.Context, file: shared.File) -> None:
+    """Say what a line list holds, and list every problem that would stop a fit.
+
+    Nothing is fitted or written. The exit status is 2 if there is a problem.
+
+    Example: epinfer linelist check cases.csv
+    """
+    from epinfer.linelist.model.questions import refuse
+
+    checked = ei.linelist.check(file, read_model(context), **shared.list_settings(context))
+    for line in checked.preamble:
+        print(line, flush=True)
+    refuse(checked.problems)
+    print("No problem was found.")
+
+
+def _introduce(cases: ei.linelist.Cases) -> None:
     """Say what was read, with the ids that a result's own notes leave out."""
     nameless = cases.remarks(cases.show_ids)
     note("\n".join([cases.overview(), *(x for x in cases.remarks() if x not in nameless)]))
 
 
-def _control(text: str | None, cases: Any, table: Path | None, **reading: Any) -> Any:
+def _control(context: typer.Context, cases: ei.linelist.Cases, table: Path | None) -> Any:
     """Read --control as a date, or as each case's date from a column."""
     from epinfer.linelist.reading import dates_by_case
 
-    if text is None or text.strip()[:1].isdecimal():
+    if (text := context.params["control"]) is None or text.strip()[:1].isdecimal():
         return text
     if table is None:
         raise InputError(f"Name the table that has the column '{text}' with --cases FILE.")
+    reading = options.chosen(context, ["sheet"], options.spelling_options)
     return dates_by_case(table, text, cases, **reading)
 
 
@@ -217,8 +196,6 @@ def _check_destination(out: Path, overwrite: bool, kind: str) -> None:
     check_destination(out, overwrite, FILES, kind)
 
 
-def _finish(made: Forecast, out: Path, overwrite: bool, report: bool) -> None:
-    from epinfer.results.diagnostics import LAYOUT
-
+def _finish(made: ei.linelist.Forecast, out: Path, overwrite: bool, report: bool) -> None:
     made.save(out, overwrite, report)
-    conclude(out, made, f"{made.headline}:\n{made.brief.to_string(**LAYOUT)}")
+    conclude(out, made, made.brief, f"{made.headline}:\n")

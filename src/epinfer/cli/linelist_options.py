@@ -1,16 +1,14 @@
 """Options that the line-list commands share, and reading the inputs that they describe."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument
 
+import epinfer as ei
 from epinfer.cli import options
 from epinfer.cli.options import Count, Number, Text, Texts, chosen, option, pairs
-
-if TYPE_CHECKING:
-    from epinfer.linelist import Cases, LineListModel
 
 File = Annotated[Path, Argument(metavar="FILE", help="One row a case, or a pair of cases.")]
 _LIST, _MODEL, _SAMPLER = "The list", "The model", "The sampler"
@@ -54,18 +52,19 @@ sampler_options = {
     "target_accept": option(_SAMPLER, Number, "P", "Higher takes smaller steps."),
     "threads": options.Threads,
 }
-budget_options = {
+fit_options = sampler_options | {
     "max_seconds": option(_SAMPLER, Number, "S", "A fit's time budget. Default: 1,800."),
 }
 
 
-def read_model(context: typer.Context) -> "LineListModel":
+def read_model(context: typer.Context) -> "ei.LineListModel":
+    """Build the model that a command's options describe."""
     from epinfer.linelist.model.model import PRESETS, LineListModel
 
     params, parts = context.params, chosen(context, ("incubation", "rt", "knots", "report_delay"))
     parts |= {"delays_only": True} if params["delays_only"] else {}
     priors = params["priors"] or "default"
-    if priors not in PRESETS and Path(priors).exists():
+    if priors not in PRESETS and Path(priors).expanduser().exists():
         model = LineListModel.from_file(priors, **parts)
     else:
         model = LineListModel(priors=priors, **parts)
@@ -73,16 +72,13 @@ def read_model(context: typer.Context) -> "LineListModel":
 
 
 def list_settings(context: typer.Context) -> dict[str, Any]:
+    """Turn the options for a list into the arguments of `read_linelist`."""
     found = chosen(context, list_options)
     found["columns"] = pairs("--column", found.pop("column", None))
-    return found | {name: pairs(f"--{name}", found.get(name)) for name in ("imported", "where")}
+    found["imported"] = pairs("--imported", found.get("imported"))
+    return found | {"where": options.wanted_rows(context)}
 
 
-def read_cases(context: typer.Context, **changes: Any) -> "Cases":
-    from epinfer.linelist import read_linelist
-
-    return read_linelist(context.params["file"], **list_settings(context) | changes)
-
-
-def sampler_settings(context: typer.Context) -> dict[str, Any]:
-    return chosen(context, sampler_options, budget_options)
+def read_cases(context: typer.Context, **changes: Any) -> "ei.linelist.Cases":
+    """Read the list that a command names."""
+    return ei.read_linelist(context.params["file"], **list_settings(context) | changes)

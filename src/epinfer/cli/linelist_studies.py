@@ -46,10 +46,8 @@ def sbc(
 
     Example: epinfer linelist sbc --priors andes --out calibration
     """
-    from epinfer import checks
-
     model = shared.read_model(context)
-    studies.run_study(context, checks.sbc, model, level=level, complete=complete, **_given(context))
+    studies.run_study(context, model, level=level, complete=complete, **_given(context))
 
 
 @options.takes(_DESIGN, shared.list_options, shared.model_options, _SAMPLER, studies.study_options)
@@ -66,8 +64,6 @@ def recover(
 
     Example: epinfer linelist recover --priors andes --truth log_R_init=0.4 --out recovery
     """
-    from epinfer import checks
-
     settings, params = _given(context), context.params
     if file is None:
         for name in shared.list_options.keys() - {"complete"}:
@@ -76,9 +72,7 @@ def recover(
                 raise InputError(f"--{name.replace('_', '-')} needs a FILE.{hint}")
         settings["complete"] = params["complete"]
     inputs = shared.read_model(context), None if file is None else shared.read_cases(context)
-    studies.run_study(
-        context, checks.recover, *inputs, truth=studies.true_values(truth), **settings
-    )
+    studies.run_study(context, *inputs, **settings)
 
 
 def _given(context: typer.Context) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+import epinfer as ei
 from epinfer.cli import counts, options
 from epinfer.cli.console import note
 
@@ -20,7 +21,7 @@ def loglik(
     settings: options.Set = None,
     particles: Annotated[int, Option(help="Particles in each filter.", min=1)] = 2000,
     replicates: Annotated[int, Option(help="Filters to combine.", min=1)] = 8,
-    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    as_json: options.Json = False,
     out: Annotated[
         Path | None, Option(help="CSV for each time's log-likelihood, ESS and filtered states.")
     ] = None,
@@ -34,21 +35,12 @@ def loglik(
 
     Example: epinfer loglik sir.toml reports.csv --set beta=2 --set gamma=1
     """
-    from epinfer.counts.likelihood import pfilter
     from epinfer.tables import check_file_destination, write_csv
 
     if out:
         check_file_destination(out, overwrite)
-    inputs = counts.read_inputs(context)
-    result = pfilter(
-        *inputs,
-        particles=particles,
-        replicates=replicates,
-        seed=seed,
-        threads=threads,
-        device=device,
-        executor=options.cluster(scheduler),
-    )
+    effort = options.chosen(context, ("particles", "replicates", "seed", "threads", "device"))
+    result = ei.pfilter(*counts.read_inputs(context), executor=options.cluster(scheduler), **effort)
     if out:
         write_csv(result.table, out, overwrite)
     for warning in result.warnings:

@@ -14,6 +14,7 @@ Out = Annotated[Path, Option(help="Folder for the results.", show_default=False)
 OutFile = Annotated[Path, Option("--out", help="CSV file to write.", show_default=False)]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 NoReport = Annotated[bool, Option("--no-report", help="Do not draw report.html.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int | None, Option(help="Seed, for a repeatable result.", min=0)]
 Threads = Annotated[int | None, Option(help="Cores to use. Default: all.", min=1)]
 Device = Annotated[str, Option(metavar="cpu|gpu", help="Where to compute.")]
@@ -87,6 +88,15 @@ def pairs(option: str, items: list[str] | None) -> dict[str, str]:
     return found
 
 
+def wanted_rows(context: Context) -> dict[str, list[str]]:
+    """Group --where by column. A column that is named again takes any of its values."""
+    found: dict[str, list[str]] = {}
+    for item in context.params["where"] or []:
+        ((column, value),) = pairs("--where", [item]).items()
+        found.setdefault(column, []).append(value)
+    return found
+
+
 def cluster(address: str | None) -> Any:
     """Connect to the cluster that --scheduler names, if it names one."""
     from epinfer.system.cluster import connect
@@ -94,11 +104,7 @@ def cluster(address: str | None) -> Any:
     return connect(address) if address else None
 
 
-def given(**options: Any) -> dict[str, Any]:
-    """Keep the options that the user set, so that the library's defaults apply to the rest."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def chosen(context: Context, *groups: Iterable[str]) -> dict[str, Any]:
-    """Collect those of some groups' options that the user set."""
-    return given(**{name: context.params[name] for group in groups for name in group})
+    """Collect those of some options that have values, so the library's defaults serve the rest."""
+    values = {name: context.params[name] for group in groups for name in group}
+    return {name: value for name, value in values.items() if value is not None}

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
+import epinfer as ei
 from epinfer.cli import counts, options
 from epinfer.cli.console import note
 from epinfer.errors import InputError
@@ -32,22 +33,14 @@ def simulate(
 
     Example: epinfer simulate sir.toml --times 1:20 --set beta=2 --set gamma=1 --out outbreak.csv
     """
-    from epinfer.counts import simulation
     from epinfer.tables import check_file_destination, write_csv
 
     check_file_destination(out, overwrite)
     read = counts.read_model(model, settings)
-    reading = options.chosen(context, counts.row_options)
-    reading["gaps"] = counts.gap_meanings(reading.get("gaps"), read)
-    frame = simulation.simulate(
-        read,
-        parse_times(times),
-        n=n,
-        covariates=counts.read_covariates(context),
-        seed=seed,
-        threads=threads,
-        device=device,
-        **reading,
+    chosen = options.chosen(context, counts.row_options, ("n", "seed", "threads", "device"))
+    chosen["gaps"] = counts.gap_meanings(chosen.get("gaps"), read)
+    frame = ei.simulate(
+        read, parse_times(times), covariates=counts.read_covariates(context), **chosen
     )
     write_csv(frame, out, overwrite)
     for warning in frame.attrs["warnings"]:

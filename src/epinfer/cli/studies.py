@@ -1,22 +1,18 @@
 """`epinfer sbc` and `epinfer recover`, and what they share with their line-list forms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
+import epinfer as ei
 from epinfer.cli import counts, options
 from epinfer.cli.console import FAILED_DIAGNOSTIC, note
 from epinfer.cli.options import Count, Number, Text
 from epinfer.errors import InputError
-
-if TYPE_CHECKING:
-    from epinfer.checks import Study
 
 INTERRUPTED = 130
 
@@ -65,10 +61,8 @@ def sbc(
 
     Example: epinfer sbc sir.toml reports.csv --out calibration
     """
-    from epinfer import checks
-
     inputs = counts.read_inputs(context, design=True)
-    run_study(context, checks.sbc, *inputs, level=level, **options.chosen(context, _REFITS))
+    run_study(context, *inputs, level=level, **options.chosen(context, _REFITS))
 
 
 @options.takes(_OPTIONS)
@@ -86,34 +80,22 @@ def recover(
 
     Example: epinfer recover sir.toml reports.csv --truth beta=2 --truth gamma=1 --out recovery
     """
-    from epinfer import checks
-
     inputs = counts.read_inputs(context, design=True)
-    run_study(
-        context,
-        checks.recover,
-        *inputs,
-        truth=true_values(truth),
-        **options.chosen(context, _REFITS),
-    )
+    run_study(context, *inputs, **options.chosen(context, _REFITS))
 
 
-def true_values(items: list[str]) -> dict[str, float]:
-    """Read --truth. Arithmetic such as log(1.4) is read as in a model file."""
+def run_study(context: typer.Context, *inputs: Any, **settings: Any) -> None:
+    """Run `recover` for a command with --truth, or else `sbc`. Exit with status 3 if it fails."""
     from epinfer.model import parse_number
 
-    texts = options.pairs("--truth", items)
-    return {name: parse_number(text, name, "truth") for name, text in texts.items()}
-
-
-def run_study(
-    context: typer.Context, check: Callable[..., Study], *inputs: Any, **settings: Any
-) -> None:
-    """Run a study, print it, and exit with status 3 if it failed."""
     params = context.params
-    shared = {name: params[name] for name in ("replicates", "seed", "out", "overwrite", "threads")}
+    shared = options.chosen(context, ("replicates", "seed", "out", "overwrite", "threads"))
+    if "truth" in params:  # Arithmetic such as log(1.4) is read as in a model file.
+        texts = options.pairs("--truth", params["truth"])
+        shared["truth"] = {name: parse_number(text, name, "truth") for name, text in texts.items()}
     shared["executor"] = options.cluster(params["scheduler"])
     shared["report"] = not params["no_report"]
+    check: Callable = ei.recover if "truth" in params else ei.sbc
     draw = figure_to(params["plot"], params["overwrite"])
     try:
         study = check(*inputs, **shared, **settings)
@@ -128,7 +110,7 @@ def run_study(
 
 
 def figure_to(path: Path | str | None, overwrite: bool) -> Callable[[Any], None]:
-    """Check --plot before any work. Returns the function that draws a result there."""
+    """Check --plot before any work, and return the function that draws a result there."""
     from epinfer.tables import check_file_destination, whole_file
 
     if path is None:
@@ -139,9 +121,7 @@ def figure_to(path: Path | str | None, overwrite: bool) -> Callable[[Any], None]
     check_file_destination(file, overwrite)
 
     def draw(result: Any) -> None:
-        from epinfer.report import plot
-
         with whole_file(file, overwrite) as stream:
-            plot(result).savefig(stream, format=file.suffix[1:].lower())
+            ei.plot(result).savefig(stream, format=file.suffix[1:].lower())
 
     return draw

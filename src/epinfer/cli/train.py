@@ -4,6 +4,7 @@ from functools import partial
 
 import typer
 
+import epinfer as ei
 from epinfer.cli import console, counts, options
 from epinfer.cli.options import Count, Number, Text
 
@@ -33,15 +34,12 @@ def train(
 
     Example: epinfer train sir.toml reports.csv --out network
     """
-    from epinfer.inference.neural import train
     from epinfer.inference.neural.saving import ARRAYS
     from epinfer.results import check_destination
 
     check_destination(out, overwrite, [ARRAYS], "network")
-    chosen = options.chosen(context, training_options, _GAPS)
-    network = train(
-        *counts.read_inputs(context), seed=seed, threads=threads, device=device, **chosen
-    )
+    chosen = options.chosen(context, training_options, _GAPS, ("seed", "threads", "device"))
+    network = ei.train(*counts.read_inputs(context), **chosen)
     network.save(out, overwrite)
     print(network)
     for warning in network.warnings:

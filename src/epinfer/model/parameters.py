@@ -37,17 +37,16 @@ class Parameters:
         barred = dict.fromkeys(
             (*structure.kinds, *CLOCK), "Only parameters from earlier lines can be used here."
         )
-        scope = Scope(Graph(), barred=barred, no_draws=_NO_DRAWS)
+        scope = Scope(graph := Graph(), barred=barred, no_draws=_NO_DRAWS)
         self._nodes = scope.values
         priors: dict[str, Distribution | Dependent] = {}
         for name, entry in structure.parameters.items():
             if name in supplied:
-                node = scope.graph.input("parameter", name)
+                node = graph.input("parameter", name)
             elif date := as_date(entry):
-                graph = scope.graph
                 node = graph.constant(time_of(date)) if time_of else graph.input("date", name)
             elif prior := _prior(expression := Expression(entry, scope)):
-                priors[name], node = prior, scope.graph.input("parameter", name)
+                priors[name], node = prior, graph.input("parameter", name)
             else:
                 node = _finite(expression)
             self._nodes[name] = node
@@ -96,9 +95,9 @@ class Parameters:
 def parse_distribution(text: str, name: str = "distribution") -> Distribution:
     """Read a distribution written as in a model file, such as "Normal(log(7), 1.25)"."""
     entry = Entry(Source(), (name,), text)
-    prior = _prior(Expression(entry, Scope(Graph(), no_draws=_NO_DRAWS)))
-    if not isinstance(prior, Distribution):
-        Expression(entry, Scope(Graph(), no_draws=_NO_DRAWS)).value()  # Names a misspelt family.
+    expression = Expression(entry, Scope(Graph(), no_draws=_NO_DRAWS))
+    if not isinstance(prior := _prior(expression), Distribution):
+        expression.value()  # Names a misspelt family.
         raise entry.error("this must be a distribution.", "For example: Normal(0, 1).")
     return prior
 

@@ -1,4 +1,4 @@
-"""Whether values are uniform on [0, 1], by simultaneous bands on their ECDF.
+"""A test that values are uniform on [0, 1], by simultaneous bands on their ECDF.
 
 The test is that of Säilynoja, Bürkner and Vehtari (2022). At each point of a grid the number of
 values below it is binomial. The statistic is the smallest two-sided tail probability among them,

@@ -151,6 +151,7 @@ def ancestry(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
 
 
 def inputs_of(roots: Iterable[Node]) -> list[Key]:
+    """List the keys of the inputs that the roots depend on."""
     return [node.payload for node in ancestry(roots) if node.op == "input"]
 
 

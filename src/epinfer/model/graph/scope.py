@@ -29,7 +29,7 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True)
 class Scope:
-    """What an expression may use."""
+    """The names that an expression may use, and the checks that reading it has left."""
 
     graph: Graph
     values: dict[str, Node] = field(default_factory=dict)

@@ -117,9 +117,8 @@ class Dynamics:
             except ModelError:  # It may use a [define] value that needs the states so far.
                 value = Expression(entry, self._with_defines(scope.extended(states))).value()
             if name in structure.compartments:
-                states[name] = scope.ensure_count(
-                    entry, f"the start of the compartment {name}", value
-                )
+                subject = f"the start of the compartment {name}"
+                states[name] = scope.ensure_count(entry, subject, value)
             else:
                 states[name] = scope.ensure(entry, f"the start of {name}", FINITE, value)
         no_flows = dict.fromkeys(structure.flows, self.graph.constant(0))

@@ -34,9 +34,8 @@ class EulerStep:
                 self._end_stays(left, ends)
         for each in transitions.get(("total", None), []):
             subject = f"the mean count of the flow {each.flow.name}"
-            mean = scope.ensure(
-                each.flow.amount, subject, MEAN_COUNT, self._amount(each) * self._dt
-            )
+            mean = self._amount(each) * self._dt
+            scope.ensure(each.flow.amount, subject, MEAN_COUNT, mean)
             self._move(each, self._graph.poisson(mean))
         for each in transitions.get(("count", None), []):
             asked, source = self._amount(each), each.flow.origin

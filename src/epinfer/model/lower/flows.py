@@ -55,9 +55,8 @@ def read_transitions(structure: Structure, scope: Scope) -> Transitions:
     """Read every flow's expressions in the scope of a step."""
     groups: dict[tuple[str, str | None], list[Flow]] = {("count", None): []}
     for flow in structure.flows.values():
-        groups.setdefault((flow.kind, None if flow.kind == "count" else flow.origin), []).append(
-            flow
-        )
+        key = flow.kind, None if flow.kind == "count" else flow.origin
+        groups.setdefault(key, []).append(flow)
     counts, found = groups.pop(("count", None)), Transitions()
     for key, flows in groups.items():
         found[key] = _stay(scope, flows) if key[0] == "mean" else [_single(scope, f) for f in flows]

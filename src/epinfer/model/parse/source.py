@@ -80,7 +80,7 @@ def _shown(text: str, width: int) -> str:
 def read_toml(path: str | Path) -> tuple[dict[str, Any], Source]:
     """Read a TOML file's content, and where each key is in it."""
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             raw = file.read(MOST_BYTES + 1)
         if len(raw) > MOST_BYTES:
             raise ModelError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes.")

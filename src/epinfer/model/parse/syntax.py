@@ -38,6 +38,7 @@ class Syntax:
 
 
 def parse(entry: Entry) -> Syntax:
+    """Parse an entry's expression, or raise an error that quotes it."""
     text = _text(entry)
     if date := _DATE.search(text):
         raise entry.error(
