@@ -11,7 +11,7 @@ from epinfer.results import Fit
 
 @dataclass
 class Findings:
-    """Sentences under the names that `Fit` gives them, and the tables behind them."""
+    """What a check found: sentences under `Fit`'s names for them, and the tables behind them."""
 
     failures: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)

@@ -27,7 +27,7 @@ _STEADY = 1e-12
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison(Shown):
-    """How two posteriors differ, as `compare` finds. Differences are the second less the first."""
+    """The result of `compare`. Differences are the second sample's less the first's."""
 
     c2st: float
     """How often a classifier tells the draws apart: 0.5 if never, 1 if always."""

@@ -32,7 +32,7 @@ _SCORE_EXPLANATIONS = {
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Calibration(Study):
-    """Where truths drawn from the prior ranked among the draws of their refits."""
+    """The result of `sbc`: where truths from the prior ranked among the draws of their refits."""
 
     kind, title = "sbc", "Calibration of"
     files = ("ranks.csv", "sbc.csv", "refits.csv", LINES)

@@ -16,7 +16,7 @@ Rng = np.random.Generator
 
 
 class Experiment(ABC):
-    """Draw from the prior, simulate, fit. Subclass it to check anything with `sbc` or `recover`.
+    """A prior, a simulator and a method. Subclass it to check anything with `sbc` or `recover`.
 
     Every random number must come from the `rng` given. An experiment is pickled to reach other
     processes, without its cached properties, so those are the place for anything compiled.
@@ -126,6 +126,7 @@ def check_names(truth: Mapping[str, float], fitted: Sequence[str]) -> None:
 
 
 def rows(values: Columns) -> list[dict[str, Any]]:
+    """Split arrays by name into one set of values for each draw."""
     return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
 
 

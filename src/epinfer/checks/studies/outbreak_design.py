@@ -23,7 +23,7 @@ GENERATIONS = 5
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """How whole outbreaks are simulated and recorded."""
+    """The settings by which whole outbreaks are simulated and recorded."""
 
     days: int
     """The cut-off and the span of R's knots. A complete outbreak may run on, at the last R."""
@@ -62,6 +62,8 @@ class Design:
 
 
 class Simulated(NamedTuple):
+    """A simulated list, with the R that it came from."""
+
     cases: Cases
     log_r: np.ndarray
     """The truth at each knot."""
@@ -90,10 +92,8 @@ def rough_log_likelihood(
         total += family.log_density(NUMPY, days, mu, np.hypot(sigma, 0.03)).sum(axis=-1)
         gaps, variance = infection - onset[source] - centre, window**2 / 6
     else:
-        gaps, variance = (
-            onset[child] - onset[source] - centre - np.exp(mu),
-            (sigma * np.exp(mu)) ** 2,
-        )
+        gaps = onset[child] - onset[source] - centre - np.exp(mu)
+        variance = (sigma * np.exp(mu)) ** 2
     variance = variance + given["sigma_delta"] ** 2
     total -= 0.5 * (gaps**2 / variance + np.log(variance)).sum(axis=-1)
     if model.delays_only:

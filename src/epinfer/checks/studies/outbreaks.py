@@ -1,6 +1,5 @@
 """Experiments on the line-list model: whole outbreaks, or new counts on an existing list."""
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from functools import cached_property
@@ -61,11 +60,7 @@ class _ListExperiment(PriorExperiment):
     def describe(self) -> dict[str, Any]:
         method = self.refit.describe()
         del method["notes"]
-        model = {"kind": "linelist", "parts": self.model.description()}
-        return method | {"model": model} | self._design()
-
-    @abstractmethod
-    def _design(self) -> dict[str, Any]: ...
+        return method | {"model": {"kind": "linelist", "parts": self.model.description()}}
 
 
 class WholeOutbreaks(_ListExperiment):
@@ -107,14 +102,14 @@ class WholeOutbreaks(_ListExperiment):
     def score(self, values: Columns, data: Simulated, rng: Rng) -> np.ndarray:
         return rough_log_likelihood(self.model, values, data, self.design.window)
 
-    def _design(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         design = self.design
         if design.complete:
             rejection = f"did not end with {design.min_cases} to {design.max_cases} cases"
         else:
             rejection = f"showed under {design.min_cases} or over {2 * design.max_cases} cases"
         also = ", or no untraced case" if "q" in self.names else ""
-        return {"design": asdict(design), "rejection": rejection + also}
+        return super().describe() | {"design": asdict(design), "rejection": rejection + also}
 
 
 class NewCounts(_ListExperiment):
@@ -137,14 +132,14 @@ class NewCounts(_ListExperiment):
         k = {"k": values["phi_inv_sqrt"] ** -2.0} if "phi_inv_sqrt" in values else {}
         return _ranked(values) | k
 
-    def _design(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         table = case_table(self.cases).drop(columns=["id", "offspring"]).astype(str)
         design = {"as_of": self.cases.as_of, "cases": table.to_dict("list"), "delays": self.others}
         notes = ["The windows and links are the list's own, so the delays are not recovered."]
         if not self.cases.complete:
             listed = ", ".join(f"{name} = {x:.3g}" for name, x in self.others.items())
             notes.append(f"Offspring not yet seen are left out of the counts, by {listed}.")
-        return {"design": design, "notes": notes}
+        return super().describe() | {"design": design, "notes": notes}
 
 
 def for_line_lists(request: Request, context: Context) -> _ListExperiment:

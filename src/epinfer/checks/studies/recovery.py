@@ -18,7 +18,7 @@ BARELY_INFORMED = 0.5
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Recovery(Study):
-    """How posteriors stood against the truth that their data came from.
+    """The result of `recover`: how posteriors stood against the truth that their data came from.
 
     A right posterior covers 95% of the time on average over the prior, and at any one truth may
     cover more or less. So low coverage is reported, and only a failed refit fails the study.
