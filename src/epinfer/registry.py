@@ -76,11 +76,12 @@ def methods_for(kind: str) -> list[str]:
     return [name for name, row in METHODS.items() if kind in row.families]
 
 
-def method_named(kind: str, name: str | None) -> tuple[str, Any]:
+def method_named(kind: str, name: str | None, advice: str = "") -> tuple[str, Any]:
     """Return the name and class of a method for a kind of model, or of its default."""
     names = methods_for(kind)
     if name is not None and name not in names:
-        raise InputError(f"'{name}' is not a method for this model. {suggest(str(name), names)}")
+        hint = suggest(str(name), names)
+        raise InputError(f"'{name}' is not a method for this model. {hint}{advice}")
     return name or names[0], code(METHODS[name or names[0]].method)
 
 

@@ -183,7 +183,7 @@ def test_a_method_may_take_a_seed():
         ({"method": lambda x: np.zeros((9, 2))}, "a column for each of a"),
         ({"method": lambda x: None}, "returned a NoneType"),
         ({"method": lambda x, y, z: 0}, "must be a function of"),
-        ({"method": "pmcmc"}, "npe or by your own function"),
+        ({"method": "pmcmc"}, "Choose from: npe. Python also takes your own function"),
         ({"method": exact, "replicates": 0}, "replicates must be"),
         ({"method": exact, "replicates": 10**7}, "limited to 100,000"),
         ({"method": exact, "level": 95}, "level must be"),

@@ -40,7 +40,7 @@ class Refit:
             self.randomness = self._checked_signature()
             return
         given = "npe" if given is None and options.get("network") is not None else given
-        self.name, method = method_named(kind, given)
+        self.name, method = method_named(kind, given, " Python also takes your own function.")
         check_options(self.name, options, [x for x in method.options if x not in _FOR_ONE_FIT])
         self.method = method(self.name, problem, {**method.for_studies, **options}, context)
 
