@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.tables import altered_dates
-from epinfer.tables.cells import Cell, Place, as_text, is_missing
+from epinfer.tables.cells import Cell, Place, as_text, folded, is_missing
 from epinfer.tables.date_formats import Spelling, spell
+from epinfer.tables.numbers import looks_like_number
 from epinfer.tables.questions import PlacedCells, Question
 from epinfer.tables.weeks import Period, last_day, numbering_shown, period_named
 
@@ -18,6 +19,7 @@ ORDERS = {"dmy": "day first", "mdy": "month first"}
 REPAIRS = ("swapped", "as-written")
 """What else `date_order` may say: whether a spreadsheet swapped days and months."""
 
+_SAMPLED_ROWS = 2000
 _DAY_ADVICE = "Write it as YYYY-MM-DD. If it means that the date is not known, pass it to --na."
 _PERIOD_ADVICE = (
     "Write a month as 2020-03, and an ISO week, which that year must have, as 2020-W13. "
@@ -56,7 +58,7 @@ class DateContext(NamedTuple):
     """Whether other rows show that no spreadsheet swapped the whole column's days and months."""
 
 
-def spellings(
+def _spellings(
     cells: Iterable[Cell], hint: Period | None = None, from_1904: bool = False
 ) -> dict[int, Spelling | None]:
     """Return what each cell that is not missing could mean, by row."""
@@ -64,15 +66,26 @@ def spellings(
     return {row: spell(text, hint, from_1904) for row, text in texts if not is_missing(text)}
 
 
-def orders_shown(cells: Sequence[Cell]) -> set[str]:
-    """Return each order of day and month that some date in a column can only have."""
-    return set(_votes(spellings({cell for cell in cells if isinstance(cell, str)}).values()))
+def are_dates(cells: Sequence[Cell], heading: str, hint: Period | None) -> bool:
+    """Test whether a column of times holds dates rather than numbers, by a sample of it."""
+    cells = [*cells[: -1 : 1 + len(cells) // _SAMPLED_ROWS], *cells[-1:]]
+    found = _spellings(cells, hint)
+    dated = {row for row, spelling in found.items() if spelling}
+    numeric = {row for row in found if looks_like_number(as_text(cells[row]))}
+    if dated - numeric:
+        # In a mixture the larger part wins, so that the error names the odd cell out.
+        return len(dated) >= len(numeric - dated)
+    # 20200301 and a spreadsheet's 43891 are dates, unless the heading says otherwise.
+    return bool(dated) and dated == numeric and folded(heading) != "t"
 
 
-def passes_the_twelfth(cells: Sequence[Cell]) -> bool:
-    """Test whether a date of certain order is past the 12th, as no swapped one can be."""
-    found = (spell(as_text(cell)) for cell in cells)
-    return any(s and not s.ordered and s.dmy and s.dmy.day > 12 for s in found)
+def order_evidence(cells: Sequence[Cell]) -> tuple[set[str], bool]:
+    """Return the orders of day and month that a column shows, and whether it is unswapped.
+
+    It is if a date of certain order is past the 12th, as no swapped one can be.
+    """
+    found = [*filter(None, map(spell, set(map(as_text, cells))))]
+    return set(_votes(found)), any(not s.ordered and s.dmy and s.dmy.day > 12 for s in found)
 
 
 def read_dates(
@@ -116,7 +129,7 @@ class _DateColumn(PlacedCells):
 
     def __post_init__(self) -> None:
         hint = self.context.period or period_named(self.heading)
-        spelt = spellings(self.cells, hint, self.context.from_1904)
+        spelt = _spellings(self.cells, hint, self.context.from_1904)
         self.found = {row: s for row, s in spelt.items() if s and (s.dmy or s.mdy)}
         if wrong := [row for row in spelt if row not in self.found]:
             advice = _PERIOD_ADVICE if (first := spelt[wrong[0]]) and first.period else _DAY_ADVICE
@@ -208,9 +221,9 @@ class _DateColumn(PlacedCells):
         return moments
 
 
-def _votes(found: Iterable[Spelling | None]) -> list[str]:
+def _votes(found: Iterable[Spelling]) -> list[str]:
     """Return the order of each date that can be read in only one."""
-    return ["dmy" if s.dmy else "mdy" for s in found if s and bool(s.dmy) != bool(s.mdy)]
+    return ["dmy" if s.dmy else "mdy" for s in found if bool(s.dmy) != bool(s.mdy)]
 
 
 def _span(moments: Collection[datetime]) -> timedelta:

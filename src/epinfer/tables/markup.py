@@ -1,4 +1,4 @@
-"""What a workbook's own markup says and calamine does not report."""
+"""Reading from a workbook's own markup what calamine does not report."""
 
 import io
 import re

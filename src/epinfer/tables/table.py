@@ -18,24 +18,14 @@ from epinfer.tables.cells import (
     Place,
     Unsaved,
     as_text,
-    folded,
     group_key,
     is_missing,
     matching,
     quoted,
 )
-from epinfer.tables.dates import (
-    DateContext,
-    Dates,
-    orders_shown,
-    passes_the_twelfth,
-    read_dates,
-    spellings,
-)
+from epinfer.tables.dates import DateContext, Dates, are_dates, order_evidence, read_dates
 from epinfer.tables.questions import PlacedCells, Question
 from epinfer.tables.weeks import Period, period_named
-
-_SAMPLED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,24 +148,16 @@ class Table:
             period: What 202003 and 2020-03 count, if not what the heading says.
             monthly: Whether dates that all open a month are ordinary here.
         """
-        shown = {kind for name in (column, *beside) for kind in self._of_whole(orders_shown, name)}
-        unswapped = self._of_whole(passes_the_twelfth, column)
+        evidence = [self._of_whole(order_evidence, name) for name in (column, *beside)]
+        shown, unswapped = {kind for kinds, _ in evidence for kind in kinds}, evidence[0][1]
         context = self._context._replace(period=period, monthly=monthly, unswapped=unswapped)
         with self._interpreting(column) as (cells, place):
             return read_dates(cells, self.column(column), self._date_order, shown, place, context)
 
     def holds_dates(self, column: str, period: Period | None = None) -> bool:
         """Test whether a column of times should be read by `dates` rather than `numbers`."""
-        cells = self._selected(column)
-        cells = [*cells[: -1 : 1 + len(cells) // _SAMPLED_ROWS], *cells[-1:]]
-        found = spellings(cells, period or period_named(self.column(column)))
-        dated = {row for row, spelling in found.items() if spelling}
-        numeric = {row for row in found if numbers.looks_like_number(as_text(cells[row]))}
-        if dated - numeric:
-            # In a mixture the larger part wins, so that the error names the odd cell out.
-            return len(dated) >= len(numeric - dated)
-        # 20200301 and a spreadsheet's 43891 are dates, unless the heading says otherwise.
-        return bool(dated) and dated == numeric and folded(column) != "t"
+        hint = period or period_named(self.column(column))
+        return are_dates(self._selected(column), column, hint)
 
     def where(self, column: str, wanted: object) -> Self:
         """Keep the rows whose cell is a value, or any of a list, ignoring case and spacing."""

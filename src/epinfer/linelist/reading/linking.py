@@ -55,7 +55,7 @@ class Linker:
         self.found.fault(self.table, faults, "Keep one of the two.")
         self.links.marks |= {self.case_of[row]: "imported" for row in marked}
         source_of, named = [-1] * len(self.table), Counter(link.row for link in stated)
-        for link in (m for m in stated if named[m.row] == 1):
+        for link in (each for each in stated if named[each.row] == 1):
             source = self.ids.find(link.source, link.place)
             if source is not None and (self.paired or source >= self.listed):
                 source_of[link.row] = source
@@ -101,23 +101,29 @@ class Linker:
                 self.written[row] = None
         return marked
 
+    def _in_column(self, column: str | None, cells: list[str | None]) -> list[WrittenLink]:
+        """Return each id or mark in a column's cells."""
+        return [
+            WrittenLink(self.case_of[row], name, self.table, row, column)
+            for row, text in enumerate(cells)
+            for name in written_links.names_in(text, self.ids)
+        ]
+
     def _in_pairs(self) -> list[WrittenLink]:
         """Return each pair's link. An infector with an onset and no id is a person of their own."""
         table = self.table
         onsets = (table.text(column) for column in source_onsets(self.roles))
         dated = {row for texts in onsets for row, text in enumerate(texts) if text}
-        stated = written_links.in_column(table, self.column, self.written, self.case_of, self.ids)
-        stated = [m for m in stated if not (m.row in dated and is_mark(m.source, self.ids))]
+        stated = self._in_column(self.column, self.written)
+        stated = [x for x in stated if not (x.row in dated and is_mark(x.source, self.ids))]
         return stated + [
             WrittenLink(self.case_of[row], f"infector {row + 1}", table, row, None)
             for row in sorted(dated - {link.row for link in stated})
         ]
 
     def _in_source_column(self) -> list[WrittenLink]:
-        stated = written_links.in_column(
-            self.table, self.column, self.written, self.case_of, self.ids
-        )
-        if "id" not in self.roles and not all(is_mark(m.source, self.ids) for m in stated):
+        stated = self._in_column(self.column, self.written)
+        if "id" not in self.roles and not all(is_mark(link.source, self.ids) for link in stated):
             self.found.problems.append(
                 f"{self.table.name} has links but no ids. Name them with --column id=NAME. If "
                 f"'{self.column}' does not say who infected whom, use --column source=none."
@@ -132,9 +138,8 @@ class Linker:
         """Take a column of related cases. Unless it was named, it must hold ids and be alone."""
         if not (column := self.roles.get("related")):
             return
-        cells = self.table.text(column)
-        related = written_links.in_column(self.table, column, cells, self.case_of, self.ids)
-        names = {m.source for m in related if not is_mark(m.source, self.ids)}
+        related = self._in_column(column, self.table.text(column))
+        names = {link.source for link in related if not is_mark(link.source, self.ids)}
         known = sum(name in self.ids for name in names) * ("id" in self.roles)
         others = self.column or self.contacts or self.paired
         if "related" not in self.given and (2 * known <= len(names) or others):

@@ -1,4 +1,4 @@
-"""What reading finds wrong or worth saying. It goes on past a problem, to find the others."""
+"""The log of a list's problems and notes. Reading goes on past a problem, to find the others."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

@@ -52,17 +52,6 @@ def doubt_missing(sheet: ListTable, column: str | None, ids: Ids, found: Reading
     found.fault(sheet.table, faults, "Give that case another id.")
 
 
-def in_column(
-    table: Table, column: str | None, cells: Sequence[str | None], case_of: Sequence[int], ids: Ids
-) -> list[WrittenLink]:
-    """Return each id or mark in a column's cells."""
-    return [
-        WrittenLink(case_of[row], name, table, row, column)
-        for row, text in enumerate(cells)
-        for name in names_in(text, ids)
-    ]
-
-
 def names_in(text: str | None, ids: Ids) -> list[str]:
     """Return the ids or the mark in one cell."""
     if text is None or text in ids or folded(text) in MARKS:

@@ -140,6 +140,7 @@ def _check_first_counts(
 
 
 def _check_names(counts: Counts, observed: list[str]) -> None:
+    """Refuse an option that names a column which the model does not observe."""
     named = [*(counts.gaps if isinstance(counts.gaps, Mapping) else ())]
     named += [] if isinstance(counts.cumulative, bool | None) else counts.cumulative
     for name in (*counts.columns, *(x for x in named if x not in counts.columns.values())):

@@ -48,9 +48,11 @@ class Times(NamedTuple):
         return "iso" if pd.Timestamp(self.labels[0]).day_name() == "Sunday" else "mmwr"
 
     def take(self, which: Any) -> "Times":
+        """Return some of the times, by position or mask."""
         return self._replace(labels=self.labels[which], rows=self.rows[which])
 
     def in_order(self) -> "Times":
+        """Return each time once, earliest first."""
         return self.take(np.unique(self.labels, return_index=True)[1])
 
 

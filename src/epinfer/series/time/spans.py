@@ -1,4 +1,4 @@
-"""Which stretch of the model's time a row's label stands for."""
+"""Deciding what a row's time stands for: its start or its end, and in which unit."""
 
 import re
 from dataclasses import replace
