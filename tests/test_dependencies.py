@@ -1,11 +1,14 @@
 """Whatever the package imports, it declares."""
 
 import ast
+import graphlib
 import re
 import sys
 import tomllib
 from importlib import metadata
 from pathlib import Path
+
+import grimp
 
 ROOT = Path(__file__).parents[1]
 NOT_REQUIRED = {"epinfer", "arviz"}  # ArviZ is imported only where it is found installed.
@@ -37,3 +40,9 @@ def test_every_import_is_declared():
         if declared.isdisjoint(map(canonical, providers.get(name, [name])))
     }
     assert not undeclared
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    graph = grimp.build_graph("epinfer", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)

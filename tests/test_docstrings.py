@@ -3,6 +3,7 @@
 import ast
 import doctest
 import inspect
+import re
 import shutil
 from importlib.resources import files
 from pathlib import Path
@@ -93,3 +94,26 @@ def test_examples_run(name, request, tmp_path, monkeypatch):
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     differences = []
     assert not runner.run(test, out=differences.append).failed, "".join(differences)
+
+
+def undocumented(function):
+    """List the arguments and sections that a function's docstring lacks."""
+    text, signature = inspect.getdoc(function) or "", inspect.signature(function)
+    section = re.search(r"^Args:\n((?: .*\n?)*)", text, re.MULTILINE)
+    named = re.findall(
+        r"\w+", " ".join(re.findall(r"^    (\S.*?):", section[1] if section else "", re.MULTILINE))
+    )
+    lacking = [name for name in signature.parameters if name not in (*named, "self", "cls")]
+    parts = ["Example:", ">>>"] + ["Returns:"] * (signature.return_annotation not in (None, "None"))
+    return lacking + [part for part in parts if part not in text]
+
+
+def test_public_functions_document_their_arguments_result_and_an_example():
+    """So does any method that goes beyond a summary."""
+    lacking = {
+        name: undocumented(each)
+        for name, each in PUBLIC.items()
+        if inspect.isfunction(each)
+        and ("." not in each.__qualname__ or "Args:" in (each.__doc__ or ""))
+    }
+    assert {name: parts for name, parts in lacking.items() if parts} == {}

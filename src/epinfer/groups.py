@@ -19,7 +19,6 @@ from epinfer.model.parse.source import Entry
 from epinfer.model.parse.structure import as_date
 from epinfer.results import Fit
 from epinfer.results.display import as_html, as_text
-from epinfer.results.fit import interrupted
 from epinfer.results.group_folders import GroupFolder
 from epinfer.results.verdicts import Verdict, verdict_of
 from epinfer.series import Counts, prepare
@@ -165,7 +164,7 @@ def fit_groups(
         if isinstance(result, Fit):
             if folder:
                 folder.add(group, result)
-            if interrupted(result.diagnostics, result.failures):
+            if not result.checked:  # Ctrl-C stopped its sampling, or its checks.
                 raise KeyboardInterrupt
 
     with folder.gathering() if folder else nullcontext(), reporting(progress) as shown:

@@ -160,7 +160,7 @@ def test_reweighting_agrees_with_a_refit_under_the_stronger_prior(fit):
     ("settings", "message"),
     [
         ({"like": BUNDLED}, "takes no list"),
-        ({"method": "pmcmc"}, "fitted by nuts"),
+        ({"method": "pmcmc"}, "Choose from: nuts"),
         ({"max_case": 20}, "Did you mean 'max_cases'"),
         ({"max_cases": 5}, "at least 10"),
         ({"chains": 0}, "chains must be"),

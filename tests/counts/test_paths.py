@@ -26,7 +26,8 @@ def smoothed(a=0.8, q=0.7):
 
 
 def quick_fit(model, data, seed=1):
-    return ei.fit(model, data, target_ess=200, target_r_hat=1.1, seed=seed, progress=False)
+    settings = {"target_ess": 200, "target_r_hat": 1.1, "states": False}
+    return ei.fit(model, data, seed=seed, progress=False, **settings)
 
 
 @pytest.mark.parametrize("particles", [4, 300])

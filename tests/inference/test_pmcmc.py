@@ -226,12 +226,16 @@ def test_a_longer_step_is_advised_only_with_its_cost(monkeypatch):
 
 
 def test_retuning_does_not_read_the_clock(monkeypatch):
-    options = {"particles": 3, "target_ess": 400, "max_seconds": 1000}
-    stages, began = [], time.monotonic()
-    first = fit(SIR, REPORTS_FILE, progress=lambda stage, _: stages.append(stage), **options)
-    assert any("Tuning again" in stage for stage in stages)
+    options, stages, began = {"particles": 3, "max_seconds": 1000}, [], time.monotonic()
+
+    def until_retuned(stage, _):
+        stages.append(stage.split()[0])
+        if "Tuning" in stages and stages[-3:] == ["Sampling"] * 3:
+            raise KeyboardInterrupt
+
+    first = fit(SIR, REPORTS_FILE, progress=until_retuned, **options)
+    assert "Tuning" in stages
     stages.clear()
-    late = lambda: began + 400 * any("Sampling" in stage for stage in stages[1:])  # noqa: E731
-    monkeypatch.setattr("epinfer.inference.pmcmc.run.time", SimpleNamespace(monotonic=late))
-    second = fit(SIR, REPORTS_FILE, progress=lambda stage, _: stages.append(stage), **options)
-    assert first.draws.equals(second.draws)
+    late = SimpleNamespace(monotonic=lambda: began + 400 * (stages.count("Sampling") > 1))
+    monkeypatch.setattr("epinfer.inference.pmcmc.run.time", late)
+    assert fit(SIR, REPORTS_FILE, progress=until_retuned, **options).draws.equals(first.draws)

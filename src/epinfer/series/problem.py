@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.errors import InputError
+from epinfer.errors import InputError, counted
 from epinfer.model import Model, Parameters
 from epinfer.model.graph.nodes import Key
 from epinfer.series.reading.counts import read_counts
 from epinfer.series.reading.for_model import read_for_model
 from epinfer.series.reading.table import Counts, ModelCounts, saved_table
-from epinfer.series.summary import missing_notes
 from epinfer.series.time.clock import make_clock
 from epinfer.series.time.grid import Grid, carried_rows, make_grid
 from epinfer.series.time.timeline import SLACK, Timeline
@@ -53,6 +52,12 @@ class Problem:
         """
         structure = self.model.structure
         return len(self.clock) * max(len(structure.flows) + len(structure.update), 2)
+
+    @property
+    def skipped(self) -> int:
+        """How many intervals between the first row and the last have no row."""
+        rows = self.grid.data_rows
+        return int(rows[-1] - rows[0] + 1 - len(rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to another process as the inputs alone."""
@@ -165,7 +170,26 @@ def prepare(
     parameters = Parameters(structure, timeline.time_of)
     clock = make_clock(model, counts, timeline, grid, values)
     made = Problem(model, counts, parameters, timeline, grid, clock, values, carried, (), left_out)
-    return replace(made, warnings=(*warnings, *missing_notes(made)))
+    return replace(made, warnings=(*warnings, *_missing_notes(made)))
+
+
+def _missing_notes(problem: Problem) -> list[str]:
+    """Return a sentence for each column that lacks values."""
+    notes, columns = [], problem.model.dynamics.columns
+    for name, empty in zip(columns, np.isnan(problem.values).sum(axis=0).tolist(), strict=True):
+        events = columns[name].counts_interval
+        if empty == len(problem.values):
+            notes.append(f"Every cell of {name} is empty, so it tells the model nothing.")
+        elif gaps := gaps_in_words(empty, problem.skipped * events):
+            held = events and problem.counts.gap_meaning(name) == "accumulated"
+            meaning = "The next value holds a gap's counts" if held else "Missing is not zero"
+            notes.append(f"In {len(problem.values):,} rows, {name} has {gaps}. {meaning}.")
+    return notes
+
+
+def gaps_in_words(missing: int, absent: int) -> str:
+    kinds = {"missing cell": missing, "skipped interval": absent}
+    return " and ".join(counted(n, kind) for kind, n in kinds.items() if n)
 
 
 def restore(description: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Problem:

@@ -1,17 +1,11 @@
 """What was read, in words and as a table."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from epinfer.errors import counted
+from epinfer.series.problem import Problem, gaps_in_words
 from epinfer.tables.days import moments
-
-if TYPE_CHECKING:
-    from epinfer.series.problem import Problem
 
 
 def rows_seen(problem: Problem) -> pd.DataFrame:
@@ -30,35 +24,11 @@ def summary(problem: Problem) -> str:
     """Return how many rows and missing cells there are, and what the first and last rows cover."""
     rows, missing = len(problem.values), int(np.isnan(problem.values).sum())
     first, last = (_covered(problem, row) for row in (0, rows - 1))
-    gaps = _gaps(missing, _absent(problem)) or "no missing cell"
+    gaps = gaps_in_words(missing, problem.skipped) or "no missing cell"
     return (
         f"Read {counted(rows, 'row')} of {problem.counts.table.name}, with {gaps}. "
         f"The first row covers {first}, and the last {last}."
     )
-
-
-def missing_notes(problem: Problem) -> list[str]:
-    """Return a sentence for each column that lacks values."""
-    notes, columns = [], problem.model.dynamics.columns
-    for name, empty in zip(columns, np.isnan(problem.values).sum(axis=0).tolist(), strict=True):
-        events = columns[name].counts_interval
-        if empty == len(problem.values):
-            notes.append(f"Every cell of {name} is empty, so it tells the model nothing.")
-        elif gaps := _gaps(empty, _absent(problem) * events):
-            held = events and problem.counts.gap_meaning(name) == "accumulated"
-            meaning = "The next value holds a gap's counts" if held else "Missing is not zero"
-            notes.append(f"In {len(problem.values):,} rows, {name} has {gaps}. {meaning}.")
-    return notes
-
-
-def _gaps(missing: int, absent: int) -> str:
-    kinds = {"missing cell": missing, "skipped interval": absent}
-    return " and ".join(counted(n, kind) for kind, n in kinds.items() if n)
-
-
-def _absent(problem: Problem) -> int:
-    rows = problem.grid.data_rows
-    return int(rows[-1] - rows[0] + 1 - len(rows))
 
 
 def _spans(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

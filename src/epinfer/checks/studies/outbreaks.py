@@ -1,7 +1,7 @@
 """Experiments on the line-list model: whole outbreaks, or new counts on an existing list."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +13,10 @@ from epinfer.checks.studies.outbreak_design import Design, Simulated, rough_log_
 from epinfer.checks.studies.refitting import Refit, Request
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
-from epinfer.errors import InputError
-from epinfer.inference.method import Context
+from epinfer.errors import InputError, check_options
+from epinfer.inference.method import Context, names_of
 from epinfer.linelist import Cases, LineListModel
+from epinfer.linelist.method import LineListNuts
 from epinfer.linelist.results.stored import case_table
 from epinfer.linelist.simulation import Explosion
 
@@ -146,7 +147,9 @@ def for_line_lists(request: Request, context: Context) -> _ListExperiment:
     """Set up whole outbreaks, or new counts on the list that the request gives."""
     model, cases, truth = request.model, request.like, request.truth or {}
     options = dict(request.options)
-    given = {x.name: options.pop(x.name) for x in fields(Design) if x.name in options}
+    given = {name: options.pop(name) for name in names_of(Design) if name in options}
+    if not callable(request.method):  # So that a hint can offer the design's settings too.
+        check_options("A line-list study", options, [*LineListNuts.options, *names_of(Design)])
     refit = Refit("linelist", request._replace(options=options), (model, cases), context)
     if cases is None:
         design = Design.of(model, truth, **given)

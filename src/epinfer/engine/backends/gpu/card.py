@@ -1,7 +1,7 @@
 """The GPU itself. No other module imports numba-cuda-mlir."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -12,7 +12,6 @@ from numba_cuda_mlir.caching import MLIRCache
 from numba_cuda_mlir.cuda import libdevice
 from numba_cuda_mlir.numba_cuda.cudadrv import nvvm
 
-from epinfer.engine.backends.gpu.machine import Launch
 from epinfer.engine.backends.gpu.porting import Port
 from epinfer.engine.backends.gpu.reductions import THREADS
 from epinfer.engine.compile.caching import cache_for
@@ -86,7 +85,7 @@ class CudaDevice:
                 f"and {OLDEST[0]}.{OLDEST[1]} is the least that will do. Use the device 'cpu'."
             )
 
-    def kernel(self, source: str) -> Launch:
+    def kernel(self, source: str) -> Callable[..., None]:
         kernel = dispatcher(source)
 
         def launch(blocks: int, *arguments: Any) -> None:
