@@ -81,7 +81,8 @@ def bands(bench):
     outbreaks = ei.simulate(model, range(1, seen + ahead + 1), n=n, seed=1)
     for seed, run in outbreaks.groupby("replicate"):
         effort = {"seed": seed, "threads": 1}
-        fit = ei.fit(model, run[:seen], target_ess=300, target_r_hat=1.05, progress=False, **effort)
+        settings = {"target_ess": 300, "target_r_hat": 1.05, "states": False, "progress": False}
+        fit = ei.fit(model, run[:seen], **settings, **effort)
         states = ei.states(fit, draws=199, **effort).values
         forecast = ei.forecast(fit, ahead, draws=199, **effort).values
         for (name, week), outcomes in hits.items():

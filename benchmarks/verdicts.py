@@ -14,6 +14,7 @@ from epinfer.engine.simulator import Simulations
 from epinfer.series import prepare
 
 STARTERS = {"sir": "sir_reports.csv", "walk": "walk_counts.csv", "seir": "seir_counts.csv"}
+AS_OF = "--as-of", "2020-02-11", "--report-delay", "none"
 LEVEL = {"parameters": {"rate": "LogNormal(1, 1.5)"}, "observe": {"y": "Poisson(rate)"}}
 WALK = {
     "t0": 0,
@@ -68,7 +69,7 @@ def whole_fits(model, design, seeds):
 
 def judged(model, data, seed):
     """Whether a default fit fails for misfit, fails otherwise, or is cautioned for misfit."""
-    fit = ei.fit(model, data, seed=seed, threads=1, progress=False, max_seconds=120)
+    fit = ei.fit(model, data, seed=seed, threads=1, states=False, progress=False, max_seconds=120)
     misfit = any("does not fit" in text for text in fit.failures)
     doubted = any("may not fit" in x or "may be wrong" in x for x in fit.cautions)
     return misfit, not (misfit or fit.ok), doubted
@@ -185,7 +186,7 @@ def cost(bench):
         bench.input("models/consett.toml"),
         bench.input("data/consett/cases.csv"),
     )
-    commands["The bundled line list"] = "linelist", "fit", "linelist_simulated.csv", "--complete"
+    commands["The bundled line list"] = "linelist", "fit", "linelist_simulated.csv", *AS_OF
     rows, met = [], {"cold": True, "warm": True}
     for label, words in commands.items():
         cache, row = bench.folder(), [label]
@@ -193,7 +194,7 @@ def cost(bench):
             out = bench.folder() / "fit"
             bench.epinfer(*words, "--seed", 1, "--no-report", "--out", out, cache=cache)
             seconds = json.loads((out / "run.json").read_text())["seconds"]
-            checks = seconds.pop("checks")
+            checks, _ = seconds.pop("checks"), seconds.pop("states")
             seconds.pop("states", None)
             row += [sum(seconds.values()), checks]
             met[start] &= checks < max(1, row[-2] / 10)

@@ -16,7 +16,7 @@ from epinfer.series import prepare
 
 
 def fit(model, data, **options):
-    return ei.fit(model, data, **{"seed": 1, "progress": False} | options)
+    return ei.fit(model, data, **{"seed": 1, "progress": False, "states": False} | options)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
