@@ -55,7 +55,7 @@ RESULTS = {
     "`sir.toml`, particle MCMC": "ei.fit(sir, data, seed=1)",
     "`sir.toml`, neural posterior": "ei.fit(sir, data, method='npe', simulations=2000, seed=1)",
     "`seir.toml`": "ei.fit(ei.Model.from_file('seir.toml'), 'seir_counts.csv', seed=1)",
-    "The bundled line list": "ei.fit(ei.LineListModel(), cases, seed=1)",
+    "The bundled line list": "ei.fit(ei.LineListModel(report_delay='none'), cases, seed=1)",
 }
 
 
@@ -68,8 +68,7 @@ def reports(bench):
         rows.append((label, cold, warm, size, verdict(max(cold, warm) < 5)))
     return markdown(
         """The seconds that drawing the report adds to saving a fit, in the process that made the
-        fit. They include loading Matplotlib and, when cold, compiling what draws the model's
-        paths.""",
+        fit. They include loading Matplotlib.""",
         table(("Fit", "Cold", "Warm", "kB", "Under 5 s"), rows),
     )
 

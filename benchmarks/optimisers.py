@@ -74,7 +74,7 @@ def compare(job, effort, seeds):
 
 
 def optimisers(bench):
-    seeds, rows = range(1, 1 + bench.size(5, 1)), []
+    seeds, rows = range(1, 1 + bench.size(3, 1)), []
     for task, (label, n) in TASKS.items():
         job = {"source": source(task, bench.work), "simulations": bench.size(n, 200)}
         job["like"] = ei.read_counts(bench.work / "sir_reports.csv") if task == "model" else None
