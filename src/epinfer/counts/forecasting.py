@@ -14,6 +14,7 @@ from epinfer.counts.stays import stay_notes
 from epinfer.engine.simulator import Simulations
 from epinfer.model.lower.dynamics import LOG_WEIGHT
 from epinfer.results import Fit
+from epinfer.series.reading.for_model import read_for_model
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, whole_number
 from epinfer.tables import TableSource
@@ -58,7 +59,7 @@ def forecast(
         (50, 4)
     """
     past, seed = problem_of(fit), choose_seed(seed)
-    counts = past.counts.with_covariates(covariates)
+    counts = read_for_model(past.model, past.counts.with_covariates(covariates))
     future = replace(past, counts=counts).extended(
         whole_number("horizon", horizon, most=MOST_HORIZON)
     )

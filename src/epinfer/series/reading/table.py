@@ -70,7 +70,7 @@ class Counts:
     def __repr__(self) -> str:
         return f"Counts({self.table.name}: {len(self.times.labels):,} rows by {self.times.name})"
 
-    def with_covariates(self, source: TableSource | None) -> Any:
+    def with_covariates(self, source: TableSource | None) -> "Counts":
         """Return the counts with this table of covariates, if one is given."""
         return self if source is None else replace(self, covariates=read_table(source))
 
