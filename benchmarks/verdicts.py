@@ -202,6 +202,7 @@ def cost(bench):
     return markdown(
         f"""Seconds for a fit, with its compiling, and for all of the checks that follow it. The
         target is under a tenth of the fit, or under a second (cold: {verdict(met["cold"])}; warm:
-        {verdict(met["warm"])}).""",
+        {verdict(met["warm"])}). Cold, a count model's checks must first compile its simulator,
+        which forecasts then reuse. The one-step-ahead check compiles nothing.""",
         table(("Fit", "Cold: fit", "Checks", "Warm: fit", "Checks"), rows),
     )

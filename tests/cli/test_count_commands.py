@@ -171,3 +171,9 @@ def test_the_line_list_starter_states_the_defaults(run):
     assert run("new", "linelist")[0] == 0
     assert ei.LineListModel(priors="linelist.toml") == ei.LineListModel()
     assert Path("linelist_simulated.csv").exists()
+
+
+def test_count_fits_and_reports_do_not_load_jax():
+    code = "import sys, epinfer as ei, epinfer.families.counts; ei.fit, ei.report.page, ei.plot"
+    code += "; print('jax' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -11,7 +11,6 @@ import pandas as pd
 from epinfer import registry
 from epinfer.errors import InputError, listed
 from epinfer.linelist.data.cases import Cases, as_dates, bounded, day_number
-from epinfer.linelist.fitting import fit
 from epinfer.linelist.forecasting import (
     Control,
     Forecast,
@@ -159,6 +158,8 @@ def _replayed(
     when = pd.Timestamp(str(then.as_of))
     if not then.shows_spread:
         return _refused(why_no_spread(then), cases, then, seed, asked)
+    from epinfer.linelist.fitting import fit  # Reports import this module, and need no JAX.
+
     fitted = registry.checked(fit(model, then, seed=seed, **settings), settings.get("threads"))
     if reason := refusal(fitted, then, asked["scenario"]):
         return _refused(reason, cases, then, seed, asked)
