@@ -26,7 +26,7 @@ def convergence_row(name, lists):
         sum(bool(too_young(fit)) for fit in fits),
         sum("stride" in fit.diagnostics for fit in fits),
     )
-    worst = f"{found.r_hat.max():.4f}", found.ess_bulk.min()
+    worst = f"{found.r_hat.max():.4f}", found.ess.min()
     return name, len(fits), *counts, int(found.divergences.sum()), *worst
 
 
@@ -66,7 +66,9 @@ def convergence(bench):
 
 
 def recovery_cells(lists):
-    fits = [ei.fit(CONSTANT, x, seed=s, draws_only=True, **QUICK) for s, x in enumerate(lists)]
+    fits = [
+        ei.linelist.fit(CONSTANT, x, seed=s, draws_only=True, **QUICK) for s, x in enumerate(lists)
+    ]
     r = [np.exp(fit.posterior["log_R_init"]) for fit in fits]
     incubation = [fit.posterior["incubation_mean"] for fit in fits]
     for draws, truth in ((r, 2), (incubation, TRUE_MEAN)):

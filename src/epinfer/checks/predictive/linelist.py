@@ -10,7 +10,7 @@ from epinfer.checks.predictive.result import PredictiveCheck, Replicated, judge
 from epinfer.checks.studies.experiment import Rng, draw_given
 from epinfer.checks.studies.outbreak_design import Design
 from epinfer.distributions.prior import Columns
-from epinfer.errors import InputError, check_options
+from epinfer.errors import InputError, check_options, counted
 from epinfer.inference.method import Context
 from epinfer.linelist import Cases, LineListModel, restore
 from epinfer.linelist.data.bounds import guess, tighten
@@ -87,7 +87,7 @@ def _check_list(
     unsure = int((cases.candidates > 1).sum())
     kind, which = ("prior", "first") if fit is None else ("posterior", "likeliest")
     notes = {
-        f"Of several candidate sources, the {which} is taken ({unsure:,} cases).": unsure,
+        f"Of several candidate sources, the {which} is taken ({counted(unsure, 'case')}).": unsure,
         f"A random {MOST_CHECKED:,} of the cases are used.": len(cases) > MOST_CHECKED,
     }
     kept = [Replicated(k, f"{k}_case", np.arange(x.shape[1]), x) for k, x in by_case.items()]
