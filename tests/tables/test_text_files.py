@@ -179,3 +179,8 @@ def test_reading_a_csv_and_importing_results_load_nothing_heavy(tmp_path):
 def test_a_header_is_found_above_a_row_with_no_values(table):
     content = "Exported:,2021-05-01\n\nday,cases,note\n#REF!,-,late\n2,125,\n"
     assert table(content).columns == ("day", "cases", "note")
+
+
+def test_an_empty_row_under_the_header_hides_no_separator(tmp_path):
+    (path := tmp_path / "t.csv").write_text(',Place,Tests\n""\n1,A; B,5\n2,C;D,6\n3,E,7\n')
+    assert read_table(path).numbers("Tests").tolist() == [5, 6, 7]

@@ -149,7 +149,7 @@ def _separator(text: str) -> str:
 
 def _rows(sample: str, mark: str) -> list[list[str]]:
     rows = csv.reader(io.StringIO(sample), delimiter=mark, skipinitialspace=True)
-    return [[*map(as_text, row)] for row in rows if row]
+    return [[*map(as_text, row)] for row in rows if any(row)]
 
 
 def _height(rows: list[list[str]]) -> int:
