@@ -20,10 +20,7 @@ from .counts.paths import Paths as Paths
 from .counts.simulation import simulate as simulate
 from .counts.states import states as states
 from .distributions.continuous import Beta as Beta
-from .distributions.continuous import Exponential as Exponential
-from .distributions.continuous import Gamma as Gamma
 from .distributions.continuous import HalfNormal as HalfNormal
-from .distributions.continuous import LogNormal as LogNormal
 from .distributions.continuous import Normal as Normal
 from .distributions.continuous import Uniform as Uniform
 from .distributions.discrete import BetaBinomial as BetaBinomial
@@ -31,6 +28,13 @@ from .distributions.discrete import Binomial as Binomial
 from .distributions.discrete import NegBinomial as NegBinomial
 from .distributions.discrete import Poisson as Poisson
 from .distributions.discrete import RoundedNormal as RoundedNormal
+from .distributions.durations import Exponential as Exponential
+from .distributions.durations import Gamma as Gamma
+from .distributions.durations import LogNormal as LogNormal
+from .distributions.durations import Weibull as Weibull
+from .distributions.heavy_tailed import Cauchy as Cauchy
+from .distributions.heavy_tailed import HalfCauchy as HalfCauchy
+from .distributions.heavy_tailed import StudentT as StudentT
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .groups import GroupFits as GroupFits

@@ -19,6 +19,10 @@ TRUNCATED = [
     (ei.Normal(0, 1, lower=12, upper=13), stats.truncnorm(12, 13)),
     (ei.Exponential(mean=2, upper=3), stats.truncexpon(1.5, scale=2)),
     (ei.Uniform(0, 10, lower=-5, upper=4), stats.uniform(0, 4)),
+    (ei.Weibull(shape=2, scale=3, lower=1, upper=6), stats.truncweibull_min(2, 1 / 3, 2, scale=3)),
+    (ei.Gamma(mean=2, sd=2, upper=3), stats.truncexpon(1.5, scale=2)),
+    (ei.StudentT(1, lower=0), stats.halfcauchy()),
+    (ei.Cauchy(0, 3, lower=0), stats.halfcauchy(scale=3)),
 ]
 EVERY = pytest.mark.parametrize(("ours", "theirs"), [*CASES, *TRUNCATED], ids=label)
 
@@ -87,8 +91,10 @@ def test_negative_binomial_equals_its_product_form(log10_k, count):
         (lambda: ei.Uniform(2, 1), "high must be above low"),
         (lambda: ei.Normal(0, -1), "sd must be"),
         (lambda: ei.Binomial(2.5, 0.5), "whole number"),
-        (lambda: ei.Gamma(shape=1), "scale= or rate="),
-        (lambda: ei.Exponential(mean=1, rate=1), "mean= or rate="),
+        (lambda: ei.Gamma(shape=1), r"Gamma\(shape=, rate=\) or Gamma\(mean=, sd=\)"),
+        (lambda: ei.Exponential(mean=1, rate=1), r"\(mean=\) or Exponential\(rate=\)"),
+        (lambda: ei.LogNormal(1, sd=1), r"LogNormal\(meanlog, sdlog\) or"),
+        (lambda: ei.Weibull(mean=1, sd=1e7), "a million times"),
         (lambda: ei.HalfNormal(1, upper=-1), "leave nothing"),
     ],
 )

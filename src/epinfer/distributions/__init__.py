@@ -1,15 +1,7 @@
 """Distributions, each defined once for NumPy, JAX and the generated kernels."""
 
 from epinfer.distributions.base import Continuous, Distribution
-from epinfer.distributions.continuous import (
-    Beta,
-    Exponential,
-    Gamma,
-    HalfNormal,
-    LogNormal,
-    Normal,
-    Uniform,
-)
+from epinfer.distributions.continuous import Beta, HalfNormal, Normal, Uniform
 from epinfer.distributions.discrete import (
     BetaBinomial,
     Binomial,
@@ -17,6 +9,8 @@ from epinfer.distributions.discrete import (
     Poisson,
     RoundedNormal,
 )
+from epinfer.distributions.durations import Exponential, Gamma, LogNormal, Weibull
+from epinfer.distributions.heavy_tailed import Cauchy, HalfCauchy, StudentT
 from epinfer.distributions.maths import NUMPY
 from epinfer.distributions.prior import Prior
 
@@ -26,6 +20,7 @@ FAMILIES: dict[str, type[Distribution]] = {
     family.__name__: family
     for family in (
         *(Uniform, Normal, HalfNormal, LogNormal, Beta, Gamma, Exponential),
+        *(Weibull, StudentT, Cauchy, HalfCauchy),
         *(Binomial, BetaBinomial, Poisson, NegBinomial, RoundedNormal),
     )
 }

@@ -1,5 +1,6 @@
 """What all distributions share: argument rules, support, truncation and coordinates."""
 
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -26,6 +27,7 @@ class Rule(NamedTuple):
 
 
 FINITE = Rule("a finite number", lambda xp, x: xp.abs(x) < math.inf)
+ABOVE_ZERO = Rule("above 0", lambda xp, x: x > 0)
 POSITIVE = Rule("finite and above 0", lambda xp, x: (x > 0) & (x < math.inf))
 NON_NEGATIVE = Rule("finite and at least 0", lambda xp, x: (x >= 0) & (x < math.inf))
 PROBABILITY = Rule("between 0 and 1", lambda xp, x: (x >= 0) & (x <= 1))
@@ -59,12 +61,13 @@ class Distribution(ABC):
 
     discrete: ClassVar[bool] = True
     rules: ClassVar[dict[str, Rule]]
-    either: ClassVar[tuple[str, ...]] = ()
-    """Arguments of which exactly one must be given."""
+    either: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    """The sets of arguments of which exactly one must be given, where there is a choice."""
 
     def __post_init__(self) -> None:
-        if self.either and sum(name in self.arguments for name in self.either) != 1:
-            raise InputError(f"{self.family} needs either {'= or '.join(self.either)}=, by name.")
+        given = tuple(name for name in self.rules if name in self.arguments)
+        if self.either and given not in self.either:
+            raise InputError(f"{self.family} is written as {self.usage()}.")
         for name, value in self.arguments.items():
             if isinstance(value, str):
                 raise InputError(f"{self.family}'s {name} must be a number, not {value!r}.")
@@ -75,6 +78,22 @@ class Distribution(ABC):
         """Return the distribution as a model file states it."""
         listed = ", ".join(f"{name}={value}" for name, value in self.arguments.items())
         return f"{self.family}({listed})"
+
+    @classmethod
+    def usage(cls) -> str:
+        """Spell out the ways to call the family.
+
+        Returns:
+            Each way, with = after the arguments that must be named.
+
+        Example:
+            >>> ei.LogNormal.usage()
+            'LogNormal(meanlog, sdlog) or LogNormal(mean=, sd=)'
+        """
+        taken = inspect.signature(cls).parameters
+        spelt = {name: name + "=" * (p.kind is p.KEYWORD_ONLY) for name, p in taken.items()}
+        ways = (", ".join(spelt[name] for name in form) for form in cls.either or [cls.rules])
+        return " or ".join(f"{cls.__name__}({way})" for way in ways)
 
     @property
     def family(self) -> str:
@@ -225,6 +244,13 @@ class Distribution(ABC):
     def _log_density(self, xp: Maths, x: Value) -> Value: ...
 
 
+def _no_delay(subject: str) -> InputError:
+    return InputError(
+        f"{subject} cannot be a delay. Use Gamma, LogNormal, Weibull, Exponential, Uniform or "
+        "HalfNormal, without lower= or upper=."
+    )
+
+
 def _margin(xp: Maths, bound: Value) -> Value:
     return 2.3e-16 * xp.abs(bound) + 1e-300
 
@@ -278,6 +304,27 @@ class Continuous(Distribution):
         share = start + (end - start) * rng.random(size)
         return np.clip(np.where(upper_tail, whole.isf(share), whole.ppf(share)), *self.support())
 
+    def stop_loss(self, x: Value, xp: Maths = NUMPY) -> Value:
+        """Return the stop-loss transform E[max(D - x, 0)], from which delays are discretised.
+
+        Args:
+            x: A number or an array, at least 0.
+            xp: The namespace to compute in: NumPy by default, or JAX.
+
+        Returns:
+            A value for each x, which keeps its digits far into the tail.
+
+        Example:
+            >>> print(ei.Uniform(0, 4).stop_loss(2))
+            0.5
+        """
+        if self.truncated:
+            raise _no_delay(f"A truncated {self.family}")
+        return self._stop_loss(xp, x)
+
+    def _stop_loss(self, xp: Maths, x: Value) -> Value:
+        raise _no_delay(self.family)
+
     @cached_property
     def _kept_shares(self) -> tuple[Value, Value, Value]:
         """The kept stretch as tail probabilities, measured from whichever tail keeps digits."""
@@ -296,7 +343,8 @@ class Continuous(Distribution):
     def _in_scipy(self) -> Any:
         from scipy import stats  # Slow to import, and only truncation needs it.
 
-        return self._scipy(stats)
+        with np.errstate(all="ignore"):
+            return self._scipy(stats)
 
     def _whole_support(self) -> tuple[Value | None, Value | None]:
         return 0.0, None

@@ -1,4 +1,4 @@
-"""The continuous families."""
+"""The uniform, normal and beta families, and the draws that other families are built from."""
 
 import math
 from dataclasses import dataclass
@@ -35,11 +35,16 @@ def draw_beta(xp: Maths, a: Value, b: Value) -> Value:
     return 1 / (1 + xp.exp(log_b - log_a))
 
 
-def _normal_log_density(xp: Maths, gap: Value, sd: Value) -> Value:
+def point_log_density(xp: Maths, gap: Value) -> Value:
+    """Return the log density of a distribution that has no spread, at a distance from its value."""
+    return xp.where(xp.equal(gap, 0), math.inf, -math.inf)
+
+
+def normal_log_density(xp: Maths, gap: Value, sd: Value) -> Value:
     safe = xp.where(sd > 0, sd, 1.0)
     z = gap / safe
     spread = -0.5 * z * z - (xp.log(safe) + LOG_ROOT_TWO_PI)
-    return xp.where(sd > 0, spread, xp.where(xp.equal(gap, 0), math.inf, -math.inf))
+    return xp.where(sd > 0, spread, point_log_density(xp, gap))
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,6 +76,10 @@ class Uniform(Continuous):
     def _log_density(self, xp: Maths, x: Value) -> Value:
         return 0 * x - xp.log(self.high - self.low)
 
+    def _stop_loss(self, xp: Maths, x: Value) -> Value:
+        rest = self.high - xp.minimum(xp.maximum(x, self.low), self.high)
+        return rest * rest / (2 * (self.high - self.low)) + xp.maximum(self.low - x, 0.0)
+
     def _whole_support(self) -> tuple[Value | None, Value | None]:
         return self.low, self.high
 
@@ -101,7 +110,7 @@ class Normal(Continuous):
         return self.mean + self.sd * xp.normal()
 
     def _log_density(self, xp: Maths, x: Value) -> Value:
-        return _normal_log_density(xp, x - self.mean, self.sd)
+        return normal_log_density(xp, x - self.mean, self.sd)
 
     def _whole_support(self) -> tuple[Value | None, Value | None]:
         return None, None
@@ -131,41 +140,14 @@ class HalfNormal(Continuous):
         return self.sd * xp.abs(xp.normal())
 
     def _log_density(self, xp: Maths, x: Value) -> Value:
-        return _normal_log_density(xp, x, self.sd) + math.log(2)
+        return normal_log_density(xp, x, self.sd) + math.log(2)
+
+    def _stop_loss(self, xp: Maths, x: Value) -> Value:
+        z = x / xp.where(self.sd > 0, self.sd, 1.0)
+        return 2 * self.sd * (xp.exp(-0.5 * z * z - LOG_ROOT_TWO_PI) - z * xp.exp(xp.log_ndtr(-z)))
 
     def _scipy(self, stats: Any) -> Any:
         return stats.halfnorm(scale=self.sd)
-
-
-@dataclass(frozen=True, repr=False)
-class LogNormal(Continuous):
-    """The lognormal distribution: a value whose log is normal.
-
-    Args:
-        meanlog: The mean of the log, which is the log of the median.
-        sdlog: The standard deviation of the log.
-        lower: As a prior, the least value kept (by name).
-        upper: As a prior, the greatest value kept (by name).
-
-    Example:
-        >>> print(ei.LogNormal(1.6, 0.5).log_density(5).round(3))
-        -1.835
-    """
-
-    meanlog: Value
-    sdlog: Value
-    rules: ClassVar[dict[str, Rule]] = {"meanlog": FINITE, "sdlog": NON_NEGATIVE}
-
-    def draw(self, xp: Maths) -> Value:
-        return xp.exp(self.meanlog + self.sdlog * xp.normal())
-
-    def _log_density(self, xp: Maths, x: Value) -> Value:
-        log_x = xp.log(xp.where(x > 0, x, 1.0))
-        density = _normal_log_density(xp, log_x - self.meanlog, self.sdlog) - log_x
-        return xp.where(x > 0, density, -math.inf)
-
-    def _scipy(self, stats: Any) -> Any:
-        return stats.lognorm(self.sdlog, scale=np.exp(self.meanlog))
 
 
 @dataclass(frozen=True, repr=False)
@@ -204,83 +186,3 @@ class Beta(Continuous):
         low, high = self.support()
         at_zero = [Pole(-1, NEAR_ZERO, self.a)] * bool(np.all(low == 0))
         return at_zero + [Pole(1, NEAR_ONE, self.b)] * bool(np.all(high == 1))
-
-
-@dataclass(frozen=True, repr=False, kw_only=True)
-class Gamma(Continuous):
-    """The gamma distribution. Arguments are named, since scale and rate are easily confused.
-
-    Args:
-        shape: The shape. The mean is shape times scale.
-        scale: The scale. Give this or `rate`.
-        rate: 1 / scale.
-        lower: As a prior, the least value kept (by name).
-        upper: As a prior, the greatest value kept (by name).
-
-    Example:
-        >>> print(ei.Gamma(shape=2, scale=1.5).log_density(3).round(3))
-        -1.712
-    """
-
-    shape: Value
-    scale: Value | None = None
-    rate: Value | None = None
-    rules: ClassVar[dict[str, Rule]] = {
-        "shape": NON_NEGATIVE,
-        "scale": NON_NEGATIVE,
-        "rate": POSITIVE,
-    }
-    either = "scale", "rate"
-
-    def draw(self, xp: Maths) -> Value:
-        return draw_gamma(xp, self.shape) * _scale(self.scale, self.rate)
-
-    def _log_density(self, xp: Maths, x: Value) -> Value:
-        return _gamma_log_density(xp, x, self.shape, _scale(self.scale, self.rate))
-
-    def _scipy(self, stats: Any) -> Any:
-        return stats.gamma(self.shape, scale=_scale(self.scale, self.rate))
-
-    def _poles(self) -> list[Pole]:
-        return [Pole(-1, NEAR_ZERO, self.shape)] * bool(np.all(self.support()[0] == 0))
-
-
-@dataclass(frozen=True, repr=False, kw_only=True)
-class Exponential(Continuous):
-    """The exponential distribution. Its argument is named, as the mean or the rate.
-
-    Args:
-        mean: The mean. Give this or `rate`.
-        rate: 1 / mean.
-        lower: As a prior, the least value kept (by name).
-        upper: As a prior, the greatest value kept (by name).
-
-    Example:
-        >>> print(ei.Exponential(mean=4).log_density(2).round(3))
-        -1.886
-    """
-
-    mean: Value | None = None
-    rate: Value | None = None
-    rules: ClassVar[dict[str, Rule]] = {"mean": NON_NEGATIVE, "rate": POSITIVE}
-    either = "mean", "rate"
-
-    def draw(self, xp: Maths) -> Value:
-        return -xp.log(xp.uniform()) * _scale(self.mean, self.rate)
-
-    def _log_density(self, xp: Maths, x: Value) -> Value:
-        return _gamma_log_density(xp, x, 1.0, _scale(self.mean, self.rate))
-
-    def _scipy(self, stats: Any) -> Any:
-        return stats.expon(scale=_scale(self.mean, self.rate))
-
-
-def _scale(scale: Value, rate: Value) -> Value:
-    return 1 / rate if scale is None else scale
-
-
-def _gamma_log_density(xp: Maths, x: Value, shape: Value, scale: Value) -> Value:
-    spread = (shape > 0) & (scale > 0)
-    shape, scale = xp.where(spread, shape, 1.0), xp.where(spread, scale, 1.0)
-    density = xlogy(xp, shape - 1, x) - x / scale - (xp.gammaln(shape) + shape * xp.log(scale))
-    return xp.where(spread, density, xp.where(x > 0, -math.inf, math.inf))

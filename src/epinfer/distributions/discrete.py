@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from epinfer.distributions.base import (
+    ABOVE_ZERO,
     COUNT,
     FINITE,
     MEAN_COUNT,
@@ -126,7 +127,7 @@ class NegBinomial(Distribution):
     k: Value
     rules: ClassVar[dict[str, Rule]] = {
         "mean": MEAN_COUNT,
-        "k": Rule("above 0", lambda xp, k: k > 0),
+        "k": ABOVE_ZERO,
     }
 
     def draw(self, xp: Maths) -> Value:

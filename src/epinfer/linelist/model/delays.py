@@ -13,6 +13,7 @@ from scipy import special
 
 from epinfer import distributions
 from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
+from epinfer.distributions.durations import Duration
 from epinfer.distributions.maths import NUMPY, Maths, Value
 from epinfer.errors import InputError
 
@@ -220,16 +221,15 @@ FAMILIES: dict[str, Delay] = {
 
 def known_delay(given: Any) -> tuple[Delay, float, float]:
     """Return the family, mu and sigma of a reporting delay that the user states."""
-    if isinstance(given, distributions.Continuous) and not given.truncated:
-        if isinstance(given, distributions.LogNormal) and given.sdlog > 0:
-            return LogNormalDelay(), given.meanlog, given.sdlog
-        if isinstance(given, distributions.Gamma | distributions.Exponential):
-            shape = given.arguments.get("shape", 1.0)
-            scale = given.arguments.get("scale", given.arguments.get("mean"))
-            scale = 1 / given.arguments["rate"] if scale is None else scale
-            if shape > 0 and scale > 0:
-                mu = special.digamma(shape) + math.log(scale)
-                return GammaDelay(), float(mu), math.sqrt(special.polygamma(1, shape))
+    if isinstance(given, Duration) and not given.truncated:
+        if isinstance(given, distributions.LogNormal) and given.has_spread(NUMPY):
+            meanlog, sdlog = given.standard(NUMPY)
+            return LogNormalDelay(), float(meanlog), float(sdlog)
+        gamma = isinstance(given, distributions.Gamma | distributions.Exponential)
+        if gamma and given.has_spread(NUMPY):
+            shape, scale = given.standard(NUMPY)
+            mu = special.digamma(shape) + math.log(scale)
+            return GammaDelay(), float(mu), math.sqrt(special.polygamma(1, shape))
     raise InputError(
         f"--report-delay must be none, or a LogNormal, Gamma or Exponential with some spread and "
         f"no truncation, such as Gamma(shape=2, scale=1.5), not {given!r}."
