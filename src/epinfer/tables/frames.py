@@ -1,8 +1,10 @@
-"""DataFrames and Parquet files as tables."""
+"""DataFrames, xarray objects and Parquet files as tables."""
 
 import io
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -28,6 +30,27 @@ def parquet_table(name: str, data: bytes) -> Table:
         raise InputError(f"Cannot read {name} as Parquet: {str(error)[:200]!r}.") from error
     table = frame_table(frame, name)
     return replace(table, _labels=range(1, len(table) + 1), _row_word="row")
+
+
+def is_array(source: object) -> bool:
+    """Test for a DataArray or Dataset, without the cost of importing xarray."""
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(source, xarray.DataArray | xarray.Dataset)
+
+
+def array_table(array: Any) -> Table:
+    """Return a DataArray or Dataset as a long table, with a column for each dimension."""
+    name = f"the {type(array).__name__}"
+    if bare := [dim for dim in array.dims if dim not in array.coords]:
+        raise InputError(f"{name} has no labels for its dimension '{bare[0]}'. Give it coords.")
+    if hasattr(array, "data_vars"):
+        frame = array.reset_coords(drop=True).to_dataframe()
+    else:  # Its own `to_dataframe` refuses a matrix that has one dimension twice.
+        index = pd.MultiIndex.from_product([array.indexes[dim] for dim in array.dims])
+        frame = pd.DataFrame({array.name or "value": array.to_numpy().ravel()}, index)
+    table = frame_table(frame.reset_index(allow_duplicates=True), name)
+    labels = frame.index.to_frame(allow_duplicates=True).astype(str).to_numpy()
+    return replace(table, _labels=[" ".join(row) for row in labels], _row_word="at")
 
 
 def frame_table(frame: pd.DataFrame, name: str = "the DataFrame") -> Table:

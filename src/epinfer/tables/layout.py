@@ -21,13 +21,14 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _HXL_TAG = re.compile(r"#[a-z]\w+( ?\+[a-z]\w*)*")
 
 
-def table_in(grid: CellGrid) -> Table:
-    """Return the table that a file holds."""
+def table_in(grid: CellGrid, corner: str = "") -> Table:
+    """Return the table that a file holds. `corner` stands for a first heading that is empty."""
     if not grid.rows:
         raise InputError(f"{grid.name} is empty.")
     word = "line" if grid.delimiter else "row"
     top = _header_row(grid)
     header = [as_text(cell) for cell in grid.rows[top]]
+    header[0] = header[0] or corner
     dated = len(header) > 2 and not header[0] and all(map(spell, filter(None, header)))
     if not dated and all(is_value(text) or is_missing(text) for text in header):
         raise InputError(

@@ -14,7 +14,7 @@ from epinfer.system.inputs import STANDARD_INPUT
 from epinfer.tables.cells import as_text, group_key
 from epinfer.tables.dates import ORDERS, REPAIRS
 from epinfer.tables.files import read_bytes, read_text
-from epinfer.tables.frames import frame_table, parquet_table
+from epinfer.tables.frames import array_table, frame_table, is_array, parquet_table
 from epinfer.tables.layout import table_in
 from epinfer.tables.table import Table
 from epinfer.tables.weeks import NUMBERINGS
@@ -65,7 +65,7 @@ def read_table(
     _check_zone(timezone)
     if decimal not in _DECIMALS:
         raise InputError(f"--decimal must be point or comma, not {decimal!r}.")
-    table = _table(source, sheet, encoding)
+    table = source_table(source, sheet, encoding)
     for column, wanted in (where or {}).items():
         table = table.where(column, wanted)
     words = [na] if isinstance(na, str | int | float) else na or ()
@@ -90,12 +90,21 @@ def _check_zone(name: str | None) -> None:
         ) from None
 
 
-def _table(source: object, sheet: str | int | None, encoding: str | None) -> Table:
-    """Read a source by what it holds, whatever its extension."""
+def source_table(
+    source: object, sheet: str | int | None = None, encoding: str | None = None, corner: str = ""
+) -> Table:
+    """Read a source by what it holds, whatever its extension.
+
+    `corner` heads the rows' labels where nothing else does, so that they are never left out.
+    """
     if isinstance(source, Table):
         return source
     if isinstance(source, pd.DataFrame | pd.Series):
-        return frame_table(pd.DataFrame(source))
+        frame = pd.DataFrame(source)
+        unnamed = corner and frame.index.names == [None]
+        return frame_table(frame.rename_axis(index=corner) if unnamed else frame)
+    if is_array(source):
+        return array_table(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A table must be a path or a DataFrame, not a {type(source).__name__}.")
     name = "standard input" if (path := Path(source)) == STANDARD_INPUT else str(path)
@@ -103,7 +112,7 @@ def _table(source: object, sheet: str | int | None, encoding: str | None) -> Tab
     if data.startswith(_PARQUET_SIGNATURE):
         return parquet_table(name, data)
     if not data.startswith(_WORKBOOK_SIGNATURES):
-        return table_in(read_text(name, data, encoding))
+        return table_in(read_text(name, data, encoding), corner)
     from epinfer.tables.workbooks import read_workbook
 
-    return table_in(read_workbook(name, data, sheet))
+    return table_in(read_workbook(name, data, sheet), corner)
