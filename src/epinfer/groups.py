@@ -16,7 +16,7 @@ from epinfer.engine.backends.devices import check_device
 from epinfer.errors import InputError, listed, suggest
 from epinfer.model import Model
 from epinfer.model.parse.source import Entry
-from epinfer.model.parse.structure import as_date
+from epinfer.model.parse.syntax import as_date
 from epinfer.results import Fit
 from epinfer.results.display import as_html, as_text
 from epinfer.results.group_folders import GroupFolder

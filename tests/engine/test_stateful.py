@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 import epinfer as ei
 from epinfer.engine.filter.bootstrap import Filters
-from epinfer.model.lower.dynamics import LOG_WEIGHT
+from epinfer.model.lower.status import LOG_WEIGHT
 from epinfer.series import prepare
 
 REPORTS = pd.read_csv(REPORTS_FILE)

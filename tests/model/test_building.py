@@ -33,7 +33,7 @@ RATE = "beta * I / N"
         (RATE, "beta * (t > 2020-03-01)", "not as a date"),
         (RATE, "recovery", "recovery cannot be used here"),
         (RATE, "R0 * gamma", "Move it to"),
-        (RATE, "lag(I, 1)", r"only in \[observe\]"),
+        (RATE, "lag(J, 1)", "'J' is not defined"),
         (RATE, "exp(1, 2)", "one argument"),
         (RATE, "Normal(1, 1, lower=0)", "only a prior"),
         (RATE, "-" * 150 + "1", "nested"),

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import epinfer as ei
-from epinfer.model.graph.nodes import evaluate, inputs_of
+from epinfer.model.graph.evaluation import evaluate
+from epinfer.model.graph.nodes import inputs_of
 
 DT = 0.001
 START = {"S": 6 * 10**11, "I": 3 * 10**11, "R": 10**11}

@@ -12,7 +12,7 @@ from epinfer.counts.simulation import named_columns
 from epinfer.counts.states import MOST_PATHS, problem_of, table_times, trace
 from epinfer.counts.stays import stay_notes
 from epinfer.engine.simulator import Simulations
-from epinfer.model.lower.dynamics import LOG_WEIGHT
+from epinfer.model.lower.status import LOG_WEIGHT
 from epinfer.results import Fit
 from epinfer.series.reading.for_model import read_for_model
 from epinfer.system.progress import Progress, reporting

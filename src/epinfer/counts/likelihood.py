@@ -131,7 +131,7 @@ def pfilter(
     thetas = problem.parameters.complete({}, replicates)
     filters = filters_on(placed(device, executor), problem, threads, resample_below)
     filters.load(replicates, particles)
-    records = filters.blank_records(replicates, len(model.structure.initial))
+    records = filters.blank_records(replicates, model.structure.size(*model.structure.initial))
     started = time.perf_counter()
     totals = filters.run(thetas, particles, keys, records)
     seconds = time.perf_counter() - started
@@ -178,7 +178,7 @@ def _tables(problem: Problem, records: np.ndarray) -> tuple[pd.DataFrame, pd.Dat
         kept = np.multiply.reduceat(1 - lost, np.append(0, rows[:-1] + 1))
         by_time = {"log_likelihood": np.diff(combined[rows], prepend=0), "ess": ess[rows]}
     by_time["lost"] = 1 - kept
-    names = list(problem.model.structure.initial)
+    names = problem.model.structure.elements(*problem.model.structure.initial)
     states = {name: mean[:, j] for j, name in enumerate(names)}
     states |= {free_name(f"{name}_sd", names): sd[:, j] for j, name in enumerate(names)}
     times = problem.counts.times

@@ -10,11 +10,13 @@ import numpy as np
 from epinfer.distributions.maths import NUMPY, RandomMaths
 from epinfer.errors import InputError, suggest
 from epinfer.model import Parameters
+from epinfer.model.graph.evaluation import evaluate
 from epinfer.model.graph.expressions import Expression
-from epinfer.model.graph.nodes import DRAWS, Graph, Key, Node, ancestry, evaluate, inputs_of
+from epinfer.model.graph.nodes import DRAWS, Graph, Key, Node, ancestry, inputs_of
 from epinfer.model.graph.scope import Scope
+from epinfer.model.parameters import check_replacement
 from epinfer.model.parse.source import Entry, Source
-from epinfer.model.parse.structure import as_date, check_replacement
+from epinfer.model.parse.syntax import as_date
 from epinfer.series import Problem
 
 TRIAL_DRAWS, TRIAL_CELLS = 200, 200_000

@@ -14,7 +14,7 @@ from epinfer.engine.backends.devices import simulations_on
 from epinfer.engine.simulator import check_size
 from epinfer.errors import InputError
 from epinfer.model import Model
-from epinfer.model.lower.dynamics import LOG_WEIGHT
+from epinfer.model.lower.status import LOG_WEIGHT
 from epinfer.model.model import ParameterValues
 from epinfer.series import Counts, Problem, prepare
 from epinfer.series.problem import free_name
@@ -115,8 +115,8 @@ def named_columns(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:
     """Give users' names to values whose last axis follows `Dynamics.recordable`."""
     structure = model.structure
     counts = {("drawn", name) for name, column in model.dynamics.columns.items() if column.discrete}
-    counts |= {("state", name) for name in structure.compartments}
-    counts |= {("sum", name) for name in structure.flows}
+    counts |= {("state", name) for name in structure.elements(*structure.compartments)}
+    counts |= {("sum", name) for name in structure.elements(*structure.flows)}
     columns: dict[str, np.ndarray] = {}
     for j, key in enumerate(model.dynamics.recordable):
         name = key[1] if key[1] not in columns else free_name(f"{key[1]}_true", columns)

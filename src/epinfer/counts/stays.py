@@ -10,7 +10,7 @@ from operator import add
 import numpy as np
 
 from epinfer.distributions.maths import ForgivingMaths
-from epinfer.model.graph.nodes import evaluate
+from epinfer.model.graph.evaluation import evaluate, spread
 from epinfer.series import Problem
 
 TOLERATED = 0.02
@@ -28,10 +28,13 @@ def lengthening(problem: Problem, thetas: np.ndarray) -> dict[str, float]:
         ticks[:: -(-len(ticks) // TICKS)],
         thetas[np.arange(DRAWS) * len(thetas) // DRAWS],
     )
-    states = [("state", name) for name in dynamics.structure.initial]
-    starts, first = [dynamics.start[key] for key in states], problem.inputs_at(thetas[:, None], 0)
+    states = [key for key in dynamics.step | dynamics.roll | dynamics.start if len(key) > 1]
+    starts = [dynamics.start.get(key, dynamics.graph.constant(0)) for key in states]
+    first = problem.inputs_at(thetas[:, None], 0)
     inputs = problem.inputs_at(thetas[:, None], ticks)
-    inputs |= zip(states, evaluate(starts, first, ForgivingMaths(rng, (DRAWS, 1))), strict=True)
+    values = evaluate(starts, first, ForgivingMaths(rng, (DRAWS, 1)))
+    for key, node, value in zip(states, starts, values, strict=True):
+        inputs[key] = spread(node, value, dynamics.graph.dims(key))
     exits = {
         name: reduce(add, (each.amount for each in competing))
         for name in dynamics.structure.compartments
@@ -40,6 +43,7 @@ def lengthening(problem: Problem, thetas: np.ndarray) -> dict[str, float]:
     shape, found = (DRAWS, len(ticks)), {}
     rates = evaluate(list(exits.values()), inputs, ForgivingMaths(rng, shape))
     for name, rate in zip(exits, rates, strict=True):
+        rate = np.max(rate, axis=tuple(range(-len(exits[name].dims), 0)))  # Of the worst level.
         per_step = np.broadcast_to(np.nan_to_num(rate * inputs["clock", "dt"]), shape)
         most = max(np.median(per_step, axis=0).max(), 1e-9)
         found[name] = float(most / -np.expm1(-most) - 1)

@@ -38,6 +38,10 @@ class RandomMaths(ArrayMaths):
         super().__init__()
         self._rng, self._size = rng, size
 
+    def by_level(self, shape: tuple[int, ...]) -> "RandomMaths":
+        """Return the same source of draws, with more axes after its own."""
+        return type(self)(self._rng, (*np.atleast_1d(self._size).tolist(), *shape))
+
     def uniform(self) -> Value:
         return 1 - self._rng.random(self._size)
 

@@ -44,7 +44,9 @@ class Prior:
         self,
         parts: Mapping[str, Distribution | Dependent | ByLevel],
         coords: Mapping[str, ArrayLike] | None = None,
+        packer: Packer | None = None,
     ) -> None:
+        """Name the scalars. Parts that are scalars already may bring a `packer` of their own."""
         dims = {name: part.dims for name, part in parts.items() if isinstance(part, ByLevel)}
         used = {dim: (coords or {})[dim] for named in dims.values() for dim in named}
         self.packer, self.parts = Packer(dims, used), dict[str, Distribution | Dependent]()
@@ -56,7 +58,7 @@ class Prior:
                 if not isinstance(part, Distribution | Dependent):
                     raise InputError(f"The prior of {label} must be a distribution, not {part!r}.")
                 self.parts[label] = part
-        self.names = tuple(self.parts)
+        self.names, self.packer = tuple(self.parts), packer or self.packer
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Draw n independent values of z."""

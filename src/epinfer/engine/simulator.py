@@ -17,7 +17,7 @@ from epinfer.engine.simd.intrinsics import pointer
 from epinfer.engine.simd.lanes import LANES, STRIDE, Floats, new_workspace, padded, seed_streams
 from epinfer.errors import InputError, ModelError
 from epinfer.model.graph.nodes import Key
-from epinfer.model.lower.dynamics import DEAD
+from epinfer.model.lower.status import DEAD
 from epinfer.series import Problem
 
 

@@ -5,21 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 from epinfer.distributions import Distribution
 from epinfer.errors import InputError, suggest
 from epinfer.model.lower.dynamics import Dynamics
-from epinfer.model.parameters import Parameters
+from epinfer.model.parameters import Parameters, check_replacement
 from epinfer.model.parse.source import Source, read_toml
-from epinfer.model.parse.structure import Structure, check_replacement
+from epinfer.model.parse.structure import Structure
+from epinfer.model.parse.tables import is_table, plain, with_tables
 
 KeyValue = float | str | datetime.date | Sequence[str] | Mapping[str, Any] | None
 """A setting or a section of a model."""
-ParameterValues = Mapping[str, float | str | datetime.date | Distribution]
-"""By name: a number, a date, a prior, or an expression or prior as text."""
+ParameterValues = Mapping[str, float | str | datetime.date | Distribution | Any]
+"""By name: a number, a date, a prior, an expression or prior as text, or a table by level."""
 
 
 class Model:
@@ -34,13 +34,16 @@ class Model:
         time_unit: "day", "week" or "year": what rates are per. Dated data need it.
         t0: The time or date of the start. Default: one interval before the first row of data.
         covariates: The names of columns that expressions read; or by name, how each is
-            interpolated: "linear" or "constant".
+            interpolated ("linear" or "constant"), or its `by` and `interpolation`.
         require: Conditions on the states. A run that breaks one has no weight.
+        dimensions: The levels of each, as a list or a table with a column of its name.
         parameters: Numbers and dates (fixed), priors (fitted) and expressions of earlier ones.
+            One with levels has `by` and a `prior`, `values` or `table`, or is a pandas or xarray
+            object that names its dimensions.
         initial: Every state, and its start.
         define: Values computed in order at each step.
-        flows: For each, `from`, `to`, and one of `per_capita`, `mean` (with any `share`), `total`
-            and `count`.
+        flows: For each, `from`, `to`, and one of `per_capita`, `mean` (with any `stages` and
+            `share`), `total` and `count`. With `along`, people move to the next level.
         update: The next value of each state that is not a compartment.
         totals: Expressions to add up over each reporting interval.
         observe: A distribution for each column of data.
@@ -65,7 +68,8 @@ class Model:
     def __init__(self, source: Source | None = None, /, **keys: KeyValue) -> None:
         if not isinstance(source, Source | None):
             raise InputError("Model takes its keys by name. To read a file, use Model.from_file.")
-        self._define(source or Source(), keys)
+        source = source or Source()
+        self._define(source, with_tables(keys, source))
         self.dynamics = Dynamics(self.structure)
 
     @classmethod
@@ -102,6 +106,7 @@ class Model:
 
         Args:
             values: The new entries, by name. A number fixes a parameter and a prior fits it.
+                `rho` sets every level, or takes a table of them, and `rho[adult]` sets one.
 
         Returns:
             A model that shares this one's compiled code. This one is unchanged.
@@ -113,23 +118,52 @@ class Model:
         values = {} if values is None else dict(values)
         if not values:
             return self
-        known = self.structure.parameters
-        for name in values:
-            if name not in known:
-                raise InputError(f"The model has no parameter '{name}'. {suggest(name, known)}")
-            check_replacement(known[name], values[name])
+        known, given = self.structure.parameters, dict(self._keys.get("parameters") or {})
+        for name in sorted(values, key=lambda name: "[" in name):
+            if (whole := name.partition("[")[0]) not in known:
+                raise InputError(f"The model has no parameter '{whole}'. {suggest(whole, known)}")
+            check_replacement(known[whole], values[name])
+            given = {key: x for key, x in given.items() if not key.startswith(f"{name}[")}
+            given[name] = self._with_levels(name, values[name])
         replaced = self._source.replaced | {("parameters", name) for name in values}
-        source = replace(self._source, replaced=replaced)
-        changed = Model.__new__(Model)
-        changed.dynamics = self.dynamics  # They, and so the kernels, do not depend on the values.
-        changed._define(source, self._keys | {"parameters": self._keys["parameters"] | values})
+        source, changed = replace(self._source, replaced=replaced), Model.__new__(Model)
+        changed._define(source, with_tables(self._keys | {"parameters": given}, source))
+        # The dynamics, and so the kernels, depend on the shapes of the values alone.
+        same = _shapes(changed.structure) == _shapes(self.structure)
+        changed.dynamics = self.dynamics if same else Dynamics(changed.structure)
         return changed
+
+    def with_keys(self, **keys: KeyValue) -> "Model":
+        """Return the model with other settings or sections.
+
+        Args:
+            **keys: Each replaces the whole of that setting or section.
+
+        Returns:
+            A new model. This one is unchanged.
+
+        Example:
+            >>> model.with_keys(dt=0.05).to_dict()["dt"]
+            0.05
+        """
+        lines = {path: x for path, x in self._source.lines.items() if path[0] not in keys}
+        return Model(replace(self._source, lines=lines), **self._keys | keys)
+
+    def _with_levels(self, name: str, value: Any) -> Any:
+        """Return a parameter's new entry, which keeps the old one's dimensions."""
+        by = self.structure.dimensions.as_written(self.structure.dims.get(name, ()))
+        if not by or (isinstance(value, Mapping) and "by" in value):
+            return value
+        return {"table" if is_table(value) else "values": value, "by": by}
 
     def _define(self, source: Source, keys: dict[str, Any]) -> None:
         self.structure = Structure(keys, source)
-        self.fitted = Parameters(self.structure, None).prior.names
-        """The parameters that have priors."""
-        self._source, self._keys = source, _plain(keys)
+        parameters = Parameters(self.structure, None)
+        for delay, steps in parameters.delay_steps().items():
+            self.structure.dimensions.add(delay, steps)
+        self.fitted = parameters.prior.names
+        """The parameters that have priors, with a level's named as in `rho[adult]`."""
+        self._source, self._keys = source, plain(keys)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to another process as the definition alone."""
@@ -140,19 +174,11 @@ class Model:
             "states": self.structure.initial,
             "flows": self.structure.flows,
             "observed": self.structure.observe,
-            "fitted": self.fitted,
+            "fitted": dict.fromkeys(name.partition("[")[0] for name in self.fitted),
         }
         listed = (f"{part}: {', '.join(names)}" for part, names in parts.items() if names)
         return f"Model({'; '.join(listed)})"
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, datetime.datetime):
-        return value.replace(tzinfo=None).isoformat()
-    if isinstance(value, Real):
-        return int(value) if isinstance(value, Integral) else float(value)
-    return str(value)
+def _shapes(structure: Structure) -> tuple[Any, ...]:
+    return structure.dims, structure.arrays, structure.dimensions.levels, [*structure.define]

@@ -2,26 +2,48 @@
 
 import datetime
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from epinfer.distributions import Continuous, Distribution, Prior
 from epinfer.distributions.base import NON_NEGATIVE
-from epinfer.distributions.prior import Columns, Dependent
+from epinfer.distributions.prior import TRIAL_DRAWS, Columns, Dependent
 from epinfer.errors import InputError
+from epinfer.model.delays import DelayWeights
+from epinfer.model.graph import levels
+from epinfer.model.graph.dimensions import Dims, Selection
+from epinfer.model.graph.evaluation import evaluate, spread
 from epinfer.model.graph.expressions import Expression
-from epinfer.model.graph.nodes import Graph, Node, evaluate, inputs_of
+from epinfer.model.graph.nodes import Graph, Key, Node, inputs_of
 from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.source import Entry, Source
-from epinfer.model.parse.structure import CLOCK, Structure, as_date
+from epinfer.model.parse.statements import Statement
+from epinfer.model.parse.structure import CLOCK, DAYS_IN, Structure
+from epinfer.model.parse.syntax import as_date
 
 _NO_DRAWS = 'A prior stands alone, as in b = "Uniform(0, 1)"; other parameters can then use b.'
+_EPOCH = datetime.datetime(2000, 1, 1)
+
+
+class StatedPrior(NamedTuple):
+    """A prior as it is written, whose arguments are nodes."""
+
+    distribution: Distribution
+    entry: Entry
+    levels: np.ndarray
+    """For each of its parameter's elements, whether this is its prior."""
 
 
 class Parameters:
-    """Every parameter and derived value, as a function of the fitted parameters."""
+    """Every parameter and derived value, as a function of the fitted parameters.
+
+    Values come and go as scalars, with a level's named as in `rho[adult]`.
+    """
 
     def __init__(
         self,
@@ -31,41 +53,66 @@ class Parameters:
     ) -> None:
         """Read the parameters.
 
-        `time_of` gives a date's t; without it, dates are checked but stay unknown. Values for the
-        `supplied` parameters come with the fitted ones, whatever the model says of them.
+        `time_of` gives a date's t; without it, only the time between dates is right. Values for
+        the `supplied` parameters come with the fitted ones, whatever the model says of them.
         """
+        self._structure, self.graph, self._time_of = structure, Graph(structure.dimensions), time_of
         barred = dict.fromkeys(
             (*structure.kinds, *CLOCK), "Only parameters from earlier lines can be used here."
         )
-        scope = Scope(graph := Graph(), barred=barred, no_draws=_NO_DRAWS)
-        self._nodes = scope.values
+        self._scope = Scope(self.graph, barred=barred, no_draws=_NO_DRAWS, dims=structure.dims)
+        self._nodes, self.fixed = self._scope.values, dict[Key, Any]()
+        """The inputs that are not fitted: tables, dates, and the levels that priors leave out."""
+        self.stated: dict[str, list[StatedPrior]] = {}
         priors: dict[str, Distribution | Dependent] = {}
-        for name, entry in structure.parameters.items():
-            if name in supplied:
-                node = graph.input("parameter", name)
-            elif date := as_date(entry):
-                node = graph.constant(time_of(date)) if time_of else graph.input("date", name)
-            elif prior := _prior(expression := Expression(entry, scope)):
-                priors[name], node = prior, graph.input("parameter", name)
-            else:
-                node = _finite(expression)
-            self._nodes[name] = node
-        for name, entry in structure.derived.items():
-            self._nodes[name] = Expression(entry, scope).value()
-        self.names = tuple(structure.parameters)
-        self.prior = Prior(priors)
-        self._reported = [
-            name
-            for name, node in self._nodes.items()
-            if not node.constant or name in structure.derived
-        ]
+        for name, statement in structure.statements["parameters"].items():
+            given = self.graph.input(*self.graph.declare(("parameter", name), structure.dims[name]))
+            self._nodes[name] = given if name in supplied else self._read(name, statement, given)
+            priors |= self._by_element(name)
+        for name, statement in structure.statements["derived"].items():
+            self._nodes[name] = self._read(name, statement, None)
+        self._reported = {
+            name: structure.dims[name]
+            for name in self._nodes
+            if name in (*structure.derived, *self.stated) or self._follows_fit(name)
+        }
+        self.prior = Prior(priors, packer=structure.dimensions.packer(self._reported))
+        scope = replace(
+            self._scope, values={name: self._nodes[name] for name in structure.parameters}
+        )
+        self._delays = [DelayWeights(x, scope, structure.dt) for x in structure.delays.values()]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The scalars that a kernel is given: the elements of `Structure.arrays`."""
+        named = self._structure.dimensions.names
+        return tuple(x for name, dims in self._structure.arrays.items() for x in named(name, dims))
+
+    @cached_property
+    def arrays(self) -> dict[str, Node]:
+        """A node for each of `Structure.arrays`."""
+        found = dict(self._nodes)
+        for section in self._structure.statements.values():
+            found |= {x.table: self._table(x) for x in section.values() if x.numbers is not None}
+        for delay in self._delays:
+            found |= delay.arrays()
+        return {name: found[name] for name in self._structure.arrays}
+
+    def delay_steps(self) -> dict[str, int]:
+        """Return how many steps each delay needs. The seed is fixed, so every run has the same."""
+        if not self._delays:
+            return {}
+        drawn = self.prior.sample(TRIAL_DRAWS, np.random.default_rng(0))
+
+        def sample(node: Node) -> np.ndarray:
+            return self._values([(node, node.dims)], drawn, (TRIAL_DRAWS if drawn else 1,))[0]
+
+        return {delay.delay.name: delay.steps(sample) for delay in self._delays}
 
     def complete(self, fitted: Mapping[str, np.ndarray], n: int) -> np.ndarray:
         """Return n rows with a column for each of `names`, given the fitted parameters' values."""
-        matrix = np.empty((n, len(self.names)))
-        for j, column in enumerate(_values([self._nodes[name] for name in self.names], fitted)):
-            matrix[:, j] = column
-        return matrix
+        wanted = zip(self.arrays.values(), self._structure.arrays.values(), strict=True)
+        return np.hstack([np.empty((n, 0)), *self._values(list(wanted), fitted, (n,))])
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Draw n rows of `complete` from the prior."""
@@ -74,72 +121,159 @@ class Parameters:
     def reported(self, fitted: Mapping[str, np.ndarray]) -> Columns:
         """Return the fitted parameters, those computed from them, and the derived values."""
         shape = np.broadcast_shapes(*(np.shape(column) for column in fitted.values()))
-        columns = _values([self._nodes[name] for name in self._reported], fitted)
+        wanted = [(self._nodes[name], dims) for name, dims in self._reported.items()]
         return {
-            name: np.broadcast_to(column, shape).astype(float)
-            for name, column in zip(self._reported, columns, strict=True)
+            element: values[..., j].astype(float)
+            for name, values in zip(
+                self._reported, self._values(wanted, fitted, shape), strict=True
+            )
+            for j, element in enumerate(self._structure.elements(name))
         }
 
     def sources(self, names: Collection[str]) -> set[str]:
-        """Return the fitted or supplied parameters that these ones come from."""
-        return {key[1] for key in inputs_of(self._nodes[name] for name in names)}
+        """Return the fitted or supplied parameters that these arrays or elements come from."""
+        keys = inputs_of(self.arrays[name] for name in {x.partition("[")[0] for x in names})
+        return {key[1].partition("[")[0] for key in keys if key[0] == "parameter"}
 
     def describe(self, row: np.ndarray) -> str:
         """Put one row of `complete` into words, fitted parameters first."""
-        values = dict(zip(self.names, row, strict=True))
-        names = sorted(self.names, key=lambda name: name not in self.prior.names)
+        values, structure = dict(zip(self.names, row, strict=True)), self._structure
+        plain = [name for name in structure.parameters if not structure.dims[name]]
+        names = [*dict.fromkeys([*self.prior.names, *plain])]
         listed = ", ".join(f"{name} = {values[name]:.10g}" for name in names[:30])
         return listed + (", ..." if len(names) > 30 else "")
+
+    def _values(
+        self, wanted: list[tuple[Node, Dims]], fitted: Mapping[str, np.ndarray], shape: tuple
+    ) -> list[np.ndarray]:
+        """Compute nodes, each with `shape` and then one axis for its elements."""
+        inputs = self.fixed | {("parameter", name): x for name, x in fitted.items()}
+        found, sizes = [], self.graph.dimensions
+        for (node, dims), x in zip(wanted, evaluate([n for n, _ in wanted], inputs), strict=True):
+            whole = np.broadcast_to(spread(node, x, dims), (*shape, *sizes.shape(dims)))
+            found.append(whole.reshape(*shape, sizes.size(dims)))
+        return found
+
+    def _read(self, name: str, statement: Statement, fitted: Node | None) -> Node:
+        """Read one name's value. Any `fitted` stands for the pieces that are priors."""
+        graph, dims = self.graph, self._structure.dims[name]
+        value = graph.constant(math.nan) if statement.numbers is None else self._table(statement)
+        for selection, entry in statement.pieces:
+            here = np.zeros(graph.dimensions.shape(dims), bool)
+            here[tuple(selection.get(dim, slice(None)) for dim in dims)] = True
+            for earlier in self.stated.get(name, ()):
+                earlier.levels[here.ravel()] = False
+            if date := as_date(entry):
+                piece = self._date(date)
+            elif fitted and (prior := _stated(expression := Expression(entry, self._scope))):
+                self.stated.setdefault(name, []).append(StatedPrior(prior, entry, here.ravel()))
+                piece = fitted
+            else:
+                piece = (expression if fitted else Expression(entry, self._scope)).value()
+            if extra := {*piece.dims} - {*dims}:
+                raise entry.error(f"{name} has no levels of {min(extra)}.")
+            value = graph.where(levels.at(graph, selection), piece, value)
+        if fitted and name not in self.stated and self._is_fixed(value):
+            for x in np.ravel(evaluate([value], self.fixed)[0]):
+                if not math.isfinite(x):
+                    raise statement.entry.error(f"{name} comes to {x}.")
+        return value
+
+    def _table(self, statement: Statement) -> Node:
+        key = self.graph.declare(("table", statement.table), statement.by or ())
+        self.fixed[key] = statement.numbers
+        return self.graph.input(*key)
+
+    def _date(self, date: datetime.datetime) -> Node:
+        if self._time_of:
+            return self.graph.constant(self._time_of(date))
+        unit = datetime.timedelta(DAYS_IN[self._structure.time_unit or "day"])
+        self.fixed["date", str(date)] = (date - _EPOCH) / unit
+        return self.graph.input("date", str(date))
+
+    def _is_fixed(self, *nodes: Node) -> bool:
+        return all(key[0] == "table" for key in inputs_of(nodes))
+
+    def _follows_fit(self, name: str) -> bool:
+        """Test whether a parameter is computed from fitted ones. A matrix is too much to report."""
+        matrix = {*self._structure.dims[name]} & {*self.graph.dimensions.rows_of}
+        return not matrix and any(key[0] == "parameter" for key in inputs_of([self._nodes[name]]))
+
+    def _by_element(self, name: str) -> dict[str, Distribution | Dependent]:
+        """Return the prior of each element that has one."""
+        found, dims = {}, self._structure.dims[name]
+        places = zip(
+            self._structure.elements(name), levels.selections(self.graph, dims), strict=True
+        )
+        for j, (element, selection) in enumerate(places if name in self.stated else ()):
+            if own := [stated for stated in self.stated[name] if stated.levels[j]]:
+                found[element] = self._prior_at(own[0], selection)
+            else:
+                self.fixed["parameter", element] = math.nan
+        return found
+
+    def _prior_at(self, stated: StatedPrior, selection: Selection) -> Distribution | Dependent:
+        arguments = {
+            k: levels.select(x, selection) for k, x in stated.distribution.arguments.items()
+        }
+        needed = [key for key in inputs_of(arguments.values()) if key[0] == "parameter"]
+        given = partial(_resolved, type(stated.distribution), arguments, self.fixed, needed)
+        if not self._is_fixed(*arguments.values()):
+            return Dependent(given, stated.entry.error)
+        try:
+            return given({})
+        except InputError as error:
+            raise stated.entry.error(str(error)) from None
+
+
+def check_replacement(old: Entry, new: Any) -> None:
+    """Refuse digits in place of a date, where they are surely a date in another spelling."""
+    looks_dated = re.fullmatch(r"\d+([-/.])\d+\1\d+|\d{5,}(\.0)?", str(new).strip())
+    replacement = Entry(Source(), old.path, new)
+    if looks_dated and as_date(old) and not as_date(replacement):
+        raise replacement.error(f"{old.name} is a date.", "Write it as in 2020-11-15.")
 
 
 def parse_distribution(text: str, name: str = "distribution") -> Distribution:
     """Read a distribution written as in a model file, such as "Normal(log(7), 1.25)"."""
     entry = Entry(Source(), (name,), text)
     expression = Expression(entry, Scope(Graph(), no_draws=_NO_DRAWS))
-    if not isinstance(prior := _prior(expression), Distribution):
+    if (stated := _stated(expression)) is None:
         expression.value()  # Names a misspelt family.
         raise entry.error("this must be a distribution.", "For example: Normal(0, 1).")
-    return prior
+    try:
+        return _resolved(type(stated), stated.arguments, {}, [], {})
+    except InputError as error:
+        raise entry.error(str(error)) from None
 
 
 def parse_number(text: str, name: str, role: str) -> float:
     """Read a number, or arithmetic such as "log(1.4)", as in a model file."""
-    scope = Scope(Graph(), no_draws=f"A {role} is a number.")
-    return _finite(Expression(Entry(Source(), (name,), text), scope)).payload
+    entry = Entry(Source(), (name,), text)
+    value = Expression(entry, Scope(Graph(), no_draws=f"A {role} is a number.")).value().payload
+    if not math.isfinite(value):
+        raise entry.error(f"{name} comes to {value}.")
+    return value
 
 
-def _values(nodes: list[Node], fitted: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    return evaluate(nodes, {("parameter", name): column for name, column in fitted.items()})
-
-
-def _finite(expression: Expression) -> Node:
-    node = expression.value()
-    if node.constant and not math.isfinite(node.payload):
-        raise expression.entry.error(f"{expression.entry.name} comes to {node.payload}.")
-    return node
-
-
-def _prior(expression: Expression) -> Distribution | Dependent | None:
-    stated = expression.distribution(expression.tree, expression.always)
-    if stated is None:
-        return None
-    _check_spread(expression.entry, stated)
-    if not all(arg.constant for arg in stated.arguments.values()):
-        return Dependent(partial(_resolved, stated), expression.entry.error)
-    try:
-        return _resolved(stated, {})
-    except InputError as error:
-        raise expression.entry.error(str(error)) from None
-
-
-def _resolved(stated: Distribution, earlier: Columns) -> Distribution:
-    """Return a prior with numbers as its arguments."""
-    arguments = _values(list(stated.arguments.values()), earlier)
-    return type(stated)(**dict(zip(stated.arguments, arguments, strict=True)))
-
-
-def _check_spread(entry: Entry, stated: Distribution) -> None:
-    for name, node in stated.arguments.items():
+def _stated(expression: Expression) -> Distribution | None:
+    """Return the prior that an expression is, if it is one."""
+    stated, entry = expression.distribution(expression.tree, expression.always), expression.entry
+    for name, node in stated.arguments.items() if stated else ():
         scale = isinstance(stated, Continuous) and stated.rules.get(name) is NON_NEGATIVE
         if scale and node.constant and node.payload == 0:
             raise entry.error(f"a prior's {name} must be above 0.", "To fix it, give a number.")
+    return stated
+
+
+def _resolved(
+    family: type[Distribution],
+    arguments: dict[str, Node],
+    fixed: dict[Key, Any],
+    needed: list[Key],
+    earlier: Columns,
+) -> Distribution:
+    """Return a prior with numbers as its arguments."""
+    inputs = fixed | {key: earlier[key[1]] for key in needed if key not in fixed}
+    values = (x if np.ndim(x) else float(x) for x in evaluate([*arguments.values()], inputs))
+    return family(**dict(zip(arguments, values, strict=True)))

@@ -16,7 +16,7 @@ from epinfer.series.reading.counts import read_counts
 from epinfer.series.reading.for_model import read_for_model
 from epinfer.series.reading.table import Counts, ModelCounts, saved_table
 from epinfer.series.time.clock import make_clock
-from epinfer.series.time.grid import Grid, carried_rows, make_grid
+from epinfer.series.time.grid import Grid, carried_rows, even_step, make_grid
 from epinfer.series.time.timeline import SLACK, Timeline
 from epinfer.tables import TableSource
 from epinfer.tables.days import moment_text, moments
@@ -50,8 +50,7 @@ class Problem:
 
         Budgets are counted in this unit, of a few nanoseconds, so that no result depends on timing.
         """
-        structure = self.model.structure
-        return len(self.clock) * max(len(structure.flows) + len(structure.update), 2)
+        return len(self.clock) * self.model.dynamics.step_work
 
     @property
     def skipped(self) -> int:
@@ -72,6 +71,8 @@ class Problem:
         """Return the same problem with more rows, each covering one interval, for a forecast."""
         timeline = self.timeline.extended(intervals)
         grid = make_grid(timeline, self.model.structure.dt, _by_interval(self.model))
+        if self.model.structure.delays:
+            even_step(timeline, grid, self.model.structure.dt)
         added = np.zeros((intervals, len(self.columns)))
         values, carried = np.vstack([self.values, added]), np.vstack([self.carried, added])
         clock = make_clock(self.model, self.counts, timeline, grid, values)
@@ -149,6 +150,8 @@ def prepare(
     structure, columns = model.structure, model.dynamics.columns
     timeline = Timeline(structure, counts)
     grid = make_grid(timeline, structure.dt, _by_interval(model))
+    if structure.delays and (step := even_step(timeline, grid, structure.dt)) != structure.dt:
+        return prepare(model.with_keys(dt=step), counts)  # A delay's weights are for this step.
     if model.dynamics.lagged:
         _check_even(given, counts, timeline, grid)
     values = np.empty((len(grid.data_rows), len(columns)))
@@ -167,10 +170,23 @@ def prepare(
                 f"The first value of {name} is left out, as it counts from before the model "
                 "starts. To use it, give the model a t0."
             )
+    _check_shared_gaps(model, counts, carried)
     parameters = Parameters(structure, timeline.time_of)
     clock = make_clock(model, counts, timeline, grid, values)
     made = Problem(model, counts, parameters, timeline, grid, clock, values, carried, (), left_out)
     return replace(made, warnings=(*warnings, *_missing_notes(made)))
+
+
+def _check_shared_gaps(model: Model, counts: ModelCounts, carried: np.ndarray) -> None:
+    """Refuse gaps that differ between the levels of a column which counts across its levels."""
+    names = list(model.dynamics.columns)
+    for name, column in model.dynamics.observed.items():
+        own = [names.index(x) for x in model.structure.observed.names(name) if column.mixes_levels]
+        if np.ptp(carried[:, own], axis=1).any() if own else False:
+            raise InputError(
+                f"{counts.table.name}: each level of {name} counts events in others, so the gaps "
+                "that a later value covers must be the same in all. Use --gaps missing."
+            )
 
 
 def _missing_notes(problem: Problem) -> list[str]:

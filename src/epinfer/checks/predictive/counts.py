@@ -13,7 +13,8 @@ from epinfer.engine.simulator import Simulations
 from epinfer.errors import InputError
 from epinfer.inference.method import Context
 from epinfer.model import Model
-from epinfer.model.graph.nodes import evaluate, inputs_of
+from epinfer.model.graph.evaluation import evaluate
+from epinfer.model.graph.nodes import inputs_of
 from epinfer.results import Fit
 from epinfer.series import Problem, prepare, restore
 

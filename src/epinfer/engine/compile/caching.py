@@ -17,7 +17,7 @@ import llvmlite
 import numba
 from numba.core.serialize import dumps
 
-from epinfer.model.lower.dynamics import DEAD, LOST
+from epinfer.model.lower.status import DEAD, LOST
 from epinfer.system.cache import keep, recall
 
 

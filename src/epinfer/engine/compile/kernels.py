@@ -18,7 +18,8 @@ from epinfer.engine.random import samplers
 from epinfer.engine.simd.intrinsics import POINTER, caller
 from epinfer.engine.simd.lanes import LANES, Floats, padded
 from epinfer.errors import ModelError
-from epinfer.model.lower.dynamics import DEAD, Dynamics
+from epinfer.model.lower.dynamics import Dynamics
+from epinfer.model.lower.status import DEAD
 from epinfer.series import Problem
 
 ADVANCE = types.int64(POINTER, types.int64, POINTER, POINTER, POINTER, types.int64, types.int64)
@@ -91,7 +92,7 @@ def fault(problem: Problem, workspace: np.ndarray, tick: int, parameters: np.nda
 def failed_check(
     problem: Problem, tick: int, status: float, culprit: float, parameters: np.ndarray
 ) -> ModelError:
-    check = problem.model.dynamics.checks[int(status) - 1]
+    check = problem.model.dynamics.checks.failed(int(status))
     timeline = problem.timeline
     when = f" at {timeline.describe(timeline.position_of_t(problem.clock[tick, 0]))}"
     described = problem.parameters.describe(parameters)

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from epinfer.engine.simd.lanes import FIRST_MODEL_ROW, STRIDE
-from epinfer.model.graph.nodes import Key, inputs_of
-from epinfer.model.lower.dynamics import CULPRIT, LOG_WEIGHT, STATUS, Dynamics, Program
+from epinfer.model.graph.nodes import Key, ancestry
+from epinfer.model.lower.dynamics import Dynamics, Program
+from epinfer.model.lower.status import CULPRIT, LOG_WEIGHT, STATUS
 
 CULPRIT_ROW = FIRST_MODEL_ROW * STRIDE
 WEIGHT_ROW = CULPRIT_ROW + STRIDE
@@ -22,6 +23,7 @@ class Layout:
     programs: tuple[Program, Program, Program, Program]
     """Start, roll, step and observe."""
     carried: tuple[Key, ...]
+    """Each has a row. The elements of an array are side by side."""
     lane_parameters: tuple[Key, ...]
     """Parameters that have a row, as they differ between lanes; they follow the carried rows."""
 
@@ -38,13 +40,13 @@ def filter_layout(dynamics: Dynamics) -> Layout:
 
 def path_layout(dynamics: Dynamics) -> Layout:
     """Lay out a filter that also records all it can, and draws fresh data for comparison."""
-    return _layout(dynamics, dynamics.emit | dynamics.weigh, dynamics.recordable, ())
+    return _layout(dynamics, dynamics.emit | dynamics.weigh, dynamics.recorded, ())
 
 
 def simulation_layout(dynamics: Dynamics) -> Layout:
     """Lay out a simulation, whose lanes have their own parameters and draw their own data."""
-    parameters = tuple(("parameter", name) for name in dynamics.structure.parameters)
-    return _layout(dynamics, dynamics.emit, dynamics.recordable, parameters)
+    parameters = tuple(("parameter", name) for name in dynamics.structure.arrays)
+    return _layout(dynamics, dynamics.emit, dynamics.recorded, parameters)
 
 
 def _layout(
@@ -57,8 +59,13 @@ def _layout(
     needed = dict.fromkeys([CULPRIT, LOG_WEIGHT, STATUS, *states, *outputs])
     fresh = list(needed)
     while fresh:
-        read = inputs_of(program[key] for program in programs for key in fresh if key in program)
+        used = ancestry(program[key] for program in programs for key in fresh if key in program)
+        read = (node.payload for node in used if node.op == "input")
         fresh = [key for key in read if key in written and key not in needed]
         needed |= dict.fromkeys(fresh)
     start, roll, step, observe = ({k: v for k, v in p.items() if k in needed} for p in programs)
-    return Layout((start, roll, step, observe), tuple(needed)[1:], parameters)
+    carried, by_lane = (
+        tuple(element for key in keys for element in dynamics.graph.elements(key))
+        for keys in (needed, parameters)
+    )
+    return Layout((start, roll, step, observe), carried[1:], by_lane)

@@ -5,8 +5,8 @@ import numpy as np
 from epinfer.distributions.maths import ForgivingMaths
 from epinfer.engine.filter.advice import steadier_filter
 from epinfer.engine.filter.bootstrap import Filters
-from epinfer.model.graph.nodes import evaluate
-from epinfer.model.lower.dynamics import ALIVE, STATUS
+from epinfer.model.graph.evaluation import evaluate
+from epinfer.model.lower.status import ALIVE, STATUS
 
 
 def explain_collapse(filters: Filters, theta: np.ndarray, particles: int, key: np.uint64) -> str:

@@ -23,7 +23,7 @@ from epinfer.engine.simd.lanes import (
     words,
 )
 from epinfer.engine.simd.vectors import GROUP
-from epinfer.model.lower.dynamics import LOST
+from epinfer.model.lower.status import LOST
 
 LOG_LIKELIHOOD, ESS, SHARE_LOST, MOMENTS = range(4)
 """The columns of a filter's record. From `MOMENTS` on come each state's mean and variance."""

@@ -9,8 +9,9 @@ from epinfer.distributions.maths import ForgivingMaths
 from epinfer.engine.filter.bootstrap import Filters, new_keys
 from epinfer.engine.filter.loops import LOG_LIKELIHOOD, Predictive
 from epinfer.engine.runner import chunks
-from epinfer.model.graph.nodes import evaluate, inputs_of
-from epinfer.model.lower.dynamics import ALIVE, STATUS
+from epinfer.model.graph.evaluation import evaluate
+from epinfer.model.graph.nodes import inputs_of
+from epinfer.model.lower.status import ALIVE, STATUS
 
 
 class Predicted(NamedTuple):

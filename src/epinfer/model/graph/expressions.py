@@ -8,18 +8,22 @@ chosen cannot fail.
 import ast
 import inspect
 import math
-from collections.abc import Callable
 from copy import copy
 from functools import reduce
 
 from epinfer.distributions import FAMILIES, Continuous, Distribution
-from epinfer.errors import InputError, ModelError, suggest
-from epinfer.model.graph.nodes import Node
+from epinfer.errors import InputError, suggest
+from epinfer.model.graph import levels
+from epinfer.model.graph.across import COMPARISONS, LevelReader
+from epinfer.model.graph.dimensions import Dims
+from epinfer.model.graph.nodes import Node, Sampling
 from epinfer.model.graph.scope import Check, Scope
-from epinfer.model.parse.source import Entry
-from epinfer.model.parse.syntax import hint_for, parse
+from epinfer.model.parse.past import read_call
+from epinfer.model.parse.shapes import REDUCTIONS
+from epinfer.model.parse.statements import Statement
 
 MOST_LAG = 366
+_PAST = ("lag", "delayed", "RandomWalk")
 
 _ONE_ARGUMENT = {name: name for name in ("exp", "log", "sqrt", "sin", "cos", "abs", "floor")}
 _ONE_ARGUMENT["round"] = "rint"
@@ -32,43 +36,34 @@ _ARITHMETIC = {
     ast.Mod: "mod",
     ast.Pow: "power",
 }
-_COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
-    ast.Lt: lambda a, b: a < b,
-    ast.LtE: lambda a, b: a <= b,
-    ast.Gt: lambda a, b: a > b,
-    ast.GtE: lambda a, b: a >= b,
-    ast.Eq: lambda a, b: a.graph.equal(a, b),
-    ast.NotEq: lambda a, b: a.graph.not_equal(a, b),
-}
 
 
-class Expression:
-    """One entry's expression, read in one scope."""
+class Expression(LevelReader):
+    """One entry's expression, read in one scope.
 
-    def __init__(self, entry: Entry, scope: Scope) -> None:
-        self.entry, self.scope, self.graph = entry, scope, scope.graph
-        self.syntax = parse(entry)
-        self.tree = self.syntax.tree
-        self.always = self.graph.constant(True)
+    Its draws are independent in each level of its own dimensions, and of any `dims` besides.
+    """
 
-    def value(self) -> Node:
-        return self.read(self.tree, self.always)
+    def value(self, chosen: Node | None = None) -> Node:
+        return self.read(self.tree, chosen or self.always)
 
     def read(self, tree: ast.expr, chosen: Node) -> Node:
         """Turn a syntax tree into a node.
 
         `chosen` is true where the conditionals around it take this branch.
         """
+        if found := self._across_levels(tree, chosen):
+            return found
         match tree:
             case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:
                 return self.graph.constant(float(number))
             case ast.Name():
-                return self._name(self.syntax.spelling(tree))
+                return self._of_today(self._name(self.syntax.spelling(tree)))
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
                 return self._unary(tree, chosen)
             case ast.BinOp():
                 return self._arithmetic(tree, chosen)
-            case ast.Compare() if all(type(op) in _COMPARISONS for op in tree.ops):
+            case ast.Compare() if all(type(op) in COMPARISONS for op in tree.ops):
                 return self._for_comparing(tree)._comparison(tree, chosen)
             case ast.BoolOp():
                 return self._logic(tree, chosen)
@@ -95,7 +90,7 @@ class Expression:
             return family(*args, **named)
         except (TypeError, InputError) as error:
             problem = f"{family.__name__} has the wrong arguments: {str(error).rstrip('.')}."
-            raise self.entry.error(problem, f"Write {_usage(family)}.") from None
+            raise self.entry.error(problem, f"Write {family.usage()}.") from None
 
     def checked(self, distribution: Distribution, chosen: Node) -> Distribution:
         """Return a distribution, having noted run-time checks of its arguments."""
@@ -111,6 +106,10 @@ class Expression:
             return self.scope.values[name]
         if name in self.scope.barred:
             raise self.entry.error(f"{name} cannot be used here.", self.scope.barred[name])
+        if name in self.graph.dimensions.declared:
+            first = self.graph.dimensions.levels[name][0]
+            hint = f"""Compare it with a label, as in {name} == "{first}", or sum over it."""
+            raise self.entry.error(f"{name} is a dimension, and has no value.", hint)
         if name == "pi":
             return self.graph.constant(math.pi)
         raise self.entry.error(f"'{name}' is not defined.", suggest(name, self.scope.values))
@@ -123,7 +122,7 @@ class Expression:
 
     def _arithmetic(self, tree: ast.expr, chosen: Node) -> Node:
         chain = []  # A loop, so that a sum of a thousand terms needs no deep recursion.
-        while isinstance(tree, ast.BinOp):
+        while isinstance(tree, ast.BinOp) and not isinstance(tree.op, ast.MatMult):
             if type(tree.op) not in _ARITHMETIC:
                 raise self._not_allowed(tree)
             chain.append((_ARITHMETIC[type(tree.op)], tree.right))
@@ -144,7 +143,7 @@ class Expression:
         left, result = self.read(tree.left, chosen), self.graph.constant(1.0)
         for op, operand in zip(tree.ops, tree.comparators, strict=True):
             right = self.read(operand, chosen & is_true(result))
-            answer = self.graph.where(_COMPARISONS[type(op)](left, right), 1.0, 0.0)
+            answer = self.graph.where(COMPARISONS[type(op)](left, right), 1.0, 0.0)
             answer = self.graph.where(is_nan(left) | is_nan(right), math.nan, answer)
             left, result = right, choose(result, answer, result)
         return result
@@ -162,11 +161,11 @@ class Expression:
         if distribution := self.distribution(tree, chosen):
             if self.scope.no_draws:
                 raise self.entry.error(f"{name} cannot be drawn from here.", self.scope.no_draws)
-            return self.checked(distribution, chosen).draw(self.graph)
-        if name == "lag":
-            return self._lag(tree)
+            return self.checked(distribution, chosen).draw(Sampling(self.graph, self.dims))
+        if name in _PAST:
+            return self._past(name, tree)
         if name not in _ONE_ARGUMENT and name not in _MANY_ARGUMENTS:
-            known = [*_ONE_ARGUMENT, *_MANY_ARGUMENTS, "lag", *FAMILIES]
+            known = [*_ONE_ARGUMENT, *_MANY_ARGUMENTS, *REDUCTIONS, *_PAST, *FAMILIES]
             raise self.entry.error(f"'{name}' is not a function.", suggest(name, known))
         args = [self.read(arg, chosen) for arg in tree.args]
         if name in _ONE_ARGUMENT and len(args) == 1 and not tree.keywords:
@@ -176,22 +175,22 @@ class Expression:
         count = "one argument" if name in _ONE_ARGUMENT else "two or more arguments"
         raise self.entry.error(f"{name} takes {count}, without names.")
 
-    def _lag(self, tree: ast.Call) -> Node:
-        if self.scope.lag is None:
-            raise self.entry.error("lag can be used only in [observe].")
+    def _past(self, function: str, tree: ast.Call) -> Node:
+        if (past := self.scope.past) is None:
+            raise self.entry.error(f"{function} cannot be used here.", "Name it under [define].")
+        if function == "RandomWalk":
+            return past.walk(self.scope, read_call(self.entry, self.syntax, tree), self.dims)
+        if function == "delayed":
+            return past.delayed(self.scope, read_call(self.entry, self.syntax, tree))
         match tree:
             case ast.Call(args=[ast.Name() as x, ast.Constant(value=int(n))], keywords=[]):
                 if n <= MOST_LAG:
-                    now = self._name(self.syntax.spelling(x))
-                    return self.scope.lag(self.syntax.spelling(x), n) if n else now
+                    name = self.syntax.spelling(x)
+                    return past.lag(self.scope, self.entry, name, n) if n else self._name(name)
         raise self.entry.error(
             f"lag takes a name and a whole number up to {MOST_LAG}, as in lag(infection, 2).",
             "To lag an expression, name it under [totals] or [define].",
         )
-
-    def _not_allowed(self, tree: ast.expr) -> ModelError:
-        text = self.syntax.spelling(tree)
-        return self.entry.error(f"'{text[:60]}' is not allowed in a model.", hint_for(text))
 
 
 def is_nan(x: Node) -> Node:
@@ -212,9 +211,11 @@ def choose(test: Node, yes: Node | float, no: Node | float) -> Node:
     return graph.where(is_true(test), yes, graph.where(is_false(test), no, math.nan))
 
 
-def _usage(family: type[Distribution]) -> str:
-    """Spell out the ways to call a family."""
-    if not family.either:
-        return f"{family.__name__}({', '.join(family.rules)})"
-    common = "".join(f"{name}=, " for name in family.rules if name not in family.either)
-    return " or ".join(f"{family.__name__}({common}{name}=)" for name in family.either)
+def read_statement_value(statement: Statement, scope: Scope, dims: Dims) -> Node:
+    """Return the value that a statement gives to each level."""
+    graph, stated = scope.graph, statement.numbers is not None
+    value = graph.input("parameter", statement.table) if stated else graph.constant(math.nan)
+    for selection, entry in statement.pieces:
+        here = levels.at(graph, selection)
+        value = graph.where(here, Expression(entry, scope, dims).value(here), value)
+    return value

@@ -1,9 +1,13 @@
-"""Expression graphs: formulas as data, to be evaluated by NumPy or turned into a kernel."""
+"""Expression graphs: formulas as data, to be evaluated by NumPy or turned into a kernel.
+
+A node has a value for each level of its `dims`, and operands line up by the dimensions' names.
+Only `index`, `dot` and `least` read across levels.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from epinfer.distributions.base import LARGEST_COUNT
-from epinfer.distributions.maths import NUMPY, Maths, Value
+from epinfer.distributions.maths import NUMPY, Value
+from epinfer.model.graph.dimensions import Dimensions, Dims
 
 Key = tuple[Any, ...]
 """Names an input or output of a graph, kind first: ("state", "S")."""
@@ -23,7 +28,7 @@ TESTS = frozenset(
 ARITHMETIC = frozenset({"add", "subtract", "multiply", "divide", "negative", "mod", "power"})
 FUNCTIONS = frozenset(
     {"exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "abs", "floor", "rint"}
-    | {"minimum", "maximum", "where", "gammaln", "log_ndtr"}
+    | {"minimum", "maximum", "where", "gammaln", "log_ndtr", "gammaincc", "positive"}
 )
 
 
@@ -42,8 +47,9 @@ class Node:
     op: str
     args: tuple[Node, ...]
     payload: Any
-    """A constant's value, or an input's key."""
+    """A constant's value, an input's key, or the dimensions that an operation acts on."""
     random: bool
+    dims: Dims
 
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
@@ -67,19 +73,35 @@ class Node:
     @property
     def is_test(self) -> bool:
         """Whether its value is true or false, not a float."""
-        return self.op in TESTS
+        return self.args[0].is_test if self.op == "index" else self.op in TESTS
 
 
 class Graph:
     """Builds nodes, sharing equal ones and folding constants. It serves as a formula's `xp`."""
 
-    def __init__(self) -> None:
+    def __init__(self, dimensions: Dimensions | None = None) -> None:
+        self.dimensions = dimensions or Dimensions()
         self._nodes: dict[Any, Node] = {}
+        self._declared: dict[Key, tuple[Dims, list[Key]]] = {}
 
     def __getattr__(self, op: str) -> Callable[..., Node]:
         if op not in FUNCTIONS | TESTS | ARITHMETIC | DRAWS:
             raise AttributeError(op)
-        return partial(self._draw if op in DRAWS else self.apply, op)
+        return partial(self.draw if op in DRAWS else self.apply, op)
+
+    def declare(self, key: Key, dims: Collection[str]) -> Key:
+        """Give an input or output its dimensions, before its first use."""
+        if (dims := self.dimensions.ordered(dims)) != self.dims(key):
+            names = self.dimensions.names(key[1], dims)
+            self._declared[key] = dims, [(key[0], name, *key[2:]) for name in names]
+        return key
+
+    def dims(self, key: Key) -> Dims:
+        return self._declared[key][0] if key in self._declared else ()
+
+    def elements(self, key: Key) -> list[Key]:
+        """List the keys of an input's or output's elements, such as ("state", "S[adult]")."""
+        return self._declared[key][1] if key in self._declared else [key]
 
     def constant(self, value: Value) -> Node:
         if isinstance(value, Node):
@@ -88,37 +110,99 @@ class Graph:
         return self._node("constant", (), value, repr(value))
 
     def input(self, *key: Any) -> Node:
-        return self._node("input", (), key, key)
+        return self._node("input", (), key, key, self.dims(key))
 
     def apply(self, op: str, *operands: Value) -> Node:
         args = tuple(map(self.constant, operands))
         if all(arg.constant for arg in args):
             with np.errstate(all="ignore"):
                 return self.constant(getattr(NUMPY, op)(*(arg.payload for arg in args))[()])
-        return _simplified(op, args) or self._node(op, args, None, None)
+        return _simplified(op, args) or self._node(op, args, None, None, _dims_of(args))
 
-    def poisson(self, mean: Value) -> Node:
-        # A negative binomial's mean is random, and may pass what a float can count.
-        return self.where(mean <= LARGEST_COUNT, self._draw("poisson", mean), math.nan)
+    def draw(self, op: str, *operands: Value, dims: Dims = ()) -> Node:
+        """Add a draw, independent in each level of `dims` and of its arguments' dimensions.
+
+        It is never shared, as two draws with the same arguments are independent too.
+        """
+        args = tuple(map(self.constant, operands))
+        return self._node(op, args, None, len(self._nodes), {*dims, *_dims_of(args)})
+
+    def position(self, dim: str) -> Node:
+        """Return each level's place in a dimension, counted from 0."""
+        return self._node("position", (), dim, dim, [dim])
+
+    def index(self, x: Node, sources: Mapping[str, tuple[str | None, int]]) -> Node:
+        """Return x with some dimensions read at a new dimension's position plus an offset.
+
+        With no new dimension, the offset is the level. Past either end, it reads the end.
+        """
+        moves = tuple((old, *sources[old]) for old in x.dims if old in sources)
+        dims = {*x.dims} - {*sources} | {new for _, new, _ in moves if new}
+        return self._node("index", (x,), moves, moves, dims) if moves else x
+
+    def dot(self, a: Value, b: Value, over: Collection[str]) -> Node:
+        """Return the sum of a times b over some dimensions."""
+        args = self.constant(a), self.constant(b)
+        if not {*over} & _dims_of(args):
+            return args[0] * args[1] * self.dimensions.size(over)
+        return self._reduction("dot", args, over)
+
+    def least(self, key: Node, value: Node, over: Collection[str]) -> Node:
+        """Return `value` at the first level where `key` is least, or 0 if that is infinite."""
+        return self._reduction("least", (key, value), over)
 
     def copy(self, root: Node, copies: dict[Node, Node]) -> Node:
         """Rebuild a node on the replacements in `copies`, which grows. Other draws are new."""
         for node in ancestry([root], copies):
-            build = self._draw if node.op in DRAWS else self.apply
-            leaf = node.op in ("constant", "input")
-            copies[node] = node if leaf else build(node.op, *(copies[arg] for arg in node.args))
+            copies[node] = self._rebuilt(node, [copies[arg] for arg in node.args])
         return copies[root]
 
-    def _draw(self, op: str, *args: Value) -> Node:
-        """Add a draw. It is never shared, as two draws with the same arguments are independent."""
-        return self._node(op, tuple(map(self.constant, args)), None, len(self._nodes))
+    def _rebuilt(self, node: Node, args: list[Node]) -> Node:
+        if node.op in DRAWS:
+            return self.draw(node.op, *args, dims=node.dims)
+        if node.op == "index":
+            return self.index(args[0], {old: (new, offset) for old, new, offset in node.payload})
+        if node.op in ("dot", "least"):
+            return getattr(self, node.op)(*args, node.payload)
+        return self.apply(node.op, *args) if args else node
 
-    def _node(self, op: str, args: tuple[Node, ...], payload: Any, identity: Any) -> Node:
+    def _reduction(self, op: str, args: tuple[Node, ...], over: Collection[str]) -> Node:
+        over = self.dimensions.ordered(over)
+        return self._node(op, args, over, over, _dims_of(args) - {*over})
+
+    def _node(
+        self,
+        op: str,
+        args: tuple[Node, ...],
+        payload: Any,
+        identity: Any,
+        dims: Collection[str] = (),
+    ) -> Node:
         key = op, args, identity
         if key not in self._nodes:
-            random = op in DRAWS or any(arg.random for arg in args)
-            self._nodes[key] = Node(self, len(self._nodes), op, args, payload, random)
+            random, dims = op in DRAWS or any(x.random for x in args), self.dimensions.ordered(dims)
+            self._nodes[key] = Node(self, len(self._nodes), op, args, payload, random, dims)
         return self._nodes[key]
+
+
+class Sampling:
+    """A graph as the `xp` of a draw that is independent in each level of `dims`."""
+
+    def __init__(self, graph: Graph, dims: Dims) -> None:
+        self._graph, self._dims = graph, dims
+
+    def __getattr__(self, op: str) -> Callable[..., Node]:
+        graph = self._graph
+        return partial(graph.draw, op, dims=self._dims) if op in DRAWS else getattr(graph, op)
+
+    def poisson(self, mean: Value) -> Node:
+        # A negative binomial's mean is random, and may pass what a float can count.
+        drawn = self._graph.draw("poisson", mean, dims=self._dims)
+        return self._graph.where(mean <= LARGEST_COUNT, drawn, math.nan)
+
+
+def _dims_of(args: Iterable[Node]) -> set[str]:
+    return {dim for arg in args for dim in arg.dims}
 
 
 def _simplified(op: str, args: tuple[Node, ...]) -> Node | None:
@@ -151,20 +235,6 @@ def ancestry(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
 
 
 def inputs_of(roots: Iterable[Node]) -> list[Key]:
-    """List the keys of the inputs that the roots depend on."""
-    return [node.payload for node in ancestry(roots) if node.op == "input"]
-
-
-def evaluate(roots: list[Node], inputs: Mapping[Key, Value], xp: Maths = NUMPY) -> list[Value]:
-    """Compute the roots' values. Graphs with draws need an `xp` that can make them."""
-    values: dict[Node, Value] = {}
-    with np.errstate(all="ignore"):
-        for node in ancestry(roots):
-            args = [values[arg] for arg in node.args]
-            if node.op == "constant":
-                values[node] = node.payload
-            elif node.op == "input":
-                values[node] = inputs[node.payload]
-            else:
-                values[node] = getattr(xp, node.op)(*args)
-    return [values[root] for root in roots]
+    """List the keys of the inputs that the roots depend on, with one for each element."""
+    inputs = (node for node in ancestry(roots) if node.op == "input")
+    return [key for node in inputs for key in node.graph.elements(node.payload)]

@@ -1,13 +1,15 @@
 """The names that an expression may use, and the run-time checks that reading it leaves."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from epinfer.distributions.base import COUNT, Rule
 from epinfer.errors import ModelError
+from epinfer.model.graph.dimensions import Dims
 from epinfer.model.graph.nodes import Graph, Node
+from epinfer.model.parse.past import Call
 from epinfer.model.parse.source import Entry
 
 
@@ -27,6 +29,16 @@ class Check(NamedTuple):
         return self.entry.error(problem, hint.strip())
 
 
+class Past(Protocol):
+    """What a model remembers, as one part of it sees that."""
+
+    def lag(self, scope: "Scope", entry: Entry, name: str, intervals: int) -> Node: ...
+
+    def delayed(self, scope: "Scope", call: Call) -> Node: ...
+
+    def walk(self, scope: "Scope", call: Call, dims: Dims) -> Node: ...
+
+
 @dataclass(frozen=True)
 class Scope:
     """The names that an expression may use, and the checks that reading it has left."""
@@ -38,7 +50,9 @@ class Scope:
     no_draws: str = ""
     """Why a distribution cannot be drawn from here, if it cannot."""
     checks: list[Check] = field(default_factory=list)
-    lag: Callable[[str, int], Node] | None = None
+    dims: Mapping[str, Dims] = field(default_factory=dict)
+    """Each name's dimensions. Its node lacks any along which it is plainly the same."""
+    past: Past | None = None
     compared: dict[str, Node] = field(default_factory=dict)
     """Values that replace others inside <, <=, > and >=."""
 

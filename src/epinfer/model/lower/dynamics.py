@@ -3,32 +3,35 @@
 A particle is given `start`; then for each row `roll`, `step` as often as needed, and `weigh` or
 `emit`. The first item of a key says where a value lives:
 
-- in the particle: `state`, `sum` (a flow or total in this interval), `held` (one carried over a
-  gap), `lag`, `drawn` (a simulated cell), `define`, and `log_weight`, `status` and `culprit`;
+- in the particle: `state`, `stage`, `sum` (a flow or total in this interval), `held` (one carried
+  over a gap), `lag`, `history`, `walk`, `drawn` (a simulated cell), `define`, and `log_weight`,
+  `status` and `culprit`;
 - outside it: `parameter`; `clock` and `next` (the time and covariates, now and after this step);
   and the row's `datum`, `carry` and `follows`.
+
+A program's keys name whole arrays. Everywhere else, a key names one of `Graph.elements`.
 """
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 from epinfer.distributions.base import FINITE
 from epinfer.errors import ModelError
-from epinfer.model.graph.expressions import Expression, is_false, is_nan
-from epinfer.model.graph.nodes import Graph, Key, Node, inputs_of
-from epinfer.model.graph.scope import Check, Scope
+from epinfer.model.graph import levels
+from epinfer.model.graph.expressions import Expression, is_nan, read_statement_value
+from epinfer.model.graph.nodes import Graph, Key, Node, ancestry, inputs_of
+from epinfer.model.graph.scope import Check, Past, Scope
 from epinfer.model.lower.euler import EulerStep
 from epinfer.model.lower.flows import read_transitions
-from epinfer.model.lower.observation import Observation
+from epinfer.model.lower.memory import AtRow, AtStart, Memory, moves_name, walk_period
+from epinfer.model.lower.observation import Column, Observation
+from epinfer.model.lower.status import ALIVE, DEAD, LOG_WEIGHT, STATUS, Checks, Test
+from epinfer.model.parse.past import calls_of
 from epinfer.model.parse.structure import CLOCK, Structure
 
 Program = dict[Key, Node]
 """New values, all computed from the old ones before any is stored."""
-
-LOG_WEIGHT, STATUS, CULPRIT = ("log_weight",), ("status",), ("culprit",)
-ALIVE, LOST, DEAD = 0, -1, -2
-"""A particle's status. LOST broke `require` in this row; DEAD had no weight before it. A positive
-status counts from 1 into `Dynamics.checks`, and `culprit` is then the value at fault."""
 
 T_WITHIN = "t within the row"
 """A dated row ends as the next day begins, but must compare with dates as its own day does."""
@@ -41,161 +44,236 @@ _WHY_BARRED = {
     "derived": "Derived values are only reported. Move it to [parameters] to use it.",
 }
 _LEFT_OUT = "Outside a step, a [define] value must be free of draws and use only what is known."
+_OF_ONE_STEP = "It holds a delayed count of one step. Name it under [totals], to add up the steps."
 
 
 class Dynamics:
     """The programs of one model, and the checks that they make."""
 
     def __init__(self, structure: Structure) -> None:
-        self.structure, self.graph = structure, Graph()
-        self.checks: list[Check] = []
-        self.clock = (*CLOCK, *structure.covariates, T_WITHIN)
+        self.structure, self.graph = structure, Graph(structure.dimensions)
+        self.checks, self._memory = Checks(self.graph), Memory(structure, self.graph)
+        periods = map(walk_period, calls_of("RandomWalk", structure.expressions()))
+        self.walk_periods = sorted({*filter(None, periods)})
+        moves = map(moves_name, self.walk_periods)
+        self.clock = (*CLOCK, *structure.elements(*structure.covariates), *moves, T_WITHIN)
+        self._declare()
         self._states = {name: self.graph.input("state", name) for name in structure.initial}
         self.step_defines: Program = {}
-        self.step = self._step()  # First, as it finds the mistakes in [define].
-        self.start = self._start()
-        within = {"t": self.graph.input("clock", T_WITHIN)}
-        scope = self._with_defines(replace(self._scope(self._states), compared=within))
-        scope = replace(scope, no_draws="To observe a random value, name it under [totals].")
-        plain = [name for name in structure.define if name in scope.values]
-        self.row_defines: Program = {("define", name): scope.values[name] for name in plain}
-        """[define] values to record at a row's time. The random ones keep their last step's."""
-        for key in self.row_defines:
-            del self.step_defines[key]
-        observation = Observation(structure.observe, scope, [*structure.flows, *structure.totals])
-        self.columns, self.lagged = observation.columns, observation.lagged
-        self.roll = observation.roll() | {STATUS: self._status_of_weight()}
-        self.weigh, self.emit = self._weigh(scope), self._emit(scope)
+        self.row_defines: Program = {}
+        """[define] values to record at a row's time. The others keep their last step's."""
+        in_step, moved = self._step()  # First, as it finds the mistakes in [define].
+        at_row = self._row_scope(past := AtRow(self._memory, in_step))
+        observation = Observation(structure, at_row, past)
+        self.observed = observation.arrays
+        self.step, self.start = self._finished(in_step, *moved), self._start()
+        self.lagged = bool(self._memory.lags)
+        self.roll = self._roll(at_row) | observation.roll()
+        self.weigh, self.emit = self._weigh(at_row), self._emit(at_row)
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Each column of data, with one for each level, named as in `cases[adult]`."""
+        found = dict[str, Column]()
+        for name, column in self.observed.items():
+            each = levels.selections(self.graph, self.graph.dims(("datum", name)))
+            found |= zip(self.structure.observed.names(name), map(column.at, each), strict=True)
+        return found
 
     @property
-    def recordable(self) -> list[Key]:
-        """Everything about a run that a user can ask to see."""
-        structure = self.structure
+    def recorded(self) -> list[Key]:
+        """Everything about a run that a user can ask to see, as whole arrays."""
+        structure, matrices = self.structure, {*self.graph.dimensions.rows_of}
         kinds = {
             "drawn": structure.observe,
             "state": structure.initial,
             "sum": (*structure.flows, *structure.totals),
-            "define": structure.define,
+            "define": [name for name in structure.define if not matrices & {*structure.dims[name]}],
         }
         return [(kind, name) for kind, names in kinds.items() for name in names]
 
     @property
+    def recordable(self) -> list[Key]:
+        """The elements of `recorded`."""
+        return [element for key in self.recorded for element in self.graph.elements(key)]
+
+    @cached_property
     def stochastic(self) -> bool:
         """Whether the states are random. If not, one particle gives the exact likelihood."""
         return any(node.random for node in (*self.start.values(), *self.step.values()))
 
-    @property
+    @cached_property
+    def step_work(self) -> int:
+        """The cost of a step, counted in flows of one level and stage."""
+        structure, size = self.structure, self.graph.dimensions.size
+        flows = sum(
+            structure.size(x.name) * structure.stages.get(x.origin or "", 1)
+            for x in structure.flows.values()
+        )
+        walks = sum(size(node.dims) for key, node in self.step.items() if key[0] == "walk")
+        sums = (x for x in ancestry(self.step.values()) if x.op == "dot")
+        terms = sum(size((*node.dims, *node.payload)) for node in sums)
+        return max(flows + structure.size(*structure.update) + walks + terms // 8, 2)
+
+    @cached_property
     def clock_in_use(self) -> list[bool]:
         """For each of `clock`, whether it can change the data that the model gives."""
         programs = self.start, self.roll, self.step, self.weigh
-        keys = inputs_of(node for program in programs for node in program.values())
+        keys = {*inputs_of(node for program in programs for node in program.values())}
         return [("clock", name) in keys or ("next", name) in keys for name in self.clock]
 
-    def _scope(self, states: dict[str, Node], clock: str = "clock") -> Scope:
-        values = {name: self.graph.input("parameter", name) for name in self.structure.parameters}
-        values |= {name: self.graph.input(clock, name) for name in self.clock[:-1]}
-        kinds = self.structure.kinds
-        barred = {name: _WHY_BARRED[kind] for name, kind in kinds.items() if kind in _WHY_BARRED}
-        return Scope(self.graph, values | states, barred)
+    def _declare(self) -> None:
+        structure, declare = self.structure, self.graph.declare
+        for name, dims in structure.arrays.items():
+            declare(("parameter", name), dims)
+        kinds = {"initial": ["state"], "define": ["define"], "covariates": ["clock", "next"]}
+        for name, section in structure.kinds.items():
+            for kind in ["sum"] if section in ("flows", "totals") else kinds.get(section, ()):
+                declare((kind, name), structure.dims[name])
+
+    def _scope(self, states: dict[str, Node], past: Past | None, clock: str = "clock") -> Scope:
+        structure, graph = self.structure, self.graph
+        values = {name: graph.input("parameter", name) for name in structure.parameters}
+        values |= {name: graph.input(clock, name) for name in (*CLOCK, *structure.covariates)}
+        barred = {
+            x: _WHY_BARRED[kind] for x, kind in structure.kinds.items() if kind in _WHY_BARRED
+        }
+        return Scope(graph, values | states, barred, dims=structure.dims, past=past)
+
+    def _read(self, section: str, name: str, scope: Scope) -> Node:
+        statement = self.structure.statements[section][name]
+        return read_statement_value(statement, scope, self.structure.dims[name])
 
     def _with_defines(self, scope: Scope) -> Scope:
         """Add the [define] values that can be known outside a step."""
         scope = replace(scope.extended({}), barred=dict(scope.barred))
-        for name, entry in self.structure.define.items():
+        for name in self.structure.define:
+            if name in scope.values or scope.barred[name] == _OF_ONE_STEP:
+                continue
             try:
-                scope.values[name] = Expression(entry, replace(scope, no_draws=_LEFT_OUT)).value()
+                scope.values[name] = self._read("define", name, replace(scope, no_draws=_LEFT_OUT))
             except ModelError:
                 scope.barred[name] = _LEFT_OUT
         return scope
 
+    def _row_scope(self, past: AtRow) -> Scope:
+        within, memory = {"t": self.graph.input("clock", T_WITHIN)}, self._memory
+        scope = replace(self._scope(self._states, past), compared=within)
+        for key, value in self.step_defines.items():
+            if memory.counts(value):
+                scope.barred[key[1]] = _OF_ONE_STEP
+            elif memory.of_step(value):
+                scope.values[key[1]] = self.graph.input(*key)
+        of_step, scope = {*scope.values}, self._with_defines(scope)
+        for name in self.structure.define:
+            if name in scope.values.keys() - of_step:
+                self.row_defines["define", name] = scope.values[name]
+                del self.step_defines["define", name]
+        return replace(scope, no_draws="To observe a random value, name it under [totals].")
+
     def _start(self) -> Program:
         structure, states = self.structure, dict[str, Node]()
-        scope = self._with_defines(self._scope(states))
+        scope = self._with_defines(self._scope(states, AtStart()))
         for name, entry in structure.initial.items():
             try:
-                value = Expression(entry, scope.extended(states)).value()
+                value = self._read("initial", name, scope.extended(states))
             except ModelError:  # It may use a [define] value that needs the states so far.
-                value = Expression(entry, self._with_defines(scope.extended(states))).value()
+                value = self._read("initial", name, self._with_defines(scope.extended(states)))
             if name in structure.compartments:
                 subject = f"the start of the compartment {name}"
                 states[name] = scope.ensure_count(entry, subject, value)
             else:
                 states[name] = scope.ensure(entry, f"the start of {name}", FINITE, value)
+        outputs: Program = {("state", name): value for name, value in states.items()}
+        outputs |= self._memory.start(scope.extended(states))
         no_flows = dict.fromkeys(structure.flows, self.graph.constant(0))
-        outputs: Program = {("state", name): value for name, value in states.items()}
-        return outputs | self._checked_status([], self._scope(states | no_flows), scope.checks)
+        required = self._required(self._scope(states | no_flows, AtStart()))
+        return outputs | self.checks.status(required + self.checks.tests(scope.checks))
 
-    def _step(self) -> Program:
-        structure, scope = self.structure, self._scope(self._states)
-        for name, entry in structure.define.items():
-            scope.values[name] = value = Expression(entry, scope).value()
-            self.step_defines["define", name] = value
+    def _step(self) -> tuple[Scope, tuple[Program, list[Check]]]:
+        """Return the scope at a step's end, its outputs, and the checks that follow `require`."""
+        structure, scope = self.structure, self._scope(self._states, self._memory)
+        self._memory.check_delays(scope)
+        for name in structure.define:
+            scope.values[name] = self.step_defines["define", name] = self._read(
+                "define", name, scope
+            )
+        self._defined = dict(self.step_defines)
         self.transitions = read_transitions(structure, scope)
-        moved = EulerStep(structure, self.transitions, scope)
-        counts, states = {name: moved.counts[name] for name in structure.flows}, moved.sizes
-        scope = scope.extended(counts)
+        moved, totals = EulerStep(structure, self.transitions, scope), self._memory.totals
+        counts, outputs = (
+            {name: moved.counts[name] for name in structure.flows},
+            moved.people.outputs(),
+        )
+        scope, after = scope.extended(counts), Scope(self.graph)
         for name, entry in structure.totals.items():
-            value = Expression(entry, scope).value()
-            counts[name] = scope.ensure(entry, f"the total {name}", FINITE, value)
-        after = Scope(self.graph)
+            value = self._read("totals", name, scope)
+            totals[name] = scope.ensure(entry, f"the total {name}", FINITE, value)
         for name, entry in structure.update.items():
-            value = Expression(entry, scope).value()
-            states[name] = after.ensure(entry, f"the next value of {name}", FINITE, value)
-        outputs: Program = {("state", name): value for name, value in states.items()}
-        outputs |= {("sum", n): self.graph.input("sum", n) + count for n, count in counts.items()}
-        flows = {name: counts[name] for name in structure.flows}
-        required = self._scope(self._states | states | flows, clock="next")
-        return outputs | self._checked_status(scope.checks, required, after.checks)
+            value = self._read("update", name, scope)
+            outputs["state", name] = after.ensure(entry, f"the next value of {name}", FINITE, value)
+        outputs |= {
+            ("sum", n): self.graph.input("sum", n) + x for n, x in (counts | totals).items()
+        }
+        return scope, (outputs, after.checks)
+
+    def _finished(self, scope: Scope, outputs: Program, after: list[Check]) -> Program:
+        """Add to a step what it must remember, now that every use of the past is known."""
+        outputs = outputs | self._memory.step(scope)
+        known = self._states | {key[1]: x for key, x in outputs.items() if key[0] == "state"}
+        known |= {name: scope.values[name] for name in self.structure.flows}
+        for (_, name), value in self._defined.items():
+            if any(key[0] in ("walk", "history", "lag") for key in inputs_of([value])):
+                known[name] = value
+        # The first to fail decides, so a state that `require` rules out is no error.
+        tests = self.checks.tests(scope.checks) + self._required(self._scope(known, None, "next"))
+        return outputs | self.checks.status(tests + self.checks.tests(after))
+
+    def _roll(self, at_row: Scope) -> Program:
+        """Move the sums and lags on to a new row. The clock still shows the row before."""
+        graph, memory = self.graph, self._memory
+        outputs: Program = {key: graph.constant(0) for key in self.step if key[0] == "sum"}
+        for name, longest in memory.lags.items():
+            kind = "sum" if memory.is_count(name) else "define"
+            earlier = at_row.values.get(name) or graph.input(kind, name)
+            for n in range(1, longest + 1):
+                outputs[key := memory.lag_key(name, n)] = graph.where(
+                    graph.input("follows") > 0, earlier, 0.0
+                )
+                earlier = graph.input(*key)
+        weighted = graph.input(*LOG_WEIGHT) > -math.inf
+        return outputs | {STATUS: graph.where(weighted, graph.input(*STATUS), DEAD)}
 
     def _weigh(self, scope: Scope) -> Program:
         checks, log_weight = list(scope.checks), self.graph.input(*LOG_WEIGHT)
-        for name, column in self.columns.items():
+        for name, column in self.observed.items():
             density = column.log_density
             wording = "finite (does its distribution have no spread, or a pole at this value?)"
             subject = f"the log density of {name}"
             checks.append(Check(column.entry, subject, wording, density, density < math.inf))
-            log_weight = log_weight + density
-        outputs = self._checked_status(checks)
+            log_weight = log_weight + levels.total(density, density.dims)
+        outputs = self.checks.status(self.checks.tests(checks))
         alive = self.graph.equal(outputs[STATUS], ALIVE)
         return outputs | {LOG_WEIGHT: self.graph.where(alive, log_weight, -math.inf)}
 
     def _emit(self, scope: Scope) -> Program:
         checks = list(scope.checks)
-        for name, column in self.columns.items():
+        for name, column in self.observed.items():
             holds = FINITE.test(self.graph, column.draw) | ~column.wanted
             checks.append(Check(column.entry, f"a draw of {name}", "finite", column.draw, holds))
-        outputs = self._checked_status(checks)
+        outputs = self.checks.status(self.checks.tests(checks))
         alive = self.graph.equal(outputs[STATUS], ALIVE)
-        for name, column in self.columns.items():
+        for name, column in self.observed.items():
             outputs["drawn", name] = self.graph.where(alive, column.draw, math.nan)
         return outputs | {LOG_WEIGHT: self.graph.where(alive, 0.0, -math.inf)}
 
-    def _status_of_weight(self) -> Node:
-        graph = self.graph
-        return graph.where(graph.input(*LOG_WEIGHT) > -math.inf, graph.input(*STATUS), DEAD)
-
-    def _checked_status(
-        self, before: list[Check], required: Scope | None = None, after: list[Check] | None = None
-    ) -> Program:
-        """Return the status after these checks, with `require` tested in between.
-
-        The first to fail decides, so a state that `require` rules out is no error.
-        """
-        graph = self.graph
-        tests = [self._numbered(check) for check in before]
-        if required and self.structure.require:
-            scope = replace(self._with_defines(required), no_draws="A condition cannot be random.")
-            for entry in self.structure.require:
-                value = Expression(entry, scope).value()
-                known = Check(entry, "this condition", "true or false", value, ~is_nan(value))
-                tests += [self._numbered(known), (~is_false(value), LOST, value)]
-        tests += [self._numbered(check) for check in after or []]
-        status, culprit = graph.constant(ALIVE), graph.constant(0)
-        for holds, code, value in reversed(tests):
-            status, culprit = graph.where(holds, status, code), graph.where(holds, culprit, value)
-        old = graph.input(*STATUS)
-        return {STATUS: graph.where(graph.equal(old, ALIVE), status, old), CULPRIT: culprit}
-
-    def _numbered(self, check: Check) -> tuple[Node, int, Node]:
-        self.checks.append(check)
-        return check.holds, len(self.checks), check.value
+    def _required(self, scope: Scope) -> list[Test]:
+        if not self.structure.require:
+            return []
+        scope = replace(self._with_defines(scope), no_draws="A condition cannot be random.")
+        tests = []
+        for entry in self.structure.require:
+            value = Expression(entry, scope).value()
+            known = Check(entry, "this condition", "true or false", value, ~is_nan(value))
+            tests += [*self.checks.tests([known]), self.checks.required(value)]
+        return tests

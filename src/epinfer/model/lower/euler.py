@@ -1,16 +1,23 @@
 """The Euler-multinomial scheme: one step of a model's transitions, as a graph of draws."""
 
 from functools import reduce
+from itertools import accumulate, pairwise
 from operator import add
 
 from epinfer.distributions.base import MEAN_COUNT, Rule
-from epinfer.model.graph.nodes import Node, ancestry
+from epinfer.model.graph import levels
+from epinfer.model.graph.dimensions import Selection
+from epinfer.model.graph.nodes import Node, Sampling, ancestry
 from epinfer.model.graph.scope import Scope
+from epinfer.model.lower.compartments import Compartments
 from epinfer.model.lower.flows import Transition, Transitions
 from epinfer.model.parse.structure import Structure
 
 STEP_SLACK = 1e-5
 """A step may be a little longer than `dt`, and a mean of exactly `dt` must still be allowed."""
+
+Way = tuple[Transition, Selection]
+"""A flow into one level of each dimension that it has and its origin lacks."""
 
 
 class EulerStep:
@@ -23,58 +30,85 @@ class EulerStep:
     def __init__(self, structure: Structure, transitions: Transitions, scope: Scope) -> None:
         self._scope, self._graph, self._dt = scope, scope.graph, scope.values["dt"]
         self._copies = {node: node for node in ancestry(scope.values.values())}
+        self._dims, self.people = structure.dims, Compartments(structure, scope.graph)
         self.counts: dict[str, Node] = {}
-        self.sizes = {name: scope.values[name] for name in structure.compartments}
-        """The compartments at the step's end."""
-        for origin in structure.compartments:
-            left = scope.values[origin]
+        for origin, left in self.people.before.items():
             if exits := transitions.get(("per_capita", origin)):
-                left = left - self._leave_at_rates(left, exits)
+                left = self._leave_at_rates(left, exits)
             if ends := transitions.get(("mean", origin)):
-                self._end_stays(left, ends)
+                self._end_stays(origin, left, ends)
         for each in transitions.get(("total", None), []):
             subject = f"the mean count of the flow {each.flow.name}"
             mean = self._amount(each) * self._dt
             scope.ensure(each.flow.amount, subject, MEAN_COUNT, mean)
-            self._move(each, self._graph.poisson(mean))
+            self._move(
+                (each, {}), 0, Sampling(self._graph, self._dims[each.flow.name]).poisson(mean)
+            )
         for each in transitions.get(("count", None), []):
-            asked, source = self._amount(each), each.flow.origin
-            self._move(each, self._graph.minimum(asked, self.sizes[source] if source else asked))
+            self._move_count(each)
         if any(flow.origin is None and flow.target for flow in structure.flows.values()):
-            for name, size in self.sizes.items():
+            for name in structure.compartments:
+                size = self.people.size(name)
                 scope.ensure(structure.initial[name], f"the compartment {name}", MEAN_COUNT, size)
 
-    def _leave_at_rates(self, size: Node, exits: list[Transition]) -> Node:
-        rates = [self._amount(each) for each in exits]
-        leaving = self._graph.binomial(size, -self._graph.expm1(-reduce(add, rates) * self._dt))
-        self._split(leaving, exits, rates)
-        return leaving
+    def _leave_at_rates(self, stages: list[Node], exits: list[Transition]) -> list[Node]:
+        """Draw the exits from each stage, and return those who are left."""
+        ways = _by_way({k: self._amount(each) for k, each in enumerate(exits)}, exits)
+        chance = -self._graph.expm1(-reduce(add, (rate for _, rate in ways)) * self._dt)
+        left = []
+        for stage, size in enumerate(stages):
+            self._split(stage, leaving := self._graph.binomial(size, chance), ways)
+            left.append(size - leaving)
+        return left
 
-    def _end_stays(self, size: Node, ends: list[Transition]) -> None:
-        """End each stay with probability dt / mean, which makes its mean exact at any dt."""
-        flow, mean = ends[0].flow, self._placed(ends[0].amount)
-        leaving = self._graph.binomial(size, self._graph.minimum(self._dt / mean, 1.0))
-        self._split(leaving, ends, [self._placed(each.share) for each in ends])
-        long_enough = Rule("at least one step, dt", lambda _, x: x * (1 + STEP_SLACK) >= self._dt)
-        subject = f"the mean stay in {flow.origin}"
-        self._scope.ensure(flow.amount, subject, long_enough, self._amount(ends[0]))
+    def _end_stays(self, origin: str, stages: list[Node], ends: list[Transition]) -> None:
+        """End each stage with probability stages dt / mean, so the mean is exact at any dt."""
+        least, mean = len(stages) * self._dt, self._placed(ends[0].amount)
+        chance = self._graph.minimum(least / mean, 1.0)
+        for stage, size in enumerate(stages[:-1]):
+            self.people.progress(origin, stage, self._graph.binomial(size, chance))
+        leaving = self._graph.binomial(stages[-1], chance)
+        shares = {k: self._placed(each.share) for k, each in enumerate(ends)}
+        self._split(len(stages) - 1, leaving, _by_way(shares, ends))
+        wording = "at least one step, dt" + ", for each stage" * (len(stages) > 1)
+        long_enough = Rule(wording, lambda _, x: x * (1 + STEP_SLACK) >= least)
+        subject = f"the mean stay in {origin}"
+        self._scope.ensure(ends[0].flow.amount, subject, long_enough, self._amount(ends[0]))
 
-    def _split(self, leaving: Node, ways: list[Transition], weights: list[Node]) -> None:
+    def _split(self, stage: int, leaving: Node, ways: list[tuple[Way, Node]]) -> None:
         """Draw from a multinomial which way each person goes, in proportion to the weights."""
+        so_far = list(accumulate(weight for _, weight in ways))
         # Minor exits tend to be listed last, and a small share is the quickest to draw.
-        for k in range(len(ways) - 1, 0, -1):
-            share = self._graph.where(
-                weights[k] > 0, weights[k] / reduce(add, weights[: k + 1]), 0.0
-            )
-            self._move(ways[k], count := self._graph.binomial(leaving, share))
+        for (way, weight), whole in zip(ways[:0:-1], so_far[:0:-1], strict=True):
+            share = self._graph.where(weight > 0, weight / whole, 0.0)
+            self._move(way, stage, count := self._graph.binomial(leaving, share))
             leaving = leaving - count
-        self._move(ways[0], leaving)
+        self._move(ways[0][0], stage, leaving)
 
-    def _move(self, transition: Transition, count: Node) -> None:
-        name = transition.flow.name
-        self.counts[name] = self._copies[self._graph.input("count", name)] = count
-        for end, change in transition.stoichiometry.items():
-            self.sizes[end] = self.sizes[end] + count if change > 0 else self.sizes[end] - count
+    def _move_count(self, transition: Transition) -> None:
+        graph, origin = self._graph, transition.flow.origin
+        for way, asked in _by_way({0: self._amount(transition)}, [transition]):
+            if origin is None:
+                self._move(way, 0, asked)
+                continue
+            stages, size = self.people.now[origin], self.people.size(origin)
+            for stage, count in enumerate(self._in_proportion(graph.minimum(asked, size), stages)):
+                self._move(way, stage, count)
+
+    def _in_proportion(self, count: Node, stages: list[Node]) -> list[Node]:
+        """Share a count among stages by systematic sampling, which overdraws none."""
+        if len(stages) == 1:
+            return [count]
+        graph, (*so_far, size) = self._graph, accumulate(stages)
+        offset, part = graph.draw("uniform", dims=size.dims), count / graph.maximum(size, 1.0)
+        edges = [graph.minimum(graph.floor(x * part + offset), count) for x in so_far]
+        return [edges[0], *(high - low for low, high in pairwise([*edges, count]))]
+
+    def _move(self, way: Way, stage: int, count: Node) -> None:
+        flow, count = way[0].flow, levels.place(count, way[1])
+        self.people.move(flow, stage, count)
+        count = self.counts.get(flow.name, 0.0) + levels.select(count, flow.leaves)
+        self.counts[flow.name] = self._copies[self._graph.input("count", flow.name)] = count
 
     def _amount(self, transition: Transition) -> Node:
         """Place a transition's amount in the step, and then its checks."""
@@ -87,3 +121,12 @@ class EulerStep:
     def _placed(self, node: Node) -> Node:
         """Return a node as it reads the counts so far, with its own draws made at this point."""
         return self._graph.copy(node, self._copies)
+
+
+def _by_way(weights: dict[int, Node], flows: list[Transition]) -> list[tuple[Way, Node]]:
+    """Return each way out of a compartment with its weight, given a weight for each flow."""
+    return [
+        ((each, branch), levels.select(weights[k], branch))
+        for k, each in enumerate(flows)
+        for branch in each.branches
+    ]

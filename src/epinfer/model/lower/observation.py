@@ -1,4 +1,4 @@
-"""The [observe] section: each column's density and draw, and the memory that they need."""
+"""The [observe] section: each column's density and draw, and the sums that they need."""
 
 import ast
 import math
@@ -7,10 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from epinfer.distributions import Distribution
+from epinfer.model.graph import levels
+from epinfer.model.graph.dimensions import Dims, Selection
 from epinfer.model.graph.expressions import Expression, choose, is_false, is_nan, is_true
-from epinfer.model.graph.nodes import Key, Node, inputs_of
+from epinfer.model.graph.nodes import Key, Node, Sampling, ancestry
 from epinfer.model.graph.scope import Scope
+from epinfer.model.lower.memory import AtRow
 from epinfer.model.parse.source import Entry
+from epinfer.model.parse.statements import Statement
+from epinfer.model.parse.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -25,73 +30,98 @@ class Column:
     discrete: bool
     counts_interval: bool
     """Whether it depends on a flow or a total, and so on how long its row lasts."""
+    mixes_levels: bool
+    """Whether one level's cell counts events in another, so that they cannot have other gaps."""
+
+    def at(self, selection: Selection) -> "Column":
+        """Return the column of one level."""
+        wanted, density, draw = (
+            levels.select(x, selection) for x in (self.wanted, self.log_density, self.draw)
+        )
+        return replace(self, wanted=wanted, log_density=density, draw=draw)
 
 
 class Observation:
-    """Reads the observed columns, and notes the lags and running sums that they use."""
+    """Reads the observed columns, and notes the counts that each holds over from a gap."""
 
-    def __init__(self, entries: dict[str, Entry], scope: Scope, summed: list[str]) -> None:
-        self._scope, self._graph, self._summed = scope, scope.graph, summed
-        self._longest_lag: dict[str, int] = {}
+    def __init__(self, structure: Structure, scope: Scope, past: AtRow) -> None:
+        self._scope, self._graph, self._past = scope, scope.graph, past
+        self._summed = [*structure.flows, *structure.totals]
         self._held: dict[Key, Node] = {}
-        self.columns = {name: self._column(entry) for name, entry in entries.items()}
-        self.lagged = bool(self._longest_lag)
+        self.arrays = {
+            name: self._column(statement, tuple(structure.observed.dims.get(name, ())))
+            for name, statement in structure.statements["observe"].items()
+        }
+        """The entries of [observe], each with all its levels."""
 
     def roll(self) -> dict[Key, Node]:
-        """Return the program that moves the lags and sums on to a new row.
-
-        The clock still shows the row before.
-        """
+        """Return the program that carries counts over a gap, into a new row."""
         graph = self._graph
-        outputs: dict[Key, Node] = {("sum", name): graph.constant(0) for name in self._summed}
-        for key, so_far in self._held.items():
-            outputs[key] = graph.where(graph.input("carry", key[1]) > 0, so_far, 0.0)
-        for name, longest in self._longest_lag.items():
-            for n in range(1, longest + 1):
-                earlier = self._earlier(name, n - 1)
-                outputs["lag", name, n] = graph.where(graph.input("follows") > 0, earlier, 0.0)
-        return outputs
+        return {
+            key: graph.where(graph.input("carry", key[1]) > 0, so_far, 0.0)
+            for key, so_far in self._held.items()
+        }
 
-    def _column(self, entry: Entry) -> Column:
-        graph = self._graph
-        sums = {name: self._seen_by(entry.name, name, 0) for name in self._summed}
-        lag = partial(self._seen_by, entry.name)
-        scope = replace(self._scope.extended(sums), lag=lag, checks=[])
+    def _column(self, statement: Statement, dims: Dims) -> Column:
+        graph, entry = self._graph, statement.entry
+        for kind in ("datum", "carry", "drawn"):
+            graph.declare((kind, entry.name), dims)
+        seen = partial(self._seen_by, entry.name)
+        sums = {name: seen(("sum", name)) for name in self._summed}
+        scope = replace(self._scope.extended(sums), past=self._past.with_counts(seen), checks=[])
         datum = graph.input("datum", entry.name)
-        expression, wanted = Expression(entry, scope), ~is_nan(datum)
-        families: list[Distribution] = []
-        mixed = _branches(expression, expression.tree, expression.always, families)
+        wanted, families = ~is_nan(datum), list[Distribution]()
+        mixed = _pieces(statement, scope, dims, families)
         for check in scope.checks:
             self._scope.check(check._replace(holds=check.holds | ~wanted))
         if len({family.discrete for family in families}) > 1:
             raise entry.error("one column cannot be both a count and a continuous value.")
         density = graph.where(wanted, mixed(lambda family: family.log_density(datum, graph)), 0.0)
-        draw = graph.where(wanted, mixed(lambda family: family.draw(graph)), math.nan)
-        counts_interval = any(key[0] == "held" for key in inputs_of([draw]))
-        names = tuple(family.family for family in families)
-        return Column(entry, wanted, density, draw, names, families[0].discrete, counts_interval)
+        draw = graph.where(
+            wanted, mixed(lambda family: family.draw(Sampling(graph, dims))), math.nan
+        )
+        names, counting = tuple(family.family for family in families), _counting(draw, dims)
+        return Column(entry, wanted, density, draw, names, families[0].discrete, *counting)
 
-    def _seen_by(self, column: str, name: str, lag: int) -> Node:
-        """Return a value `lag` intervals ago.
+    def _seen_by(self, column: str, count: Key) -> Node:
+        """Return a count of one interval, with what a column holds over from gaps."""
+        graph = self._graph
+        dims = {*graph.dims(count), *graph.dims(("carry", column))}
+        key = graph.declare(("held", column, *count), dims)
+        self._held[key] = graph.input(*key) + graph.input(*count)
+        return self._held[key]
 
-        A count includes what the column holds over from gaps.
-        """
-        if lag:
-            self._longest_lag[name] = max(lag, self._longest_lag.get(name, 0))
-        value = self._earlier(name, lag)
-        if name in self._summed:
-            key = "held", column, name, lag
-            value = self._held[key] = self._graph.input(*key) + value
-        return value
 
-    def _earlier(self, name: str, lag: int) -> Node:
-        if lag:
-            return self._graph.input("lag", name, lag)
-        return self._graph.input("sum", name) if name in self._summed else self._scope.values[name]
+def _counting(draw: Node, dims: Dims) -> tuple[bool, bool]:
+    """Test whether a column counts events, and whether it counts those of its other levels."""
+    counts, mixes = set[Node](), False
+    for node in ancestry([draw]):
+        if (node.op == "input" and node.payload[0] == "held") or counts.intersection(node.args):
+            counts.add(node)
+            crossed = [move[0] for move in node.payload] if node.op == "index" else node.payload
+            mixes |= node.op in ("index", "dot") and not {*dims}.isdisjoint(crossed)
+    return bool(counts), mixes
 
 
 Mixed = Callable[[Callable[[Distribution], Node]], Node]
 """Applies a function to whichever distribution the conditions around it choose."""
+
+
+def _pieces(statement: Statement, scope: Scope, dims: Dims, found: list[Distribution]) -> Mixed:
+    graph, parts = scope.graph, []
+    if statement.numbers is not None:
+        raise statement.entry.error("an observed column must be a distribution at every level.")
+    for selection, entry in statement.pieces:
+        expression, here = Expression(entry, scope, dims), levels.at(graph, selection)
+        parts.append((here, _branches(expression, expression.tree, here, found)))
+
+    def mixed(function: Callable[[Distribution], Node]) -> Node:
+        value = graph.constant(math.nan)
+        for here, part in parts:
+            value = graph.where(here, part(function), value)
+        return value
+
+    return mixed
 
 
 def _branches(

@@ -3,12 +3,12 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from epinfer.errors import ModelError, spelt_out
+from epinfer.errors import ModelError, spelt_out, suggest
 
 MOST_BYTES = 2_000_000
 QUOTED_WIDTH = 200
@@ -48,6 +48,8 @@ class Entry:
     source: Source
     path: KeyPath
     value: Any
+    whole: Any = None
+    """The value as it is written, where this is a part of it."""
 
     @property
     def name(self) -> str:
@@ -61,8 +63,21 @@ class Entry:
             raise self.error(f"{self.name} must be a table of names and values.")
         return {key: Entry(self.source, (*self.path, key), v) for key, v in self.value.items()}
 
+    def listed(self) -> list[str]:
+        """Return a text or a list of texts as a list."""
+        value = [self.value] if isinstance(self.value, str) else self.value or []
+        if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+            raise self.error(f"{self.name} must be a list of texts in quotes.")
+        return list(value)
+
+    def refuse_unknown(self, known: Collection[str], what: str) -> None:
+        """Refuse a table that has other keys than these."""
+        for name, entry in self.children().items():
+            if name not in known:
+                raise entry.error(f"'{name}' is not {what}.", suggest(str(name), known))
+
     def error(self, problem: str, hint: str = "") -> ModelError:
-        place, text = self.source.quote(self.path, self.value)
+        place, text = self.source.quote(self.path, self.whole or self.value)
         return quoting_error(place, text, problem, hint)
 
 

@@ -1,67 +1,145 @@
-"""A model's keys and names, checked before any expression is read."""
+"""A model's keys, names and dimensions, checked before any expression is read."""
 
-import datetime
 import keyword
 import math
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from epinfer.errors import ModelError, suggest
+from epinfer.model.graph.dimensions import WEEKDAY, Dimensions, Dims
 from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import Graph
 from epinfer.model.graph.scope import Scope
+from epinfer.model.parse.broadcasting import Broadcasting
+from epinfer.model.parse.flows import read_flow, stages_of
+from epinfer.model.parse.past import Call, calls_of
 from epinfer.model.parse.source import Entry, Source
+from epinfer.model.parse.statements import Statement, read_by, read_override, read_statement
+from epinfer.model.parse.syntax import as_date
 
 SETTINGS = ("dt", "time_unit", "t0", "covariates", "require")
 SECTIONS = ("parameters", "initial", "define", "flows", "update", "totals", "observe", "derived")
-CLOCK = ("t", "dt", "weekday")
+CLOCK = ("t", "dt", WEEKDAY)
 DAYS_IN = {"day": 1.0, "week": 7.0, "year": 365.25}
-FLOW_KINDS = ("per_capita", "mean", "total", "count")
 MOST_ENTRIES = 5_000
+MOST_VALUES = 100_000
+"""In all of a model's sections together, counting each level, stage and step of a delay."""
 
 _RESERVED = dict.fromkeys((*CLOCK, "pi"), "expressions") | dict.fromkeys(
     ("chain", "draw", "replicate"), "the output files"
 )
 
 
-@dataclass(frozen=True)
-class Flow:
-    """People moving from one compartment to another, either of which may be the outside."""
+class Delay(NamedTuple):
+    """One distribution that `delayed` is given. Its name is that of its steps' dimension too."""
 
     name: str
-    kind: str
-    amount: Entry
-    origin: str | None
-    target: str | None
-    share: Entry | None
+    call: Call
+    dims: Dims
+    """Those of its arguments."""
+
+    @property
+    def arrays(self) -> dict[str, Dims]:
+        """Its hidden parameters: the weights of no step and of each later one, and what is cut."""
+        parts = {"now": self.dims, "later": (*self.dims, self.name), "cut": self.dims}
+        return {f"{self.name} {part}": dims for part, dims in parts.items()}
 
 
 class Structure:
-    """The entries of a model, by section."""
+    """The entries of a model, by section, and the dimensions of each."""
 
     def __init__(self, keys: Mapping[str, Any], source: Source) -> None:
-        top = Entry(source, (), keys).children()
-        _refuse_unknown(top, (*SETTINGS, *SECTIONS), "a setting or section of a model")
-        top = {key: Entry(source, (key,), None) for key in (*SETTINGS, *SECTIONS)} | top
+        whole, self.name = Entry(source, (), keys), source.name or "The model"
+        known = (*SETTINGS, "dimensions", *SECTIONS)
+        whole.refuse_unknown(known, "a setting or section of a model")
+        top = {key: Entry(source, (key,), None) for key in known} | whole.children()
         sections = {name: top[name].children() for name in SECTIONS}
         if sum(map(len, sections.values())) > MOST_ENTRIES:
-            raise ModelError(f"{source.name or 'The model'} has over {MOST_ENTRIES:,} entries.")
-        self.parameters, self.initial = sections["parameters"], sections["initial"]
-        self.define, self.update = sections["define"], sections["update"]
-        self.totals, self.observe = sections["totals"], sections["observe"]
-        self.derived = sections["derived"]
-        self.covariates = _covariates(top["covariates"])
-        self.kinds = _kinds(sections, top["covariates"], self.covariates)
-        self.flows = {name: _flow(entry, self.initial) for name, entry in sections["flows"].items()}
+            raise ModelError(f"{self.name} has over {MOST_ENTRIES:,} entries.")
+        self.dimensions = Dimensions(top["dimensions"].value)
+        given = sections["parameters"]
+        overrides = [given.pop(name) for name in list(given) if "[" in name]
+        self.covariates, by = _covariates(top["covariates"], self.dimensions)
+        self.kinds = _kinds(sections, top, self.covariates, self.dimensions)
+        self.statements = {
+            section: {name: read_statement(x, self.dimensions) for name, x in entries.items()}
+            for section, entries in sections.items()
+            if section != "flows"
+        }
+        """By section and name, flows apart."""
+        self._move_walks()
+        self.parameters, self.initial = self._entries("parameters"), self._entries("initial")
+        self.define, self.update = self._entries("define"), self._entries("update")
+        self.totals, self.observe = self._entries("totals"), self._entries("observe")
+        self.derived = self._entries("derived")
+        flows = sections["flows"].items()
+        self.flows = {name: read_flow(x, self.initial, self.dimensions) for name, x in flows}
         ends = {end for flow in self.flows.values() for end in (flow.origin, flow.target)}
         self.compartments = [name for name in self.initial if name in ends]
+        self.stages = dict.fromkeys(self.compartments, 1) | stages_of(self.flows.values())
         self._check_updates()
-        self.require = [Entry(source, ("require",), text) for text in _listed(top["require"])]
+        self.require = [Entry(source, ("require",), text) for text in top["require"].listed()]
         self.dt = _dt(top["dt"], bool(self.flows))
         self.time_unit = _time_unit(top["time_unit"])
-        self.t0 = None if top["t0"].value is None else as_date(top["t0"]) or _number(top["t0"])
+        self.t0 = None if top["t0"].value is None else as_date(top["t0"]) or number(top["t0"])
+        self._find_dimensions(by, overrides)
+        self.check_size()
+
+    @property
+    def arrays(self) -> dict[str, Dims]:
+        """What a kernel is given as parameters: the model's own, its tables, and its delays."""
+        found = {name: self.dims[name] for name in self.parameters}
+        for section in ("initial", "define", "update", "totals"):
+            stated = self.statements[section].values()
+            found |= {x.table: x.by or () for x in stated if x.numbers is not None}
+        for delay in self.delays.values():
+            found |= delay.arrays
+        return found
+
+    def elements(self, *names: str) -> list[str]:
+        """Name each element of some values, as in `S[adult]`."""
+        return [element for name in names for element in self.packer.names(name)]
+
+    def size(self, *names: str) -> int:
+        """Count the elements of some values."""
+        return sum(self.dimensions.size(self.dims[name]) for name in names)
+
+    def expressions(self) -> Iterator[Entry]:
+        """Yield every expression that is read as the model runs."""
+        for section in ("initial", "define", "update", "totals", "observe"):
+            yield from (
+                piece.entry for x in self.statements[section].values() for piece in x.pieces
+            )
+        for flow in self.flows.values():
+            yield from filter(None, (flow.amount, flow.share))
+
+    def check_size(self, more: int = 0) -> None:
+        """Refuse a model that has too many values, with `more` that it must remember."""
+        size = (
+            more
+            + self.size(*self.dims)
+            + sum(map(self.dimensions.size, self.observed.dims.values()))
+        )
+        size += sum(self.size(name) * (stages - 1) for name, stages in self.stages.items())
+        if size > MOST_VALUES:
+            raise ModelError(
+                f"{self.name} has {size:,} values, counting each level, stage and step of a delay. "
+                f"The limit is {MOST_VALUES:,}."
+            )
+
+    def _entries(self, section: str) -> dict[str, Entry]:
+        return {name: statement.entry for name, statement in self.statements[section].items()}
+
+    def _move_walks(self) -> None:
+        """Treat as defined values the parameters and starts that wander, or are made from such."""
+        moved: dict[str, Statement] = {}
+        for section in ("parameters", "initial"):
+            for name, statement in list(self.statements[section].items()):
+                causes = {"RandomWalk", *(moved if section == "parameters" else ())}
+                text = str(statement.entry.value)
+                if any(cause in text for cause in causes) and causes & statement.names():
+                    moved[name], self.kinds[name] = self.statements[section].pop(name), "define"
+        self.statements["define"] = moved | self.statements["define"]
 
     def _check_updates(self) -> None:
         for name, entry in self.update.items():
@@ -71,50 +149,62 @@ class Structure:
                 hint = f"Give its start under [initial]. {suggest(name, self.initial)}"
                 raise entry.error(f"'{name}' is not a state.", hint)
 
+    def _find_dimensions(self, covariates: dict[str, Dims], overrides: list[Entry]) -> None:
+        found, dimensions = Broadcasting(self.dimensions, covariates), self.dimensions
+        by_name: dict[str, list[Entry]] = {}
+        for entry in overrides:
+            if (name := entry.name.partition("[")[0]) not in self.parameters:
+                raise entry.error(f"'{name}' is not a parameter.", suggest(name, self.parameters))
+            by_name.setdefault(name, []).append(entry)
+        for name, statement in (self.statements["parameters"] | self.statements["derived"]).items():
+            dims = found.add_parameter(name, statement)
+            statement.pieces.extend(
+                read_override(x, dims, dimensions) for x in by_name.get(name, ())
+            )
+        found.settle(self.statements, self.flows.values())
+        self.dims = {name: found.dims(name) for name in self.kinds}
+        """The dimensions of each name."""
+        self.packer, self.dims_of = dimensions.packer(self.dims), found.part
+        observed = {name: found.observed(x) for name, x in self.statements["observe"].items()}
+        self.observed = dimensions.packer(observed)
+        """The packer of the columns of data, which may share their names with other values."""
+        self.delays: dict[tuple[str, ...], Delay] = {}
+        """By the text of their arguments."""
+        for call in calls_of("delayed", self.expressions()):
+            if WEEKDAY in (dims := found.part(call.part("delay"))):
+                raise call.entry.error("a delay cannot depend on the weekday.")
+            delay = Delay(f"delay {len(self.delays)}", call, dims)
+            self.delays.setdefault(call.text("delay", "longest"), delay)
 
-def as_date(entry: Entry) -> datetime.datetime | None:
-    """Return the moment that an entry states, if it is a date: the start of that day."""
-    value = entry.value
-    if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?", value.strip()):
-        try:
-            return datetime.datetime.fromisoformat(value.strip())
-        except ValueError as error:
-            raise entry.error(f"this is not a date: {error}.") from None
-    if isinstance(value, datetime.datetime):
-        return value.replace(tzinfo=None)
-    if isinstance(value, datetime.date):
-        return datetime.datetime.combine(value, datetime.time())
-    return None
 
-
-def check_replacement(old: Entry, new: Any) -> None:
-    """Refuse digits in place of a date, where they are surely a date in another spelling."""
-    looks_dated = re.fullmatch(r"\d+([-/.])\d+\1\d+|\d{5,}(\.0)?", str(new).strip())
-    replacement = Entry(Source(), old.path, new)
-    if looks_dated and as_date(old) and not as_date(replacement):
-        raise replacement.error(f"{old.name} is a date.", "Write it as in 2020-11-15.")
-
-
-def _refuse_unknown(entries: dict[str, Entry], known: tuple[str, ...], what: str) -> None:
-    for name, entry in entries.items():
-        if name not in known:
-            raise entry.error(f"'{name}' is not {what}.", suggest(str(name), known))
+def number(entry: Entry) -> float:
+    """Read a finite number, or arithmetic on numbers."""
+    value = Expression(entry, Scope(Graph(), no_draws="Give a number.")).value().payload
+    if not math.isfinite(value):
+        raise entry.error(f"{entry.name} must be a finite number.")
+    return value
 
 
 def _kinds(
-    sections: dict[str, dict[str, Entry]], listing: Entry, covariates: dict[str, str]
+    sections: dict[str, dict[str, Entry]],
+    top: dict[str, Entry],
+    covariates: dict[str, str],
+    dimensions: Dimensions,
 ) -> dict[str, str]:
-    """Return the section that defines each name, where none is defined twice."""
+    """Return the section that defines each value, where no name is defined twice."""
     kinds: dict[str, str] = {}
-    named = [(name, listing) for name in covariates]
+    named = [*top["dimensions"].children().items(), *((x, top["covariates"]) for x in covariates)]
     for section in ("parameters", "initial", "define", "flows", "totals", "derived"):
         named += sections[section].items()
     for name, entry in named:
         _check_name(name, entry)
         if name in kinds:
             raise entry.error(f"{name} is already defined in [{kinds[name]}].", "Rename one.")
+        if name in dimensions.rows_of:
+            problem = f"{name} names the columns of a matrix over {dimensions.rows_of[name]}."
+            raise entry.error(problem, "Rename it.")
         kinds[name] = entry.path[0]
-    return kinds
+    return {name: kind for name, kind in kinds.items() if kind != "dimensions"}
 
 
 def _check_name(name: Any, entry: Entry) -> None:
@@ -128,59 +218,22 @@ def _check_name(name: Any, entry: Entry) -> None:
         raise entry.error(f"'{name}' cannot be used as a name.", hint)
 
 
-def _flow(entry: Entry, states: dict[str, Entry]) -> Flow:
-    example = 'For example: { from = "S", to = "I", per_capita = "beta * I / N" }.'
+def _covariates(entry: Entry, dimensions: Dimensions) -> tuple[dict[str, str], dict[str, Dims]]:
+    """Return how each covariate is interpolated, and the dimensions of those that have any."""
     if not isinstance(entry.value, Mapping):
-        raise entry.error(f"the flow {entry.name} must be a table.", example)
-    keys = entry.children()
-    _refuse_unknown(keys, ("from", "to", *FLOW_KINDS, "share"), "a key of a flow")
-    kinds = [kind for kind in FLOW_KINDS if kind in keys]
-    if len(kinds) != 1:
-        raise entry.error("a flow needs exactly one of per_capita, mean, total and count.", example)
-    if "share" in keys and kinds != ["mean"]:
-        hint = f"Give the stay's mean, or multiply {kinds[0]} by the share."
-        raise entry.error("share splits a stay that has a mean.", hint)
-    origin, target = (_end(keys.get(end), states) for end in ("from", "to"))
-    if kinds[0] in ("per_capita", "mean") and origin is None:
-        raise entry.error(f"a {kinds[0]} flow needs 'from'.", "For arrivals, use total.")
-    if kinds == ["total"] and (origin is not None or target is None):
-        hint = "To take people out of a compartment, use per_capita or count."
-        raise entry.error("a total flow brings arrivals: it needs 'to' and takes no 'from'.", hint)
-    if origin is not None and origin == target:
-        raise entry.error(f"this flow goes from {origin} to itself.")
-    return Flow(entry.name, kinds[0], keys[kinds[0]], origin, target, keys.get("share"))
-
-
-def _end(entry: Entry | None, states: dict[str, Entry]) -> str | None:
-    if entry is None or entry.value is None:
-        return None
-    if not isinstance(entry.value, str) or entry.value not in states:
-        hint = f"Every compartment starts under [initial]. {suggest(str(entry.value), states)}"
-        raise entry.error(f"'{entry.value}' is not a state.", hint)
-    return entry.value
-
-
-def _listed(entry: Entry) -> list[str]:
-    value = [entry.value] if isinstance(entry.value, str) else entry.value or []
-    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
-        raise entry.error(f"{entry.name} must be a list of texts in quotes.")
-    return list(value)
-
-
-def _covariates(entry: Entry) -> dict[str, str]:
-    if not isinstance(entry.value, Mapping):
-        return dict.fromkeys(_listed(entry), "linear")
-    for name, how in entry.value.items():
-        if how not in ("linear", "constant"):
+        return dict.fromkeys(entry.listed(), "linear"), {}
+    found, by = {}, {}
+    for name, child in entry.children().items():
+        found[name] = child.value
+        if isinstance(child.value, Mapping):
+            child.refuse_unknown(("by", "interpolation"), "a key of a covariate")
+            found[name] = child.value.get("interpolation", "linear")
+            by[name] = read_by(Entry(entry.source, child.path, child.value.get("by")), dimensions)
+        if found[name] not in ("linear", "constant"):
             raise entry.error(f'the covariate {name} must be "linear" or "constant".')
-    return dict(entry.value)
-
-
-def _number(entry: Entry) -> float:
-    value = Expression(entry, Scope(Graph(), no_draws="Give a number.")).value().payload
-    if not math.isfinite(value):
-        raise entry.error(f"{entry.name} must be a finite number.")
-    return value
+        if not {*by.get(name, ())} <= {*dimensions.declared}:
+            raise entry.error(f"the covariate {name} can be by each declared dimension once.")
+    return found, by
 
 
 def _dt(entry: Entry, needed: bool) -> float:
@@ -189,7 +242,7 @@ def _dt(entry: Entry, needed: bool) -> float:
             f"{entry.source.name or 'The model'} has flows but no dt, the longest time step.\n"
             "Put a line such as dt = 0.1 above the first [section]."
         )
-    dt = 1.0 if entry.value is None else _number(entry)
+    dt = 1.0 if entry.value is None else number(entry)
     if dt <= 0:
         raise entry.error("dt must be above 0.")
     return dt

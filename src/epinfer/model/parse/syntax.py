@@ -1,6 +1,7 @@
 """Text to syntax tree. Python's parser reads an expression, and nothing ever runs it."""
 
 import ast
+import datetime
 import re
 import warnings
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ MOST_DEPTH = 100
 _DATE = re.compile(
     r"(?<![\w.])((19|20)\d\d([-/])\d\d?\3\d\d?|\d\d?([-/])\d\d?\4(19|20)\d\d)(?![\w.])"
 )
-_LAMBDA = re.compile(r"\blambda\b")
+_LABEL = re.compile(r""""[^"]*"|'[^']*'""")
+_LAMBDA = re.compile(rf"({_LABEL.pattern})|\blambda\b")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _HINTS = {
     r"\^": "Write powers as a**b.",
     r"&|\||!(?!=)": "Write and, or, not.",
@@ -40,7 +43,7 @@ class Syntax:
 def parse(entry: Entry) -> Syntax:
     """Parse an entry's expression, or raise an error that quotes it."""
     text = _text(entry)
-    if date := _DATE.search(text):
+    if date := _DATE.search(_LABEL.sub("", text)):
         raise entry.error(
             f"{date[0]} would be read as arithmetic, not as a date.",
             "Name the date under [parameters], as in start = 2020-11-15, and use that name.",
@@ -48,7 +51,7 @@ def parse(entry: Entry) -> Syntax:
     try:
         with warnings.catch_warnings(action="ignore"):
             # The stand-in for the keyword is as long, so that positions do not move.
-            tree = ast.parse(_LAMBDA.sub("LAMBDA", text), mode="eval").body
+            tree = ast.parse(_LAMBDA.sub(lambda x: x[1] or "LAMBDA", text), mode="eval").body
     except (SyntaxError, ValueError) as error:
         cause = getattr(error, "msg", str(error))
         raise entry.error(f"this is not a valid expression: {cause}.", hint_for(text)) from None
@@ -60,6 +63,21 @@ def parse(entry: Entry) -> Syntax:
             "Name its parts under [define].",
         )
     return Syntax(tree, text.encode())
+
+
+def as_date(entry: Entry) -> datetime.datetime | None:
+    """Return the moment that an entry states, if it is a date: the start of that day."""
+    value = entry.value
+    if isinstance(value, str) and _ISO_DATE.fullmatch(value.strip()):
+        try:
+            return datetime.datetime.fromisoformat(value.strip())
+        except ValueError as error:
+            raise entry.error(f"this is not a date: {error}.") from None
+    if isinstance(value, datetime.datetime):
+        return value.replace(tzinfo=None)
+    if isinstance(value, datetime.date):
+        return datetime.datetime.combine(value, datetime.time())
+    return None
 
 
 def hint_for(text: str) -> str:
@@ -88,5 +106,6 @@ def _depth(tree: ast.AST) -> int:
         node, depth = pending.pop()
         deepest = max(deepest, depth)
         chained = node.left if isinstance(node, ast.BinOp) else None
+        chained = None if isinstance(getattr(node, "op", None), ast.MatMult) else chained
         pending += [(child, depth + (child is not chained)) for child in ast.iter_child_nodes(node)]
     return deepest

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from epinfer.model import Model
-from epinfer.model.parse.syntax import parse
 
 _R = re.compile(r"R(0|t|e|eff|c|\d+)?(_.*)?|(?i:r0|rt|r_?eff.*|.*reproduct.*)")
 _HAVE_A_SPREAD = {"Normal", "LogNormal", "RoundedNormal", "NegBinomial"}
@@ -34,9 +33,10 @@ def by_interest(
 def noise_terms(model: Model) -> set[str]:
     """Return the names that set the spread or dispersion of a draw, and the centre of none."""
     centres, spreads = set[str](), set[str]()
-    structure = model.structure
-    for entry in (structure.define | structure.update | structure.observe).values():
-        for node in ast.walk(parse(entry).tree):
+    stated = model.structure.statements
+    statements = [x for part in ("define", "update", "observe") for x in stated[part].values()]
+    for _, syntax in (pair for statement in statements for pair in statement.trees()):
+        for node in ast.walk(syntax.tree):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") in _HAVE_A_SPREAD:
                 centre, *others = ({*_names(x)} for x in (*node.args, *node.keywords))
                 centres |= centre

@@ -8,7 +8,7 @@ import numpy as np
 
 from epinfer.errors import InputError
 from epinfer.model import Model
-from epinfer.model.graph.nodes import Node, inputs_of
+from epinfer.model.graph.nodes import Key, Node, inputs_of
 from epinfer.model.lower.dynamics import Dynamics
 from epinfer.series.reading.table import ModelCounts, TimedTable
 from epinfer.series.reading.times import Times
@@ -32,14 +32,19 @@ def make_clock(
     dated = positions.copy()
     dated[grid.last_ticks] += timeline.labels[0] - timeline.ends[0]
     dated[grid.last_ticks[grid.data_rows]] = timeline.labels
-    using = partial(_ticks_using, model.dynamics, grid, ~np.isnan(values))
+    using = partial(_ticks_using, _readers(model.dynamics, grid, ~np.isnan(values)), len(dated))
     weekday = np.full_like(dated, np.nan)
     if timeline.has_calendar or using("weekday").any():
         weekday = (np.floor(timeline.day_at(dated) + 1e-7) + THURSDAY) % 7
     columns = [timeline.t(positions), dt, weekday]
     if table := counts.covariates:
         for name, how in model.structure.covariates.items():
-            columns.append(_covariate(table, name, how, timeline, dated, using(name)))
+            for element in model.structure.elements(name):
+                columns.append(_covariate(table, element, how, timeline, dated, using(element)))
+    elapsed = timeline.span(positions - timeline.start)
+    for every in model.dynamics.walk_periods:
+        before, after = (np.floor(x / every + TOLERANCE) for x in (elapsed, elapsed + dt))
+        columns.append(after - before)
     within = timeline.t(positions - 1e-6 * counts.times.whole_days)
     return np.stack([*columns, within], axis=1)
 
@@ -76,8 +81,11 @@ def _edges(times: Times, timeline: Timeline) -> tuple[np.ndarray, ...]:
     return tuple(map(timeline.position_of_day, (opens, labels, closes)))
 
 
-def _ticks_using(dynamics: Dynamics, grid: Grid, filled: np.ndarray, name: str) -> np.ndarray:
-    """Mark the ticks at which the model reads a clock value."""
+Readers = list[tuple[set[Key], str, Any]]
+"""For each part of a model: its inputs, the kind of them that is meant, and its ticks."""
+
+
+def _readers(dynamics: Dynamics, grid: Grid, filled: np.ndarray) -> Readers:
     last = grid.last_ticks
     steps = np.setdiff1d(np.arange(1, last[-1]), last, assume_unique=True)
     readers: list[tuple[Iterable[Node], str, Any]] = [
@@ -86,9 +94,16 @@ def _ticks_using(dynamics: Dynamics, grid: Grid, filled: np.ndarray, name: str) 
         (dynamics.step.values(), "next", steps + 1),
         (dynamics.roll.values(), "clock", np.append(last[:-1], 0) if grid.aligned else last[:-1]),
     ]
-    for column, cells in zip(dynamics.columns.values(), filled.T, strict=True):
-        readers.append(([column.log_density], "clock", last[grid.data_rows[cells]]))
-    using = np.zeros(last[-1] + 1, bool)
-    for nodes, kind, ticks in readers:
-        using[ticks] |= (kind, name) in inputs_of(nodes)
+    cells = dict(zip(dynamics.columns, filled.T, strict=True))
+    for name, column in dynamics.observed.items():
+        rows = np.any([cells[x] for x in dynamics.structure.observed.names(name)], axis=0)
+        readers.append(([column.log_density], "clock", last[grid.data_rows[rows]]))
+    return [({*inputs_of(nodes)}, kind, ticks) for nodes, kind, ticks in readers]
+
+
+def _ticks_using(readers: Readers, size: int, name: str) -> np.ndarray:
+    """Mark the ticks at which the model reads a clock value."""
+    using = np.zeros(size, bool)
+    for keys, kind, ticks in readers:
+        using[ticks] |= (kind, name) in keys
     return using

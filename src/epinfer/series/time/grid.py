@@ -11,6 +11,8 @@ from epinfer.series.time.timeline import SLACK, TOLERANCE, Timeline, commonest
 
 MOST_ROWS = 1_000_000
 MOST_STEPS = 10_000_000
+EVEN = 0.005
+"""Steps that differ by less than this share count as equal, as times are often rounded."""
 
 
 class Grid(NamedTuple):
@@ -57,6 +59,19 @@ def make_grid(timeline: Timeline, dt: float, by_interval: bool) -> Grid:
         abs(timeline.earlier_end(ends[0], 1) - timeline.start) <= TOLERANCE * timeline.interval
     )
     return Grid(np.array(ends), np.array(data_rows), steps, bool(aligned))
+
+
+def even_step(timeline: Timeline, grid: Grid, dt: float) -> float:
+    """Return the one length of all steps, which is `dt` itself if they are as good as that."""
+    lengths = timeline.span(np.diff(grid.ends, prepend=timeline.start))
+    steps = lengths[grid.steps > 0] / grid.steps[grid.steps > 0]
+    if len(steps) and steps.max() > (1 + EVEN) * steps.min():
+        raise InputError(
+            f"A delay needs steps of one length, but with dt = {dt:g} the rows of "
+            f"{timeline.source} have steps from {steps.min():.4g} to {steps.max():.4g}. Choose a "
+            "dt that divides the time from t0 to the first row, and between all rows."
+        )
+    return float(steps.max()) if len(steps) and steps.max() < (1 - EVEN) * dt else dt
 
 
 def _skipped(timeline: Timeline, after: float, end: float) -> list[float]:

@@ -43,7 +43,7 @@ def check_filters(batches: FilterBatches, thetas: np.ndarray) -> None:
     If every filter ends early, little has been tested, and the next batch is checked too.
     """
     problem, thetas = batches.problem, _cycled(thetas, FILTERS)
-    states = len(problem.model.structure.initial)
+    states = problem.model.structure.size(*problem.model.structure.initial)
 
     def results(machine: Machine, rng: np.random.Generator) -> list[np.ndarray]:
         short, found = FilterBatches(machine, problem, _rows(problem)), []

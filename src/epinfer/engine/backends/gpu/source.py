@@ -8,16 +8,17 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from epinfer.engine.backends.gpu.particle import MOST_COMMON, STATUS_SLOT
-from epinfer.engine.compile.codegen import (
-    constants,
-    expression,
-    indented,
-    shared_nodes,
-    shared_places,
-)
+from epinfer.engine.compile.codegen import shared_nodes, shared_places
 from epinfer.engine.compile.layout import Layout
+from epinfer.engine.compile.text import constants, expression, indented
+from epinfer.errors import InputError
+from epinfer.model.graph.levels import unrolled
 from epinfer.model.graph.nodes import DRAWS, Node, ancestry
-from epinfer.model.lower.dynamics import CULPRIT, Dynamics, Program
+from epinfer.model.lower.dynamics import Dynamics, Program
+from epinfer.model.lower.status import CULPRIT
+
+MOST_CARRIED = 200
+"""For a model with dimensions or delays, whose code is written out for every element."""
 
 _TEMPLATE = """\
 from math import cos, inf, nan, sin
@@ -72,6 +73,13 @@ def write_source(
     then left to `share`, if that fits in the table `common`: first the row's own values, and then
     a line for each step.
     """
+    if (dynamics.structure.packer.dims or dynamics.structure.delays) and (
+        len(layout.carried) > MOST_CARRIED
+    ):
+        raise InputError(
+            f"A particle of this model holds {len(layout.carried):,} values, counting each level "
+            f"and step of a delay, and a GPU's thread takes {MOST_CARRIED}. Run it on the CPU."
+        )
     writer = _Writer(dynamics, layout, sharing=longest is not None)
     if writer.each_row.width + (longest or 0) * writer.each_step.width > MOST_COMMON:
         writer = _Writer(dynamics, layout, sharing=False)
@@ -92,10 +100,11 @@ def write_source(
 class _Writer:
     def __init__(self, dynamics: Dynamics, layout: Layout, sharing: bool) -> None:
         self.slots = {key: slot for slot, key in enumerate((*layout.carried, CULPRIT))}
-        self.places = shared_places(dynamics) | {k: f"v[{j}]" for k, j in self.slots.items()}
-        self.sharing, self.clock_width, self.serial = sharing, len(dynamics.clock), count()
+        shared = {key: place("") for key, place in shared_places(dynamics, "{tick}").items()}
+        self.places = shared | {key: f"v[{j}]" for key, j in self.slots.items()}
+        self.sharing, self.serial = sharing, count()
         self.each_step, self.each_row = _Line("line"), _Line("0")
-        start, roll, step, observe = layout.programs
+        start, roll, step, observe = (unrolled(dynamics.graph, x) for x in layout.programs)
         starting = self._program(start, "0", self.each_row)
         rolling = self._program(roll, "(first - 1)", self.each_row)
         observing = self._program(observe, "(first + steps)", self.each_row)
@@ -128,7 +137,7 @@ class _Writer:
         """Write the lines for these nodes, whose new names join `names`."""
         lines = []
         for node in nodes:
-            text = self._text(node, names).format(now=f"{tick} * {self.clock_width}")
+            text = self._text(node, names).format(tick=tick)
             names[node] = f"v{next(self.serial)}"
             lines.append(f"{names[node]} = {text}")
         return lines

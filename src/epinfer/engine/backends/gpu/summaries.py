@@ -9,7 +9,7 @@ from epinfer.engine.filter.loops import ESS, LOG_LIKELIHOOD, MOMENTS, SHARE_LOST
 from epinfer.engine.simd.functions import exp, log
 from epinfer.engine.simd.intrinsics import where
 from epinfer.engine.simd.lanes import Floats
-from epinfer.model.lower.dynamics import LOST
+from epinfer.model.lower.status import LOST
 
 PEAK, WEIGHT, SQUARES, NUMBER_LOST, PART_MOMENTS = range(5)
 """A part's summary. Weights are relative to its peak, which is +inf after a failed check."""
