@@ -13,21 +13,19 @@ import pandas as pd
 
 from epinfer.api import fit
 from epinfer.engine.backends.devices import check_device
-from epinfer.errors import InputError, listed, suggest
+from epinfer.errors import InputError, listed
 from epinfer.model import Model
-from epinfer.model.parse.source import Entry
-from epinfer.model.parse.syntax import as_date
 from epinfer.results import Fit
 from epinfer.results.display import as_html, as_text
 from epinfer.results.group_folders import GroupFolder
 from epinfer.results.verdicts import Verdict, verdict_of
 from epinfer.series import Counts, prepare
 from epinfer.series.problem import free_name
+from epinfer.series.reading.group_values import group_models
 from epinfer.system.cluster import as_executor, submitted
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, placed
-from epinfer.tables import Table, TableSource, read_table
-from epinfer.tables.cells import group_key
+from epinfer.tables import Table, TableSource
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -129,6 +127,7 @@ def fit_groups(
         model: The model of every group.
         groups: What `read_count_groups` returns.
         values: Each group's own parameters: its name first, then a column for each parameter.
+            With a column of levels, it has a row for each.
         out: A folder in which to save each fit as it ends, and then the joint summary.
         overwrite: Whether to replace earlier results, which stay until every group has ended.
         report: Whether each folder gets a `report.html`.
@@ -146,7 +145,8 @@ def fit_groups(
         ['North']
     """
     check_device(placed(options.get("device", "cpu"), executor))
-    seed, models = choose_seed(seed), _models(model, list(groups), values)
+    seed = choose_seed(seed)
+    models = dict.fromkeys(groups, model) if values is None else group_models(model, groups, values)
     folder = None
     if out is not None:
         folder = GroupFolder(Path(out).expanduser(), _folders(list(groups)), overwrite, report)
@@ -206,43 +206,6 @@ def _fit_one(model: Model, counts: Counts, options: dict, progress: bool | Progr
         return fit(model, counts, progress=progress, **options)
     except InputError as error:
         return error.text
-
-
-def _models(model: Model, groups: list[str], values: Any) -> dict[str, Model]:
-    if values is None:
-        return dict.fromkeys(groups, model)
-    table = values if isinstance(values, Table) else read_table(values)
-    label, known = table.columns[0], model.structure.parameters
-    columns = {name: name for name in table.columns[1:] if name in known}
-    for column in (x for x in table.columns[1:] if x not in known):
-        matches = [name for name in known if name not in columns and table.find(name) == column]
-        if len(matches) != 1:
-            hint = suggest(column, known)
-            raise InputError(f"{table.name}: the column '{column}' is not a parameter. {hint}")
-        columns[matches[0]] = column
-    cells = {name: _cells(table, heading, known[name]) for name, heading in columns.items()}
-    rows = table.group_rows(label)
-    models = {}
-    for group in groups:
-        if len(found := rows.get(group_key(group), [])) != 1:
-            raise InputError(f"{table.name} needs one row for '{group}', and has {len(found)}.")
-        for name, read in cells.items():
-            if read[found[0]] is None:
-                raise InputError(f"{table.place(found[0], columns[name])}: this cell is empty.")
-        models[group] = model.with_parameters({name: x[found[0]] for name, x in cells.items()})
-    return models
-
-
-def _cells(table: Table, column: str, own: Entry) -> list[Any]:
-    """Read a column as dates where the model has one, as priors, or else as numbers."""
-    texts = table.text(column)
-    if any("(" in text for text in texts if text):
-        return texts
-    if as_date(own):
-        read = [str(date) for date in table.dates(column).values]
-    else:
-        read = table.numbers(column).tolist()
-    return [None if text is None else value for text, value in zip(texts, read, strict=True)]
 
 
 def _folders(groups: list[str]) -> dict[str, str]:

@@ -59,6 +59,7 @@ def test_values_are_matched_by_label(saved, text):
         MATRIX,
         ",10+,0-4,5-9\n5-9,6,4,5\n0-4,3,1,2\n10+,9,7,8\n",
         MATRIX.replace("age,0-4,5-9,10+", "from/to,X0.4,X5.9,X10."),
+        MATRIX.replace("age,0-4,5-9,10+", "age,0 4,5_9,10plus"),
         *(
             f"{header}\n"
             + "".join(f"{a},{b},{n}\n" for n, (a, b) in enumerate(product(*[LEVELS["age"]] * 2), 1))

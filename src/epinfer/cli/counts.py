@@ -34,7 +34,7 @@ covariate_options = {
 }
 table_options = {
     "time": reading(Text, "COLUMN", "The column of times."),
-    "column": reading(Texts, "MODEL=FILE", "The file's name for a column."),
+    "column": reading(Texts, "MODEL=FILE", "The file's name for a column or dimension."),
     **row_options,
     "round": reading(bool, None, "Round counts to whole numbers.", "--round"),
     "cumulative": reading(
@@ -76,7 +76,7 @@ def read_inputs(
     else:
         problem = prepare(model, (as_design if design else ei.read_counts)(data, **settings))
     note(summary(problem))
-    return model, problem.counts
+    return problem.model, problem.counts
 
 
 def describe_groups(model: ei.Model, groups: dict[str, ei.Counts]) -> None:

@@ -12,9 +12,11 @@ from epinfer.errors import InputError, suggest
 STARTERS = {
     "sir": ("sir.toml", "sir_reports.csv"),
     "seir": ("seir.toml", "seir_counts.csv"),
+    "ages": ("ages.toml", "ages_counts.csv", "ages_people.csv", "ages_contacts.csv"),
     "walk": ("walk.toml", "walk_counts.csv"),
     "linelist": ("linelist.toml", "linelist_simulated.csv"),
 }
+"""A model, its data, and then any tables that the model names."""
 
 
 def new(
@@ -30,6 +32,8 @@ def new(
     names = {out / name: name for name in STARTERS[kind]}
     if out.suffix in (".toml", ".csv"):
         names = {out: next(name for name in STARTERS[kind] if name.endswith(out.suffix))}
+    if out.suffix == ".toml":
+        names |= {out.parent / name: name for name in STARTERS[kind][2:]}
     contents = {
         path: (files("epinfer") / "examples" / name).read_bytes() for path, name in names.items()
     }

@@ -120,6 +120,7 @@ def pfilter(
         log-likelihood -40... (se 0.0...), from 10 x 2,000 particles
     """
     problem = prepare(with_values(model, parameters), data, covariates)
+    model = problem.model  # Its covariates may have given it dimensions.
     if unset := problem.parameters.prior.names:
         raise InputError(
             f"A likelihood needs a value for {', '.join(unset)}. Give each one, as in "

@@ -1,6 +1,6 @@
 """`simulate`: outbreaks drawn from a model, as a table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -19,6 +19,7 @@ from epinfer.model.model import ParameterValues
 from epinfer.series import Counts, Problem, prepare
 from epinfer.series.problem import free_name
 from epinfer.series.reading.counts import as_design
+from epinfer.series.reading.covariates import with_covariate_levels
 from epinfer.system.runtime import choose_seed, whole_number
 from epinfer.tables import TableSource
 
@@ -60,8 +61,12 @@ def simulate(
         (100, ['time', 'replicate', 'reports', 'S', 'I', 'R', 'infection', 'recovery'])
     """
     model = with_values(model, parameters)
-    problem = prepare(model, _design(model, times, reading), covariates)
-    seed, n = choose_seed(seed), whole_number("n", n)
+    times = list(times) if isinstance(times, Iterator) else times
+    design = _design(model, times, reading).with_covariates(covariates)
+    if isinstance(model, Model) and (given := with_covariate_levels(model, design)) is not model:
+        model, design = given, _design(given, times, reading).with_covariates(design.covariates)
+    problem = prepare(model, design)
+    model, seed, n = problem.model, choose_seed(seed), whole_number("n", n)
     outputs = model.dynamics.recordable
     check_size(n, len(problem.values) * (len(outputs) + len(model.fitted)))
     rng = np.random.default_rng(seed)
@@ -84,7 +89,7 @@ def _design(model: Model, times: Any, reading: dict[str, Any]) -> Counts:
     if isinstance(times, str) or not isinstance(times, Iterable):
         raise InputError(f"times must be numbers or dates, such as range(1, 21), not {times!r}.")
     column = pd.Series(list(times))
-    observed = dict.fromkeys(model.structure.observe if isinstance(model, Model) else (), 0)
+    observed = dict.fromkeys(model.dynamics.columns if isinstance(model, Model) else (), 0)
     numeric = pd.api.types.is_numeric_dtype(column)
     name = free_name("t" if numeric else "date", observed)  # The reader never takes t for a date.
     frame = pd.DataFrame({name: column, **observed})

@@ -14,7 +14,7 @@ from epinfer.series.reading.counts import open_tables, read_counts, split_groups
 from epinfer.series.reading.for_model import Questions
 from epinfer.series.reading.observed import GapQuestion
 from epinfer.series.reading.table import Counts
-from epinfer.series.summary import rows_seen, summary
+from epinfer.series.summary import column_lines, dimension_lines, rows_seen, summary
 from epinfer.tables import Question, TableSource
 from epinfer.tables.checking import TableCheck
 
@@ -92,20 +92,10 @@ def _check_one(model: Model, data: Any, reading: Mapping[str, Any]) -> DataCheck
         return DataCheck(problems)
     if problems:  # Anything more would rest on answers that the user has not given.
         first, last = (problem.describe_row(row) for row in (0, -1))
-        found = f"Read {', '.join(problem.columns)} in {problem.counts.table.name}"
+        found = f"Read {', '.join(problem.model.structure.observe)} in {problem.counts.table.name}"
         return DataCheck(problems, (f"{found}, from {first} to {last}.",))
-    columns = map(_column_line, problem.columns, problem.values.T)
-    return DataCheck((), (summary(problem), *columns), problem.warnings, rows_seen(problem))
-
-
-def _column_line(name: str, values: np.ndarray) -> str:
-    if not len(known := values[~np.isnan(values)]):
-        return f"{name}: no values."
-    return (
-        f"{name}: from {known.min():,.10g} to {known.max():,.10g}, with a sum of "
-        f"{known.sum():,.10g}. Zeros: {np.sum(known == 0):,}. "
-        f"Missing: {len(values) - len(known):,}."
-    )
+    read = summary(problem), *column_lines(problem), *dimension_lines(problem.model)
+    return DataCheck((), read, problem.warnings, rows_seen(problem))
 
 
 @dataclass

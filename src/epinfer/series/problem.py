@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epinfer.errors import InputError, counted
+from epinfer.errors import InputError, counted, listed
 from epinfer.model import Model, Parameters
 from epinfer.model.graph.nodes import Key
 from epinfer.series.reading.counts import read_counts
+from epinfer.series.reading.covariates import with_covariate_levels
 from epinfer.series.reading.for_model import read_for_model
-from epinfer.series.reading.table import Counts, ModelCounts, saved_table
+from epinfer.series.reading.table import Counts, ModelCounts, owner_of, saved_table
 from epinfer.series.time.clock import make_clock
 from epinfer.series.time.grid import Grid, carried_rows, even_step, make_grid
 from epinfer.series.time.timeline import SLACK, Timeline
@@ -146,7 +147,9 @@ def prepare(
     """Check a table against a model, and work out the rows, steps and covariates."""
     check_model(model)
     given = data if isinstance(data, Counts) else read_counts(data)
-    counts = read_for_model(model, given.with_covariates(covariates))
+    given = given.with_covariates(covariates)
+    model = with_covariate_levels(model, given)
+    counts = read_for_model(model, given)
     structure, columns = model.structure, model.dynamics.columns
     timeline = Timeline(structure, counts)
     grid = make_grid(timeline, structure.dt, _by_interval(model))
@@ -167,14 +170,14 @@ def prepare(
         if first < 0 and structure.t0 is None and cell[0] < min(closing, default=len(filled)):
             left_out[cell], values[cell] = values[cell], np.nan
             warnings.append(
-                f"The first value of {name} is left out, as it counts from before the model "
-                "starts. To use it, give the model a t0."
+                f"The first value of {owner_of(name)} is left out, as it counts from before the "
+                "model starts. To use it, give the model a t0."
             )
     _check_shared_gaps(model, counts, carried)
     parameters = Parameters(structure, timeline.time_of)
     clock = make_clock(model, counts, timeline, grid, values)
     made = Problem(model, counts, parameters, timeline, grid, clock, values, carried, (), left_out)
-    return replace(made, warnings=(*warnings, *_missing_notes(made)))
+    return replace(made, warnings=(*dict.fromkeys(warnings), *_missing_notes(made)))
 
 
 def _check_shared_gaps(model: Model, counts: ModelCounts, carried: np.ndarray) -> None:
@@ -190,16 +193,20 @@ def _check_shared_gaps(model: Model, counts: ModelCounts, carried: np.ndarray) -
 
 
 def _missing_notes(problem: Problem) -> list[str]:
-    """Return a sentence for each column that lacks values."""
-    notes, columns = [], problem.model.dynamics.columns
-    for name, empty in zip(columns, np.isnan(problem.values).sum(axis=0).tolist(), strict=True):
-        events = columns[name].counts_interval
-        if empty == len(problem.values):
-            notes.append(f"Every cell of {name} is empty, so it tells the model nothing.")
-        elif gaps := gaps_in_words(empty, problem.skipped * events):
-            held = events and problem.counts.gap_meaning(name) == "accumulated"
+    """Return a sentence for each column that lacks values, with all its levels together."""
+    notes, model, rows = [], problem.model, len(problem.values)
+    empty = dict(zip(problem.columns, np.isnan(problem.values).sum(axis=0).tolist(), strict=True))
+    for name in model.structure.observe:
+        scalars = model.structure.observed.names(name)
+        seen = [scalar for scalar in scalars if empty[scalar] < rows]
+        if unseen := [scalar for scalar in scalars if empty[scalar] == rows]:
+            which = listed(unseen, 5) if seen else name
+            notes.append(f"Every cell of {which} is empty, so it tells the model nothing.")
+        events = model.dynamics.columns[scalars[0]].counts_interval
+        if seen and (gaps := gaps_in_words(sum(empty[x] for x in seen), problem.skipped * events)):
+            held = events and "accumulated" in map(problem.counts.gap_meaning, seen)
             meaning = "The next value holds a gap's counts" if held else "Missing is not zero"
-            notes.append(f"In {len(problem.values):,} rows, {name} has {gaps}. {meaning}.")
+            notes.append(f"In {rows:,} rows, {name} has {gaps}. {meaning}.")
     return notes
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from epinfer.errors import counted
+from epinfer.errors import counted, listed
+from epinfer.model import Model
 from epinfer.series.problem import Problem, gaps_in_words
+from epinfer.series.reading.levels.layout import dimensions_of
 from epinfer.tables.days import moments
 
 
@@ -29,6 +31,44 @@ def summary(problem: Problem) -> str:
         f"Read {counted(rows, 'row')} of {problem.counts.table.name}, with {gaps}. "
         f"The first row covers {first}, and the last {last}."
     )
+
+
+def column_lines(problem: Problem) -> list[str]:
+    """Describe each observed column's values, with all its levels together."""
+    structure, lines = problem.model.structure, []
+    data = dict(zip(problem.columns, problem.values.T, strict=True))
+    for name in structure.observe:
+        scalars, dims = structure.observed.names(name), structure.observed.dims.get(name)
+        values = np.array([data[scalar] for scalar in scalars])
+        title = f"{name}, by {listed(dims)}" if dims else name
+        if not len(known := values[~np.isnan(values)]):
+            lines.append(f"{title}: no values.")
+            continue
+        sums = np.nansum(values, axis=1)
+        least, most = (
+            f"{sums[at]:,.10g} in {scalars[at]}" for at in (sums.argmin(), sums.argmax())
+        )
+        lines.append(
+            f"{title}: from {known.min():,.10g} to {known.max():,.10g}, with a sum of "
+            f"{known.sum():,.10g}. Zeros: {np.sum(known == 0):,}. "
+            f"Missing: {values.size - len(known):,}."
+            + f" The levels' sums run from {least} to {most}."
+            * (len(scalars) > 1)
+        )
+    return lines
+
+
+def dimension_lines(model: Model) -> list[str]:
+    """Say what levels each dimension has, and which dimensions each state and covariate has."""
+    structure, alike = model.structure, dict[str, list[str]]()
+    lines = [
+        f"{dim} has {counted(len(labels), 'level')}: {listed(labels, 5)}."
+        for dim, labels in dimensions_of(model).items()
+    ]
+    for name in (*structure.initial, *structure.covariates) if lines else ():
+        dims = structure.packer.dims.get(name)
+        alike.setdefault(f"By {listed(dims)}" if dims else "Not by level", []).append(name)
+    return [*lines, *(f"{kind}: {listed(names)}." for kind, names in alike.items())]
 
 
 def _spans(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -66,18 +66,30 @@ class Levels:
     def __init__(self, dimension: str, labels: Sequence[str]) -> None:
         self.dimension, self.labels = dimension, tuple(labels)
         self._found: dict[str, int | None] = {label: at for at, label in enumerate(labels)}
-        self._spellings: list[dict[str, int | None]] = [{}, {}]
+        self._spellings: list[dict[str, int | None]] = [{}, {}, {}]
         for at, label in enumerate(labels):
             key = label_key(label)
-            for known, spellings in zip(self._spellings, ({key}, _rewritten(key)), strict=True):
+            kinds = {key}, _rewritten(key), {_bare(key)}
+            for known, spellings in zip(self._spellings, kinds, strict=True):
                 known.update({text: None if text in known else at for text in spellings})
 
     def find(self, text: str) -> int | None:
         """Return the position of the one level that this text spells, if there is one."""
         if text not in self._found:
             key = label_key(text)
-            self._found[text] = next((s[key] for s in self._spellings if key in s), None)
+            self._found[text] = next((s[key] for s in self._spellings[:2] if key in s), None)
         return self._found[text]
+
+    def find_in_heading(self, text: str) -> int | None:
+        """Find a level in a heading, where programs allow few signs: 0_4, or 75plus."""
+        at = self.find(text)
+        return self._spellings[2].get(_bare(label_key(text)) or " ") if at is None else at
+
+    def are_among(self, texts: Iterable[str], headings: bool = False) -> bool:
+        """Test whether texts hold half of the levels, or are mostly levels."""
+        distinct, find = set(texts), self.find_in_heading if headings else self.find
+        found = sum(find(text) is not None for text in distinct)
+        return bool(found) and 2 * found >= min(len(self.labels), len(distinct))
 
     def is_total(self, text: str) -> bool:
         """Test whether a label that is no level stands for all of them."""
@@ -96,6 +108,10 @@ class Levels:
         hint = f"Its levels are {listed(self.labels, 16, quoted)}."
         hint = hint if is_band(text) else suggest(text, self.labels)
         return f"{quoted(text)} is not a level of {self.dimension} in the model. {hint}"
+
+
+def _bare(key: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"^x(?=\d)|plus$", "", key)))
 
 
 def _rewritten(key: str) -> set[str]:

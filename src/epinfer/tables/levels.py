@@ -69,7 +69,10 @@ def read_by_level(
     else:
         headings = _headings(table, others, axes[across], matrix=by.count(by[across]) > 1)
     rows = _rows(table, {name: axes[axis] for axis, name in down.items()})
-    values = np.stack([*_numbers(table.take(rows.values()), [*headings.values()])], axis=1)
+    # These tables take no --decimal, so any column may show the mark.
+    marks = (shown_mark([*chain(*map(table.written, x))]) for x in (headings.values(), others))
+    table = read_table(table, decimal=next(filter(None, marks), None)).take(rows.values())
+    values = np.stack([*_numbers(table, [*headings.values()])], axis=1)
     result = np.empty((*(len(axes[axis].labels) for axis in down), len(headings)))
     for at, row in zip(rows, values, strict=True):
         result[at][[*headings]] = row
@@ -96,13 +99,17 @@ def _layout(
         if named := matching(axis.dimension, free):
             down[at] = free.pop(free.index(named[0]))
     rest = [at for at in range(len(axes)) if at not in down]
-    wide = [at for at in rest if _are_labels(free, axes[at]) and not table.find(column or "")]
+    wide = [
+        at
+        for at in rest
+        if axes[at].are_among(free, headings=True) and not table.find(column or "")
+    ]
     across = wide[-1] if wide else None
     if across is not None:
         rest.remove(across)
-        free = [name for name in free if axes[across].find(name) is None]
+        free = [name for name in free if axes[across].find_in_heading(name) is None]
     for at in rest:
-        alike = [name for name in free if _are_labels(table.written(name), axes[at])]
+        alike = [name for name in free if axes[at].are_among(table.written(name))]
         alike = [name for name in alike if name != _CORNER] or alike
         room = sum(axes[other].labels == axes[at].labels for other in rest if other >= at)
         if not alike and across is not None:
@@ -117,13 +124,6 @@ def _layout(
             )
         down[at] = free.pop(free.index(alike[0]))
     return dict(sorted(down.items())), across
-
-
-def _are_labels(texts: Sequence[str], axis: Levels) -> bool:
-    """Test whether texts hold half of an axis's levels, or are mostly its levels."""
-    distinct = set(texts)
-    found = sum(axis.find(text) is not None for text in distinct)
-    return bool(found) and 2 * found >= min(len(axis.labels), len(distinct))
 
 
 def _value_column(table: Table, others: Sequence[str], column: str | None) -> str:
@@ -145,7 +145,7 @@ def _headings(table: Table, names: Sequence[str], axis: Levels, matrix: bool) ->
     found, why = dict[int, str](), " A matrix's rows and columns need the same labels." * matrix
     for name in names:
         text = name.removesuffix(" (2)") if axis.find(name) is None else name
-        if (at := axis.find(text)) in found:
+        if (at := axis.find_in_heading(text)) in found:
             raise InputError(f"{table.name} has two columns for {axis.dimension} {quoted(text)}.")
         if at is not None:
             found[at] = name
@@ -187,8 +187,7 @@ def _rows(table: Table, axes: Mapping[str, Levels]) -> dict[tuple[int, ...], int
 
 
 def _numbers(table: Table, columns: Sequence[str]) -> Iterator[np.ndarray]:
-    """Yield each column's numbers, which share one decimal mark and must all be there."""
-    table = read_table(table, decimal=shown_mark([*chain(*map(table.written, columns))]))
+    """Yield each column's numbers, which must all be there."""
     for column in columns:
         try:
             values = table.numbers(column, counts=True)

@@ -108,6 +108,15 @@ class Table:
         """Return a column's text, with each missing cell as it is spelt."""
         return [*map(as_text, self._selected(column))]
 
+    def labels(self, column: str) -> list[str]:
+        """Return a column's text as the source has it, whatever the user calls missing."""
+        cells = self._cells[self.columns.index(self.column(column))]
+        return [as_text(cells[row]) for row in self._rows]
+
+    def calls_missing(self, text: str) -> bool:
+        """Test whether text is one of the user's own words for a cell that is not known."""
+        return group_key(text) in self._missing
+
     def text(self, column: str) -> list[str | None]:
         """Return a column as written, with None where a cell is missing."""
         with self._interpreting(column) as (cells, _):

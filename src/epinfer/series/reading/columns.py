@@ -7,8 +7,9 @@ from epinfer.model import Model
 from epinfer.model.graph.nodes import inputs_of
 from epinfer.series.reading import totals, zeros
 from epinfer.series.reading.absent_rows import ModelRows, absent_before, evenly_spaced
-from epinfer.series.reading.observed import GapQuestion, ObservedColumn
-from epinfer.series.reading.table import Counts
+from epinfer.series.reading.cells import Cells
+from epinfer.series.reading.observed import GapQuestion, ObservedColumn, Tally
+from epinfer.series.reading.table import Counts, owner_of
 from epinfer.series.time.timeline import Timeline
 from epinfer.tables import Question
 
@@ -25,14 +26,15 @@ class ColumnReading:
         model: Model,
         counts: Counts,
         name: str,
+        source: Cells,
         rows: ModelRows,
         skips: np.ndarray,
         finest: Timeline,
     ) -> None:
-        self.model, self.counts, self.name = model, counts, name
+        self.model, self.counts, self.scalar, self.name = model, counts, name, owner_of(name)
         self.rows, self.skips, self.finest = rows, skips, finest
-        self.column, self.alone = model.dynamics.columns[name], len(model.dynamics.columns) == 1
-        cells = ObservedColumn(counts, name, self.column.discrete, self.alone, bool(skips.any()))
+        self.column, self.alone = model.dynamics.columns[name], len(model.structure.observe) == 1
+        cells = ObservedColumn(counts, name, source, self.column.discrete, bool(skips.any()))
         self.cells, self.meaning, self.notes = cells, cells.meaning, cells.notes
         self.questions: list[Question] = []
         self.values = np.full(len(rows.times.labels), 0.0 if self.meaning == "zero" else np.nan)
@@ -50,8 +52,6 @@ class ColumnReading:
             self.questions.append(question)
         if self.column.discrete or (counts.negative and self.column.counts_interval):
             self._leave_out_negatives()
-        if self.column.counts_interval and self.meaning != "zero":
-            self._find_unreported_days()
 
     def leave_out(self, rows: np.ndarray | int, closing: bool = True) -> None:
         """Make some values missing. Unless `closing`, the next value covers their rows."""
@@ -60,7 +60,7 @@ class ColumnReading:
     def _is_total(self) -> bool:
         """Test whether to difference the column. Plain `cumulative` spares states, such as beds."""
         if not isinstance(named := self.counts.cumulative or False, bool):
-            return self.name in named or self.counts.columns.get(self.name) in named
+            return any(alias in named for alias in self.counts.aliases(self.scalar))
         events = any(column.counts_interval for column in self.model.dynamics.columns.values())
         return named and (self.column.counts_interval or not events)
 
@@ -122,6 +122,7 @@ class ColumnReading:
         blank, absent = np.append(cells.blank, False), absent_before(self.finest)
         # A state is often seen at odd times, so only a long and regular series has absent rows.
         absent *= events or (len(blank) > 2 * zeros.FEWEST_ROWS and evenly_spaced(self.finest))
+        absent[:-1] += cells.absent
         if (
             scheduled
             or not (suspect := zeros.among_small_counts(cells.values, blank + absent)).any()
@@ -146,6 +147,9 @@ class ColumnReading:
         if (skips := self.skips & np.logical_or.accumulate(filled[::-1])[::-1]).any():
             kind, place = GapQuestion, counts.place(int(skips.argmax()))
             problem = f"{place}: more than one interval has passed since the last row"
+        elif self.cells.absent.any():
+            kind, place = GapQuestion, counts.place(int(self.cells.absent.argmax()))
+            problem = f"{place}: this time has no row for {self.scalar}"
         elif zeros.recurs(filled):
             problem = f"{counts.table.name}: the empty cells of '{name}' recur regularly"
         elif not self.alone and filled.sum() == 1 and filled.argmax() >= 6:
@@ -163,7 +167,7 @@ class ColumnReading:
         if not (rows := np.flatnonzero(self.values < 0).tolist()):
             return
         if self.counts.negative:
-            self.notes.append(f"Negative counts of {self.name} are left out: {len(rows):,}.")
+            self.notes.append(Tally(f"Negative counts of {self.name} are left out", len(rows)))
         else:
             places = [self._place(row).removeprefix(self.counts.table.name) for row in rows]
             others = f" So are those at {listed([x.split(', ')[1] for x in places[1:]])}."
@@ -176,19 +180,29 @@ class ColumnReading:
             self.questions.append(Question(message, negative="missing"))
         self.leave_out(np.array(rows))
 
-    def _find_unreported_days(self) -> None:
-        """Ask about, or make gaps of, the zeros that stand for days without a report."""
+    def find_unreported_days(self, whole: np.ndarray) -> None:
+        """Ask about, or make gaps of, the zeros that stand for days without a report.
+
+        `whole` is the sum over the column's levels, which shows such days where a small one cannot.
+        """
+        if not self.column.counts_interval or self.meaning == "zero":
+            return
         times, name = self.rows.times, self.name
         by_day = times.whole_days or (self.model.structure.time_unit == "day" and not times.dated)
         if self.finest.interval != 1 or not by_day:
             return
         days = (times.labels.astype("datetime64[D]") if times.dated else times.labels).astype(int)
-        if not (silent := zeros.unreported(self.values, days)).any():
+        silent = zeros.unreported(self.values, days)
+        if self.scalar != name:
+            silent |= zeros.unreported(whole, days) & (self.values == 0)
+        if not silent.any():
             return
         asking, explained = self.counts.asking, self._can_explain_zeros()
         if self.meaning and (asking or not explained):
             self.leave_out(silent, closing=self.meaning == "missing")
-            self.notes.append(f"Zeros of {name} on days with no report are gaps: {silent.sum()}.")
+            self.notes.append(
+                Tally(f"Zeros of {name} on days with no report are gaps", silent.sum())
+            )
         elif asking and not explained:
             message = (
                 f"{self._place(int(silent.argmax()))}: '{self.cells.heading}' has zeros that "
@@ -201,5 +215,6 @@ class ColumnReading:
     def _can_explain_zeros(self) -> bool:
         """Test whether the model knows the weekday, or reports by a covariate such as tests."""
         dynamics, read = self.model.dynamics, inputs_of([self.column.draw])
-        by_covariate = any(("clock", other) in read for other in self.model.structure.covariates)
+        clocked = {owner_of(key[1]) for key in read if key[0] == "clock"}
+        by_covariate = not clocked.isdisjoint(self.model.structure.covariates)
         return by_covariate or dynamics.clock_in_use[dynamics.clock.index("weekday")]

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from epinfer.errors import InputError, check_choice, check_options
-from epinfer.series.reading.periods import refuse_doubtful_months
 from epinfer.series.reading.table import Counts
-from epinfer.series.reading.times import Times, bounds, first_column, refuse_repeats, row_times
-from epinfer.series.reading.wide import dated_columns, heading_times
+from epinfer.series.reading.times import first_column
+from epinfer.series.reading.timing import Timing
+from epinfer.series.reading.wide import dated_columns
 from epinfer.tables import Table, TableSource, read_table
-from epinfer.tables.days import days, moment_text
 
 GAP_MEANINGS = ("missing", "accumulated", "zero")
 _SPELLING = ("na", "date_order", "decimal", "encoding", "timezone")
@@ -44,9 +43,9 @@ def read_counts(
     """Read a table of counts, with its times down a column or its dates across the top.
 
     Args:
-        source: A path, "-" for standard input, a DataFrame or a `Table`.
+        source: A path, "-" for standard input, a DataFrame, an xarray object or a `Table`.
         time: The column of times. Default: the first. Years may have weeks or months beside them.
-        columns: The table's name for a column, by the model's name for it.
+        columns: The table's name for a column or a dimension, by the model's name for it.
         interval: The time that one row covers, in the model's unit. Default: the commonest spacing.
         dates: Whether a row's time is the "end" or the "start" of its interval.
             Default: the end, unless the heading says otherwise.
@@ -65,7 +64,8 @@ def read_counts(
         reading: `na`, `date_order`, `decimal`, `encoding` and `timezone`, as in `read_table`.
 
     Returns:
-        The rows and their times. Questions about values wait until a model says what they mean.
+        The rows and their times. Questions about values, and about rows that share a time, wait
+        until a model says what they mean.
 
     Example:
         >>> ei.read_counts("sir_reports.csv", last=10)
@@ -75,27 +75,10 @@ def read_counts(
     table, beside = read_tables(source, covariates, where, sheet, weeks, **reading)
     if simulated := table.columns[1:2] == ("replicate",):  # As `simulate` writes it.
         table = read_table(table, date_order=reading.get("date_order") or "as-written")
-    if across := () if time else dated_columns(table):
-        each = heading_times(table, across)
-    else:
-        column = table.column(time) if time else first_column(table, where or ())
-        numbered = period or ("week" if weeks else None)
-        each = row_times(table, column, bool(time), numbered)
-        if each.period == "month" and not numbered:
-            refuse_doubtful_months(table, each.name, each.labels)
-    window = bounds(each, first, last)
-    spacings = np.diff(np.unique(days(each.labels) if each.dated else each.labels))
-    each = each.take(_within(table, each, window, earlier=bool(cumulative)))
-    if not across:
-        table, each = table.take(each.rows), each._replace(rows=np.arange(len(each.rows)))
-        if not sum:
-            refuse_repeats(table, each.labels, [each.name, *(columns or {}).values()], True)
-    times = each.in_order()
-    if across and len(times.labels) < len(each.labels):
-        raise InputError(f"{table.name} has two columns for one date. Remove one of them.")
+    timing = Timing(table, period or ("week" if weeks else None), first, last, bool(cumulative))
     return Counts(
-        table,
-        times,
+        **timing.read(time, where or ()),
+        timing=timing,
         columns=dict(columns or {}),
         interval=interval,
         dates=dates,
@@ -107,10 +90,6 @@ def read_counts(
         sum=sum,
         weeks=weeks,
         period=period,
-        window=window,
-        closest=spacings.min(initial=np.inf),
-        slots=np.searchsorted(times.labels, each.labels) if sum and not across else None,
-        across=tuple(across[at] for at in times.rows) if across else (),
         asking=not simulated,
     )
 
@@ -193,19 +172,6 @@ def read_tables(
         if beside is not None and beside.find(column):
             beside = beside.where(column, value)
     return read_table(source, where=where, sheet=sheet, weeks=weeks, **reading), beside
-
-
-def _within(table: Table, times: Times, window: tuple[Any, Any], earlier: bool) -> np.ndarray:
-    """Return which rows lie in a window, with those of the time before it if `earlier`."""
-    labels, (low, high) = times.labels, window
-    early = labels < low if low is not None else np.zeros(len(labels), bool)
-    inside = ~early & (labels <= high if high is not None else True)
-    if not inside.any():
-        low, high = map(moment_text, (labels.min(), labels.max()))
-        raise InputError(
-            f"{table.name} has no rows between --first and --last. It runs from {low} to {high}."
-        )
-    return inside | (labels == labels[early].max()) if earlier and early.any() else inside
 
 
 def _check_options(

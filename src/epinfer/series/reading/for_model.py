@@ -1,18 +1,24 @@
 """Reading a table as one model needs it, after which nothing is left to ask."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from epinfer.errors import InputError, suggest
+from epinfer.errors import InputError, listed, suggest
 from epinfer.model import Model
 from epinfer.series.reading.absent_rows import ModelRows, every_interval, finest
+from epinfer.series.reading.cells import Cells
 from epinfer.series.reading.columns import ColumnReading
 from epinfer.series.reading.covariates import read_covariates
-from epinfer.series.reading.table import Counts, ModelCounts, timed_table
+from epinfer.series.reading.levels.layout import dimensions_of
+from epinfer.series.reading.observed import Tally
+from epinfer.series.reading.sources import Sources, placed_for
+from epinfer.series.reading.table import Counts, ModelCounts, owner_of, timed_table
 from epinfer.series.reading.times import Times
 from epinfer.series.time import spans
 from epinfer.series.time.timeline import SLACK, TOLERANCE, Timeline, commonest
@@ -33,14 +39,14 @@ def read_for_model(model: Model, counts: Counts) -> ModelCounts:
     """Apply the options to the model's columns, or raise all that they leave open."""
     if isinstance(counts, ModelCounts):
         return replace(counts, covariates=read_covariates(model, counts))
-    _check_names(counts, list(model.dynamics.columns))
-    counts = spans.in_model_time(counts, model.structure)
+    _check_names(model, counts)
+    counts = spans.in_model_time(placed_for(model, counts), model.structure)
     usual, least = (
         Timeline(model.structure, counts, f, from_t0=False) for f in (commonest, finest)
     )
     problems: list[InputError] = []
     dates: str | None = "end"
-    readings, covariates = {}, None
+    readings, covariates = dict[str, ColumnReading](), None
     with _noting(problems):
         dates = spans.labelled_end(model, counts, usual)
     filling = any(counts.gap_meaning(name) == "zero" for name in model.dynamics.columns)
@@ -48,10 +54,11 @@ def read_for_model(model: Model, counts: Counts) -> ModelCounts:
     rows = every_interval(counts, least) if filling else own
     interval = (least if filling else usual).interval
     skips = np.append(False, np.diff(usual.labels) > (1 + SLACK) * interval)
-    for name in model.dynamics.columns:
+    sources = Sources(model, counts)
+    read = partial(ColumnReading, model, counts, rows=rows, skips=skips, finest=least)
+    for name in model.structure.observe:
         with _noting(problems):
-            readings[name] = ColumnReading(model, counts, name, rows, skips, least)
-            problems += readings[name].questions
+            readings |= _read_levels(sources.cells(name), read, problems)
     with _noting(problems):
         covariates = read_covariates(model, counts)
     tables = filter(None, (counts.table, counts.covariates))
@@ -65,14 +72,52 @@ def read_for_model(model: Model, counts: Counts) -> ModelCounts:
         if counts.asking and model.structure.t0 is not None:
             seen = replace(counts, times=times, dates=dates)
             _check_first_counts(model, seen, readings, first)
-    if problems:
+    if problems := [*{problem.text: problem for problem in problems}.values()]:
         text = "\n".join(problem.text for problem in problems)
         raise Questions(text, tuple(problems)) if problems[1:] else problems[0]
-    notes += [note for reading in readings.values() for note in reading.notes]
+    notes += sources.notes + _added_up(note for each in readings.values() for note in each.notes)
     kept = _kept(counts, times, readings, first)
     return replace(
         kept, dates=dates or "end", covariates=covariates, notes=(*dict.fromkeys(notes),)
     )
+
+
+def _read_levels(
+    parts: Mapping[str, Cells], read: Callable[..., ColumnReading], problems: list[InputError]
+) -> dict[str, ColumnReading]:
+    """Read each level of one observed column, and add each question that any raises, once."""
+    readings, raised = dict[str, ColumnReading](), {name: list[InputError]() for name in parts}
+    for name, cells in parts.items():
+        with _noting(raised[name]):
+            readings[name] = read(name, cells)
+    known = np.ma.masked_invalid([reading.values for reading in readings.values()])
+    whole = np.ma.filled(known.sum(axis=0), np.nan)
+    for name, reading in readings.items():
+        reading.find_unreported_days(whole)
+        raised[name] += reading.questions
+    alike = defaultdict[str, dict[str, InputError]](dict)
+    for name, errors in raised.items():
+        for error in errors:
+            alike[repr(getattr(error, "answer", None))].setdefault(name, error)
+    for each in alike.values():
+        name, error = next(iter(each.items()))
+        if name != owner_of(name):
+            levels = "every level" if len(each) == len(parts) else listed(each, 3)
+            error.args = (f"{error.text} This concerns {levels}.",)
+        problems.append(error)
+    return readings
+
+
+def _added_up(notes: Iterable[str | Tally]) -> list[str]:
+    """Return each note once, with the counts of all levels together."""
+    counts = Counter[str]()
+    for note in (notes := list(notes)):
+        if isinstance(note, Tally):
+            counts[note.text] += note.cells
+    said = (note for note in notes if isinstance(note, str) or note.cells)
+    return [
+        note if isinstance(note, str) else f"{note.text}: {counts[note.text]:,}." for note in said
+    ]
 
 
 def _kept(
@@ -127,25 +172,29 @@ def _check_first_counts(
             if counts.dates is None:
                 raise Question(
                     f"{counts.place(0)}: the model's t0 is after this row begins, so its count of "
-                    f"{name} would be set against {covered / timeline.interval:.0%} of an "
+                    f"{reading.name} would be set against {covered / timeline.interval:.0%} of an "
                     "interval. If each time is the start of its row, use --dates start. If it is "
                     "the end, move t0 earlier, or use --dates end to leave this count out.",
                     dates="end",
                 )
             reading.leave_out(first)
             reading.notes.append(
-                f"The first value of {name} is left out, as it counts from before the model "
-                "starts. To use it, move t0 an interval earlier."
+                f"The first value of {reading.name} is left out, as it counts from before the "
+                "model starts. To use it, move t0 an interval earlier."
             )
 
 
-def _check_names(counts: Counts, observed: list[str]) -> None:
+def _check_names(model: Model, counts: Counts) -> None:
     """Refuse an option that names a column which the model does not observe."""
     named = [*(counts.gaps if isinstance(counts.gaps, Mapping) else ())]
     named += [] if isinstance(counts.cumulative, bool | None) else counts.cumulative
-    for name in (*counts.columns, *(x for x in named if x not in counts.columns.values())):
+    observed, dimensions = [*model.structure.observe, *model.dynamics.columns], dimensions_of(model)
+    renamed = (name for name in counts.columns if name not in dimensions)
+    for name in (*renamed, *(x for x in named if x not in counts.columns.values())):
         if name not in observed:
-            raise InputError(f"The model does not observe '{name}'. {suggest(name, observed)}")
+            raise InputError(
+                f"The model does not observe '{name}'. {suggest(name, dict.fromkeys(observed))}"
+            )
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.series.reading.times import Times
+from epinfer.series.reading.timing import Timing
 from epinfer.tables import Table, TableSource, read_table
 
 
@@ -19,6 +20,11 @@ class TimedTable(Table):
 
     def numbers(self, column: str, counts: bool = False) -> np.ndarray:
         return np.array(self._cells[self.columns.index(self.column(column))])
+
+
+def owner_of(name: str) -> str:
+    """Return the observed column that a scalar such as `cases[0-4]` is a level of."""
+    return name.partition("[")[0] if name.endswith("]") else name
 
 
 def timed_table(name: str, times: Times, columns: Mapping[str, Any]) -> TimedTable:
@@ -61,7 +67,9 @@ class Counts:
     closest: float = np.inf
     """The least distance between two times, in days if they are dates, before `window` cut them."""
     slots: np.ndarray | None = None
-    """For each row of the table, the place of its time in `times`, where rows may share one."""
+    """For each row of the table, the place of its time in `times`."""
+    timing: Timing | None = None
+    """What these fields were read from."""
     across: tuple[str, ...] = ()
     """The column for each time, where the dates run across the top."""
     asking: bool = True
@@ -75,10 +83,15 @@ class Counts:
         return self if source is None else replace(self, covariates=read_table(source))
 
     def gap_meaning(self, name: str) -> str | None:
-        """Return what the user says that a column's gaps are."""
+        """Return what the user says that a column's gaps are, or else those of all its levels."""
         if not isinstance(self.gaps, Mapping):
             return self.gaps
-        return self.gaps.get(self.columns.get(name, name)) or self.gaps.get(name)
+        return next(filter(None, map(self.gaps.get, self.aliases(name))), None)
+
+    def aliases(self, name: str) -> list[str]:
+        """List the names by which an option may mean a column, the most particular first."""
+        names = name, owner_of(name)
+        return [alias for own in names for alias in (self.columns.get(own, own), own)]
 
     def place(self, time: int) -> str:
         """Return where one of `times` is in the table."""

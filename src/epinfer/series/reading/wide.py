@@ -1,10 +1,10 @@
 """Tables that have their dates across the top, and a row for each place or measure."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from epinfer.errors import InputError
 from epinfer.series.reading.times import Times, row_times
 from epinfer.tables import Table
 from epinfer.tables.cells import group_key, is_missing
@@ -44,14 +44,9 @@ def heading_times(table: Table, columns: tuple[str, ...]) -> Times:
         raise
 
 
-def rows_for(table: Table, columns: tuple[str, ...], name: str, alone: bool) -> Table:
-    """Keep the rows labelled `name`; failing those, all rows, if nothing else is observed."""
+def rows_labelled(table: Table, columns: Sequence[str], name: str) -> list[int]:
+    """Return the rows that are labelled `name` in some column other than these."""
     for label in table.others(columns):
         if group_key(name) in map(group_key, set(table.written(label))):
-            return table.where(label, name)
-    if not alone:
-        raise InputError(
-            f"{table.name} has its dates across the top, and no row is labelled '{name}'. Name the "
-            "row of each observed column with --column MODEL=LABEL."
-        )
-    return table
+            return table.group_rows(label)[group_key(name)]
+    return []
