@@ -133,6 +133,17 @@ def test_states_and_forecasts_are_written_and_never_over_their_fit(run):
     assert ei.load("fit").ok
 
 
+def test_the_starter_by_age_brings_its_tables_and_keeps_the_users(run):
+    assert run("new", "ages")[0] == 0
+    assert run("check", "ages.toml", "ages_counts.csv", "--out", "rows.csv")[0] == 0
+    assert pd.read_csv("rows.csv")["deaths"].sum() == pd.read_csv("ages_counts.csv").deaths.sum()
+    assert run("new", "ages", "--out", "own/model.toml")[0] == 0
+    assert "rho[65+]" in ei.Model.from_file("own/model.toml").fitted
+    Path("ages_people.csv").write_text("mine")
+    assert run("new", "ages")[0] == 2
+    assert Path("ages_people.csv").read_text() == "mine"
+
+
 @pytest.mark.parametrize("kind", ["sir", "seir", "walk"])
 def test_a_starter_runs_and_never_replaces_the_users_edits(run, kind):
     assert run("new", kind)[0] == 0

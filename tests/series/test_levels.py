@@ -53,6 +53,7 @@ def problems(model, table, **options):
     [
         LONG,
         LONG.sample(frac=1, random_state=1)[["age", "cases", "date"]],
+        LONG.iloc[:, [2, 3, 1, 0]],
         LONG.rename(columns={"age": "Age group"}).replace({"5-9": " 5 \u2013 9"}),
         pd.concat([LONG, TOTALS.assign(age="All ages")]),
         pd.concat([LONG, TOTALS]),
@@ -177,6 +178,13 @@ def test_a_doubtful_column_of_all_ages_is_asked_about():
     oldest = model({"deaths": 'Poisson(arrival["10+"])'})
     assert "several values of 'deaths'" in problems(oldest, LONG)[0]
     assert (seen(oldest, LONG, where={"age": "10+"})[:, 0] == DEATHS[:, 2]).all()
+
+
+def test_single_deaths_among_blanks_are_not_taken_for_one_repeated():
+    table = with_deaths(np.tile([1, 1, np.nan, np.nan, 1, 1], 3))
+    assert "several values of 'deaths'" in problems(BOTH, table, gaps="zero")[0]
+    assert (seen(BOTH, table, gaps="zero", sum=True)[:, 3] == 2).all()
+    assert (seen(BOTH, with_deaths(np.zeros(18)))[:, 3] == 0).all()
 
 
 def test_a_sum_that_lacks_a_level_is_a_gap():

@@ -113,11 +113,11 @@ def _varies(margin: Margin) -> bool:
     if len(set(given.levels[margin.dimension])) < 2:
         return False
     levels = Margin(given, margin.dimension, margin.size)
-    return levels.repeated()[0] is None or len(given) < 2 * len(set(levels.groups))
+    return levels.repeated() is None or len(given) < 2 * len(set(levels.groups))
 
 
 def _one_value(name: str, margin: Margin) -> Cells:
-    if (cells := margin.totals()) is None and (cells := margin.repeated()[0]) is None:
+    if (cells := margin.totals()) is None and (cells := margin.repeated()) is None:
         raise InputError(
             f"{margin.cells.table.name} has several values of '{name}' at one time, by "
             f"{margin.dimension}. Add that to the covariate's `by`, or choose rows with --where."

@@ -10,9 +10,9 @@ from epinfer.model import Model
 from epinfer.series.reading.cells import Cells
 from epinfer.series.reading.levels.headings import Spelt
 from epinfer.series.reading.levels.layout import Layout, by_scalar, dimensions_of, own_levels
-from epinfer.series.reading.levels.margins import FEWEST_AGREEMENTS, Margin
+from epinfer.series.reading.levels.margins import Margin
 from epinfer.series.reading.table import Counts
-from epinfer.series.reading.times import refuse_repeats
+from epinfer.series.reading.times import holds_text_dates, refuse_repeats
 from epinfer.series.reading.wide import rows_labelled
 from epinfer.tables import Question
 from epinfer.tables.cells import quoted
@@ -23,15 +23,23 @@ def placed_for(model: Model, counts: Counts) -> Counts:
     table, times, dimensions = counts.table, counts.times, dimensions_of(model)
     for heading in (counts.columns[dim] for dim in dimensions if dim in counts.columns):
         table.column(heading)
-    if counts.slots is None or len(times.labels) == len(table):
+    if counts.slots is None:
         return counts
     if not (dimensions or counts.sum):
         refuse_repeats(table, counts.slots, [times.name, *counts.columns.values()], True)
-    labels = [counts.columns.get(dim, dim) for dim in dimensions]
-    if counts.timing and times.name in map(table.find, labels):
-        labels += [name for name in table.others() if len(set(table.written(name))) == 1]
-        return replace(counts, **counts.timing.read(None, labels))
-    return counts
+    if not (dimensions and counts.timing):
+        return counts
+    labels, observed = (
+        [table.find(counts.columns.get(name, name)) for name in names]
+        for names in (dimensions, model.structure.observe)
+    )
+    if not (times.name in observed or (times.name in labels and len(times.labels) < len(table))):
+        return counts
+    passing = [name for name in (*labels, *observed) if name]
+    if len(dated := [name for name in table.others(passing) if holds_text_dates(table, name)]) == 1:
+        return replace(counts, **counts.timing.read(dated[0], ()))
+    passing += [name for name in table.others() if len(set(table.written(name))) == 1]
+    return replace(counts, **counts.timing.read(None, passing)) if times.name in labels else counts
 
 
 class Sources:
@@ -187,11 +195,8 @@ class Sources:
             )
         if (single := margin.single()) is not None:
             return single
-        copy, agreements = margin.repeated()
-        if copy is not None and not 0 < agreements < FEWEST_AGREEMENTS:
-            self.notes += [f"{name} is the same for each {dim}, so it is counted once."] * bool(
-                agreements
-            )
+        if (copy := margin.repeated()) is not None and margin.surely_repeated():
+            self.notes.append(f"{name} is the same for each {dim}, so it is counted once.")
             return copy
         if counts.asking and not counts.sum:
             self._ask_how(name, stem, margin, example, summed and copy is None, zeros)

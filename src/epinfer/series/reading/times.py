@@ -69,13 +69,13 @@ def first_column(table: Table, passing: Iterable[str]) -> str:
         if any(map(is_value, set(table.written(name)))) or periods.are_seasons(table, name)
     )
     found = next(valued, columns[0])
-    if _holds_text_dates(table, found) or periods.calendar_parts(table, found):
+    if holds_text_dates(table, found) or periods.calendar_parts(table, found):
         return found
     timely = _distinct(table, found) or _TIME.search(words_of(found))
     signs = found == columns[0], bool(timely), table.holds_dates(found)
     if sum(signs) > 1:
         return found
-    dated = [name for name in table.others() if _holds_text_dates(table, name)]
+    dated = [name for name in table.others() if holds_text_dates(table, name)]
     sure = len(dated) == 1 and (found != columns[0] or _distinct(table, dated[0]))
     return dated[0] if sure else columns[0]
 
@@ -84,7 +84,7 @@ def _distinct(table: Table, column: str) -> bool:
     return len(set(table.written(column))) == len(table)
 
 
-def _holds_text_dates(table: Table, column: str) -> bool:
+def holds_text_dates(table: Table, column: str) -> bool:
     """Test for dates that are not numbers, as a population may pass for a spreadsheet's day."""
     return table.holds_dates(column) and not all(map(looks_like_number, table.written(column)))
 

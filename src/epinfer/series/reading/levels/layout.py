@@ -45,8 +45,11 @@ class Layout:
         named = {dim: table.find(renamed.get(dim, dim), dim) for dim in self.axes}
         self.columns = {dim: name for dim, name in named.items() if name and name not in passed}
         """The column of each dimension that runs down the table."""
+        read = [renamed.get(x, x) for x in (*model.structure.observe, *model.structure.covariates)]
         for dim in (dim for dim in self.axes if dim not in self.columns):
-            free = table.others([*passed, *self.columns.values()])
+            free = table.others(
+                [*passed, *filter(None, map(table.find, read)), *self.columns.values()]
+            )
             if len(alike := [name for name in free if self._holds(name, self.axes[dim])]) == 1:
                 self.columns[dim] = alike[0]
         passed.update(self.columns.values())
@@ -55,7 +58,8 @@ class Layout:
     def _holds(self, column: str, axis: Levels) -> bool:
         """Test whether a column with another name, such as `age_group`, holds the levels."""
         texts = set(self.table.take(range(min(len(self.table), _SAMPLED_ROWS))).written(column))
-        if words_of(axis.dimension) not in words_of(column):  # Counts may look like labels.
+        if f" {words_of(axis.dimension)} " not in f" {words_of(column)} ":
+            # Counts may look like labels.
             texts = {t for t in texts if not (looks_like_number(t) or is_missing(t))}
         elif axis.find_in_heading(column) is not None or re.search(r"\d", column):
             return False

@@ -37,24 +37,29 @@ class Margin:
         return None if np.any(np.abs(sums[0] - sums[1]) > 1e-9) else self.chosen(None)
 
     def single(self) -> Cells | None:
-        """Return each time's one filled cell, if none has more."""
-        if np.bincount(self.groups, self.cells.filled).max(initial=0) > 1:
+        """Return each time's one filled cell, if none has more, or all are 0."""
+        several = np.bincount(self.groups, self.cells.filled).max(initial=0) > 1
+        if several and np.nan_to_num(self.cells.values).any():
             return None
         return self._first_of(np.arange(len(self.cells)), np.ones(len(self.cells), bool))
 
-    def repeated(self) -> tuple[Cells | None, int]:
-        """Return one copy of each value, if all levels have the same, and how often they agree."""
+    def repeated(self) -> Cells | None:
+        """Return one copy of each value, if all the levels that have one have the same."""
         filled = self.cells.filled
         # Rows may also differ in something that the model has not, such as sex.
         for units in (np.arange(len(self.cells)), self.codes):
-            parts = pd.Series(self.cells.values[filled]).groupby(
-                [self.groups[filled], units[filled]]
-            )
-            each = parts.sum().groupby(level=0).agg(["min", "max", "size"])
-            if (each["min"] == each["max"]).all():
-                agreements = int((each["size"] - 1)[each["max"] != 0].sum())
-                return self._first_of(units, np.ones_like(filled)), agreements
-        return None, 0
+            keys = [self.groups[filled], units[filled]]
+            sums = pd.Series(self.cells.values[filled]).groupby(keys).sum()
+            if (sums.groupby(level=0).nunique() == 1).all():
+                return self._first_of(units, np.ones_like(filled))
+        return None
+
+    def surely_repeated(self) -> bool:
+        """Test whether equal values are no coincidence, as a few 1s among blanks may be."""
+        counted = self.cells.filled & (self.cells.values != 0)
+        sizes = self._levels_among(counted)
+        whole = np.sum(sizes >= self.size)
+        return bool(whole * (self.size - 1) >= FEWEST_AGREEMENTS and whole > np.sum(sizes > 0) / 2)
 
     def nearly_one_value(self) -> bool:
         """Test whether most times have one value, or one repeated, as if the rest were slips."""
@@ -65,10 +70,14 @@ class Margin:
     def parts(self) -> Cells:
         """Return the cells to add up, marking those of times at which a level has none."""
         real = (self.codes >= 0) & (self.codes < self.size)
-        pairs = np.unique(self.groups[real] * self.size + self.codes[real])
-        present = np.bincount(pairs // self.size, minlength=self.groups.max(initial=0) + 1)
-        short = self.cells.short | (present < self.size)[self.groups]
+        short = self.cells.short | (self._levels_among(real) < self.size)[self.groups]
         return replace(self.cells, short=short).take(real | self.cells.filled)
+
+    def _levels_among(self, which: np.ndarray) -> np.ndarray:
+        """Count the levels that have one of these cells, at each time."""
+        which = which & (self.codes >= 0) & (self.codes < self.size)
+        pairs = np.unique(self.groups[which] * self.size + self.codes[which])
+        return np.bincount(pairs // self.size, minlength=self.groups.max(initial=0) + 1)
 
     def _sums(self, which: np.ndarray) -> np.ndarray:
         sums = np.bincount(self.groups, np.where(which, self.cells.values, 0))
