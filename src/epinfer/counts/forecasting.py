@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from epinfer.counts.paths import Paths
+from epinfer.counts.quantities import Quantities
 from epinfer.counts.scenarios import Scenario
-from epinfer.counts.simulation import named_columns
 from epinfer.counts.states import MOST_PATHS, problem_of, table_times, trace
 from epinfer.counts.stays import stay_notes
 from epinfer.engine.simulator import Simulations
@@ -51,7 +51,8 @@ def forecast(
         progress: Whether to show progress on standard error, or a function to report it to.
 
     Returns:
-        The paths, whose `summary()` gives bands and whose `values` are shaped (path, time).
+        The paths, whose `summary()` gives bands and whose `values` are shaped (path, time),
+        and then by any dimensions of their own.
 
     Example:
         >>> ahead = ei.forecast(fit, 4, {"beta": "0.7 * beta"}, draws=50, seed=1, progress=False)
@@ -85,7 +86,7 @@ def forecast(
         kind="forecast",
         time_name=counts.times.name,
         times=table_times(future)[-horizon:],
-        values=named_columns(past.model, values),
+        **Quantities(past.model).fields(values),
         parameters=fitted,
         seed=seed,
         settings={

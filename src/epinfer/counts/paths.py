@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from epinfer.counts.quantities import with_totals
 from epinfer.distributions.packing import Packer
 from epinfer.results import Fit
 from epinfer.results.bands import bands
@@ -31,7 +32,7 @@ class Paths(Result):
 
     FORMAT: ClassVar = "epinfer-paths"
     FILE: ClassVar = "paths.nc"
-    _RECORDED: ClassVar = ("kind", "time_name", "dims")
+    _RECORDED: ClassVar = ("kind", "time_name", "dims", "summed")
 
     kind: str
     """Either "states" or "forecast"."""
@@ -43,6 +44,8 @@ class Paths(Result):
     """The further dimensions of each value that has any."""
     coords: Mapping[str, ArrayLike] = field(default_factory=dict)
     """The levels of each dimension."""
+    summed: Sequence[str] = ()
+    """The values whose levels add up to a total: counts, and not rates."""
     parameters: Mapping[str, np.ndarray]
     """The draw behind each path, named as in the fit's `draws`."""
     fit: Fit | None = None
@@ -59,41 +62,48 @@ class Paths(Result):
         return self.fit is None or self.fit.checked
 
     @property
+    def scalars(self) -> dict[str, np.ndarray]:
+        """The (path, time) values of each level, as in `I[adult]`, and of their total, `I`."""
+        return with_totals(self.values, self._packer, self.summed)
+
+    @property
     def headline(self) -> str:
         """The kind of paths and their number, in a line."""
         return f"{self.kind.capitalize()}: {self._count:,} paths over {len(self.times):,} times"
 
     @property
     def brief(self) -> pd.DataFrame:
-        """The summary as far as its 95% interval."""
-        return self.summary().iloc[:, :5]
+        """The summary as far as its 95% interval, with totals in place of their levels."""
+        levels = {x for name in self.summed for x in self._packer.names(name)}
+        shown = {name: x for name, x in self.scalars.items() if name not in levels}
+        return bands(self.time_name, self.times, shown).iloc[:, :5]
 
     def summary(self) -> pd.DataFrame:
         """Summarise the paths at each time.
 
         Returns:
-            A row for each time and `quantity`, with a level named as in `I[adult]`: the
-            `median`, the bounds of the central 95, 90 and 50% intervals, and the `mean`.
+            A row for each time and `quantity`, named as in `scalars`: the `median`, the
+            bounds of the central 95, 90 and 50% intervals, and the `mean`.
 
         Example:
             >>> table = ei.forecast(fit, 3, draws=50, seed=1, progress=False).summary()
             >>> len(table[table["quantity"] == "reports"])
             3
         """
-        return bands(self.time_name, self.times, self._packer.flatten(self.values))
+        return bands(self.time_name, self.times, self.scalars)
 
     def samples(self) -> pd.DataFrame:
         """Tabulate every path.
 
         Returns:
-            A row for each time and `path`, with a column for each quantity.
+            A row for each time and `path`, with a column for each of `scalars`.
 
         Example:
             >>> table = ei.forecast(fit, 3, draws=50, seed=1, progress=False).samples()
             >>> table.groupby("path")["reports"].sum().size
             50
         """
-        values = self._packer.flatten(self.values)
+        values = self.scalars
         leading = {
             free_name(self.time_name, values): np.tile(self.times, self._count),
             free_name("path", values): np.repeat(np.arange(self._count), len(self.times)),

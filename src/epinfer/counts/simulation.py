@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.counts.likelihood import with_values
+from epinfer.counts.quantities import Quantities, as_integers
 from epinfer.counts.stays import stay_notes
 from epinfer.engine.backends.devices import simulations_on
 from epinfer.engine.simulator import check_size
@@ -103,9 +104,11 @@ def _table(problem: Problem, values: np.ndarray, drawn: dict[str, np.ndarray]) -
     structure, times = problem.model.structure, problem.counts.times
     lost = values[..., -1] == -np.inf
     values[lost] = np.nan
-    columns = named_columns(problem.model, values)
-    for name, column in drawn.items():
-        columns[free_name(name, columns)] = np.repeat(column, rows)
+    quantities = Quantities(problem.model)
+    columns = quantities.packer.flatten(quantities.arrays(values))
+    for element, column in drawn.items():
+        name, bracket, levels = element.partition("[")
+        columns[free_name(name, quantities.keys) + bracket + levels] = np.repeat(column, rows)
     if structure.require:
         columns[free_name("lost", columns)] = lost
     labels = times.labels if times.dated else as_integers(times.labels)
@@ -114,22 +117,3 @@ def _table(problem: Problem, values: np.ndarray, drawn: dict[str, np.ndarray]) -
         free_name("replicate", columns): np.repeat(np.arange(n), rows),
     }
     return pd.DataFrame(leading | {k: column.ravel() for k, column in columns.items()}, copy=False)
-
-
-def named_columns(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Give users' names to values whose last axis follows `Dynamics.recordable`."""
-    structure = model.structure
-    counts = {("drawn", name) for name, column in model.dynamics.columns.items() if column.discrete}
-    counts |= {("state", name) for name in structure.elements(*structure.compartments)}
-    counts |= {("sum", name) for name in structure.elements(*structure.flows)}
-    columns: dict[str, np.ndarray] = {}
-    for j, key in enumerate(model.dynamics.recordable):
-        name = key[1] if key[1] not in columns else free_name(f"{key[1]}_true", columns)
-        columns[name] = as_integers(values[..., j]) if key in counts else values[..., j]
-    return columns
-
-
-def as_integers(values: np.ndarray) -> np.ndarray:
-    """Convert to integers where that loses nothing, so that a count is not written as 3.0."""
-    exact = np.all(values == np.rint(values)) and np.all(np.abs(values) < 2**62)
-    return values.astype(np.int64) if exact else values

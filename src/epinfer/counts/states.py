@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epinfer.counts.paths import Paths
-from epinfer.counts.simulation import as_integers, named_columns
+from epinfer.counts.quantities import Quantities, as_integers, with_totals
 from epinfer.counts.smoothing import MOST_WORK, USUAL_STEPS, choose_filters
 from epinfer.engine.filter.ancestry import Tracer
 from epinfer.engine.simulator import check_size
@@ -69,7 +69,8 @@ def states(
         progress: Whether to show progress on standard error, or a function to report it to.
 
     Returns:
-        The paths, whose `summary()` gives bands and whose `values` are shaped (path, time).
+        The paths, whose `summary()` gives bands and whose `values` are shaped (path, time),
+        and then by any dimensions of their own.
 
     Example:
         >>> paths = ei.states(fit, draws=50, seed=1, progress=False)
@@ -85,7 +86,7 @@ def states(
         kind="states",
         time_name=problem.counts.times.name,
         times=table_times(problem),
-        values=_named_values(problem, traced),
+        **Quantities(problem.model).fields(_recorded(problem, traced)),
         parameters=traced.fitted,
         seed=seed,
         settings={"draws": traced.draws, "particles": traced.particles},
@@ -118,7 +119,9 @@ def describe(fit: Fit, threads: int | None = None) -> Fit:
     share = SHARE_OF_FIT * paid * (fit.settings.get("device", "cpu") == "cpu")
     draws = int(np.clip(max(share, slight / particles), FEWEST_KEPT, MOST_KEPT))
     traced = trace(fit, problem, (draws, draws), particles, rng, threads, silent, most_work=0)
-    table = bands(problem.counts.times.name, table_times(problem), _named_values(problem, traced))
+    named = Quantities(problem.model)
+    values = with_totals(named.arrays(_recorded(problem, traced)), named.packer, named.summed)
+    table = bands(problem.counts.times.name, table_times(problem), values)
     paths = len(next(iter(traced.fitted.values())))
     made = {"paths": paths, "particles": particles, "exact": traced.exact}
     return replace(
@@ -129,9 +132,8 @@ def describe(fit: Fit, threads: int | None = None) -> Fit:
     )
 
 
-def _named_values(problem: Problem, traced: Traced) -> dict[str, np.ndarray]:
-    recorded = [traced.values[key] for key in problem.model.dynamics.recordable]
-    return named_columns(problem.model, np.stack(recorded, axis=2))
+def _recorded(problem: Problem, traced: Traced) -> np.ndarray:
+    return np.stack([traced.values[key] for key in problem.model.dynamics.recordable], axis=2)
 
 
 def problem_of(fit: Fit) -> Problem:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from epinfer.checks.predictive.result import PredictiveCheck
-from epinfer.counts.simulation import as_integers
+from epinfer.counts.quantities import as_integers
 from epinfer.distributions.packing import Packer
 from epinfer.results import Fit
 
