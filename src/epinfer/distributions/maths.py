@@ -30,6 +30,13 @@ class ArrayMaths:
         setattr(self, name, function)
         return function
 
+    def frozen(self, x: Value) -> Value:
+        return x
+
+    def chain(self, a: Value, b: Value) -> Value:
+        """Return a times b, or 0 where that is NaN."""
+        return self.where(self.isnan(product := a * b), 0.0, product)
+
 
 class RandomMaths(ArrayMaths):
     """NumPy, plus the five kinds of draw from which every family is built."""

@@ -69,7 +69,9 @@ class DelayWeights:
     def arrays(self) -> dict[str, Node]:
         """Return `Delay.arrays`, once the delay's dimension has its steps. The weights sum to 1."""
         graph, dim = self._graph, self.delay.name
-        beyond, first = self._beyond(graph.position(dim) + 1), self._beyond(graph.constant(0))
+        loss = self._stop_loss((graph.position(dim) + 2) * self._dt, graph)
+        earlier = levels.shift(loss, dim, self._stop_loss(graph.constant(self._dt), graph))
+        beyond, first = (earlier - loss) / self._dt, self._beyond(graph.constant(0))
         later = graph.maximum(levels.shift(beyond, dim, first) - beyond, 0.0)
         now = graph.maximum(1 - first, 0.0)
         kept = now + levels.total(later, [dim])

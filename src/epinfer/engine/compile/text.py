@@ -21,6 +21,7 @@ _FORMS = {
     "mod": "{} % {}",
     "negative": "-{}",
     "positive": "{}",
+    "frozen": "{}",
     "less": "{} < {}",
     "less_equal": "{} <= {}",
     "equal": "{} == {}",

@@ -28,8 +28,10 @@ TESTS = frozenset(
 ARITHMETIC = frozenset({"add", "subtract", "multiply", "divide", "negative", "mod", "power"})
 FUNCTIONS = frozenset(
     {"exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "abs", "floor", "rint"}
-    | {"minimum", "maximum", "where", "gammaln", "log_ndtr", "gammaincc", "positive"}
+    | {"minimum", "maximum", "where", "gammaln", "log_ndtr", "gammaincc", "digamma"}
+    | {"positive", "frozen", "chain"}
 )
+"""`positive` is a copy, and `frozen` one that has no derivative. `derivatives` explains `chain`."""
 
 
 def _operator(op: str, swapped: bool = False) -> Callable[[Node, Value], Node]:
@@ -73,7 +75,9 @@ class Node:
     @property
     def is_test(self) -> bool:
         """Whether its value is true or false, not a float."""
-        return self.args[0].is_test if self.op == "index" else self.op in TESTS
+        if self.op == "index":
+            return self.args[0].is_test
+        return self.op in TESTS or (self.constant and isinstance(self.payload, bool))
 
 
 class Graph:
@@ -127,6 +131,9 @@ class Graph:
         args = tuple(map(self.constant, operands))
         return self._node(op, args, None, len(self._nodes), {*dims, *_dims_of(args)})
 
+    def logaddexp(self, a: Value, b: Value) -> Node:
+        return self.maximum(a, b) + self.log1p(self.exp(-self.abs(a - b)))
+
     def position(self, dim: str) -> Node:
         """Return each level's place in a dimension, counted from 0."""
         return self._node("position", (), dim, dim, [dim])
@@ -164,7 +171,9 @@ class Graph:
             return self.index(args[0], {old: (new, offset) for old, new, offset in node.payload})
         if node.op in ("dot", "least"):
             return getattr(self, node.op)(*args, node.payload)
-        return self.apply(node.op, *args) if args else node
+        if node.op == "input":  # It may be another graph's.
+            return self.input(*self.declare(node.payload, node.dims))
+        return self.apply(node.op, *args) if args else getattr(self, node.op)(node.payload)
 
     def _reduction(self, op: str, args: tuple[Node, ...], over: Collection[str]) -> Node:
         over = self.dimensions.ordered(over)
