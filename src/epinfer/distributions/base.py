@@ -190,14 +190,22 @@ class Distribution(ABC):
 
     def log_density_unconstrained(self, z: np.ndarray) -> np.ndarray:
         """Return z's log density, Jacobian included, even where its value rounds onto a bound."""
-        fall = 0.0
-        for side, reach, power in self._poles():
-            excess = np.maximum(side * z - reach, 0)
-            z, fall = np.where(excess > 0, side * reach, z), fall + power * excess
-        value, log_jacobian = self.constrain(z)
-        return self.log_density(value) + log_jacobian - fall
+        return self.log_kernel_unconstrained(z) - self.log_kept_mass()
 
-    def _poles(self) -> list[Pole]:
+    def log_kernel_unconstrained(self, z: Value, xp: Maths = NUMPY) -> Value:
+        """Return `log_density_unconstrained`, not yet scaled for any truncation."""
+        fall = 0.0
+        for side, reach, power in self._poles(xp):
+            excess = xp.maximum(side * z - reach, 0)
+            z, fall = xp.where(excess > 0, side * reach, z), fall + power * excess
+        value, log_jacobian = self.constrain(z, xp)
+        return Distribution.log_density(self, value, xp) + log_jacobian - fall
+
+    def log_kept_mass(self) -> Value:
+        """Return the log of the share that truncation leaves."""
+        return 0.0
+
+    def _poles(self, xp: Maths = NUMPY) -> list[Pole]:
         """Return the bounds beside which real mass may lie closer than a float can tell."""
         return []
 
@@ -295,7 +303,10 @@ class Continuous(Distribution):
 
     def log_density(self, x: Value, xp: Maths = NUMPY) -> Value:
         density = super().log_density(x, xp)
-        return density - np.log(self._kept_mass) if self.truncated else density
+        return density - self.log_kept_mass() if self.truncated else density
+
+    def log_kept_mass(self) -> Value:
+        return np.log(self._kept_mass) if self.truncated else 0.0
 
     def sample(self, rng: np.random.Generator, size: int | tuple[int, ...]) -> np.ndarray:
         if not self.truncated:

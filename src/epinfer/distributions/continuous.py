@@ -15,7 +15,7 @@ from epinfer.distributions.base import (
     Pole,
     Rule,
 )
-from epinfer.distributions.maths import Maths, Value, log_rising, xlog1py, xlogy
+from epinfer.distributions.maths import NUMPY, Maths, Value, log_rising, xlog1py, xlogy
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 NEAR_ZERO, NEAR_ONE = 600.0, 20.0
@@ -182,7 +182,7 @@ class Beta(Continuous):
     def _scipy(self, stats: Any) -> Any:
         return stats.beta(self.a, self.b)
 
-    def _poles(self) -> list[Pole]:
-        low, high = self.support()
+    def _poles(self, xp: Maths = NUMPY) -> list[Pole]:
+        low, high = self.support(xp)
         at_zero = [Pole(-1, NEAR_ZERO, self.a)] * bool(np.all(low == 0))
         return at_zero + [Pole(1, NEAR_ONE, self.b)] * bool(np.all(high == 1))

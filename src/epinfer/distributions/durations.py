@@ -211,8 +211,8 @@ class Gamma(_GammaShaped):
         ratio = given["mean"] / given["sd"]
         return ratio * ratio, given["sd"] / ratio
 
-    def _poles(self) -> list[Pole]:
-        return _pole_at_zero(self)
+    def _poles(self, xp: Maths = NUMPY) -> list[Pole]:
+        return _pole_at_zero(self, xp)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -303,8 +303,8 @@ class Weibull(Duration):
         shape, scale = self.standard(NUMPY)
         return stats.weibull_min(shape, scale=_if_spread(self, scale))
 
-    def _poles(self) -> list[Pole]:
-        return _pole_at_zero(self)
+    def _poles(self, xp: Maths = NUMPY) -> list[Pole]:
+        return _pole_at_zero(self, xp)
 
 
 def _if_spread(family: Duration, scale: Value) -> Value:
@@ -312,6 +312,6 @@ def _if_spread(family: Duration, scale: Value) -> Value:
     return np.where(family.has_spread(NUMPY), scale, 0.0)
 
 
-def _pole_at_zero(family: Duration) -> list[Pole]:
-    shape = family.standard(NUMPY)[0]
-    return [Pole(-1, NEAR_ZERO, shape)] * bool(np.all(family.support()[0] == 0))
+def _pole_at_zero(family: Duration, xp: Maths) -> list[Pole]:
+    shape = family.standard(xp)[0]
+    return [Pole(-1, NEAR_ZERO, shape)] * bool(np.all(family.support(xp)[0] == 0))

@@ -50,7 +50,10 @@ class KernelWriter:
         self.dynamics, self.writer = dynamics, Writer(dynamics.graph.dimensions)
         self.offsets, self.samplers = layout.offsets, set[str]()
         ticks = "0", "(first - 1)", "tick", "(first + steps)"
-        written = [_ProgramWriter(self, *x) for x in zip(layout.programs, ticks, strict=True)]
+        written = [
+            _ProgramWriter(self, *x)
+            for x in zip(layout.programs[:2] + layout.programs[4:], ticks, strict=True)
+        ]
         start, roll, step, observe = written
         self.rows = max(program.height for program in written)
         """How many rows the workspace needs."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from epinfer.engine.simd.lanes import FIRST_MODEL_ROW, STRIDE
 from epinfer.model.graph.nodes import Key, ancestry
@@ -16,12 +17,22 @@ FIRST_STATE = 2
 """Where the states begin among the carried rows."""
 
 
+class Programs(NamedTuple):
+    """A kernel's programs, in the order in which they first run."""
+
+    start: Program
+    roll: Program
+    before: Program
+    solve: Program
+    step: Program
+    observe: Program
+
+
 @dataclass(frozen=True)
 class Layout:
     """The programs that one kernel runs, cut down to what its outputs need."""
 
-    programs: tuple[Program, Program, Program, Program]
-    """Start, roll, step and observe."""
+    programs: Programs
     carried: tuple[Key, ...]
     """Each has a row. The elements of an array are side by side."""
     lane_parameters: tuple[Key, ...]
@@ -68,4 +79,4 @@ def _layout(
         tuple(element for key in keys for element in dynamics.graph.elements(key))
         for keys in (needed, parameters)
     )
-    return Layout((start, roll, step, observe), carried[1:], by_lane)
+    return Layout(Programs(start, roll, {}, {}, step, observe), carried[1:], by_lane)

@@ -161,17 +161,18 @@ class Graph:
     def copy(self, root: Node, copies: dict[Node, Node]) -> Node:
         """Rebuild a node on the replacements in `copies`, which grows. Other draws are new."""
         for node in ancestry([root], copies):
-            copies[node] = self._rebuilt(node, [copies[arg] for arg in node.args])
+            copies[node] = self.rebuilt(node, [copies[arg] for arg in node.args])
         return copies[root]
 
-    def _rebuilt(self, node: Node, args: list[Node]) -> Node:
+    def rebuilt(self, node: Node, args: list[Node]) -> Node:
+        """Return the same operation, of this graph or another, on other arguments."""
         if node.op in DRAWS:
             return self.draw(node.op, *args, dims=node.dims)
         if node.op == "index":
             return self.index(args[0], {old: (new, offset) for old, new, offset in node.payload})
         if node.op in ("dot", "least"):
             return getattr(self, node.op)(*args, node.payload)
-        if node.op == "input":  # It may be another graph's.
+        if node.op == "input":
             return self.input(*self.declare(node.payload, node.dims))
         return self.apply(node.op, *args) if args else getattr(self, node.op)(node.payload)
 

@@ -67,7 +67,7 @@ class Dynamics:
         observation = Observation(structure, at_row, past)
         self.observed = observation.arrays
         self.step, self.start = self._finished(in_step, *moved), self._start()
-        self.lagged = bool(self._memory.lags)
+        self.lagged, self.walk_moves = bool(self._memory.lags), self._memory.walk_moves
         self.roll = self._roll(at_row) | observation.roll()
         self.weigh, self.emit = self._weigh(at_row), self._emit(at_row)
 

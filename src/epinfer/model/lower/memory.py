@@ -50,6 +50,8 @@ class Memory:
         """This step's totals so far, which other totals cannot name but can delay."""
         self.kept: dict[Key, Node] = {}
         """What a step keeps for the row to see."""
+        self.walk_moves: dict[Node, str] = {}
+        """The draws of walks that move now and then, each with the clock's count of its moves."""
         self._histories: dict[tuple[str, ...], tuple[Key, Call]] = {}
         self._walks: dict[Key, tuple[Call, Dims]] = {}
         self._of_step: set[Node] = set()
@@ -120,9 +122,9 @@ class Memory:
                 sd = Expression(entry, scope, dims).value()
                 scope.ensure(entry, "RandomWalk's sd", NON_NEGATIVE, sd)
                 moves = graph.input("clock", moves_name(every)) if every else scope.values["dt"]
-                found[key] = graph.input(*key) + sd * graph.sqrt(moves) * graph.draw(
-                    "normal", dims=dims
-                )
+                draw = graph.draw("normal", dims=dims)
+                self.walk_moves |= {draw: moves_name(every)} if every else {}
+                found[key] = graph.input(*key) + sd * graph.sqrt(moves) * draw
         for own, (key, _) in self._histories.items():
             current = (scope.values | self.totals)[own[0]]
             found[key] = levels.shift(graph.input(*key), self._reach[own], current)

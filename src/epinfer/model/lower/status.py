@@ -10,6 +10,7 @@ from epinfer.model.graph.nodes import Graph, Key, Node
 from epinfer.model.graph.scope import Check
 
 LOG_WEIGHT, STATUS, CULPRIT = ("log_weight",), ("status",), ("culprit",)
+UNSOLVED = ("unsolved",)
 ALIVE, LOST, DEAD = 0, -1, -2
 """A particle's status. LOST broke `require` in this row; DEAD had no weight before it. A positive
 status is the number of a failed check, and `culprit` is then the value at fault."""

@@ -104,7 +104,7 @@ class _Writer:
         self.places = shared | {key: f"v[{j}]" for key, j in self.slots.items()}
         self.sharing, self.serial = sharing, count()
         self.each_step, self.each_row = _Line("line"), _Line("0")
-        start, roll, step, observe = (unrolled(dynamics.graph, x) for x in layout.programs)
+        start, roll, _, _, step, observe = (unrolled(dynamics.graph, x) for x in layout.programs)
         starting = self._program(start, "0", self.each_row)
         rolling = self._program(roll, "(first - 1)", self.each_row)
         observing = self._program(observe, "(first + steps)", self.each_row)

@@ -1,0 +1,1 @@
+"""A count model's log posterior and its gradient, as one compiled function."""
