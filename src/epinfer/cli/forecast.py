@@ -30,7 +30,9 @@ def forecast(
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
     scenario: Scenario = None,
-    draws: Annotated[int, Option(help="Paths to draw.", min=1)] = 2000,
+    draws: Annotated[
+        int | None, Option(help="Paths. Default: 2,000; fewer if large.", min=1)
+    ] = None,
     particles: Particles = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
@@ -43,9 +45,9 @@ def forecast(
     effort = options.chosen(context, ("draws", "particles", "seed", "threads"))
     changes = options.pairs("--set", scenario)
     paths = ei.forecast(fit, horizon, changes, covariates=counts.read_covariates(context), **effort)
-    summary = paths.summary()
-    observed = summary[summary.quantity.isin(list(fit.model["definition"]["observe"]))]
-    table = observed.iloc[:, :5].to_string(index=False, max_rows=60, float_format="{:.6g}".format)
+    brief, columns = paths.brief, list(fit.model["definition"]["observe"])
+    observed = brief[brief.quantity.str.partition("[")[0].isin(columns)]
+    table = observed.to_string(index=False, max_rows=60, float_format="{:.6g}".format)
     paths.save(out, overwrite, not no_report)
     conclude(out, paths, table)
 

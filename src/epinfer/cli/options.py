@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -79,7 +80,8 @@ def pairs(option: str, items: list[str] | None) -> dict[str, str]:
     """Split the NAME=VALUE items of a repeated option."""
     found: dict[str, str] = {}
     for item in items or []:
-        name, equals, value = (part.strip() for part in item.partition("="))
+        by_level = re.fullmatch(r"(\s*\w+\[.*?\])\s*(=)(.*)", item)  # A level may be ">=65".
+        name, equals, value = map(str.strip, by_level.groups() if by_level else item.partition("="))
         if not (name and equals and value):
             raise InputError(f"{option} takes NAME=VALUE, not '{item}'.")
         if name in found:

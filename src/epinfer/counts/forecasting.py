@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from epinfer.counts.paths import Paths
+from epinfer.counts.fitted import problem_of, spread_draws
+from epinfer.counts.paths import Paths, affordable_paths
 from epinfer.counts.quantities import Quantities
-from epinfer.counts.scenarios import Scenario
-from epinfer.counts.states import MOST_PATHS, problem_of, table_times, trace
+from epinfer.counts.scenarios import TRIAL_DRAWS, Scenario
+from epinfer.counts.states import Traced, table_times, trace
 from epinfer.counts.stays import stay_notes
+from epinfer.engine.runner import chunks
 from epinfer.engine.simulator import Simulations
 from epinfer.model.lower.status import LOG_WEIGHT
 from epinfer.results import Fit
+from epinfer.series import Problem
 from epinfer.series.reading.for_model import read_for_model
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, whole_number
 from epinfer.tables import TableSource
 
-MOST_HORIZON = 100_000
+PATHS, MOST_HORIZON = 2000, 100_000
 FEWEST_STARTS, MOST_SHARING = 250, 8
 """Where filters are costly, up to so many paths go on from each traced state."""
 
@@ -29,7 +32,7 @@ def forecast(
     horizon: int,
     scenario: Mapping[str, Any] | None = None,
     *,
-    draws: int = 2000,
+    draws: int | None = None,
     particles: int | None = None,
     covariates: TableSource | None = None,
     seed: int | None = None,
@@ -41,9 +44,10 @@ def forecast(
     Args:
         fit: The fit of a count model.
         horizon: Reporting intervals ahead.
-        scenario: Parameters to change after the last row: numbers, dates, or expressions in each
-            draw's own values. One seed starts every scenario from the same states.
-        draws: How many paths.
+        scenario: Parameters to change after the last row: numbers, dates, tables, or
+            expressions in each draw's own values. `rho` is every level, and `rho[adult]` one.
+            One seed starts every scenario from the same states.
+        draws: How many paths. Default: 2,000; fewer with many levels.
         particles: Particles in each filter that traces a state. Default: enough, by measure.
         covariates: A table that also covers the forecast, if the fit's own does not.
         seed: Makes the paths repeatable. Default: a fresh one, which the result records.
@@ -60,25 +64,21 @@ def forecast(
         (50, 4)
     """
     past, seed = problem_of(fit), choose_seed(seed)
+    horizon = whole_number("horizon", horizon, most=MOST_HORIZON)
+    draws, trial = affordable_paths(past, horizon, draws, PATHS), spread_draws(fit, TRIAL_DRAWS)
+    past = Scenario(past, scenario or {}).remembering(trial)
     counts = read_for_model(past.model, past.counts.with_covariates(covariates))
-    future = replace(past, counts=counts).extended(
-        whole_number("horizon", horizon, most=MOST_HORIZON)
-    )
-    changes = Scenario(past, scenario or {})
-    changes.check_matters(future, fit.scalars)
+    future, changes = replace(past, counts=counts).extended(horizon), Scenario(past, scenario or {})
+    changes.check_matters(future, trial)
     rng = np.random.default_rng(seed)
-    draws = whole_number("draws", draws, most=MOST_PATHS)
     limits = max(draws // MOST_SHARING, FEWEST_STARTS), draws
     with reporting(progress) as shown:
-        traced = trace(fit, past, limits, particles, rng, threads, shown)
+        traced = trace(fit, past, limits, particles, rng, threads, shown, last_row=True)
     starts = len(traced.values[LOG_WEIGHT])
     paths = starts * draws // traced.draws
     rows = np.arange(paths) * starts // paths
     fitted = {name: column[rows] for name, column in traced.fitted.items()}
-    thetas = changes.parameters(fitted, rng)
-    resume = len(past.values), {key: x[rows, -1] for key, x in traced.values.items()}
-    outputs = [*past.model.dynamics.recordable, LOG_WEIGHT]
-    values = Simulations(future, threads).run(thetas, outputs, rng, resume)
+    values, notes = _carried_on(future, changes, traced, rows, rng, threads)
     lost = values[..., -1] == -np.inf
     values[lost] = np.nan
     broke = f"{lost[:, -1].mean():.1%} of the paths broke require, and are left out from then on."
@@ -91,13 +91,34 @@ def forecast(
         seed=seed,
         settings={
             "horizon": horizon,
-            "scenario": {name: str(value) for name, value in (scenario or {}).items()},
+            "scenario": changes.texts,
+            **({"tables": changes.tables} if changes.tables else {}),
             "draws": draws,
             "starts": traced.draws,
             "particles": traced.particles,
         },
-        warnings=(*fit.warnings, *(stay_notes(future, thetas) if scenario else ())),
+        warnings=(*fit.warnings, *notes),
         cautions=(*traced.cautions, *[broke] * bool(lost.any())),
         failures=traced.failures,
         fit=fit,
     )
+
+
+def _carried_on(
+    future: Problem,
+    changes: Scenario,
+    traced: Traced,
+    rows: np.ndarray,
+    rng: np.random.Generator,
+    threads: int | None,
+) -> tuple[np.ndarray, list[str]]:
+    """Simulate on from these rows of the traced states, and note stays that the changes distort."""
+    outputs, passed = [*future.model.dynamics.recordable, LOG_WEIGHT], len(changes.problem.values)
+    simulations, parts = Simulations(future, threads), []
+    for part in chunks(len(rows), future.parameters.batch_size):
+        thetas = changes.parameters({k: x[rows[part]] for k, x in traced.fitted.items()}, rng)
+        resume = passed, {key: x[rows[part], -1] for key, x in traced.values.items()}
+        parts.append(simulations.run(thetas, outputs, rng, resume))
+        if not part.start:
+            notes = stay_notes(future, thetas) if changes.changes else []
+    return np.concatenate(parts), notes

@@ -10,11 +10,31 @@ from numpy.typing import ArrayLike
 
 from epinfer.counts.quantities import with_totals
 from epinfer.distributions.packing import Packer
+from epinfer.errors import InputError
 from epinfer.results import Fit
 from epinfer.results.bands import bands
 from epinfer.results.frozen import frozen_array, frozen_arrays
 from epinfer.results.result import Result
-from epinfer.series.problem import free_name
+from epinfer.series.problem import Problem, free_name
+from epinfer.system.runtime import whole_number
+
+MOST_PATHS, ENOUGH_PATHS = 1_000_000, 200
+USUAL_VALUES, MOST_VALUES = 20_000_000, 500_000_000
+"""In all paths together. Past the first, a default takes fewer paths."""
+
+
+def affordable_paths(
+    problem: Problem, rows: int, asked: int | None, usual: int, fewest: int = ENOUGH_PATHS
+) -> int:
+    """Return how many paths of so many rows to draw, and refuse more than memory can hold."""
+    each = rows * max(len(problem.model.dynamics.recordable), 1)
+    paths = min(usual, max(USUAL_VALUES // each, fewest)) if asked is None else asked
+    if whole_number("draws", paths, most=MOST_PATHS) * each > MOST_VALUES:
+        raise InputError(
+            f"{paths:,} paths would hold {paths * each:,} values, and the limit is "
+            f"{MOST_VALUES:,}. Ask for at most {MOST_VALUES // each:,} with --draws."
+        )
+    return paths
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

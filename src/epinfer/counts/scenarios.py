@@ -1,162 +1,186 @@
 """A forecast's scenario: parameters that change after the last row."""
 
-from collections.abc import Iterable, Mapping
-from functools import reduce
-from operator import or_
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from epinfer.distributions.maths import NUMPY, RandomMaths
-from epinfer.errors import InputError, suggest
+from epinfer.counts.effects import alters
+from epinfer.distributions.maths import RandomMaths
+from epinfer.distributions.prior import Columns
+from epinfer.errors import InputError, listed, suggest
 from epinfer.model import Parameters
-from epinfer.model.graph.evaluation import evaluate
+from epinfer.model.graph import levels
+from epinfer.model.graph.evaluation import evaluate, spread
 from epinfer.model.graph.expressions import Expression
-from epinfer.model.graph.nodes import DRAWS, Graph, Key, Node, ancestry, inputs_of
+from epinfer.model.graph.nodes import Graph, Node, inputs_of
 from epinfer.model.graph.scope import Scope
+from epinfer.model.model import with_delay_steps
 from epinfer.model.parameters import check_replacement
 from epinfer.model.parse.source import Entry, Source
+from epinfer.model.parse.statements import read_override, read_statement
 from epinfer.model.parse.syntax import as_date
+from epinfer.model.parse.tables import inlined, is_table, plain, with_levels
 from epinfer.series import Problem
 
-TRIAL_DRAWS, TRIAL_CELLS = 200, 200_000
+TRIAL_DRAWS, TRIAL_CELLS = 200, 2_000_000
+
+
+class Change(NamedTuple):
+    """One new value."""
+
+    label: str
+    """As it was given: `rho`, or `rho[adult]`."""
+    name: str
+    where: np.ndarray
+    """Which of the parameter's levels it is for."""
+    value: Node
+    """In the old values."""
 
 
 class Scenario:
-    """The changes of a scenario, with each new value as a graph in the old values."""
+    """The changes of a scenario. One for some levels goes over one for all of them."""
 
     def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:
-        names, graph = problem.parameters.names, Graph()
-        scope = Scope(graph, {name: graph.input("parameter", name) for name in names})
-        self.problem, self.changes = problem, dict[str, Node]()
-        for name, value in given.items():
-            if name not in names:
-                raise InputError(f"The model has no parameter '{name}'. {suggest(name, names)}")
-            check_replacement(problem.model.structure.parameters[name], value)
-            entry = Entry(Source(), ("scenario", name), value)
-            date = as_date(entry)
-            time = None if date is None else graph.constant(problem.timeline.time_of(date))
-            self.changes[name] = time or Expression(entry, scope).value()
-
-    def parameters(self, fitted: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        """Return rows of `Parameters.complete` after the change."""
-        return self._completed(fitted, self._new_values(fitted, rng))
-
-    def check_matters(self, future: Problem, posterior: Mapping[str, np.ndarray]) -> None:
-        """Refuse a change that cannot alter the forecast, which would pass for a finding."""
-        passed, names = self.problem.grid.last_ticks[-1], self.problem.parameters.names
-        draws = int(np.clip(TRIAL_CELLS // (len(future.clock) - passed), 8, TRIAL_DRAWS))
-        fitted = {
-            name: np.resize(posterior[name], draws) for name in self.problem.parameters.prior.names
+        self.problem, self._structure = problem, problem.model.structure
+        self._graph = graph = Graph(self._structure.dimensions)
+        dims = self._structure.dims
+        old = {
+            name: graph.input(*graph.declare(("parameter", name), dims[name]))
+            for name in self._structure.parameters
         }
+        self._scope, self._inputs = Scope(graph, old, dims=dims), dict[Any, Any]()
+        self._given = cache(partial(Parameters, self._structure, problem.timeline.time_of))
+        self.texts, self.tables = dict[str, str](), dict[str, Any]()
+        """What a result records: each change in words, and the values of any table."""
+        changes = [self._read(label, value) for label, value in given.items()]
+        self.changes = sorted(changes, key=lambda x: (list(old).index(x.name), -x.where.sum()))
+
+    def parameters(self, fitted: Columns, rng: np.random.Generator) -> np.ndarray:
+        """Return rows of `Parameters.complete` after the changes."""
+        parameters, values = self._completing(fitted, self.changes, self._new_values(fitted, rng))
+        return parameters.complete(values, _count(fitted))
+
+    def remembering(self, fitted: Columns) -> Problem:
+        """Return the problem, with a longer memory if a changed delay reaches further back."""
+        problem, sizes = self.problem, self._structure.dimensions
+        if not (self.changes and self._structure.delays):
+            return problem
         new = self._new_values(fitted, np.random.default_rng(0))
-        old, changed = self._completed(fitted, {}), self._completed(fitted, new)
-        for name in new:
-            self._check_used(name)
-            alone = self._completed(fitted, {name: new[name]})
-            others = self._completed(fitted, {k: x for k, x in new.items() if k != name})
-            restated = np.array_equal(alone[:, names.index(name)], old[:, names.index(name)])
+        parameters, values = self._completing(fitted, self.changes, new)
+        before, after = problem.parameters.delay_steps(fitted), parameters.delay_steps(values)
+        longer = {x: n for x, n in after.items() if n > max(before[x], sizes.size([x]))}
+        if not longer:
+            return problem
+        model = with_delay_steps(problem.model, longer)
+        parameters = Parameters(model.structure, problem.timeline.time_of)
+        return replace(problem, model=model, parameters=parameters)
+
+    def check_matters(self, future: Problem, fitted: Columns) -> None:
+        """Refuse a change that cannot alter the forecast, which would pass for a finding."""
+        if not self.changes:
+            return
+        passed = self.problem.grid.last_ticks[-1]
+        largest = max(map(self._structure.size, self._structure.dims))
+        draws = np.clip(TRIAL_CELLS // ((len(future.clock) - passed) * largest), 4, TRIAL_DRAWS)
+        fitted = {name: x[np.arange(draws) * len(x) // draws] for name, x in fitted.items()}
+        new = self._new_values(fitted, np.random.default_rng(0))
+
+        def under(changes: Sequence[Change]) -> Columns:
+            parameters, values = self._completing(fitted, changes, new)
+            return parameters.by_name(values, int(draws))
+
+        old, changed = under([]), under(self.changes)
+        for change in self.changes:
+            self._check_used(change.name)
+            alone, others = under([change]), [x for x in self.changes if x is not change]
             if not (
-                restated
-                or _alters(future, passed, old, alone)
-                or _alters(future, passed, others, changed)
+                np.array_equal(alone[change.name], old[change.name])  # Restated.
+                or alters(future, passed, old, alone)
+                or alters(future, passed, under(others), changed)
             ):
                 raise InputError(
-                    f"Changing {name} cannot alter this forecast: from the last row to the "
+                    f"Changing {change.label} cannot alter this forecast: from the last row to the "
                     "horizon, the model is the same with either value. A scenario leaves the "
                     "past as it was fitted."
                 )
 
+    def _read(self, label: str, value: Any) -> Change:
+        structure, sizes = self._structure, self._structure.dimensions
+        if (name := label.partition("[")[0]) not in (known := structure.parameters):
+            raise InputError(f"The model has no parameter '{name}'. {suggest(name, known)}")
+        check_replacement(known[name], value)
+        entry, dims = Entry(Source(), ("scenario", label), value), structure.dims[name]
+        selection = read_override(entry, dims, sizes).levels if label != name else {}
+        where = np.zeros(sizes.shape(dims), bool)
+        where[tuple(selection.get(dim, slice(None)) for dim in dims)] = True
+        listing = isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0)
+        self.texts[label] = "a table" if listing else str(value)
+        if listing or is_table(value):
+            if selection or not dims:
+                raise entry.error(f"{label} takes one value, and not a table or a list.")
+            whole = inlined(replace(entry, value=with_levels(value, sizes.as_written(dims))), sizes)
+            entry, self.tables[label] = replace(entry, value=whole), plain(whole)
+        node = self._value(entry, dims)
+        if extra := {*node.dims} - {*dims}:
+            hint = "A scenario keeps each parameter's dimensions: give it by in the model."
+            raise entry.error(f"{name} has no levels of {listed(sorted(extra))}.", hint)
+        return Change(label, name, where, node)
+
+    def _value(self, entry: Entry, dims: tuple[str, ...]) -> Node:
+        graph, statement = self._graph, read_statement(entry, self._structure.dimensions)
+        value = graph.constant(np.nan)
+        if statement.numbers is not None:
+            key = graph.declare(("table", statement.table), statement.by or ())
+            value, self._inputs[key] = graph.input(*key), statement.numbers
+        for selection, piece in statement.pieces:
+            if date := as_date(piece):
+                own = graph.constant(self.problem.timeline.time_of(date))
+            else:
+                own = Expression(piece, self._scope, dims).value()
+            value = graph.where(levels.at(graph, selection), own, value)
+        return value
+
     def _check_used(self, name: str) -> None:
-        problem = self.problem
-        dynamics = problem.model.dynamics
+        dynamics = self.problem.model.dynamics
         programs = dynamics.roll, dynamics.step, dynamics.emit, dynamics.row_defines
         used = [key[1] for p in programs for key in inputs_of(p.values()) if key[0] == "parameter"]
-        parameters = Parameters(problem.model.structure, problem.timeline.time_of, [name])
-        if name not in parameters.sources(used):
+        if name not in self._given((name,)).sources(used):
             raise InputError(
-                f"Changing {name} cannot alter a forecast: the model uses it only at its start, if "
-                "at all, and a forecast goes on from the last row."
+                f"Changing {name} cannot alter a forecast: the model uses it only at its start or "
+                "in a prior, if at all, and a forecast goes on from the last row."
             )
 
-    def _new_values(
-        self, fitted: dict[str, np.ndarray], rng: np.random.Generator
-    ) -> dict[str, np.ndarray]:
-        old, names = self._completed(fitted, {}), self.problem.parameters.names
-        inputs = {("parameter", name): x for name, x in zip(names, old.T, strict=True)}
+    def _new_values(self, fitted: Columns, rng: np.random.Generator) -> Columns:
+        """Compute each change, by its label, at every level of its parameter."""
+        n, nodes = _count(fitted), [change.value for change in self.changes]
+        used = {key[1].partition("[")[0] for key in inputs_of(nodes) if key[0] == "parameter"}
+        old = self.problem.parameters.by_name(fitted, n, used)
+        inputs = self._inputs | {("parameter", name): x for name, x in old.items()}
         try:
-            new = evaluate(
-                list(self.changes.values()), inputs, RandomMaths(rng.spawn(1)[0], len(old))
-            )
+            new = evaluate(nodes, inputs, RandomMaths(rng.spawn(1)[0], n))
         except ValueError as error:
             raise InputError(
                 f"The scenario draws from an impossible distribution: {error}."
             ) from None
-        return dict(zip(self.changes, new, strict=True))
-
-    def _completed(self, fitted: dict[str, np.ndarray], new: dict[str, np.ndarray]) -> np.ndarray:
-        """Complete the parameters, so that those computed from a changed one change with it."""
-        changed = Parameters(self.problem.model.structure, self.problem.timeline.time_of, new)
-        return changed.complete(fitted | new, len(next(iter(fitted.values()))))
-
-
-def _alters(future: Problem, passed: int, old: np.ndarray, new: np.ndarray) -> bool:
-    """Test whether any step or row after the tick `passed` tells two sets of parameters apart."""
-    dynamics, ends = future.model.dynamics, future.grid.last_ticks[future.grid.last_ticks > passed]
-    steps = np.setdiff1d(np.arange(passed + 1, ends[-1]), ends)
-    for programs, ticks in (
-        ([dynamics.step], steps),
-        ([dynamics.roll, dynamics.emit, dynamics.row_defines], ends),
-    ):
-        inputs: dict[Key, np.ndarray] = {
-            ("parameter", name): np.stack([old[:, j], new[:, j]])[..., None]
-            for j, name in enumerate(future.parameters.names)
+        return {
+            change.label: spread(change.value, x, self._structure.dims[change.name])
+            for change, x in zip(self.changes, new, strict=True)
         }
-        for kind, rows in (("clock", ticks), ("next", np.minimum(ticks + 1, ends[-1]))):
-            inputs |= {
-                (kind, name): np.stack([x, x])[:, None]
-                for name, x in zip(dynamics.clock, future.clock[rows].T, strict=True)
-            }
-        roots = [
-            node
-            for program in programs
-            for key, node in program.items()
-            if key[0] not in ("culprit", "status", "log_weight")
-        ]
-        if _differ(roots, inputs):
-            return True
-    return False
+
+    def _completing(
+        self, fitted: Columns, changes: Sequence[Change], new: Columns
+    ) -> tuple[Parameters, Columns]:
+        """Make changes in the model's order, so that what is computed from one changes with it."""
+        parameters, supplied = self.problem.parameters, Columns()
+        for label, name, where, _ in changes:
+            (rest,) = parameters.by_name(fitted | supplied, _count(fitted), [name]).values()
+            supplied[name] = np.where(where, new[label], rest)
+            parameters = self._given(tuple(supplied))
+        return parameters, fitted | supplied
 
 
-def _differ(roots: Iterable[Node], inputs: Mapping[Key, np.ndarray]) -> bool:
-    """Test whether the roots can differ between the two sides of each input's first axis.
-
-    What rests on states or draws is unknown, and differs wherever anything that it uses does.
-    """
-    known: dict[Node, np.ndarray] = {}
-    differs: dict[Node, Any] = {}
-    for node in ancestry(roots):
-        if node.constant:
-            known[node] = np.full((2, 1, 1), node.payload)
-        elif node.op == "input" and node.payload in inputs:
-            known[node] = inputs[node.payload]
-        elif node.op not in {*DRAWS, "input"} and all(arg in known for arg in node.args):
-            with np.errstate(all="ignore"):
-                known[node] = getattr(NUMPY, node.op)(*(known[arg] for arg in node.args))
-        if node in known:
-            before, after = known[node]
-            differs[node] = (before != after) & ~(np.isnan(before) & np.isnan(after))
-        else:
-            differs[node] = _passed_on(node, known, differs)
-    return any(np.any(differs[root]) for root in roots)
-
-
-def _passed_on(node: Node, known: Mapping[Node, np.ndarray], differs: Mapping[Node, Any]) -> Any:
-    """Pass on the differences in a node's arguments, unless unchosen or multiplied by zero."""
-    if node.op == "where" and node.args[0] in known:
-        test, yes, no = node.args
-        return differs[test] | np.where(known[test][0], differs[yes], differs[no])
-    found = reduce(or_, (differs[arg] for arg in node.args), np.False_)
-    for arg in node.args if node.op == "multiply" else ():
-        found = found & (known[arg] != 0).any(axis=0) if arg in known else found
-    return found
+def _count(fitted: Columns) -> int:
+    return len(next(iter(fitted.values())))

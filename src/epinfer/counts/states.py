@@ -5,28 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epinfer.counts.paths import Paths
+from epinfer.counts.fitted import problem_of, spread_draws
+from epinfer.counts.paths import Paths, affordable_paths
 from epinfer.counts.quantities import Quantities, as_integers, with_totals
 from epinfer.counts.smoothing import MOST_WORK, USUAL_STEPS, choose_filters
 from epinfer.engine.filter.ancestry import Tracer
-from epinfer.engine.simulator import check_size
+from epinfer.engine.runner import chunks
 from epinfer.errors import InputError
 from epinfer.inference.filter_target import FilterTarget
 from epinfer.inference.particle_count import FEWEST_PARTICLES, choose_particles
 from epinfer.model.graph.nodes import Key
 from epinfer.results import Fit
 from epinfer.results.bands import bands
-from epinfer.series import Problem, restore
+from epinfer.series import Problem
 from epinfer.system.progress import Progress, reporting, silent
 from epinfer.system.runtime import choose_seed, whole_number
 
 MOST_UNREACHED = 0.08
-PATHS, FEWEST_PATHS, MOST_PATHS = 1000, 250, 1_000_000
+PATHS, FEWEST_PATHS = 1000, 250
 USUAL_WORK = 600_000_000
 """Paths x particles x `Problem.particle_work`, past which a default takes fewer paths."""
 FEWEST_KEPT, MOST_KEPT = 48, 400
 SHARE_OF_FIT, SLIGHT_WORK = 0.1, 300_000_000
 """A fit's own states take this share of its filters, or this work (about a second) if more."""
+TRACED_AT_ONCE = 20_000_000
+"""Values, which include each step that a delay remembers."""
 FILTERS_PER_PATH = USUAL_STEPS + 2
 ROUGH = (
     "The hidden states kept with this fit are rough: its filter is so noisy that they lean away "
@@ -62,7 +65,7 @@ def states(
 
     Args:
         fit: The fit of a count model.
-        draws: How many paths. Default: 1,000, or as few as 250 where filters are costly.
+        draws: How many paths. Default: 1,000; fewer with costly filters or many levels.
         particles: Particles in each filter. Default: enough, by measure.
         seed: Makes the paths repeatable. Default: a fresh one, which the result records.
         threads: Cores to use. Default: all.
@@ -78,7 +81,8 @@ def states(
         (50, 20)
     """
     problem, seed = problem_of(fit), choose_seed(seed)
-    least, most = (FEWEST_PATHS, PATHS) if draws is None else (draws, draws)
+    most = affordable_paths(problem, len(problem.values), draws, PATHS)
+    least = min(FEWEST_PATHS, most) if draws is None else most
     with reporting(progress) as shown:
         rng = np.random.default_rng(seed)
         traced = trace(fit, problem, (least, most), particles, rng, threads, shown)
@@ -118,6 +122,7 @@ def describe(fit: Fit, threads: int | None = None) -> Fit:
     # What a GPU or a cluster ran is no measure of what this machine can.
     share = SHARE_OF_FIT * paid * (fit.settings.get("device", "cpu") == "cpu")
     draws = int(np.clip(max(share, slight / particles), FEWEST_KEPT, MOST_KEPT))
+    draws = affordable_paths(problem, len(problem.values), None, draws, FEWEST_KEPT)
     traced = trace(fit, problem, (draws, draws), particles, rng, threads, silent, most_work=0)
     named = Quantities(problem.model)
     values = with_totals(named.arrays(_recorded(problem, traced)), named.packer, named.summed)
@@ -136,13 +141,6 @@ def _recorded(problem: Problem, traced: Traced) -> np.ndarray:
     return np.stack([traced.values[key] for key in problem.model.dynamics.recordable], axis=2)
 
 
-def problem_of(fit: Fit) -> Problem:
-    """Rebuild the model and data of a count model's fit."""
-    if not isinstance(fit, Fit) or fit.model.get("kind") != "counts" or "data" not in fit.tables:
-        raise InputError("This needs the fit of a count model, as `epinfer fit` makes.")
-    return restore(fit.model, fit.tables)
-
-
 def table_times(problem: Problem) -> np.ndarray:
     """Return the times of the rows, as a table shows them."""
     times = problem.timeline.times
@@ -158,28 +156,25 @@ def trace(
     threads: int | None,
     progress: Progress,
     most_work: float = MOST_WORK,
+    last_row: bool = False,
 ) -> Traced:
     """Draw a path for each of as many draws within `limits` as are affordable.
 
-    The draws are spread evenly over the chains.
+    The draws are spread evenly over the chains. What delays remember is kept for `last_row` alone.
     """
-    least, most = (whole_number("draws", n, most=MOST_PATHS) for n in limits)
-    prior = problem.parameters.prior
-    pooled = {name: fit.scalars[name].ravel() for name in prior.names}
+    least, most = limits
     if particles is None:
         particles = steady_particles(fit, FilterTarget(problem, threads), rng)
     work = whole_number("particles", particles) * problem.particle_work
     draws = min(max(USUAL_WORK // work, least), most)
-    rows = ((np.arange(draws) + rng.random()) * len(pooled[prior.names[0]]) / draws).astype(int)
-    fitted = {name: column[rows] for name, column in pooled.items()}
+    fitted = spread_draws(fit, draws, rng.random())
     thetas, tracer = problem.parameters.complete(fitted, draws), Tracer(problem, threads)
-    check_size(draws, len(problem.values) * len(tracer.filters.kernel.layout.carried))
     keys, logs, unreached = choose_filters(
         tracer.filters, thetas, particles, rng, progress, most_work
     )
     if not (kept := logs > -np.inf).any():
         raise InputError("No posterior draw could produce the data. Fit the model again.")
-    values = tracer.draw(thetas[kept], particles, keys[kept], rng)
+    values = _draw(tracer, thetas[kept], particles, keys[kept], rng, last_row)
     failures = [f"The fit failed a check, so these paths may be wrong: {x}" for x in fit.failures]
     cautions = [*fit.cautions]
     if not kept.all():
@@ -192,6 +187,26 @@ def trace(
     exact = unreached <= MOST_UNREACHED
     failures += [unmixed] * (not exact)
     return Traced(fitted, values, draws, particles, exact, (*cautions,), (*failures,))
+
+
+def _draw(
+    tracer: Tracer,
+    thetas: np.ndarray,
+    particles: int,
+    keys: np.ndarray,
+    rng: np.random.Generator,
+    last_row: bool,
+) -> dict[Key, np.ndarray]:
+    """Trace some paths at a time, and keep only what is wanted of them."""
+    carried, rows = tracer.filters.kernel.layout.carried, len(tracer.filters.problem.values)
+    wanted, shown = [x for x in carried if last_row or x[0] != "history"], 1 if last_row else rows
+    values = dict(zip(wanted, np.empty((len(wanted), len(thetas), shown)), strict=True))
+    at_once = max(TRACED_AT_ONCE // (rows * len(carried)), tracer.filters.threads)
+    for part in chunks(len(thetas), at_once):
+        drawn = tracer.draw(thetas[part], particles, keys[part], rng)
+        for key, x in values.items():
+            x[part] = drawn[key][:, -shown:]
+    return values
 
 
 def steady_particles(

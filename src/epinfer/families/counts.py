@@ -14,13 +14,14 @@ from epinfer.checks.predictive import one_step
 from epinfer.checks.predictive.checking import check_simulations
 from epinfer.checks.predictive.counts import check_posterior, check_prior
 from epinfer.checks.studies.fixed_designs import CountExperiment
+from epinfer.counts.fitted import problem_of, spread_draws
 from epinfer.counts.states import describe
 from epinfer.counts.stays import stay_notes
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
 from epinfer.model import Model
 from epinfer.results import Fit
-from epinfer.series import Problem, prepare, restore
+from epinfer.series import Problem, prepare
 from epinfer.series.checking import presume
 
 SIMULATED_WORK, SIMULATED_CELLS, FEWEST_RUNS, MOST_RUNS = 1e8, 1e6, 100, 2000
@@ -44,11 +45,11 @@ class CountFamily(Family):
         return (presume if resuming else prepare)(model, data, covariates=covariates)
 
     def prior_of(self, fit: Fit) -> tuple[Prior, Callable[[Columns], Columns]]:
-        parameters = restore(fit.model, fit.tables).parameters
+        parameters = problem_of(fit).parameters
         return parameters.prior, parameters.reported
 
     def checks(self, fit: Fit, prior_draws: Columns, threads: int | None) -> Iterator[Check]:
-        problem = restore(fit.model, fit.tables)
+        problem = problem_of(fit)
         prior = problem.parameters.prior
         runs = min(SIMULATED_WORK / problem.particle_work, SIMULATED_CELLS / problem.values.size)
         yield partial(_one_step, fit, problem, threads)
@@ -68,7 +69,4 @@ def _one_step(fit: Fit, problem: Problem, threads: int | None) -> Findings:
 
 
 def _thetas(fit: Fit, problem: Problem, n: int) -> np.ndarray:
-    """Return every parameter at n draws, spread evenly over the chains."""
-    pooled = {name: fit.scalars[name].ravel() for name in problem.parameters.prior.names}
-    chosen = {name: x[(2 * np.arange(n) + 1) * len(x) // (2 * n)] for name, x in pooled.items()}
-    return problem.parameters.complete(chosen, n)
+    return problem.parameters.complete(spread_draws(fit, n), n)

@@ -14,7 +14,7 @@ from epinfer.model.lower.dynamics import Dynamics
 from epinfer.model.parameters import Parameters, check_replacement
 from epinfer.model.parse.source import Source, read_toml
 from epinfer.model.parse.structure import Structure
-from epinfer.model.parse.tables import is_table, plain, with_tables
+from epinfer.model.parse.tables import plain, with_levels, with_tables
 
 KeyValue = float | str | datetime.date | Sequence[str] | Mapping[str, Any] | None
 """A setting or a section of a model."""
@@ -124,7 +124,8 @@ class Model:
                 raise InputError(f"The model has no parameter '{whole}'. {suggest(whole, known)}")
             check_replacement(known[whole], values[name])
             given = {key: x for key, x in given.items() if not key.startswith(f"{name}[")}
-            given[name] = self._with_levels(name, values[name])
+            by = self.structure.dimensions.as_written(self.structure.dims.get(name, ()))
+            given[name] = with_levels(values[name], by)
         replaced = self._source.replaced | {("parameters", name) for name in values}
         source, changed = replace(self._source, replaced=replaced), Model.__new__(Model)
         changed._define(source, with_tables(self._keys | {"parameters": given}, source))
@@ -149,13 +150,6 @@ class Model:
         lines = {path: x for path, x in self._source.lines.items() if path[0] not in keys}
         return Model(replace(self._source, lines=lines), **self._keys | keys)
 
-    def _with_levels(self, name: str, value: Any) -> Any:
-        """Return a parameter's new entry, which keeps the old one's dimensions."""
-        by = self.structure.dimensions.as_written(self.structure.dims.get(name, ()))
-        if not by or (isinstance(value, Mapping) and "by" in value):
-            return value
-        return {"table" if is_table(value) else "values": value, "by": by}
-
     def _define(self, source: Source, keys: dict[str, Any]) -> None:
         self.structure = Structure(keys, source)
         parameters = Parameters(self.structure, None)
@@ -178,6 +172,16 @@ class Model:
         }
         listed = (f"{part}: {', '.join(names)}" for part, names in parts.items() if names)
         return f"Model({'; '.join(listed)})"
+
+
+def with_delay_steps(model: Model, steps: Mapping[str, int]) -> Model:
+    """Return a model that remembers so many steps of some delays, for use in this process."""
+    longer = Model.__new__(Model)
+    longer._define(model._source, model._keys)
+    for delay, size in steps.items():
+        longer.structure.dimensions.add(delay, size)
+    longer.dynamics = Dynamics(longer.structure)
+    return longer
 
 
 def _shapes(structure: Structure) -> tuple[Any, ...]:

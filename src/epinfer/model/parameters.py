@@ -3,7 +3,7 @@
 import datetime
 import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ from epinfer.model.parse.syntax import as_date
 
 _NO_DRAWS = 'A prior stands alone, as in b = "Uniform(0, 1)"; other parameters can then use b.'
 _EPOCH = datetime.datetime(2000, 1, 1)
+BATCH_CELLS = 10_000_000
 
 
 class StatedPrior(NamedTuple):
@@ -98,14 +99,15 @@ class Parameters:
             found |= delay.arrays()
         return {name: found[name] for name in self._structure.arrays}
 
-    def delay_steps(self) -> dict[str, int]:
-        """Return how many steps each delay needs. The seed is fixed, so every run has the same."""
+    def delay_steps(self, fitted: Columns | None = None) -> dict[str, int]:
+        """Return how many steps each delay needs: at these draws, or at the prior's, of one seed."""
         if not self._delays:
             return {}
-        drawn = self.prior.sample(TRIAL_DRAWS, np.random.default_rng(0))
+        drawn = fitted or self.prior.sample(TRIAL_DRAWS, np.random.default_rng(0))
+        n = max(map(len, drawn.values()), default=1)
 
         def sample(node: Node) -> np.ndarray:
-            return self._values([(node, node.dims)], drawn, (TRIAL_DRAWS if drawn else 1,))[0]
+            return self._values([(node, node.dims)], drawn, (n,))[0]
 
         return {delay.delay.name: delay.steps(sample) for delay in self._delays}
 
@@ -113,6 +115,27 @@ class Parameters:
         """Return n rows with a column for each of `names`, given the fitted parameters' values."""
         wanted = zip(self.arrays.values(), self._structure.arrays.values(), strict=True)
         return np.hstack([np.empty((n, 0)), *self._values(list(wanted), fitted, (n,))])
+
+    @property
+    def batch_size(self) -> int:
+        """How many rows of `complete` to hold at once, as each may have whole matrices."""
+        return max(BATCH_CELLS // (256 * len(self.names) or 1), 1) * 256
+
+    def batches(self, fitted: Mapping[str, np.ndarray], n: int) -> Iterator[np.ndarray]:
+        """Yield the rows of `complete`, `batch_size` at a time."""
+        size = self.batch_size
+        for first in range(0, max(n, 1), size):
+            part = {k: x[first : first + size] if np.ndim(x) else x for k, x in fitted.items()}
+            yield self.complete(part, min(size, n - first))
+
+    def by_name(
+        self, fitted: Mapping[str, np.ndarray], n: int, names: Collection[str] | None = None
+    ) -> Columns:
+        """Return `arrays`, or some of them, each shaped by n and then its own dimensions."""
+        dims = {x: own for x, own in self._structure.arrays.items() if names is None or x in names}
+        found = self._values([(self.arrays[x], own) for x, own in dims.items()], fitted, (n,))
+        shapes = map(self.graph.dimensions.shape, dims.values())
+        return {x: y.reshape(n, *shape) for x, y, shape in zip(dims, found, shapes, strict=True)}
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Draw n rows of `complete` from the prior."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from epinfer.checks.predictive.result import PredictiveCheck, Replicated, judge
 from epinfer.checks.studies.experiment import Rng, draw_given
+from epinfer.counts.fitted import problem_of
 from epinfer.distributions import NUMPY
 from epinfer.distributions.prior import Columns
 from epinfer.engine.simulator import Simulations
@@ -16,7 +17,7 @@ from epinfer.model import Model
 from epinfer.model.graph.evaluation import evaluate
 from epinfer.model.graph.nodes import inputs_of
 from epinfer.results import Fit
-from epinfer.series import Problem, prepare, restore
+from epinfer.series import Problem, prepare
 
 
 def check_prior(
@@ -32,7 +33,7 @@ def check_prior(
 
 def check_posterior(fit: Fit, values: Columns, context: Context) -> PredictiveCheck:
     """Set a fit's counts beside a run from each draw in `values`."""
-    problem = restore(fit.model, fit.tables)
+    problem = problem_of(fit)
     thetas = problem.parameters.complete(values, len(next(iter(values.values()))))
     return _check("posterior", problem, thetas, np.random.default_rng(context.seed), context)
 

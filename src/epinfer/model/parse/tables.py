@@ -41,6 +41,15 @@ def with_tables(keys: Mapping[str, Any], source: Source) -> dict[str, Any]:
     return found
 
 
+def with_levels(value: Any, by: list[str]) -> Any:
+    """Return a parameter's new entry, which keeps the old one's dimensions."""
+    if not by or (isinstance(value, Mapping) and "by" in value):
+        return value
+    if isinstance(value, Mapping) and "table" in value:
+        return {**value, "by": by}
+    return {"table" if is_table(value) else "values": value, "by": by}
+
+
 def inlined(entry: Entry, dimensions: Dimensions) -> Any:
     """Return an entry's value, with any table in it read."""
     from epinfer.tables.levels import read_by_level  # Readers are slow to import.

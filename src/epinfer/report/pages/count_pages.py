@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 from epinfer.checks.predictive.result import stored_check
+from epinfer.counts.fitted import problem_of
 from epinfer.counts.paths import Paths
 from epinfer.report import wording
 from epinfer.report.figures import courses
 from epinfer.report.pages import fit_parts, ordering
 from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 from epinfer.results import Fit
-from epinfer.series import restore
 from epinfer.series.summary import summary
 
 MOST_SERIES, MOST_HIDDEN, MOST_ROWS = 12, 12, 60
@@ -22,7 +22,7 @@ LARGEST_R = 100
 
 def of_fit(fit: Fit) -> Outline:
     """Outline the page of a count model's fit."""
-    problem, definition = restore(fit.model, fit.tables), fit.model["definition"]
+    problem, definition = problem_of(fit), fit.model["definition"]
     fitted, noise = problem.parameters.prior.names, ordering.noise_terms(problem.model)
     found, latest = fit_parts.bounds(fit), _latest_r(fit)
     leading = {name: found[name] for name in ordering.by_interest(definition, found, noise)}
