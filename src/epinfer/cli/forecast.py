@@ -30,9 +30,7 @@ def forecast(
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
     scenario: Scenario = None,
-    draws: Annotated[
-        int | None, Option(help="Paths. Default: 2,000; fewer if large.", min=1)
-    ] = None,
+    draws: Annotated[int | None, Option(help="Paths. Default: up to 2,000.", min=1)] = None,
     particles: Particles = None,
     seed: options.Seed = None,
     threads: options.Threads = None,

@@ -100,7 +100,7 @@ class Parameters:
         return {name: found[name] for name in self._structure.arrays}
 
     def delay_steps(self, fitted: Columns | None = None) -> dict[str, int]:
-        """Return how many steps each delay needs: at these draws, or at the prior's, of one seed."""
+        """Return how many steps each delay needs: at some draws, or the prior's of one seed."""
         if not self._delays:
             return {}
         drawn = fitted or self.prior.sample(TRIAL_DRAWS, np.random.default_rng(0))
