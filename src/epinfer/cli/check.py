@@ -12,7 +12,7 @@ from epinfer.cli.console import note
 from epinfer.errors import InputError, counted
 
 
-@options.takes(counts.table_options)
+@options.takes(counts.model_options, counts.table_options)
 def check(
     context: typer.Context,
     model: counts.ModelFile,
@@ -32,7 +32,7 @@ def check(
 
     if out:
         check_file_destination(out, overwrite)
-    read = counts.read_model(model, settings)
+    read = counts.read_model(context)
     found = ei.check(read, data, by=by, **counts.reading_options(context, read))
     if found.rows is None:
         print(*found.read, sep="\n", end="\n" * bool(found.read))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 import epinfer as ei
 from epinfer.cli import options
@@ -20,6 +20,12 @@ ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model's TOML fil
 DataFile = Annotated[
     Path, Argument(metavar="DATA", help="Counts: CSV, Excel or Parquet; - for standard input.")
 ]
+model_options = {
+    "process": Annotated[
+        Text,
+        Option(metavar="euler|ode", help="Move people by chance, or solve the flows as an ODE."),
+    ]
+}
 row_options = {
     "interval": reading(Number, "TIME", "Time that one row covers, in the model's unit."),
     "dates": reading(Text, "end|start", "Which end of its row a date is."),
@@ -51,9 +57,10 @@ table_options = {
 }
 
 
-def read_model(path: Path, settings: list[str] | None) -> ei.Model:
-    """Read a model, with the changes of --set."""
-    return ei.Model.from_file(path).with_parameters(pairs("--set", settings))
+def read_model(context: typer.Context) -> ei.Model:
+    """Read a command's model, with the changes of --process and --set."""
+    model = ei.Model.from_file(context.params["model"], context.params["process"])
+    return model.with_parameters(pairs("--set", context.params["settings"]))
 
 
 def read_inputs(
@@ -69,7 +76,7 @@ def read_inputs(
     from epinfer.series.reading.counts import as_design
     from epinfer.series.summary import summary
 
-    model = read_model(context.params["model"], context.params["settings"])
+    model = read_model(context)
     data, settings = context.params["data"], reading_options(context, model)
     if resuming:
         problem = presume(model, data, **settings)

@@ -33,7 +33,7 @@ _OTHERS = {
 }
 
 
-@options.takes(_SETTINGS, _OTHERS, counts.table_options)
+@options.takes(_SETTINGS, _OTHERS, counts.model_options, counts.table_options)
 def fit(
     context: typer.Context,
     model: counts.ModelFile,
@@ -107,7 +107,7 @@ def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwri
 def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None:
     from epinfer.tables import read_table
 
-    model = counts.read_model(context.params["model"], context.params["settings"])
+    model = counts.read_model(context)
     reading = counts.reading_options(context, model)
     if chosen["values"] is not None:
         spelling = options.chosen(context, options.spelling_options)

@@ -13,7 +13,7 @@ from epinfer.cli import counts, options
 from epinfer.cli.console import note
 
 
-@options.takes(counts.table_options)
+@options.takes(counts.model_options, counts.table_options)
 def loglik(
     context: typer.Context,
     model: counts.ModelFile,

@@ -16,7 +16,7 @@ TIMES_HELP = (
 )
 
 
-@options.takes(counts.row_options, counts.covariate_options)
+@options.takes(counts.model_options, counts.row_options, counts.covariate_options)
 def simulate(
     context: Context,
     model: counts.ModelFile,
@@ -36,7 +36,7 @@ def simulate(
     from epinfer.tables import check_file_destination, write_csv
 
     check_file_destination(out, overwrite)
-    read = counts.read_model(model, settings)
+    read = counts.read_model(context)
     chosen = options.chosen(context, counts.row_options, ("n", "seed", "threads", "device"))
     chosen["gaps"] = counts.gap_meanings(chosen.get("gaps"), read)
     frame = ei.simulate(

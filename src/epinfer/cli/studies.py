@@ -43,7 +43,13 @@ study_options = {
     "scheduler": options.Scheduler,
 }
 """What `run_study` reads, besides `out` and `replicates`."""
-_OPTIONS = {"settings": options.Set, **study_options, **_REFITS, **counts.table_options}
+_OPTIONS = {
+    "settings": options.Set,
+    **counts.model_options,
+    **study_options,
+    **_REFITS,
+    **counts.table_options,
+}
 
 
 @options.takes(_OPTIONS)

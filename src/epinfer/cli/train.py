@@ -18,7 +18,7 @@ training_options = {
 _GAPS = {"missing": neural(Number, "SHARE", "Allow for up to this share of empty cells.")}
 
 
-@options.takes(training_options, _GAPS, counts.table_options)
+@options.takes(training_options, _GAPS, counts.model_options, counts.table_options)
 def train(
     context: typer.Context,
     model: counts.ModelFile,

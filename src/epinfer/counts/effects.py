@@ -19,7 +19,7 @@ def alters(future: Problem, passed: int, old: Columns, new: Columns) -> bool:
     dynamics, ends = future.model.dynamics, future.grid.last_ticks[future.grid.last_ticks > passed]
     steps = np.setdiff1d(np.arange(passed + 1, ends[-1]), ends)
     for programs, ticks in (
-        ([dynamics.step], steps),
+        ([dynamics.before, dynamics.solve, dynamics.step], steps),
         ([dynamics.roll, dynamics.emit, dynamics.row_defines], ends),
     ):
         inputs: dict[Key, np.ndarray] = {

@@ -26,12 +26,14 @@ class Quantities:
         dims = {name: dynamics.graph.dims(key) for name, key in self.keys.items()}
         self.packer = structure.dimensions.packer(dims)
         counts = {("drawn", name) for name, x in dynamics.observed.items() if x.discrete}
-        counts |= {("state", name) for name in structure.compartments}
-        counts |= {("sum", name) for name in structure.flows}
-        self.counts = [name for name, key in self.keys.items() if key in counts]
-        self.summed = [
-            name for name in self.packer.dims if name in self.counts or self.keys[name][0] == "sum"
-        ]
+        people = {("state", name) for name in structure.compartments}
+        people |= {("sum", name) for name in structure.flows}
+        whole = counts if structure.ode else counts | people
+        self.counts = [name for name, key in self.keys.items() if key in whole]
+        adding = (
+            name for name, key in self.keys.items() if key in counts | people or key[0] == "sum"
+        )
+        self.summed = [name for name in adding if name in self.packer.dims]
         """Those whose levels add up to something: a sum of rates would mean nothing."""
 
     def arrays(self, values: np.ndarray) -> dict[str, np.ndarray]:

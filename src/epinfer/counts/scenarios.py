@@ -145,8 +145,9 @@ class Scenario:
 
     def _check_used(self, name: str) -> None:
         dynamics = self.problem.model.dynamics
-        programs = dynamics.roll, dynamics.step, dynamics.emit, dynamics.row_defines
-        used = [key[1] for p in programs for key in inputs_of(p.values()) if key[0] == "parameter"]
+        at_rows = (dynamics.roll, dynamics.emit, dynamics.row_defines)
+        nodes = [*dynamics.in_step, *(node for program in at_rows for node in program.values())]
+        used = [key[1] for key in inputs_of(nodes) if key[0] == "parameter"]
         if name not in self._given((name,)).sources(used):
             raise InputError(
                 f"Changing {name} cannot alter a forecast: the model uses it only at its start or "

@@ -52,6 +52,8 @@ def lengthening(problem: Problem, thetas: np.ndarray) -> dict[str, float]:
 
 def stay_notes(problem: Problem, thetas: np.ndarray) -> list[str]:
     """Return a note for a result, if any stay is more than `TOLERATED` too long."""
+    if problem.model.structure.ode:
+        return []
     found = sorted(lengthening(problem, thetas).items(), key=lambda item: -item[1])
     if not (parts := [f"{x:.0%} in {name}" for name, x in found if x > TOLERATED]):
         return []

@@ -1,7 +1,7 @@
 """The families of whole numbers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from epinfer.distributions.base import (
@@ -12,6 +12,7 @@ from epinfer.distributions.base import (
     NON_NEGATIVE,
     POSITIVE,
     PROBABILITY,
+    Condition,
     Distribution,
     Rule,
 )
@@ -86,6 +87,32 @@ class BetaBinomial(Distribution):
         n, a, b = self.n, self.a, self.b
         urn = log_rising(xp, a, x) + log_rising(xp, b, n - x) - log_rising(xp, a + b, n)
         return log_choose(xp, n, x) + urn
+
+
+@dataclass(frozen=True, repr=False)
+class FractionalTrials(Distribution):
+    """Successes in n trials, where n is first rounded up or down by chance, to keep its mean."""
+
+    whole: Binomial | BetaBinomial
+    rules: ClassVar[dict[str, Rule]] = {}
+
+    @property
+    def family(self) -> str:
+        return self.whole.family
+
+    def conditions(self, xp: Maths) -> list[Condition]:
+        n, others = self.whole.n, self.whole.conditions(xp)[1:]
+        return [Condition("n", MEAN_COUNT.wording, n, MEAN_COUNT.test(xp, n)), *others]
+
+    def draw(self, xp: Maths) -> Value:
+        return replace(self.whole, n=xp.floor(self.whole.n + xp.uniform())).draw(xp)
+
+    def _log_density(self, xp: Maths, x: Value) -> Value:
+        n = xp.floor(self.whole.n)
+        down, up = (replace(self.whole, n=trials).log_density(x, xp) for trials in (n, n + 1))
+        top, share = xp.maximum(down, up), self.whole.n - n
+        mixed = top + xp.log((1 - share) * xp.exp(down - top) + share * xp.exp(up - top))
+        return xp.where(top > -math.inf, mixed, top)
 
 
 @dataclass(frozen=True, repr=False)

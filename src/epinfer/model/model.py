@@ -30,7 +30,9 @@ class Model:
 
     Args:
         source: Where the keys were written, for errors to quote. `from_file` supplies it.
-        dt: The longest time step. A model with flows needs it.
+        process: "euler", for whole people who move by chance; or "ode", for the same flows as
+            differential equations.
+        dt: The longest time step. A model with flows needs it, unless it is an ODE.
         time_unit: "day", "week" or "year": what rates are per. Dated data need it.
         t0: The time or date of the start. Default: one interval before the first row of data.
         covariates: The names of columns that expressions read; or by name, how each is
@@ -73,11 +75,12 @@ class Model:
         self.dynamics = Dynamics(self.structure)
 
     @classmethod
-    def from_file(cls, path: str | Path) -> "Model":
+    def from_file(cls, path: str | Path, process: str | None = None) -> "Model":
         """Read a model from a TOML file.
 
         Args:
             path: The file, in UTF-8.
+            process: "euler" or "ode", in place of the file's.
 
         Returns:
             The model, whose errors quote the file's lines.
@@ -87,6 +90,8 @@ class Model:
             ('beta', 'gamma')
         """
         keys, source = read_toml(path)
+        if process is not None:
+            keys["process"], source = process, replace(source, replaced=frozenset({("process",)}))
         return cls(source, **keys)
 
     def to_dict(self) -> dict[str, Any]:

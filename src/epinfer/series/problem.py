@@ -16,8 +16,8 @@ from epinfer.series.reading.counts import read_counts
 from epinfer.series.reading.covariates import with_covariate_levels
 from epinfer.series.reading.for_model import read_for_model
 from epinfer.series.reading.table import Counts, ModelCounts, owner_of, saved_table
-from epinfer.series.time.clock import make_clock
-from epinfer.series.time.grid import Grid, carried_rows, even_step, make_grid
+from epinfer.series.time.clock import lay_out, make_clock
+from epinfer.series.time.grid import Grid, carried_rows, even_step
 from epinfer.series.time.timeline import SLACK, Timeline
 from epinfer.tables import TableSource
 from epinfer.tables.days import moment_text, moments
@@ -71,7 +71,7 @@ class Problem:
     def extended(self, intervals: int) -> "Problem":
         """Return the same problem with more rows, each covering one interval, for a forecast."""
         timeline = self.timeline.extended(intervals)
-        grid = make_grid(timeline, self.model.structure.dt, _by_interval(self.model))
+        grid = lay_out(self.model, self.counts, timeline, _by_interval(self.model))
         if self.model.structure.delays:
             even_step(timeline, grid, self.model.structure.dt)
         added = np.zeros((intervals, len(self.columns)))
@@ -152,7 +152,7 @@ def prepare(
     counts = read_for_model(model, given)
     structure, columns = model.structure, model.dynamics.columns
     timeline = Timeline(structure, counts)
-    grid = make_grid(timeline, structure.dt, _by_interval(model))
+    grid = lay_out(model, counts, timeline, _by_interval(model))
     if structure.delays and (step := even_step(timeline, grid, structure.dt)) != structure.dt:
         return prepare(model.with_keys(dt=step), counts)  # A delay's weights are for this step.
     if model.dynamics.lagged:

@@ -21,7 +21,7 @@ from epinfer.engine.simd.lanes import STRIDE
 from epinfer.engine.simd.vectors import GROUP
 from epinfer.model.graph.nodes import Key, Node, ancestry
 from epinfer.model.lower.dynamics import Dynamics, Program
-from epinfer.model.lower.status import CULPRIT
+from epinfer.model.lower.status import CULPRIT, UNSOLVED
 
 _HEADER = """\
 from math import inf, nan
@@ -49,26 +49,35 @@ class KernelWriter:
     def __init__(self, dynamics: Dynamics, layout: Layout) -> None:
         self.dynamics, self.writer = dynamics, Writer(dynamics.graph.dimensions)
         self.offsets, self.samplers = layout.offsets, set[str]()
-        ticks = "0", "(first - 1)", "tick", "(first + steps)"
-        written = [
-            _ProgramWriter(self, *x)
-            for x in zip(layout.programs[:2] + layout.programs[4:], ticks, strict=True)
-        ]
-        start, roll, step, observe = written
-        self.rows = max(program.height for program in written)
+        programs, free = layout.programs, max(self.offsets.values()) // STRIDE + 1
+        start = _ProgramWriter(self, programs.start, "0", free)
+        roll = _ProgramWriter(self, programs.roll, "(first - 1)", free)
+        # These three take turns, so none may write over what another has fixed.
+        before = _ProgramWriter(self, programs.before, "tick", free)
+        solve = _ProgramWriter(self, programs.solve, "tick", before.height)
+        step = _ProgramWriter(self, programs.step, "tick", solve.height)
+        observe = _ProgramWriter(self, programs.observe, "(first + steps)", free)
+        self.rows = max(program.height for program in (start, roll, step, observe))
         """How many rows the workspace needs."""
         body = [
             f"x, size = groups(w, 0), padded(n) // {GROUP}",
             "if first == 1:",
             *indented(start.fixed + start.timed),
             *(roll.fixed + roll.timed),
-            *step.fixed,
+            *(before.fixed + solve.fixed + step.fixed),
             "for tick in range(first, first + steps):",
-            *indented(step.timed),
+            *indented(before.timed + self._until_solved(solve.timed) + step.timed),
             *(observe.fixed + observe.timed),
             "return -1",
         ]
         self.source = _HEADER + "\n".join(indented(body)) + "\n"
+
+    def _until_solved(self, attempt: list[str]) -> list[str]:
+        if not attempt:
+            return []
+        mark = f"unsolved |= marks(x[{self.offsets[UNSOLVED] // GROUP} + g] > 0)"
+        again = ["unsolved = 0", "for g in range(size):", f"    {mark}", "if not unsolved:"]
+        return ["while True:", *indented([*attempt, *again, "    break"])]
 
 
 def shared_places(dynamics: Dynamics, tick: str) -> dict[Key, Place]:
@@ -79,7 +88,7 @@ def shared_places(dynamics: Dynamics, tick: str) -> dict[Key, Place]:
     columns = [x for name in structure.observe for x in structure.observed.names(name)]
     parts = (
         ("parameter", parameters, structure.arrays, "theta", ""),
-        ("clock", dynamics.clock, structure.covariates, "clock", f"{tick} * {width} + "),
+        ("clock", dynamics.clock, dynamics.clock_arrays, "clock", f"{tick} * {width} + "),
         ("next", dynamics.clock, structure.covariates, "clock", f"{tick} * {width} + {width} + "),
         ("datum", columns, structure.observe, "row", "1 + "),
         ("carry", columns, structure.observe, "row", f"{1 + len(columns)} + "),
@@ -107,9 +116,9 @@ def shared_nodes(nodes: list[Node], own: Container[Key]) -> list[Node]:
 class _ProgramWriter:
     """Writes one program: `fixed` lines that hold from step to step, and `timed` ones."""
 
-    def __init__(self, kernel: KernelWriter, program: Program, tick: str) -> None:
+    def __init__(self, kernel: KernelWriter, program: Program, tick: str, free: int) -> None:
         self.writer, self.samplers, graph = kernel.writer, kernel.samplers, kernel.dynamics.graph
-        self.first_spare, program = max(kernel.offsets.values()) // STRIDE + 1, with_copies(program)
+        self.first_spare, program = free, with_copies(program)
         nodes = ancestry(program.values())
         shared = shared_nodes(nodes, kernel.offsets)
         settled = {*shared, *constants(nodes)}
@@ -128,7 +137,7 @@ class _ProgramWriter:
         lines = [line for part in parts for line in part.lines()]
         checked = [f"{faults} = 0", *lines, f"if {faults}:", f"    return {tick}"]
         self.timed += checked if CULPRIT in program else lines
-        self.height = max(self.first_spare, *(part.rows for part in parts))
+        self.height = max([self.first_spare, *(part.rows for part in parts)])
 
     def _write_shared(
         self, shared: list[Node], own: list[Node], program: Program

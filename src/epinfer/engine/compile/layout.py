@@ -7,7 +7,7 @@ from typing import NamedTuple
 from epinfer.engine.simd.lanes import FIRST_MODEL_ROW, STRIDE
 from epinfer.model.graph.nodes import Key, ancestry
 from epinfer.model.lower.dynamics import Dynamics, Program
-from epinfer.model.lower.status import CULPRIT, LOG_WEIGHT, STATUS
+from epinfer.model.lower.status import CULPRIT, LOG_WEIGHT, STATUS, UNSOLVED
 
 CULPRIT_ROW = FIRST_MODEL_ROW * STRIDE
 WEIGHT_ROW = CULPRIT_ROW + STRIDE
@@ -63,20 +63,21 @@ def simulation_layout(dynamics: Dynamics) -> Layout:
 def _layout(
     dynamics: Dynamics, observe: Program, outputs: Iterable[Key], parameters: tuple[Key, ...]
 ) -> Layout:
-    step = dynamics.step | dynamics.step_defines
-    programs = dynamics.start, dynamics.roll, step, observe | dynamics.row_defines
+    step = dynamics.before, dynamics.solve, dynamics.step | dynamics.step_defines
+    programs = dynamics.start, dynamics.roll, *step, observe | dynamics.row_defines
     written = {key for program in programs for key in program}
     states = [("state", name) for name in dynamics.structure.initial]
     needed = dict.fromkeys([CULPRIT, LOG_WEIGHT, STATUS, *states, *outputs])
+    needed |= dict.fromkeys([UNSOLVED] if dynamics.solve else [])
     fresh = list(needed)
     while fresh:
         used = ancestry(program[key] for program in programs for key in fresh if key in program)
         read = (node.payload for node in used if node.op == "input")
         fresh = [key for key in read if key in written and key not in needed]
         needed |= dict.fromkeys(fresh)
-    start, roll, step, observe = ({k: v for k, v in p.items() if k in needed} for p in programs)
+    cut = Programs(*({k: v for k, v in p.items() if k in needed} for p in programs))
     carried, by_lane = (
         tuple(element for key in keys for element in dynamics.graph.elements(key))
         for keys in (needed, parameters)
     )
-    return Layout(Programs(start, roll, {}, {}, step, observe), carried[1:], by_lane)
+    return Layout(cut, carried[1:], by_lane)

@@ -11,12 +11,13 @@ import math
 from copy import copy
 from functools import reduce
 
-from epinfer.distributions import FAMILIES, Continuous, Distribution
+from epinfer.distributions import FAMILIES, BetaBinomial, Binomial, Continuous, Distribution
+from epinfer.distributions.discrete import FractionalTrials
 from epinfer.errors import InputError, suggest
 from epinfer.model.graph import levels
 from epinfer.model.graph.across import COMPARISONS, LevelReader
 from epinfer.model.graph.dimensions import Dims
-from epinfer.model.graph.nodes import Node, Sampling
+from epinfer.model.graph.nodes import Node, Sampling, inputs_of
 from epinfer.model.graph.scope import Check, Scope
 from epinfer.model.parse.past import read_call
 from epinfer.model.parse.shapes import REDUCTIONS
@@ -87,10 +88,14 @@ class Expression(LevelReader):
             if len(named) < len(tree.keywords):
                 raise TypeError("an argument is given twice")
             inspect.signature(family).bind(*args, **named)
-            return family(*args, **named)
+            found = family(*args, **named)
         except (TypeError, InputError) as error:
             problem = f"{family.__name__} has the wrong arguments: {str(error).rstrip('.')}."
             raise self.entry.error(problem, f"Write {family.usage()}.") from None
+        if self.scope.continuous and isinstance(found, Binomial | BetaBinomial):
+            given = all(key[0] in ("parameter", "clock") for key in inputs_of([found.n]))
+            return found if given else FractionalTrials(found)
+        return found
 
     def checked(self, distribution: Distribution, chosen: Node) -> Distribution:
         """Return a distribution, having noted run-time checks of its arguments."""
@@ -169,7 +174,8 @@ class Expression(LevelReader):
             raise self.entry.error(f"'{name}' is not a function.", suggest(name, known))
         args = [self.read(arg, chosen) for arg in tree.args]
         if name in _ONE_ARGUMENT and len(args) == 1 and not tree.keywords:
-            return self.graph.apply(_ONE_ARGUMENT[name], *args)
+            dropped = name == "round" and not self.scope.rounds
+            return args[0] if dropped else self.graph.apply(_ONE_ARGUMENT[name], *args)
         if name in _MANY_ARGUMENTS and len(args) > 1 and not tree.keywords:
             return reduce(getattr(self.graph, _MANY_ARGUMENTS[name]), args)
         count = "one argument" if name in _ONE_ARGUMENT else "two or more arguments"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
-from epinfer.distributions.base import COUNT, Rule
+from epinfer.distributions.base import COUNT, MEAN_COUNT, Rule
 from epinfer.errors import ModelError
 from epinfer.model.graph.dimensions import Dims
 from epinfer.model.graph.nodes import Graph, Node
@@ -55,6 +55,10 @@ class Scope:
     past: Past | None = None
     compared: dict[str, Node] = field(default_factory=dict)
     """Values that replace others inside <, <=, > and >=."""
+    continuous: bool = False
+    """Whether counts of people need not be whole."""
+    rounds: bool = True
+    """Whether `round` does anything."""
 
     def extended(self, values: dict[str, Node]) -> "Scope":
         return replace(self, values=self.values | values)
@@ -73,6 +77,9 @@ class Scope:
 
     def ensure_count(self, entry: Entry, subject: str, value: Node) -> Node:
         """Return a checked count of people, forgiving only rounding error, as in 0.99 * 1000."""
+        if self.continuous:  # As in N - 0.7 * N - 0.3 * N.
+            value = self.graph.where((value < 0) & (value > -1e-6), 0.0, value)
+            return self.ensure(entry, subject, MEAN_COUNT, value)
         nearest = self.graph.rint(value)
         close = self.graph.abs(value - nearest) <= 1e-9 + 1e-14 * nearest
         return self.ensure(entry, subject, COUNT, self.graph.where(close, nearest, value))

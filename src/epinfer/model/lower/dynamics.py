@@ -1,11 +1,13 @@
-"""A model as five small programs, each a graph from a particle's values to its next ones.
+"""A model as seven small programs, each a graph from a particle's values to its next ones.
 
 A particle is given `start`; then for each row `roll`, `step` as often as needed, and `weigh` or
-`emit`. The first item of a key says where a value lives:
+`emit`. In an ODE, each `step` follows `before`, and `solve` until it leaves nothing `unsolved`.
+The first item of a key says where a value lives:
 
 - in the particle: `state`, `stage`, `sum` (a flow or total in this interval), `held` (one carried
   over a gap), `lag`, `history`, `walk`, `drawn` (a simulated cell), `define`, and `log_weight`,
-  `status` and `culprit`;
+  `status` and `culprit`; and for an ODE, `flowed` (a flow or total in this step), `noise` (a draw
+  held for it), a `state at start` of it, the time `reached` in it, and the `solver`'s own;
 - outside it: `parameter`; `clock` and `next` (the time and covariates, now and after this step);
   and the row's `datum`, `carry` and `follows`.
 
@@ -26,6 +28,8 @@ from epinfer.model.lower.euler import EulerStep
 from epinfer.model.lower.flows import read_transitions
 from epinfer.model.lower.memory import AtRow, AtStart, Memory, moves_name, walk_period
 from epinfer.model.lower.observation import Column, Observation
+from epinfer.model.lower.ode import OdeStep
+from epinfer.model.lower.ode_time import slope_name
 from epinfer.model.lower.status import ALIVE, DEAD, LOG_WEIGHT, STATUS, Checks, Test
 from epinfer.model.parse.past import calls_of
 from epinfer.model.parse.structure import CLOCK, Structure
@@ -35,6 +39,9 @@ Program = dict[Key, Node]
 
 T_WITHIN = "t within the row"
 """A dated row ends as the next day begins, but must compare with dates as its own day does."""
+
+ODE_WORK = 8
+"""About how many draws cost as much as solving one flow through a step."""
 
 _WHY_BARRED = {
     "initial": "A start can use only the states listed above it.",
@@ -56,8 +63,12 @@ class Dynamics:
         periods = map(walk_period, calls_of("RandomWalk", structure.expressions()))
         self.walk_periods = sorted({*filter(None, periods)})
         moves = map(moves_name, self.walk_periods)
-        self.clock = (*CLOCK, *structure.elements(*structure.covariates), *moves, T_WITHIN)
+        self.clock_arrays = [*structure.covariates, *map(slope_name, structure.sloped)]
         self._declare()
+        by_level = (
+            x for name in self.clock_arrays for _, x in self.graph.elements(("clock", name))
+        )
+        self.clock = (*CLOCK, *by_level, *moves, T_WITHIN)
         self._states = {name: self.graph.input("state", name) for name in structure.initial}
         self.step_defines: Program = {}
         self.row_defines: Program = {}
@@ -70,6 +81,17 @@ class Dynamics:
         self.lagged, self.walk_moves = bool(self._memory.lags), self._memory.walk_moves
         self.roll = self._roll(at_row) | observation.roll()
         self.weigh, self.emit = self._weigh(at_row), self._emit(at_row)
+        self.before: Program = {}
+        self.solve: Program = {}
+        self.stepped = True
+        """Whether anything works by steps, so that they must be even and no longer than dt."""
+        if isinstance(self._scheme, OdeStep):
+            self._solve(self._scheme)
+
+    @property
+    def in_step(self) -> list[Node]:
+        """All that a step computes, in whichever of its programs."""
+        return [*self.before.values(), *self.solve.values(), *self.step.values()]
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -100,7 +122,7 @@ class Dynamics:
     @cached_property
     def stochastic(self) -> bool:
         """Whether the states are random. If not, one particle gives the exact likelihood."""
-        return any(node.random for node in (*self.start.values(), *self.step.values()))
+        return any(node.random for node in (*self.start.values(), *self.in_step))
 
     @cached_property
     def step_work(self) -> int:
@@ -111,14 +133,15 @@ class Dynamics:
             for x in structure.flows.values()
         )
         walks = sum(size(node.dims) for key, node in self.step.items() if key[0] == "walk")
-        sums = (x for x in ancestry(self.step.values()) if x.op == "dot")
+        sums = (x for x in ancestry(self.in_step) if x.op == "dot")
         terms = sum(size((*node.dims, *node.payload)) for node in sums)
+        flows *= ODE_WORK if self.solve else 1
         return max(flows + structure.size(*structure.update) + walks + terms // 8, 2)
 
     @cached_property
     def clock_in_use(self) -> list[bool]:
         """For each of `clock`, whether it can change the data that the model gives."""
-        programs = self.start, self.roll, self.step, self.weigh
+        programs = self.start, self.roll, self.before, self.solve, self.step, self.weigh
         keys = {*inputs_of(node for program in programs for node in program.values())}
         return [("clock", name) in keys or ("next", name) in keys for name in self.clock]
 
@@ -130,6 +153,8 @@ class Dynamics:
         for name, section in structure.kinds.items():
             for kind in ["sum"] if section in ("flows", "totals") else kinds.get(section, ()):
                 declare((kind, name), structure.dims[name])
+        for name in structure.sloped:
+            declare(("clock", slope_name(name)), structure.dims[name])
 
     def _scope(self, states: dict[str, Node], past: Past | None, clock: str = "clock") -> Scope:
         structure, graph = self.structure, self.graph
@@ -138,7 +163,10 @@ class Dynamics:
         barred = {
             x: _WHY_BARRED[kind] for x, kind in structure.kinds.items() if kind in _WHY_BARRED
         }
-        return Scope(graph, values | states, barred, dims=structure.dims, past=past)
+        values |= states
+        return Scope(
+            graph, values, barred, dims=structure.dims, past=past, continuous=structure.ode
+        )
 
     def _read(self, section: str, name: str, scope: Scope) -> Node:
         statement = self.structure.statements[section][name]
@@ -175,10 +203,14 @@ class Dynamics:
         structure, states = self.structure, dict[str, Node]()
         scope = self._with_defines(self._scope(states, AtStart()))
         for name, entry in structure.initial.items():
+            known = scope.extended(states)
+            rounds = not (structure.ode and name in structure.compartments)
             try:
-                value = self._read("initial", name, scope.extended(states))
+                value = self._read("initial", name, replace(known, rounds=rounds))
             except ModelError:  # It may use a [define] value that needs the states so far.
-                value = self._read("initial", name, self._with_defines(scope.extended(states)))
+                value = self._read(
+                    "initial", name, replace(self._with_defines(known), rounds=rounds)
+                )
             if name in structure.compartments:
                 subject = f"the start of the compartment {name}"
                 states[name] = scope.ensure_count(entry, subject, value)
@@ -200,15 +232,15 @@ class Dynamics:
             )
         self._defined = dict(self.step_defines)
         self.transitions = read_transitions(structure, scope)
-        moved, totals = EulerStep(structure, self.transitions, scope), self._memory.totals
+        moved = (OdeStep if structure.ode else EulerStep)(structure, self.transitions, scope)
+        self._scheme, totals = moved, self._memory.totals
         counts, outputs = (
             {name: moved.counts[name] for name in structure.flows},
             moved.people.outputs(),
         )
         scope, after = scope.extended(counts), Scope(self.graph)
         for name, entry in structure.totals.items():
-            value = self._read("totals", name, scope)
-            totals[name] = scope.ensure(entry, f"the total {name}", FINITE, value)
+            totals[name] = moved.total(entry, self._read("totals", name, scope))
         for name, entry in structure.update.items():
             value = self._read("update", name, scope)
             outputs["state", name] = after.ensure(entry, f"the next value of {name}", FINITE, value)
@@ -228,6 +260,12 @@ class Dynamics:
         # The first to fail decides, so a state that `require` rules out is no error.
         tests = self.checks.tests(scope.checks) + self._required(self._scope(known, None, "next"))
         return outputs | self.checks.status(tests + self.checks.tests(after))
+
+    def _solve(self, ode: OdeStep) -> None:
+        """Divide an ODE's step into its three programs."""
+        self.stepped = ode.needs_steps([*self.start.values(), *self.weigh.values()])
+        programs = ode.programs(self.checks, self.step, self.step_defines)
+        self.before, self.solve, self.step, self.step_defines = programs
 
     def _roll(self, at_row: Scope) -> Program:
         """Move the sums and lags on to a new row. The clock still shows the row before."""

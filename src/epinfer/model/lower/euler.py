@@ -4,13 +4,14 @@ from functools import reduce
 from itertools import accumulate, pairwise
 from operator import add
 
-from epinfer.distributions.base import MEAN_COUNT, Rule
+from epinfer.distributions.base import FINITE, MEAN_COUNT, Rule
 from epinfer.model.graph import levels
 from epinfer.model.graph.dimensions import Selection
 from epinfer.model.graph.nodes import Node, Sampling, ancestry
 from epinfer.model.graph.scope import Scope
 from epinfer.model.lower.compartments import Compartments
 from epinfer.model.lower.flows import Transition, Transitions
+from epinfer.model.parse.source import Entry
 from epinfer.model.parse.structure import Structure
 
 STEP_SLACK = 1e-5
@@ -32,6 +33,22 @@ class EulerStep:
         self._copies = {node: node for node in ancestry(scope.values.values())}
         self._dims, self.people = structure.dims, Compartments(structure, scope.graph)
         self.counts: dict[str, Node] = {}
+        self._move_at_rates(transitions)
+        for each in transitions.get(("count", None), []):
+            self._move_count(each)
+        arriving = (
+            flow.kind for flow in structure.flows.values() if not flow.origin and flow.target
+        )
+        if any(kind == "count" or not structure.ode for kind in arriving):
+            for name in structure.compartments:
+                size = self.people.size(name)
+                scope.ensure(structure.initial[name], f"the compartment {name}", MEAN_COUNT, size)
+
+    def total(self, entry: Entry, value: Node) -> Node:
+        """Return this step's part of a total."""
+        return self._scope.ensure(entry, f"the total {entry.name}", FINITE, value)
+
+    def _move_at_rates(self, transitions: Transitions) -> None:
         for origin, left in self.people.before.items():
             if exits := transitions.get(("per_capita", origin)):
                 left = self._leave_at_rates(left, exits)
@@ -40,16 +57,10 @@ class EulerStep:
         for each in transitions.get(("total", None), []):
             subject = f"the mean count of the flow {each.flow.name}"
             mean = self._amount(each) * self._dt
-            scope.ensure(each.flow.amount, subject, MEAN_COUNT, mean)
+            self._scope.ensure(each.flow.amount, subject, MEAN_COUNT, mean)
             self._move(
                 (each, {}), 0, Sampling(self._graph, self._dims[each.flow.name]).poisson(mean)
             )
-        for each in transitions.get(("count", None), []):
-            self._move_count(each)
-        if any(flow.origin is None and flow.target for flow in structure.flows.values()):
-            for name in structure.compartments:
-                size = self.people.size(name)
-                scope.ensure(structure.initial[name], f"the compartment {name}", MEAN_COUNT, size)
 
     def _leave_at_rates(self, stages: list[Node], exits: list[Transition]) -> list[Node]:
         """Draw the exits from each stage, and return those who are left."""

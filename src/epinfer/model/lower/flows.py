@@ -1,8 +1,4 @@
-"""A model's flows as rates and stoichiometry, before any scheme for stepping them is chosen.
-
-`euler.py` lowers them to draws. A deterministic scheme would add up each transition's
-`propensity` times its `stoichiometry`.
-"""
+"""A model's flows as rates, before `euler.py` makes draws of them or `ode.py` equations."""
 
 import math
 from dataclasses import replace
@@ -23,6 +19,8 @@ from epinfer.model.parse.structure import Structure
 
 MOST_BRANCHES = 50
 _ONE = Rule("1", lambda xp, x: xp.abs(x - 1) <= 1e-6)
+_ABOUT_NON_NEGATIVE = NON_NEGATIVE._replace(test=lambda _, x: (x >= -1e-9) & (x < math.inf))
+"""Continuous counts and times leave rounding error in a rate that falls to 0."""
 _AT_MOST_ONE = Rule("at most 1", lambda _, x: x <= 1 + 1e-6)
 
 
@@ -42,24 +40,6 @@ class Transition(NamedTuple):
     """What those must satisfy under any scheme."""
     branches: list[Selection]
     """The levels that compete for one pool: those of any dimensions that the origin lacks."""
-
-    @property
-    def stoichiometry(self) -> dict[str, int]:
-        """The change in each compartment when one person moves."""
-        ends = (self.flow.origin, -1), (self.flow.target, 1)
-        return {name: change for name, change in ends if name is not None}
-
-    @property
-    def propensity(self) -> Node | None:
-        """The people moved per unit of time; None for a count, which belongs to a step."""
-        flow, graph = self.flow, self.amount.graph
-        if flow.kind in ("total", "count"):
-            return self.amount if flow.kind == "total" else None
-        hazard = flow.stages * self.share / self.amount if flow.kind == "mean" else self.amount
-        last = (
-            ("stage", flow.origin, flow.stages - 1) if flow.stages > 1 else ("state", flow.origin)
-        )
-        return hazard * graph.input(*last)
 
 
 Transitions = dict[tuple[str, str | None], list[Transition]]
@@ -118,7 +98,8 @@ def _single(scope: Scope, flow: Flow) -> Transition:
     if flow.kind == "count":
         amount = scope.ensure_count(entry, f"the count of the flow {flow.name}", amount)
     else:
-        scope.ensure(entry, f"the rate of the flow {flow.name}", NON_NEGATIVE, amount)
+        rule = _ABOUT_NON_NEGATIVE if scope.continuous else NON_NEGATIVE
+        scope.ensure(entry, f"the rate of the flow {flow.name}", rule, amount)
     return _transition(scope, flow, amount, scope.graph.constant(1), scope.checks)
 
 

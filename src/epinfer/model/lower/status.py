@@ -11,6 +11,7 @@ from epinfer.model.graph.scope import Check
 
 LOG_WEIGHT, STATUS, CULPRIT = ("log_weight",), ("status",), ("culprit",)
 UNSOLVED = ("unsolved",)
+"""1 while an ODE's solver has more of a step to do, and otherwise 0."""
 ALIVE, LOST, DEAD = 0, -1, -2
 """A particle's status. LOST broke `require` in this row; DEAD had no weight before it. A positive
 status is the number of a failed check, and `culprit` is then the value at fault."""

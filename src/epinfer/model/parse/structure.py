@@ -18,6 +18,7 @@ from epinfer.model.parse.statements import Statement, read_by, read_override, re
 from epinfer.model.parse.syntax import as_date
 
 SETTINGS = ("dt", "time_unit", "t0", "covariates", "require")
+PROCESSES = ("euler", "ode")
 SECTIONS = ("parameters", "initial", "define", "flows", "update", "totals", "observe", "derived")
 CLOCK = ("t", "dt", WEEKDAY)
 DAYS_IN = {"day": 1.0, "week": 7.0, "year": 365.25}
@@ -50,7 +51,7 @@ class Structure:
 
     def __init__(self, keys: Mapping[str, Any], source: Source) -> None:
         whole, self.name = Entry(source, (), keys), source.name or "The model"
-        known = (*SETTINGS, "dimensions", *SECTIONS)
+        known = (*SETTINGS, "process", "dimensions", *SECTIONS)
         whole.refuse_unknown(known, "a setting or section of a model")
         top = {key: Entry(source, (key,), None) for key in known} | whole.children()
         sections = {name: top[name].children() for name in SECTIONS}
@@ -79,7 +80,13 @@ class Structure:
         self.stages = dict.fromkeys(self.compartments, 1) | stages_of(self.flows.values())
         self._check_updates()
         self.require = [Entry(source, ("require",), text) for text in top["require"].listed()]
-        self.dt = _dt(top["dt"], bool(self.flows))
+        self.process, self.ode = top["process"], _is_ode(top["process"], bool(self.flows))
+        self.dt, self.dt_given = (
+            _dt(top["dt"], bool(self.flows) and not self.ode),
+            top["dt"].value is not None,
+        )
+        self.sloped = [x for x, how in self.covariates.items() if self.ode and how == "linear"]
+        """The covariates that move within a step."""
         self.time_unit = _time_unit(top["time_unit"])
         self.t0 = None if top["t0"].value is None else as_date(top["t0"]) or number(top["t0"])
         self._find_dimensions(by, overrides)
@@ -208,7 +215,7 @@ def _kinds(
 
 
 def _check_name(name: Any, entry: Entry) -> None:
-    if name in SETTINGS:
+    if name in SETTINGS or (name == "process" and entry.value in PROCESSES):
         raise entry.error(f"{name} is a setting.", "Settings go above the first [section].")
     if name in _RESERVED:
         raise entry.error(f"{name} already has a meaning in {_RESERVED[name]}.", "Rename it.")
@@ -246,6 +253,14 @@ def _dt(entry: Entry, needed: bool) -> float:
     if dt <= 0:
         raise entry.error("dt must be above 0.")
     return dt
+
+
+def _is_ode(entry: Entry, has_flows: bool) -> bool:
+    if entry.value not in (None, *PROCESSES):
+        raise entry.error('process must be "euler" or "ode".')
+    if entry.value == "ode" and not has_flows:
+        raise entry.error("an ODE is made from [flows], and this model has none.")
+    return entry.value == "ode"
 
 
 def _time_unit(entry: Entry) -> str | None:

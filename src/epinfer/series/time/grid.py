@@ -1,4 +1,4 @@
-"""The stretches of time that a particle runs through, and the Euler steps within each."""
+"""The stretches of time that a particle runs through, and the steps within each."""
 
 from collections.abc import Sequence
 from itertools import count, takewhile
@@ -24,6 +24,8 @@ class Grid(NamedTuple):
     steps: np.ndarray
     aligned: bool
     """Whether the first row is a whole interval, so that a lag can reach the start."""
+    cuts: np.ndarray | None = None
+    """The positions at which steps meet inside the rows, if the steps are not even."""
 
     @property
     def first_ticks(self) -> np.ndarray:
@@ -61,6 +63,19 @@ def make_grid(timeline: Timeline, dt: float, by_interval: bool) -> Grid:
     return Grid(np.array(ends), np.array(data_rows), steps, bool(aligned))
 
 
+def with_cuts(grid: Grid, timeline: Timeline, cuts: np.ndarray) -> Grid:
+    """Return a grid whose steps also end at these positions."""
+    edges, slack = tick_positions(grid, timeline.start)[0], TOLERANCE * timeline.interval
+    cuts = np.sort(cuts[(cuts > edges[0]) & (cuts < edges[-1])])
+    after = np.searchsorted(edges, cuts)
+    apart = np.minimum(edges[after] - cuts, cuts - edges[after - 1]) > slack
+    if not len(cuts := cuts[apart & (np.diff(cuts, prepend=-np.inf) > slack)]):
+        return grid
+    added = np.bincount(np.searchsorted(grid.ends, cuts), minlength=len(grid.ends))
+    inside = np.delete(edges, [0, *grid.first_ticks, *grid.last_ticks])
+    return grid._replace(steps=grid.steps + added, cuts=np.sort(np.append(inside, cuts)))
+
+
 def even_step(timeline: Timeline, grid: Grid, dt: float) -> float:
     """Return the one length of all steps, which is `dt` itself if they are as good as that."""
     lengths = timeline.span(np.diff(grid.ends, prepend=timeline.start))
@@ -88,6 +103,9 @@ def tick_positions(grid: Grid, start: float) -> tuple[np.ndarray, np.ndarray]:
     inside = (opens * (steps - step) + closes * step) / np.maximum(steps, 1)
     positions = np.where(step == steps, closes, np.where(step == 0, opens, inside))
     lengths = (closes - opens) / np.maximum(steps, 1)
+    if grid.cuts is not None:
+        positions[(step > 0) & (step < steps)] = grid.cuts
+        lengths = np.where(step < steps, np.diff(positions, append=0), lengths)
     return np.append(start, positions), np.append(lengths[0], lengths)
 
 

@@ -15,7 +15,7 @@ from epinfer.errors import InputError
 from epinfer.model.graph.levels import unrolled
 from epinfer.model.graph.nodes import DRAWS, Node, ancestry
 from epinfer.model.lower.dynamics import Dynamics, Program
-from epinfer.model.lower.status import CULPRIT
+from epinfer.model.lower.status import CULPRIT, UNSOLVED
 
 MOST_CARRIED = 200
 """For a model with dimensions or delays, whose code is written out for every element."""
@@ -104,11 +104,17 @@ class _Writer:
         self.places = shared | {key: f"v[{j}]" for key, j in self.slots.items()}
         self.sharing, self.serial = sharing, count()
         self.each_step, self.each_row = _Line("line"), _Line("0")
-        start, roll, _, _, step, observe = (unrolled(dynamics.graph, x) for x in layout.programs)
+        programs = (unrolled(dynamics.graph, x) for x in layout.programs)
+        start, roll, before, solve, step, observe = programs
         starting = self._program(start, "0", self.each_row)
         rolling = self._program(roll, "(first - 1)", self.each_row)
         observing = self._program(observe, "(first + steps)", self.each_row)
-        stepping = self._program(step, "tick", self.each_step)
+        stepping = self._program(before, "tick", self.each_step)
+        if solve:
+            solved = f"if v[{self.slots[UNSOLVED]}] == 0:", "    break"
+            attempt = self._program(solve, "tick", self.each_step)
+            stepping += ["while True:", *indented([*attempt, *solved])]
+        stepping += self._program(step, "tick", self.each_step)
         # The mask changes nothing, but shows the compiler that the index is not negative.
         place = f"{self.each_row.width} + (tick - first) * {self.each_step.width}"
         self.line = f"line = ({place}) & {2 * MOST_COMMON - 1}"
