@@ -20,7 +20,7 @@ from epinfer.model.graph.scope import Scope
 from epinfer.model.model import with_delay_steps
 from epinfer.model.parameters import check_replacement
 from epinfer.model.parse.source import Entry, Source
-from epinfer.model.parse.statements import read_override, read_statement
+from epinfer.model.parse.statements import read_overrides, read_statement
 from epinfer.model.parse.syntax import as_date
 from epinfer.model.parse.tables import inlined, is_table, plain, with_levels
 from epinfer.series import Problem
@@ -113,7 +113,7 @@ class Scenario:
             raise InputError(f"The model has no parameter '{name}'. {suggest(name, known)}")
         check_replacement(known[name], value)
         entry, dims = Entry(Source(), ("scenario", label), value), structure.dims[name]
-        selection = read_override(entry, dims, sizes).levels if label != name else {}
+        selection = read_overrides([entry], dims, sizes)[0].levels if label != name else {}
         where = np.zeros(sizes.shape(dims), bool)
         where[tuple(selection.get(dim, slice(None)) for dim in dims)] = True
         listing = isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0)
@@ -121,7 +121,9 @@ class Scenario:
         if listing or is_table(value):
             if selection or not dims:
                 raise entry.error(f"{label} takes one value, and not a table or a list.")
-            whole = inlined(replace(entry, value=with_levels(value, sizes.as_written(dims))), sizes)
+            whole = inlined(
+                replace(entry, value=with_levels(value, structure.written_by(name))), sizes
+            )
             entry, self.tables[label] = replace(entry, value=whole), plain(whole)
         node = self._value(entry, dims)
         if extra := {*node.dims} - {*dims}:

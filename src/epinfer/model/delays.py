@@ -5,9 +5,10 @@ it falls: both ends are interval-censored. The chance of k steps is then a secon
 stop-loss transform, E max(delay - x, 0).
 """
 
+import ast
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import reduce
 from operator import and_
@@ -21,7 +22,7 @@ from epinfer.model.graph import levels
 from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import Graph, Node
 from epinfer.model.graph.scope import Scope
-from epinfer.model.parse.structure import Delay, number
+from epinfer.model.parse.structure import MOST_VALUES, Delay, number
 
 MOST_STEPS = 4_000
 USUAL_CUT, RARE_CUT, MOST_CUT = 1e-4, 1e-3, 0.05
@@ -29,17 +30,15 @@ USUAL_CUT, RARE_CUT, MOST_CUT = 1e-4, 1e-3, 0.05
 
 
 class DelayWeights:
-    """One delay of a model, as nodes of its parameters."""
+    """One delay of a model, as nodes of its parameters, of which `fitted` have priors."""
 
-    def __init__(self, delay: Delay, scope: Scope, dt: float) -> None:
+    def __init__(self, delay: Delay, scope: Scope, dt: float, fitted: Container[str]) -> None:
         self.delay, self._graph, self._dt = delay, scope.graph, dt
         self._entry, arguments = delay.call.part("delay"), delay.call.arguments
-        self._longest = number(delay.call.part("longest")) if "longest" in arguments else None
+        cut = "longest" in arguments
+        self._longest = number(delay.call.part("longest"), scope.dims) if cut else None
         expression = Expression(self._entry, scope)
-        stated = expression.distribution(expression.tree, expression.always)
-        if stated is not None and not isinstance(stated, Continuous):
-            raise self._entry.error(f"a delay is continuous, and {stated.family} is a count.")
-        self._stated: Continuous | Node = stated or expression.value()
+        self._stated = _stated(expression, fitted)
         own = replace(scope, checks=[])
         if isinstance(self._stated, Node):
             own.ensure(self._entry, "the delay", NON_NEGATIVE, self._stated)
@@ -55,13 +54,15 @@ class DelayWeights:
             usual, rare = np.quantile(np.nan_to_num(cut), [0.5, 0.99], axis=0)
             return bool(np.max(usual) <= USUAL_CUT and np.max(rare) <= RARE_CUT)
 
+        most = min(MOST_STEPS, MOST_VALUES // self._graph.dimensions.size(self.delay.dims))
         if self._longest is None:
-            steps = bisect_left(range(MOST_STEPS + 1), True, lo=1, key=enough)
+            steps = bisect_left(range(most), True, lo=1, key=enough) if enough(most) else most + 1
         elif (steps := math.floor(self._longest / self._dt + 1e-6)) < 1:
             raise self._entry.error("longest must be at least one step, dt.")
-        if steps > MOST_STEPS:
+        if steps > most:
+            levels_too = ", for so many levels" * (most < MOST_STEPS)
             raise self._entry.error(
-                f"this delay can be longer than the limit of {MOST_STEPS:,} steps.",
+                f"this delay can be longer than the limit of {most:,} steps{levels_too}.",
                 "Narrow its priors, cut it with longest=, or lengthen dt.",
             )
         return steps
@@ -91,3 +92,23 @@ class DelayWeights:
             return self._stated.stop_loss(x, graph)
         except InputError as error:
             raise self._entry.error(error.text) from None
+
+
+def _stated(expression: Expression, fitted: Container[str]) -> Continuous | Node:
+    """Return a delay's distribution, or its one length."""
+    entry, always = expression.entry, expression.always
+    match tree := expression.tree:
+        case ast.Call(func=ast.Name(id="Fixed"), args=[length], keywords=[]):
+            return expression.read(length, always)
+        case ast.Name() if (name := expression.syntax.spelling(tree)) in fitted:
+            raise entry.error(
+                f"{name} is one fitted number, and its prior is not the spread of a delay.",
+                f"Write the distribution inside delayed, or Fixed({name}) if all wait that long.",
+            )
+    if (stated := expression.distribution(tree, always)) is None:
+        return expression.value()
+    if not isinstance(stated, Continuous):
+        raise entry.error(f"a delay is continuous, and {stated.family} is a count.")
+    if stated.truncated:
+        raise entry.error("a delay takes no lower= or upper=.", "To cut it, give delayed longest=.")
+    return stated

@@ -123,14 +123,17 @@ class Model:
         values = {} if values is None else dict(values)
         if not values:
             return self
-        known, given = self.structure.parameters, dict(self._keys.get("parameters") or {})
+        given = dict(self._keys.get("parameters") or {})
+        entries = self.structure.parameters | self.structure.define  # Those that wander are there.
+        known = {name: entry for name, entry in entries.items() if name in given}
         for name in sorted(values, key=lambda name: "[" in name):
             if (whole := name.partition("[")[0]) not in known:
                 raise InputError(f"The model has no parameter '{whole}'. {suggest(whole, known)}")
             check_replacement(known[whole], values[name])
             given = {key: x for key, x in given.items() if not key.startswith(f"{name}[")}
-            by = self.structure.dimensions.as_written(self.structure.dims.get(name, ()))
-            given[name] = with_levels(values[name], by)
+            if "[" in name:  # The last entry for a level decides.
+                given.pop(name, None)
+            given[name] = with_levels(values[name], self.structure.written_by(name))
         replaced = self._source.replaced | {("parameters", name) for name in values}
         source, changed = replace(self._source, replaced=replaced), Model.__new__(Model)
         changed._define(source, with_tables(self._keys | {"parameters": given}, source))
@@ -190,4 +193,5 @@ def with_delay_steps(model: Model, steps: Mapping[str, int]) -> Model:
 
 
 def _shapes(structure: Structure) -> tuple[Any, ...]:
-    return structure.dims, structure.arrays, structure.dimensions.levels, [*structure.define]
+    defined = [(name, entry.value) for name, entry in structure.define.items()]
+    return structure.dims, structure.arrays, structure.dimensions.levels, defined

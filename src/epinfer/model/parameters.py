@@ -61,6 +61,11 @@ class Parameters:
         barred = dict.fromkeys(
             (*structure.kinds, *CLOCK), "Only parameters from earlier lines can be used here."
         )
+        barred |= {
+            name: "It changes with time, as it holds a random walk. Use it under [define]."
+            for name, entry in structure.define.items()
+            if entry.path[0] == "parameters"
+        }
         self._scope = Scope(self.graph, barred=barred, no_draws=_NO_DRAWS, dims=structure.dims)
         self._nodes, self.fixed = self._scope.values, dict[Key, Any]()
         """The inputs that are not fitted: tables, dates, and the levels that priors leave out."""
@@ -81,7 +86,9 @@ class Parameters:
         scope = replace(
             self._scope, values={name: self._nodes[name] for name in structure.parameters}
         )
-        self._delays = [DelayWeights(x, scope, structure.dt) for x in structure.delays.values()]
+        self._delays = [
+            DelayWeights(x, scope, structure.dt, self.stated) for x in structure.delays.values()
+        ]
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -103,11 +110,13 @@ class Parameters:
         """Return how many steps each delay needs: at some draws, or the prior's of one seed."""
         if not self._delays:
             return {}
-        drawn = fitted or self.prior.sample(TRIAL_DRAWS, np.random.default_rng(0))
+        widest = max(self.graph.dimensions.size(x.delay.dims) for x in self._delays)
+        trials = min(TRIAL_DRAWS, max(100 * TRIAL_DRAWS // widest, 100))
+        drawn = fitted or self.prior.sample(trials, np.random.default_rng(0))
         n = max(map(len, drawn.values()), default=1)
 
         def sample(node: Node) -> np.ndarray:
-            return self._values([(node, node.dims)], drawn, (n,))[0]
+            return self._values([(node, node.dims)], drawn, (1 if self._is_fixed(node) else n,))[0]
 
         return {delay.delay.name: delay.steps(sample) for delay in self._delays}
 
@@ -187,13 +196,13 @@ class Parameters:
             for earlier in self.stated.get(name, ()):
                 earlier.levels[here.ravel()] = False
             if date := as_date(entry):
-                piece = self._date(date)
+                used = [piece := self._date(date)]
             elif fitted and (prior := _stated(expression := Expression(entry, self._scope))):
                 self.stated.setdefault(name, []).append(StatedPrior(prior, entry, here.ravel()))
-                piece = fitted
+                piece, used = fitted, [*prior.arguments.values()]
             else:
-                piece = (expression if fitted else Expression(entry, self._scope)).value()
-            if extra := {*piece.dims} - {*dims}:
+                used = [piece := (expression if fitted else Expression(entry, self._scope)).value()]
+            if extra := {dim for x in used for dim in x.dims} - {*dims}:
                 raise entry.error(f"{name} has no levels of {min(extra)}.")
             value = graph.where(levels.at(graph, selection), piece, value)
         if fitted and name not in self.stated and self._is_fixed(value):

@@ -14,6 +14,7 @@ from epinfer.model.graph.nodes import Node
 from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.shapes import REDUCTIONS, Shapes
 from epinfer.model.parse.source import Entry
+from epinfer.model.parse.statements import check_size
 from epinfer.model.parse.syntax import hint_for, parse
 
 COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
@@ -38,6 +39,7 @@ class LevelReader(ABC):
         """The current weekday, where values by weekday stand for that day's."""
         self.shapes = Shapes(self.graph.dimensions, scope.dims, self.syntax, bool(self._today))
         self.dims = self._own({*dims, *self.shapes.of(self.tree)})
+        check_size(entry, self.graph.dimensions, self.dims)
 
     @abstractmethod
     def read(self, tree: ast.expr, chosen: Node) -> Node:
@@ -59,17 +61,12 @@ class LevelReader(ABC):
     def _own(self, dims: set[str]) -> Dims:
         return self.graph.dimensions.ordered(dims - {WEEKDAY} if self._today else dims)
 
-    def _of_today(self, x: Node) -> Node:
-        if not self._today or WEEKDAY not in x.dims:
-            return x
-        today = self.graph.equal(self.graph.position(WEEKDAY), self._today)
-        return self.graph.dot(x, self.graph.where(today, 1.0, 0.0), [WEEKDAY])
-
     def _across(self, tree: ast.expr, over: Collection[str], chosen: Node) -> Node:
         """Read a part whose levels of some dimensions are its own, and not those of the whole."""
         inner = copy(self)
         inner._today = None if WEEKDAY in over else self._today
-        inner.dims = inner._own({*self.dims} - {*over} | self.shapes.of(tree))
+        check_size(self.entry, self.graph.dimensions, inner._own(own := self.shapes.of(tree)))
+        inner.dims = inner._own({*self.dims} - {*over} | own)
         return inner.read(tree, levels.anywhere(chosen, over))
 
     def _as_rows(self, x: Node, dims: set[str]) -> Node:
@@ -94,14 +91,31 @@ class LevelReader(ABC):
             raise self.entry.error(
                 f"{name} takes a value and any dimensions, as in {name}(x, age)."
             )
-        own, over = self.shapes.of(tree.args[0]), self.shapes.reduced(tree)
-        for dim in sorted(over - own):
-            self.read(tree.args[0], chosen)
-            text = self.syntax.spelling(tree.args[0])
-            raise self.entry.error(f"{text[:60]} has no dimension {dim}.", suggest(dim, own))
-        found = levels.total(self._across(tree.args[0], over, chosen), over)
+        own = self.shapes.of(tree.args[0])
+        over = self.shapes.reduced(tree, own)
+        found = self._across(tree.args[0], over & own, chosen)
+        self._check_reduction(name, tree.args[0], own, over)
+        found = levels.total(found, over)
         found = found / self.graph.dimensions.size(over) if name == "mean" else found
         return self._as_rows(found, own - over)
+
+    def _check_reduction(self, name: str, tree: ast.expr, own: set[str], over: set[str]) -> None:
+        text = self.syntax.spelling(tree)[:60]
+        for dim in sorted(over - own):
+            raise self.entry.error(f"{text} has no dimension {dim}.", suggest(dim, own))
+        # The sum of one value is harmless, unless that is the current day's of seven.
+        weekly = not own and any(WEEKDAY in dims for dims in self.scope.dims.values())
+        if not own and (weekly or name == "mean"):
+            hint = "Outside [parameters], a value made from one by weekday is the current day's."
+            raise self.entry.error(f"{text} has no levels for a {name}.", hint * weekly)
+        for columns, rows in self.graph.dimensions.rows_of.items():
+            factors = self.shapes.factors(tree) if columns in over else ()
+            if any(rows in dims and columns not in dims for dims in factors):
+                raise self.entry.error(
+                    f"in {text}, values by {rows} line up with the matrix's rows, and the {name} "
+                    "is over its columns.",
+                    f"Write C @ x for the columns, or x * {name}(C, {rows}) for the rows.",
+                )
 
     def _matrix_product(self, tree: ast.BinOp, chosen: Node) -> Node:
         rows_of, sides = self.graph.dimensions.rows_of, (tree.left, tree.right)

@@ -16,12 +16,12 @@ from epinfer.distributions.discrete import FractionalTrials
 from epinfer.errors import InputError, suggest
 from epinfer.model.graph import levels
 from epinfer.model.graph.across import COMPARISONS, LevelReader
-from epinfer.model.graph.dimensions import Dims
+from epinfer.model.graph.dimensions import WEEKDAY, Dims
 from epinfer.model.graph.nodes import Node, Sampling, inputs_of
 from epinfer.model.graph.scope import Check, Scope
 from epinfer.model.parse.past import read_call
 from epinfer.model.parse.shapes import REDUCTIONS
-from epinfer.model.parse.statements import Statement
+from epinfer.model.parse.statements import Statement, check_size
 
 MOST_LAG = 366
 _PAST = ("lag", "delayed", "RandomWalk")
@@ -59,7 +59,7 @@ class Expression(LevelReader):
             case ast.Constant(value=int() | float() as number) if abs(number) < 1e308:
                 return self.graph.constant(float(number))
             case ast.Name():
-                return self._of_today(self._name(self.syntax.spelling(tree)))
+                return levels.on_day(self._name(self.syntax.spelling(tree)), self._today)
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
                 return self._unary(tree, chosen)
             case ast.BinOp():
@@ -166,6 +166,7 @@ class Expression(LevelReader):
         if distribution := self.distribution(tree, chosen):
             if self.scope.no_draws:
                 raise self.entry.error(f"{name} cannot be drawn from here.", self.scope.no_draws)
+            check_size(self.entry, self.graph.dimensions, self.dims)
             return self.checked(distribution, chosen).draw(Sampling(self.graph, self.dims))
         if name in _PAST:
             return self._past(name, tree)
@@ -190,9 +191,10 @@ class Expression(LevelReader):
             return past.delayed(self.scope, read_call(self.entry, self.syntax, tree))
         match tree:
             case ast.Call(args=[ast.Name() as x, ast.Constant(value=int(n))], keywords=[]):
+                if n == 0:
+                    return self.read(x, self.always)
                 if n <= MOST_LAG:
-                    name = self.syntax.spelling(x)
-                    return past.lag(self.scope, self.entry, name, n) if n else self._name(name)
+                    return past.lag(self.scope, self.entry, self.syntax.spelling(x), n)
         raise self.entry.error(
             f"lag takes a name and a whole number up to {MOST_LAG}, as in lag(infection, 2).",
             "To lag an expression, name it under [totals] or [define].",
@@ -224,4 +226,4 @@ def read_statement_value(statement: Statement, scope: Scope, dims: Dims) -> Node
     for selection, entry in statement.pieces:
         here = levels.at(graph, selection)
         value = graph.where(here, Expression(entry, scope, dims).value(here), value)
-    return value
+    return levels.on_day(value, scope.values[WEEKDAY])

@@ -7,7 +7,7 @@ from operator import add, and_
 
 import numpy as np
 
-from epinfer.model.graph.dimensions import Dims, Selection, columns_of
+from epinfer.model.graph.dimensions import WEEKDAY, Dims, Selection, columns_of
 from epinfer.model.graph.nodes import DRAWS, Graph, Key, Node, ancestry
 
 
@@ -49,6 +49,14 @@ def anywhere(test: Node, over: Collection[str]) -> Node:
     """Test whether something holds at any level of some dimensions."""
     over = {*over} & {*test.dims}
     return total(test.graph.where(test, 1.0, 0.0), over) > 0 if over else test
+
+
+def on_day(x: Node, today: Node | None) -> Node:
+    """Return a value by weekday as it is on the current day, if there is one."""
+    if today is None or WEEKDAY not in x.dims:
+        return x
+    graph = x.graph
+    return total(graph.where(graph.equal(graph.position(WEEKDAY), today), x, 0.0), [WEEKDAY])
 
 
 def matrix_product(matrix: Node, x: Node, dim: str) -> Node:

@@ -86,7 +86,8 @@ class Graph:
     def __init__(self, dimensions: Dimensions | None = None) -> None:
         self.dimensions = dimensions or Dimensions()
         self._nodes: dict[Any, Node] = {}
-        self._declared: dict[Key, tuple[Dims, list[Key]]] = {}
+        self._declared: dict[Key, Dims] = {}
+        self._elements: dict[tuple[Key, Dims], list[Key]] = {}
 
     def __getattr__(self, op: str) -> Callable[..., Node]:
         if op not in FUNCTIONS | TESTS | ARITHMETIC | DRAWS:
@@ -95,17 +96,18 @@ class Graph:
 
     def declare(self, key: Key, dims: Collection[str]) -> Key:
         """Give an input or output its dimensions, before its first use."""
-        if (dims := self.dimensions.ordered(dims)) != self.dims(key):
-            names = self.dimensions.names(key[1], dims)
-            self._declared[key] = dims, [(key[0], name, *key[2:]) for name in names]
+        self._declared[key] = self.dimensions.ordered(dims)
         return key
 
     def dims(self, key: Key) -> Dims:
-        return self._declared[key][0] if key in self._declared else ()
+        return self._declared.get(key, ())
 
     def elements(self, key: Key) -> list[Key]:
         """List the keys of an input's or output's elements, such as ("state", "S[adult]")."""
-        return self._declared[key][1] if key in self._declared else [key]
+        if (dims := self.dims(key)) and (key, dims) not in self._elements:
+            names = self.dimensions.names(key[1], dims)
+            self._elements[key, dims] = [(key[0], name, *key[2:]) for name in names]
+        return self._elements[key, dims] if dims else [key]
 
     def constant(self, value: Value) -> Node:
         if isinstance(value, Node):

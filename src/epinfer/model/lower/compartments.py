@@ -45,7 +45,7 @@ class Compartments:
         """Move people out of a stage of a flow's origin, and into its target.
 
         `count` has the flow's dimensions, and those in which it leaves one level alone. People
-        who stay in their compartment keep their stage, and others start in the first.
+        who change their level in the midst of a stay keep their stage. Others start in the first.
         """
         dims = {*self._structure.dims[flow.name], *flow.leaves}
         if flow.origin:
@@ -55,4 +55,5 @@ class Compartments:
             count = levels.shift(count, flow.along) if flow.along else count
             kept = {*self._structure.dims[flow.target]} - {*flow.enters}
             arrivals = levels.place(levels.total(count, dims - kept), flow.enters)
-            self.now[flow.target][stage if flow.target == flow.origin else 0] += arrivals
+            same_stay = flow.target == flow.origin and flow.kind != "mean"
+            self.now[flow.target][stage if same_stay else 0] += arrivals

@@ -15,18 +15,29 @@ A program's keys name whole arrays. Everywhere else, a key names one of `Graph.e
 """
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 from epinfer.distributions.base import FINITE
 from epinfer.errors import ModelError
 from epinfer.model.graph import levels
-from epinfer.model.graph.expressions import Expression, is_nan, read_statement_value
+from epinfer.model.graph.expressions import read_statement_value
 from epinfer.model.graph.nodes import Graph, Key, Node, ancestry, inputs_of
 from epinfer.model.graph.scope import Check, Past, Scope
+from epinfer.model.lower.conditions import Conditions
 from epinfer.model.lower.euler import EulerStep
 from epinfer.model.lower.flows import read_transitions
-from epinfer.model.lower.memory import AtRow, AtStart, Memory, moves_name, walk_period
+from epinfer.model.lower.memory import (
+    OF_ONE_STEP,
+    T_WITHIN,
+    AtRow,
+    AtStart,
+    Memory,
+    moves_name,
+    walk_period,
+)
 from epinfer.model.lower.observation import Column, Observation
 from epinfer.model.lower.ode import OdeStep
 from epinfer.model.lower.ode_time import slope_name
@@ -36,9 +47,6 @@ from epinfer.model.parse.structure import CLOCK, Structure
 
 Program = dict[Key, Node]
 """New values, all computed from the old ones before any is stored."""
-
-T_WITHIN = "t within the row"
-"""A dated row ends as the next day begins, but must compare with dates as its own day does."""
 
 ODE_WORK = 8
 """About how many draws cost as much as solving one flow through a step."""
@@ -51,7 +59,6 @@ _WHY_BARRED = {
     "derived": "Derived values are only reported. Move it to [parameters] to use it.",
 }
 _LEFT_OUT = "Outside a step, a [define] value must be free of draws and use only what is known."
-_OF_ONE_STEP = "It holds a delayed count of one step. Name it under [totals], to add up the steps."
 
 
 class Dynamics:
@@ -60,7 +67,8 @@ class Dynamics:
     def __init__(self, structure: Structure) -> None:
         self.structure, self.graph = structure, Graph(structure.dimensions)
         self.checks, self._memory = Checks(self.graph), Memory(structure, self.graph)
-        periods = map(walk_period, calls_of("RandomWalk", structure.expressions()))
+        walks = calls_of("RandomWalk", structure.expressions())
+        periods = (walk_period(call, structure.kinds) for call in walks)
         self.walk_periods = sorted({*filter(None, periods)})
         moves = map(moves_name, self.walk_periods)
         self.clock_arrays = [*structure.covariates, *map(slope_name, structure.sloped)]
@@ -74,9 +82,11 @@ class Dynamics:
         self.row_defines: Program = {}
         """[define] values to record at a row's time. The others keep their last step's."""
         in_step, moved = self._step()  # First, as it finds the mistakes in [define].
-        at_row = self._row_scope(past := AtRow(self._memory, in_step))
+        at_row = self._row_scope(past := AtRow(self._memory, in_step), moved[0])
         observation = Observation(structure, at_row, past)
+        structure.check_size(self._memory.size() + observation.size())
         self.observed = observation.arrays
+        self._conditions = Conditions(structure, self.checks, in_step)
         self.step, self.start = self._finished(in_step, *moved), self._start()
         self.lagged, self.walk_moves = bool(self._memory.lags), self._memory.walk_moves
         self.roll = self._roll(at_row) | observation.roll()
@@ -172,27 +182,31 @@ class Dynamics:
         statement = self.structure.statements[section][name]
         return read_statement_value(statement, scope, self.structure.dims[name])
 
-    def _with_defines(self, scope: Scope) -> Scope:
+    def _with_defines(self, scope: Scope, without: Container[str] = ()) -> Scope:
         """Add the [define] values that can be known outside a step."""
         scope = replace(scope.extended({}), barred=dict(scope.barred))
         for name in self.structure.define:
-            if name in scope.values or scope.barred[name] == _OF_ONE_STEP:
+            if name in scope.values or name in without:
                 continue
             try:
                 scope.values[name] = self._read("define", name, replace(scope, no_draws=_LEFT_OUT))
             except ModelError:
-                scope.barred[name] = _LEFT_OUT
+                scope.barred[name] = OF_ONE_STEP if scope.barred[name] == OF_ONE_STEP else _LEFT_OUT
         return scope
 
-    def _row_scope(self, past: AtRow) -> Scope:
+    def _row_scope(self, past: AtRow, step: Program) -> Scope:
+        """Return the scope of a row. A delayed count that no step uses is summed over the row."""
         within, memory = {"t": self.graph.input("clock", T_WITHIN)}, self._memory
         scope = replace(self._scope(self._states, past), compared=within)
+        rates = (x for each in chain(*self.transitions.values()) for x in (each.amount, each.share))
+        in_step, without = memory.counts(*step.values(), *rates), set[str]()
         for key, value in self.step_defines.items():
-            if memory.counts(value):
-                scope.barred[key[1]] = _OF_ONE_STEP
+            if counts := memory.counts(value):
+                scope.barred[key[1]] = OF_ONE_STEP
+                without |= {key[1]} if counts & in_step else set()
             elif memory.of_step(value):
                 scope.values[key[1]] = self.graph.input(*key)
-        of_step, scope = {*scope.values}, self._with_defines(scope)
+        of_step, scope = {*scope.values}, self._with_defines(scope, without)
         for name in self.structure.define:
             if name in scope.values.keys() - of_step:
                 self.row_defines["define", name] = scope.values[name]
@@ -230,8 +244,10 @@ class Dynamics:
             scope.values[name] = self.step_defines["define", name] = self._read(
                 "define", name, scope
             )
-        self._defined = dict(self.step_defines)
         self.transitions = read_transitions(structure, scope)
+        for each in chain(*self.transitions.values()):
+            if each.flow.kind != "count":
+                self._memory.check_rate(each.flow.amount, each.amount)
         moved = (OdeStep if structure.ode else EulerStep)(structure, self.transitions, scope)
         self._scheme, totals = moved, self._memory.totals
         counts, outputs = (
@@ -254,11 +270,10 @@ class Dynamics:
         outputs = outputs | self._memory.step(scope)
         known = self._states | {key[1]: x for key, x in outputs.items() if key[0] == "state"}
         known |= {name: scope.values[name] for name in self.structure.flows}
-        for (_, name), value in self._defined.items():
-            if any(key[0] in ("walk", "history", "lag") for key in inputs_of([value])):
-                known[name] = value
         # The first to fail decides, so a state that `require` rules out is no error.
-        tests = self.checks.tests(scope.checks) + self._required(self._scope(known, None, "next"))
+        tests = self._conditions.opening() + self.checks.tests(scope.checks)
+        tests += self._required(self._scope(known, None, "next"))
+        tests += self._conditions.closing(self._memory, outputs)
         return outputs | self.checks.status(tests + self.checks.tests(after))
 
     def _solve(self, ode: OdeStep) -> None:
@@ -306,12 +321,4 @@ class Dynamics:
         return outputs | {LOG_WEIGHT: self.graph.where(alive, 0.0, -math.inf)}
 
     def _required(self, scope: Scope) -> list[Test]:
-        if not self.structure.require:
-            return []
-        scope = replace(self._with_defines(scope), no_draws="A condition cannot be random.")
-        tests = []
-        for entry in self.structure.require:
-            value = Expression(entry, scope).value()
-            known = Check(entry, "this condition", "true or false", value, ~is_nan(value))
-            tests += [*self.checks.tests([known]), self.checks.required(value)]
-        return tests
+        return self._conditions.tests(self._with_defines(scope)) if self._conditions.plain else []

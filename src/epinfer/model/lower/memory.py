@@ -4,7 +4,7 @@ A delay keeps one value for each step that it reaches back, in a dimension of it
 belong to a step and not to a moment: a row sees those as they were in its last step.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from epinfer.distributions.base import FINITE, NON_NEGATIVE, Rule
@@ -19,17 +19,22 @@ from epinfer.model.parse.past import Call, calls_of
 from epinfer.model.parse.source import Entry
 from epinfer.model.parse.structure import Delay, Structure, number
 
+T_WITHIN = "t within the row"
+"""A dated row ends as the next day begins, but must compare with dates as its own day does."""
+
 _CHANGING = ("initial", "define", "flows", "totals", "covariates")
+OF_ONE_STEP = "It holds a delayed count of one step. Name it under [totals], to add up the steps."
+_NAME_THE_SD = "To fit a walk's sd, give it a name and a prior under [parameters]."
 _LITTLE_CUT = Rule(
     f"at most {MOST_CUT:g} (widen its priors, or give longest=)", lambda _, x: x <= MOST_CUT
 )
 
 
-def walk_period(call: Call) -> float | None:
+def walk_period(call: Call, names: Iterable[str] = ()) -> float | None:
     """Return the time between a random walk's moves, or None if it moves at every step."""
     if "every" not in call.arguments:
         return None
-    if (every := number(call.part("every"))) <= 0:
+    if (every := number(call.part("every"), names)) <= 0:
         raise call.entry.error("every must be above 0.")
     return every
 
@@ -60,20 +65,44 @@ class Memory:
         for call in calls_of("delayed", structure.expressions()):
             own, dim = call.text("x", "before"), self._delay(call).name
             self._reach[own] = max(self._reach.get(own, dim), dim, key=self._steps)
-        sizes = ((*structure.dims.get(x, ()), dim) for (x, _), dim in self._reach.items())
-        structure.check_size(sum(map(graph.dimensions.size, sizes)))
+
+    def size(self) -> int:
+        """Count the values that are remembered, and the weights of the delays."""
+        graph, delays = self._graph, self._structure.delays.values()
+        keys = [*self._walks, *(key for key, _ in self._histories.values())]
+        arrays = [*map(graph.dims, keys), *((*delay.dims, delay.name) for delay in delays)]
+        lags = (n * graph.dimensions.size(self._lag_dims(x)) for x, n in self.lags.items())
+        return sum(map(graph.dimensions.size, arrays)) + sum(lags)
 
     def of_step(self, value: Node) -> bool:
         """Test whether a value belongs to its step, through something that it remembers."""
         return not self._of_step.isdisjoint(ancestry([value]))
 
-    def counts(self, value: Node) -> bool:
-        """Test whether a value is made from a delayed count of one step."""
-        return not self._counts.isdisjoint(ancestry([value]))
+    def counts(self, *values: Node) -> set[Node]:
+        """Return the delayed counts of one step that some values are made from."""
+        return self._counts.intersection(ancestry(values)) if self._counts else set()
+
+    def check_rate(self, entry: Entry, rate: Node) -> None:
+        """Refuse a rate that would change with dt, as it takes a step's count for a rate."""
+        if self._structure.dt == 1 or not self.counts(rate):
+            return
+        if self._graph.input("clock", "dt") not in ancestry([rate]):
+            raise entry.error(
+                f"a delayed flow is a count of one step, which here lasts {self._structure.dt:g}.",
+                "For a rate, write delayed(...) / dt. To move so many people, use a count flow.",
+            )
+
+    def follows_calendar(self, value: Node) -> bool:
+        """Test whether a value changes with covariates or the weekday, and with no state."""
+        keys = [node.payload for node in ancestry([value]) if node.op == "input"]
+        dated = {("clock", name) for name in (WEEKDAY, *self._structure.covariates)}
+        return not dated.isdisjoint(keys) and all(key[0] in ("parameter", "clock") for key in keys)
 
     def lag(self, scope: Scope, entry: Entry, name: str, intervals: int) -> Node:
         if name not in scope.values:
             self._check_changes(entry, name, "lag")
+        if WEEKDAY in self._lag_dims(name):
+            raise entry.error(f"{name} has seven values.", "To lag the day's, name it in [define].")
         self.lags[name] = max(intervals, self.lags.get(name, 0))
         value = self._graph.input(*self.lag_key(name, intervals))
         if self._structure.kinds.get(name) == "define" and name not in scope.values:
@@ -81,7 +110,10 @@ class Memory:
         return value
 
     def lag_key(self, name: str, intervals: int) -> Key:
-        return self._graph.declare(("lag", name, intervals), self._structure.dims.get(name, ()))
+        return self._graph.declare(("lag", name, intervals), self._lag_dims(name))
+
+    def _lag_dims(self, name: str) -> Dims:
+        return self._structure.dims.get(name, ())
 
     def delayed(self, scope: Scope, call: Call) -> Node:
         """Spread a value's past over a delay. If this step's is not yet known, leave that out."""
@@ -119,7 +151,7 @@ class Memory:
         while pending := [(key, x) for key, x in self._walks.items() if key not in found]:
             for key, (call, dims) in pending:  # A walk's sd may hold another walk.
                 entry, every = call.part("sd"), walk_period(call)
-                sd = Expression(entry, scope, dims).value()
+                sd = Expression(entry, replace(scope, no_draws=_NAME_THE_SD), dims).value()
                 scope.ensure(entry, "RandomWalk's sd", NON_NEGATIVE, sd)
                 moves = graph.input("clock", moves_name(every)) if every else scope.values["dt"]
                 draw = graph.draw("normal", dims=dims)
@@ -187,29 +219,47 @@ class AtRow:
     def __init__(
         self, memory: Memory, step: Scope, summed: Callable[[Key], Node] | None = None
     ) -> None:
-        self._memory, self._step, self._summed = memory, step, summed
+        self._memory, self._step = memory, step
+        self._summed = summed or (lambda key: step.graph.input(*key))
 
     def with_counts(self, summed: Callable[[Key], Node]) -> "AtRow":
         return AtRow(self._memory, self._step, summed)
 
     def lag(self, scope: Scope, entry: Entry, name: str, intervals: int) -> Node:
+        if name not in scope.values:
+            self._refuse_one_step(entry, name)
         value = self._memory.lag(scope, entry, name, intervals)
-        return (
-            self._summed(value.payload) if self._summed and self._memory.is_count(name) else value
-        )
+        return self._summed(value.payload) if self._memory.is_count(name) else value
+
+    def is_sum(self, key: Key) -> bool:
+        """Test whether an input is a count over an interval."""
+        return key[0] == "sum" or (key[0] == "lag" and self._memory.is_count(key[1]))
 
     def delayed(self, scope: Scope, call: Call) -> Node:
         memory, (name,) = self._memory, call.text("x")
         in_step = memory.delayed(self._step, call)
-        if self._summed and memory.is_count(name):
+        if memory.is_count(name):
             key = self._declared("sum", in_step)
             memory.kept[key] = scope.graph.input(*key) + in_step
             return self._summed(key)
-        return self._last(in_step) if memory.of_step(in_step) else memory.delayed(scope, call)
+        self._refuse_one_step(call.entry, name)
+        if memory.of_step(in_step):
+            return self._last(in_step)
+        value, graph = memory.delayed(scope, call), scope.graph
+        if not memory.follows_calendar(self._step.values[name]):
+            return value
+        # A dated row's covariates are those of its own day, which its last step has seen already.
+        dated = graph.input("clock", T_WITHIN) < graph.input("clock", "t")
+        return graph.where(dated, self._last(in_step), value)
 
     def walk(self, scope: Scope, call: Call, dims: Dims) -> Node:
         value = self._memory.walk(scope, call, dims)
         return self._last(value) if walk_period(call) else value
+
+    def _refuse_one_step(self, entry: Entry, name: str) -> None:
+        value = None if self._memory.is_count(name) else self._step.values.get(name)
+        if value and self._memory.counts(value):
+            raise entry.error(f"{name} cannot be used here.", OF_ONE_STEP)
 
     def _last(self, value: Node) -> Node:
         self._memory.kept[key := self._declared("define", value)] = value

@@ -8,7 +8,7 @@ from functools import partial
 
 from epinfer.distributions import Distribution
 from epinfer.model.graph import levels
-from epinfer.model.graph.dimensions import Dims, Selection
+from epinfer.model.graph.dimensions import WEEKDAY, Dims, Selection
 from epinfer.model.graph.expressions import Expression, choose, is_false, is_nan, is_true
 from epinfer.model.graph.nodes import Key, Node, Sampling, ancestry
 from epinfer.model.graph.scope import Scope
@@ -47,12 +47,21 @@ class Observation:
     def __init__(self, structure: Structure, scope: Scope, past: AtRow) -> None:
         self._scope, self._graph, self._past = scope, scope.graph, past
         self._summed = [*structure.flows, *structure.totals]
+        inputs = (node for node in ancestry(scope.values.values()) if node.op == "input")
+        self._counted = [node for node in inputs if past.is_sum(node.payload)]
+        """The counts that defined values use."""
         self._held: dict[Key, Node] = {}
         self.arrays = {
             name: self._column(statement, tuple(structure.observed.dims.get(name, ())))
             for name, statement in structure.statements["observe"].items()
         }
         """The entries of [observe], each with all its levels."""
+
+    def size(self) -> int:
+        """Count the values that the columns hold over from gaps."""
+        used = ancestry(column.draw for column in self.arrays.values())
+        held = (node for node in used if node.op == "input" and node.payload in self._held)
+        return sum(self._graph.dimensions.size(node.dims) for node in held)
 
     def roll(self) -> dict[Key, Node]:
         """Return the program that carries counts over a gap, into a new row."""
@@ -68,6 +77,8 @@ class Observation:
             graph.declare((kind, entry.name), dims)
         seen = partial(self._seen_by, entry.name)
         sums = {name: seen(("sum", name)) for name in self._summed}
+        held = {node: seen(node.payload) for node in self._counted}
+        sums |= {name: graph.copy(x, held) for name, x in self._scope.values.items() if held}
         scope = replace(self._scope.extended(sums), past=self._past.with_counts(seen), checks=[])
         datum = graph.input("datum", entry.name)
         wanted, families = ~is_nan(datum), list[Distribution]()
@@ -111,6 +122,8 @@ def _pieces(statement: Statement, scope: Scope, dims: Dims, found: list[Distribu
     graph, parts = scope.graph, []
     if statement.numbers is not None:
         raise statement.entry.error("an observed column must be a distribution at every level.")
+    if WEEKDAY in (statement.by or ()):
+        raise statement.entry.error("a column cannot be by weekday.", "Give that to a parameter.")
     for selection, entry in statement.pieces:
         expression, here = Expression(entry, scope, dims), levels.at(graph, selection)
         parts.append((here, _branches(expression, expression.tree, here, found)))

@@ -1,10 +1,12 @@
 """The calls of `delayed` and `RandomWalk` in a model, which decide what it must remember."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from epinfer.distributions import FAMILIES
 from epinfer.model.parse.source import Entry
+from epinfer.model.parse.statements import Statement
 from epinfer.model.parse.syntax import Syntax, parse
 
 _USAGE = {
@@ -49,6 +51,36 @@ def read_call(entry: Entry, syntax: Syntax, tree: ast.Call) -> Call:
         hint = "To delay an expression, name it under [totals] or [define]."
         raise entry.error("delayed takes the name of a flow, state or defined value.", hint)
     return Call(entry, syntax, tree, arguments)
+
+
+def wandering(parameters: Mapping[str, Statement], initial: Mapping[str, Statement]) -> list[str]:
+    """Name the parameters and starts that hold a random walk, and parameters made from those."""
+    found: list[str] = []
+    for name, statement in parameters.items():
+        if _mentions(statement, {"RandomWalk", *found}):
+            found.append(name)
+            for entry, syntax in statement.trees():
+                _refuse_priors(entry, syntax.tree)
+    return found + [name for name, x in initial.items() if _mentions(x, {"RandomWalk"})]
+
+
+def _mentions(statement: Statement, names: set[str]) -> bool:
+    texts = " ".join(str(entry.value) for _, entry in statement.pieces)
+    return any(name in texts for name in names) and bool(names & statement.names())
+
+
+def _refuse_priors(entry: Entry, tree: ast.AST) -> None:
+    """Refuse a distribution beside a walk: it would be drawn afresh at each step, not fitted."""
+    pending = [tree]
+    while pending:
+        part = pending.pop()
+        function = getattr(part.func, "id", "") if isinstance(part, ast.Call) else ""
+        if function in FAMILIES:
+            raise entry.error(
+                f"{entry.name} changes with time, so {function} cannot be its prior.",
+                "Give the prior a parameter of its own. For a new draw at each step, use [define].",
+            )
+        pending += ast.iter_child_nodes(part) if function != "RandomWalk" else ()
 
 
 def calls_of(function: str, entries: Iterable[Entry]) -> Iterator[Call]:

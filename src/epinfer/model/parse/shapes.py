@@ -34,17 +34,27 @@ class Shapes:
             case ast.Compare() if dim := self.compared_dimension(tree):
                 return {dim}
             case ast.Call(func=ast.Name(id=name), args=[x, *_]) if name in REDUCTIONS:
-                return self.left_by(self.of(x), self.reduced(tree))
+                return self.left_by(own := self.of(x), self.reduced(tree, own))
             case ast.Call():
                 return set().union(*map(self.of, (*tree.args, *tree.keywords)))
         return set().union(*map(self.of, ast.iter_child_nodes(tree)))
 
-    def reduced(self, call: ast.Call) -> set[str]:
-        """Return the dimensions that a sum or mean goes over. In a matrix, a name means columns."""
-        own = self.of(call.args[0])
+    def reduced(self, call: ast.Call, own: set[str]) -> set[str]:
+        """Return which dimensions a sum or mean goes over. In a matrix, a name means columns."""
         if named := [self.syntax.spelling(arg) for arg in call.args[1:]]:
             return {columns_of(dim) if columns_of(dim) in own else dim for dim in named}
         return (own - {WEEKDAY} if self.daily else own) or own
+
+    def factors(self, tree: ast.expr) -> list[set[str]]:
+        """Return the dimensions of each factor of a product or quotient."""
+        found, pending = [], [tree]
+        while pending:
+            match pending.pop():
+                case ast.BinOp(left, ast.Mult() | ast.Div(), right):
+                    pending += left, right
+                case factor:
+                    found.append(self.of(factor))
+        return found
 
     def selection(self, tree: ast.Subscript, among: Collection[str]) -> Selection:
         """Return the levels that a subscript selects among some dimensions."""

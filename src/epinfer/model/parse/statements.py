@@ -54,6 +54,13 @@ class Statement(NamedTuple):
 def read_statement(entry: Entry, dimensions: Dimensions) -> Statement:
     """Take an entry apart, once any file that it names has been read into `values`."""
     if not isinstance(entry.value, Mapping) or entry.value.keys().isdisjoint(_KEYS):
+        listed = isinstance(entry.value, Mapping | list) and entry.name not in (
+            "require",
+            "covariates",
+        )
+        if listed and dimensions.declared:
+            hint = f'For example: {{ values = [...], by = "{dimensions.declared[0]}" }}.'
+            raise entry.error(f"{entry.name} needs to say which dimension it is by.", hint)
         return Statement(entry, None, None, [Piece({}, entry)])
     keys = entry.children()
     entry.refuse_unknown(_KEYS, "a key of a value by level")
@@ -93,12 +100,16 @@ def check_size(entry: Entry, dimensions: Dimensions, dims: Dims) -> None:
         raise entry.error(f"this has {size:,} values, and the limit for one is {MOST_ELEMENTS:,}.")
 
 
-def read_override(entry: Entry, dims: Dims, dimensions: Dimensions) -> Piece:
-    """Read an entry such as `"rho[adult]" = 0.3`, for a parameter with these dimensions."""
-    name, _, rest = entry.name.partition("[")
-    inside = rest.strip().removesuffix("]")
-    if (whole := f"{name}[{inside}]") in (elements := dimensions.names(name, dims)):
-        levels = np.unravel_index(elements.index(whole), dimensions.shape(dims))
+def read_overrides(entries: list[Entry], dims: Dims, dimensions: Dimensions) -> list[Piece]:
+    """Read entries such as `"rho[adult]" = 0.3`, for a parameter with these dimensions."""
+    elements = {name: j for j, name in enumerate(dimensions.names("", dims) if entries else ())}
+    return [_override(entry, elements, dims, dimensions) for entry in entries]
+
+
+def _override(entry: Entry, elements: dict[str, int], dims: Dims, dimensions: Dimensions) -> Piece:
+    inside = entry.name.partition("[")[2].strip().removesuffix("]")
+    if f"[{inside}]" in elements:
+        levels = np.unravel_index(elements[f"[{inside}]"], dimensions.shape(dims))
         return Piece(dict(zip(dims, map(int, levels), strict=True)), entry)
     try:
         labels = [(None, label.strip(" \"'")) for label in inside.split(",")]

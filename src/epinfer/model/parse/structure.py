@@ -2,7 +2,7 @@
 
 import keyword
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from epinfer.errors import ModelError, suggest
@@ -12,9 +12,9 @@ from epinfer.model.graph.nodes import Graph
 from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.broadcasting import Broadcasting
 from epinfer.model.parse.flows import read_flow, stages_of
-from epinfer.model.parse.past import Call, calls_of
+from epinfer.model.parse.past import Call, calls_of, wandering
 from epinfer.model.parse.source import Entry, Source
-from epinfer.model.parse.statements import Statement, read_by, read_override, read_statement
+from epinfer.model.parse.statements import read_by, read_overrides, read_statement
 from epinfer.model.parse.syntax import as_date
 
 SETTINGS = ("dt", "time_unit", "t0", "covariates", "require")
@@ -107,6 +107,14 @@ class Structure:
         """Name each element of some values, as in `S[adult]`."""
         return [element for name in names for element in self.packer.names(name)]
 
+    def written_by(self, name: str) -> list[str]:
+        """Return a parameter's dimensions in the order in which lists of its values nest."""
+        by = self.dimensions.as_written(self.dims.get(name, ()))
+        match getattr(self.parameters.get(name), "value", None):
+            case {"by": [*written]} if len(written) == len(by):
+                return written
+        return by
+
     def size(self, *names: str) -> int:
         """Count the elements of some values."""
         return sum(self.dimensions.size(self.dims[name]) for name in names)
@@ -139,13 +147,9 @@ class Structure:
 
     def _move_walks(self) -> None:
         """Treat as defined values the parameters and starts that wander, or are made from such."""
-        moved: dict[str, Statement] = {}
-        for section in ("parameters", "initial"):
-            for name, statement in list(self.statements[section].items()):
-                causes = {"RandomWalk", *(moved if section == "parameters" else ())}
-                text = str(statement.entry.value)
-                if any(cause in text for cause in causes) and causes & statement.names():
-                    moved[name], self.kinds[name] = self.statements[section].pop(name), "define"
+        names = wandering(self.statements["parameters"], self.statements["initial"])
+        moved = {name: self.statements[self.kinds[name]].pop(name) for name in names}
+        self.kinds |= dict.fromkeys(names, "define")
         self.statements["define"] = moved | self.statements["define"]
 
     def _check_updates(self) -> None:
@@ -165,9 +169,7 @@ class Structure:
             by_name.setdefault(name, []).append(entry)
         for name, statement in (self.statements["parameters"] | self.statements["derived"]).items():
             dims = found.add_parameter(name, statement)
-            statement.pieces.extend(
-                read_override(x, dims, dimensions) for x in by_name.get(name, ())
-            )
+            statement.pieces.extend(read_overrides(by_name.get(name, []), dims, dimensions))
         found.settle(self.statements, self.flows.values())
         self.dims = {name: found.dims(name) for name in self.kinds}
         """The dimensions of each name."""
@@ -184,9 +186,11 @@ class Structure:
             self.delays.setdefault(call.text("delay", "longest"), delay)
 
 
-def number(entry: Entry) -> float:
-    """Read a finite number, or arithmetic on numbers."""
-    value = Expression(entry, Scope(Graph(), no_draws="Give a number.")).value().payload
+def number(entry: Entry, names: Iterable[str] = ()) -> float:
+    """Read a finite number, or arithmetic on numbers, which the model's `names` are not."""
+    barred = dict.fromkeys(names, "Give a number.")
+    scope = Scope(Graph(), barred=barred, no_draws="Give a number.")
+    value = Expression(entry, scope).value().payload
     if not math.isfinite(value):
         raise entry.error(f"{entry.name} must be a finite number.")
     return value

@@ -6,6 +6,7 @@ The keys then stand alone, so a saved fit or another machine needs none of the f
 import datetime
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping
 from numbers import Integral, Real
 from pathlib import Path
@@ -18,7 +19,7 @@ from epinfer.model.graph.dimensions import Dimensions
 from epinfer.model.parse.source import Entry, Source
 from epinfer.model.parse.statements import read_by
 
-MOST_LEVELS = 5_000
+MOST_DIMENSIONS, MOST_LEVELS = 8, 5_000
 _FILE = re.compile(r"[^()*]+\.(csv|tsv|txt|xlsx?|ods|parquet|gz)", re.I)
 
 
@@ -32,6 +33,8 @@ def with_tables(keys: Mapping[str, Any], source: Source) -> dict[str, Any]:
     """Return the keys as JSON values, in which levels are lists and tables are `values`."""
     top = Entry(source, (), keys).children()
     listed = top["dimensions"].children() if "dimensions" in top else {}
+    if len(listed) > MOST_DIMENSIONS:
+        raise top["dimensions"].error(f"the limit is {MOST_DIMENSIONS} dimensions.")
     levels = {dim: _levels(entry) for dim, entry in listed.items()}
     dimensions, found = Dimensions(levels), dict(keys) | ({"dimensions": levels} if levels else {})
     for section in ("parameters", "initial", "define"):
@@ -103,7 +106,7 @@ def _levels(entry: Entry) -> list[str]:
         label_text(level) for level in (given.tolist() if hasattr(given, "tolist") else given)
     ]
     if len({*labels} - {""}) < len(labels):
-        repeated = next(x for x in labels if not x or labels.count(x) > 1)
+        repeated = next(x for x, n in Counter(labels).items() if not x or n > 1)
         raise entry.error(f"the level '{repeated}' is {'repeated' if repeated else 'empty'}.")
     return labels
 
