@@ -10,10 +10,12 @@ from epinfer.checks.sensitivity import pressed_bounds
 from epinfer.checks.studies.recovery import BARELY_INFORMED
 from epinfer.checks.studies.replicate import PRIOR_DRAWS, PriorScale
 from epinfer.distributions import Prior
+from epinfer.distributions.packing import in_brief
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError, listed
 from epinfer.results import Fit
 
+MOST_VALUES = 2_000_000
 PILED_UP = 0.5
 """The share within an sd of a bound: 0.45 for a half normal, and 0.63 for an exponential."""
 
@@ -26,7 +28,7 @@ def check_contraction(fit: Fit, prior: Columns, words: dict[str, str]) -> Findin
         if name in prior and name in fit.scalars
     }
     if weak := [name for name, share in shrunk.items() if share < BARELY_INFORMED]:
-        text = f"The data say little about {listed(weak)}, so the prior matters there."
+        text = f"The data say little about {listed(in_brief(weak))}, so the prior matters there."
         return Findings(cautions=[text])
     text = "The data make the estimates much narrower than their priors."
     return Findings(passed=[text] * bool(shrunk))
@@ -54,7 +56,6 @@ def prior_draws(fit: Fit) -> dict[str, np.ndarray]:
         prior, reported = family_of(fit).prior_of(fit)
     except InputError:  # Or it has parts of the user's own.
         return {}
+    n = int(np.clip(MOST_VALUES // len(fit.scalars), PRIOR_DRAWS, 10 * PRIOR_DRAWS))
     with np.errstate(all="ignore"):
-        return reported(
-            prior.constrain(prior.draw(10 * PRIOR_DRAWS, np.random.default_rng(fit.seed)))
-        )
+        return reported(prior.constrain(prior.draw(n, np.random.default_rng(fit.seed))))

@@ -1,7 +1,7 @@
 """`prior_sensitivity`: which results rest on which priors."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +12,10 @@ from epinfer import linelist
 from epinfer.checks.family import family_of
 from epinfer.checks.shown import Shown
 from epinfer.distributions import Distribution, Prior
+from epinfer.distributions.packing import by_parameter, in_brief
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
-from epinfer.inference.weights import WORST_K, pareto_k
+from epinfer.inference.weights import WORST_K, effective_size, pareto_k
 from epinfer.linelist.results.stored import withheld_of
 from epinfer.linelist.results.withholding import unpacked
 from epinfer.results import Fit, load
@@ -23,6 +24,7 @@ from epinfer.results.frozen import Frames
 POWERS = {"weaker": 0.5, "stronger": 2.0}
 """For a normal prior, these double and halve the variance."""
 SHIFT, WIDENING = 0.2, 1.2
+FEW_CARRY = 0.25
 PRESSING = 0.03
 """Of a normal posterior, this share is within a quarter of an sd of a bound that cuts off 5%."""
 _SHARES = (0.5, 0.025, 0.975, 0.16, 0.84)
@@ -50,7 +52,7 @@ class Sensitivity(Shown):
 
     @property
     def verdict(self) -> str:
-        if names := ", ".join(self._table()["parameter"].unique()):
+        if names := ", ".join(in_brief(self._table()["parameter"].unique())):
             return f"These results depend on the priors: {names}."
         return f"No median moves by {SHIFT} sd, and no spread changes by {WIDENING - 1:.0%}."
 
@@ -96,8 +98,9 @@ def prior_sensitivity(
     if priors is None:
         prior = family_of(fit).prior_of(fit)[0]
         every = {name: x.ravel() for name, x in fit.scalars.items()} | _withheld(fit)
+        weighted = _quantiles_of(draws)
         for label, log_weights in _powered(prior, every):
-            changed[label] = _quantiles(draws, np.exp(log_weights - log_weights.max()))
+            changed[label] = weighted(np.exp(log_weights - log_weights.max()))
             if np.ptp(log_weights) > 1e-9 and pareto_k(log_weights) > WORST_K:
                 notes.append(f"Few draws carry '{label}', so its effect may be larger than shown.")
         for name, bound, near in pressed_bounds(prior, every):
@@ -116,7 +119,7 @@ def prior_sensitivity(
 
 
 def _scalars(fit: Fit) -> Columns:
-    return {name: fit.scalars[name].ravel() for name in fit.brief["parameter"]}
+    return {name: fit.scalars[name].ravel() for name in fit.undated}
 
 
 def _withheld(fit: Fit) -> Columns:
@@ -143,11 +146,24 @@ def _refits(
 
 
 def _powered(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarray]]:
-    for _, name, part in prior.each(draws):
-        density, dependent = part.log_density(draws[name]), part is not prior.parts[name]
+    """Power a parameter's prior at all its levels; or one at a time, if few draws carry that."""
+    parts = {name: part for _, name, part in prior.each(draws)}
+    normalisers: dict[tuple, np.ndarray] = {}
+
+    def log_weights(name: str, power: float) -> np.ndarray:
+        density = (part := parts[name]).log_density(draws[name])
+        key = type(part), power, *((k, np.array(x).tobytes()) for k, x in part.arguments.items())
+        if part is not prior.parts[name] and key not in normalisers:  # Pooled levels share theirs.
+            normalisers[key] = _log_normaliser(part, power, len(density))
+        return (power - 1) * density - normalisers.get(key, 0.0)
+
+    for whole, names in by_parameter(parts).items():
         for word, power in POWERS.items():
-            normaliser = _log_normaliser(part, power, len(density)) if dependent else 0.0
-            yield f"{word} prior on {name}", (power - 1) * density - normaliser
+            each = {name: log_weights(name, power) for name in names}
+            joint = np.sum([*each.values()], axis=0)
+            if effective_size(np.exp(joint - joint.max())) > FEW_CARRY * len(joint):
+                each = {whole: joint}
+            yield from ((f"{word} prior on {name}", x) for name, x in each.items())
 
 
 def _log_normaliser(part: Distribution, power: float, n: int) -> np.ndarray:
@@ -181,12 +197,24 @@ def pressed_bounds(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarr
                     yield name, bound, distances < 1
 
 
-def _quantiles(draws: Columns, weights: np.ndarray | None = None) -> pd.DataFrame:
-    found = {
-        n: np.quantile(x, _SHARES, method="inverted_cdf", weights=weights) for n, x in draws.items()
-    }
-    table = pd.DataFrame(found, index=["median", "lower_95", "upper_95", "low", "high"]).T
-    return table.assign(spread=(table["high"] - table["low"]) / 2).drop(columns=["low", "high"])
+def _quantiles(draws: Columns) -> pd.DataFrame:
+    return _quantiles_of(draws)(np.ones(len(next(iter(draws.values())))))
+
+
+def _quantiles_of(draws: Columns) -> Callable[[np.ndarray], pd.DataFrame]:
+    """Return the quantiles as a function of the weights, so that the draws are sorted once."""
+    values = np.array([*draws.values()], float)
+    order = values.argsort(axis=1)
+    values = np.where(np.isnan(values).any(axis=1, keepdims=True), np.nan, np.sort(values))
+
+    def weighted(weights: np.ndarray) -> pd.DataFrame:
+        below = weights[order].cumsum(axis=1)
+        places = [row.searchsorted(np.multiply(_SHARES, row[-1])) for row in below]
+        median, lower, upper, low, high = np.take_along_axis(values, np.array(places), 1).T
+        found = {"median": median, "lower_95": lower, "upper_95": upper}
+        return pd.DataFrame(found | {"spread": (high - low) / 2}, list(draws))
+
+    return weighted
 
 
 def _moves(label: str, base: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:

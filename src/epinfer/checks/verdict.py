@@ -18,7 +18,7 @@ from epinfer.results import Fit, load
 from epinfer.results.fit import interrupted
 
 FEW_EFFECTIVE, HIGH_R_HAT = 400, 1.01
-KEPT_DRAWS = 10_000
+KEPT_DRAWS, KEPT_VALUES = 10_000, 500_000
 
 
 def check_fit(
@@ -124,5 +124,6 @@ def _described(fit: Fit, threads: int | None, states: bool) -> Fit:
 def _with_prior(fit: Fit) -> Fit:
     if "prior" in fit.tables or not (draws := prior_draws(fit)):
         return fit
-    scalars = {name: x[:KEPT_DRAWS] for name, x in draws.items() if x.ndim == 1}
+    kept = min(KEPT_DRAWS, max(KEPT_VALUES // len(draws), KEPT_DRAWS // 10))
+    scalars = {name: x[:kept] for name, x in draws.items() if x.ndim == 1}
     return replace(fit, tables={**fit.tables, "prior": pd.DataFrame(scalars)})

@@ -76,4 +76,4 @@ def _passed_on(node: Node, known: Values, differs: Values) -> np.ndarray:
     found = reduce(or_, each, np.array(False))
     for arg in node.args if node.op in ("multiply", "dot") else ():
         found = found & spread(arg, (known[arg] != 0).any(axis=0), dims) if arg in known else found
-    return found.any(axis=tuple(dims.index(dim) - len(dims) for dim in over))
+    return np.asarray(found.any(axis=tuple(dims.index(dim) - len(dims) for dim in over)))

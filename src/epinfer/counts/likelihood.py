@@ -10,6 +10,7 @@ import pandas as pd
 
 from epinfer.counts.stays import stay_notes
 from epinfer.distributions.maths import log_mean_exp
+from epinfer.distributions.packing import in_brief, parameter_of
 from epinfer.engine.backends.devices import filters_on
 from epinfer.engine.filter.bootstrap import RESAMPLE_BELOW, new_keys
 from epinfer.engine.filter.collapse import explain_collapse
@@ -123,8 +124,8 @@ def pfilter(
     model = problem.model  # Its covariates may have given it dimensions.
     if unset := problem.parameters.prior.names:
         raise InputError(
-            f"A likelihood needs a value for {', '.join(unset)}. Give each one, as in "
-            f"--set {unset[0]}=VALUE, or fit them instead."
+            f"A likelihood needs a value for {', '.join(in_brief(unset))}. Give each one, as in "
+            f"--set {parameter_of(unset[0])}=VALUE, or fit them instead."
         )
     seed = choose_seed(seed)
     replicates = whole_number("replicates", replicates, most=MOST_REPLICATES)

@@ -116,7 +116,7 @@ class Scenario:
         selection = read_overrides([entry], dims, sizes)[0].levels if label != name else {}
         where = np.zeros(sizes.shape(dims), bool)
         where[tuple(selection.get(dim, slice(None)) for dim in dims)] = True
-        listing = isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0)
+        listing = isinstance(value, Mapping | list | tuple) or np.ndim(value) > 0
         self.texts[label] = "a table" if listing else str(value)
         if listing or is_table(value):
             if selection or not dims:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -72,12 +73,14 @@ def simulate(
     check_size(n, len(problem.values) * (len(outputs) + len(model.fitted)))
     rng = np.random.default_rng(seed)
     drawn = problem.parameters.prior.constrain(problem.parameters.prior.draw(n, rng))
-    thetas = problem.parameters.complete(drawn, n)
-    values = simulations_on(device, problem, threads).run(thetas, [*outputs, LOG_WEIGHT], rng)
+    simulations = simulations_on(device, problem, threads)
+    batches = partial(problem.parameters.batches, drawn, n)
+    parts = [simulations.run(thetas, [*outputs, LOG_WEIGHT], rng) for thetas in batches()]
+    values = np.concatenate(parts) if parts[1:] else parts[0]
     share_lost = float(np.mean(values[:, -1, -1] == -np.inf))
     frame = _table(problem, values, problem.parameters.reported(drawn) if drawn else {})
     lost = f"{share_lost:.2%} of the runs broke require. Their cells are empty from then on."
-    notes = (*[lost] * (share_lost > 0), *stay_notes(problem, thetas))
+    notes = (*[lost] * (share_lost > 0), *stay_notes(problem, next(batches())))
     frame.attrs = {"seed": seed, "share_lost": share_lost, "warnings": notes}
     return frame
 

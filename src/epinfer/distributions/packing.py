@@ -1,6 +1,6 @@
 """Arrays with named dimensions, and the scalars such as `rho[adult]` that they flatten to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -60,6 +60,47 @@ class Packer(NamedTuple):
 
 SCALARS = Packer({}, {})
 """The packer of values that have no dimensions."""
+
+
+def parameter_of(element: str) -> str:
+    """Return the name of an element's array: `rho` for `rho[adult]`."""
+    return element.partition("[")[0]
+
+
+def by_parameter(elements: Iterable[str]) -> dict[str, list[str]]:
+    """Group the names of elements by their arrays'. A scalar is a group of its own."""
+    found: dict[str, list[str]] = {}
+    for element in elements:
+        found.setdefault(parameter_of(element), []).append(element)
+    return found
+
+
+def in_brief(elements: Iterable[str]) -> list[str]:
+    """Shorten names for a sentence, by counting the levels of an array that has over three."""
+    found = []
+    for name, own in by_parameter(elements).items():
+        found += own if len(own) <= 3 else [f"{name} ({len(own):,} levels)"]
+    return found
+
+
+def by_label(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Name the levels of values that come in a dict by label. One that is named already wins."""
+    found: dict[str, Any] = {}
+    for name, value in given.items():
+        if isinstance(value, Mapping):
+            named = {f"{name}[{','.join(map(str, np.ravel(k)))}]": x for k, x in value.items()}
+            found = named | found
+        else:
+            found[name] = value
+    return found
+
+
+def for_each_level(given: Mapping[str, Any], elements: Iterable[str]) -> dict[str, Any]:
+    """Give the value of `rho` to each of its elements that has none of its own."""
+    groups, found = by_parameter(elements), dict[str, Any]()
+    for name in given:
+        found |= {x: given.get(x, given[name]) for x in groups.get(name, [name])}
+    return found
 
 
 def _labels(levels: ArrayLike) -> list[str]:

@@ -26,6 +26,8 @@ from epinfer.series.checking import presume
 
 SIMULATED_WORK, SIMULATED_CELLS, FEWEST_RUNS, MOST_RUNS = 1e8, 1e6, 100, 2000
 """The limits of the predictive check. Work is counted, not timed, so a seed gives one verdict."""
+RUNS_BY_LEVEL, MOST_CELLS = 500, 2e7
+"""With levels, the runs for each column that let its ten statistics be surprising; and a limit."""
 AFFORDABLE_WORK = 3e8
 
 
@@ -51,12 +53,19 @@ class CountFamily(Family):
     def checks(self, fit: Fit, prior_draws: Columns, threads: int | None) -> Iterator[Check]:
         problem = problem_of(fit)
         prior = problem.parameters.prior
-        runs = min(SIMULATED_WORK / problem.particle_work, SIMULATED_CELLS / problem.values.size)
         yield partial(_one_step, fit, problem, threads)
-        yield partial(check_simulations, fit, int(np.clip(runs, FEWEST_RUNS, MOST_RUNS)), threads)
+        yield partial(check_simulations, fit, _runs(problem), threads)
         yield partial(priors.check_contraction, fit, prior_draws, {x: x for x in prior.names})
         yield partial(priors.check_bounds, fit, prior)
         yield lambda: Findings(warnings=stay_notes(problem, _thetas(fit, problem, 100)))
+
+
+def _runs(problem: Problem) -> int:
+    cells, structure = problem.values.size, problem.model.structure
+    runs = min(SIMULATED_WORK / problem.particle_work, SIMULATED_CELLS / cells)
+    if structure.observed.dims:
+        runs = max(runs, min(RUNS_BY_LEVEL * len(structure.observe), MOST_CELLS / cells))
+    return int(np.clip(runs, FEWEST_RUNS, MOST_RUNS))
 
 
 def _one_step(fit: Fit, problem: Problem, threads: int | None) -> Findings:

@@ -46,8 +46,9 @@ class FilterTarget(Target):
 
     def estimate(self, values: Columns, particles: int, rng: np.random.Generator) -> np.ndarray:
         """Run a filter for each row."""
-        thetas = self.problem.parameters.complete(values, len(values[self.prior.names[0]]))
-        logs = self.filters.attempt(thetas, particles, new_keys(rng, len(thetas)))
+        batches = self.problem.parameters.batches(values, len(values[self.prior.names[0]]))
+        parts = [self.filters.attempt(x, particles, new_keys(rng, len(x))) for x in batches]
+        logs = np.concatenate(parts)
         if np.isnan(logs).any() and not self.rejected:
             self._check_prior_mass()
         return logs

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from epinfer.distributions import Prior
+from epinfer.distributions.packing import Packer, by_label, for_each_level
 from epinfer.errors import InputError, suggest
 from epinfer.system.runtime import whole_number
 
@@ -56,8 +57,8 @@ class PMCMCSettings:
         """Return `proposal`, in the order of the fitted parameters."""
         if not self.proposal:
             return None
-        _check_covers("proposal", self.proposal, names)
-        return np.array([self.proposal[name] for name in names], float)
+        sds = _covering("proposal", self.proposal, names)
+        return np.array([sds[name] for name in names], float)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,9 +90,9 @@ class ImportanceSettings:
 
 def starting_points(start: Mapping[str, Any], prior: Prior) -> np.ndarray:
     """Return unconstrained points from a value, or a column of them, for each fitted parameter."""
-    _check_covers("start", start, prior.names)
+    start = _covering("start", _by_element(start, prior.packer), prior.names)
     try:
-        columns = np.broadcast_arrays(*(np.array(start[n], float, ndmin=1) for n in prior.names))
+        columns = np.broadcast_arrays(*(np.array(start[n], float).ravel() for n in prior.names))
     except ValueError:
         raise InputError("The start must give numbers, as many for each parameter.") from None
     z = prior.unconstrain(dict(zip(prior.names, columns, strict=True)))
@@ -101,9 +102,23 @@ def starting_points(start: Mapping[str, Any], prior: Prior) -> np.ndarray:
     return z
 
 
-def _check_covers(what: str, given: Mapping[str, Any], names: tuple[str, ...]) -> None:
+def _by_element(given: Mapping[str, Any], packer: Packer) -> dict[str, Any]:
+    """Split values that come by label, or in arrays whose last axes are their levels."""
+    labelled = {k for k, x in given.items() if k in packer.dims and hasattr(x, "to_xarray")}
+    given = by_label({k: x.to_dict() if k in labelled else x for k, x in given.items()})
+    arrays = {name: given.pop(name) for name in packer.dims if np.ndim(given.get(name, 0))}
+    try:
+        return packer.flatten({name: np.asarray(x, float) for name, x in arrays.items()}) | given
+    except ValueError as error:
+        raise InputError(f"The start must give numbers by level: {error}") from None
+
+
+def _covering(what: str, given: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """Return a value for each fitted parameter and level."""
+    given = for_each_level(given, names)
     for name in names:
         if name not in given:
             unknown = [key for key in given if key not in names]
             hint = f" It has '{unknown[0]}'. {suggest(unknown[0], names)}" if unknown else ""
             raise InputError(f"The {what} needs a value for every fitted parameter: {name}.{hint}")
+    return given

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from epinfer.distributions.packing import Packer
+from epinfer.distributions.packing import Packer, by_parameter, parameter_of
 from epinfer.errors import InputError
 from epinfer.results.diagnostics import summarise
 from epinfer.results.frozen import Copies, Frames, FrozenDict, frozen_arrays
@@ -149,12 +149,16 @@ class Fit(Result):
     @property
     def brief(self) -> pd.DataFrame:
         """The summary without the arrays that run by date or have over 24 levels."""
-        packer, table = Packer(self.dims, self.coords), self.summary()
+        groups, table = by_parameter(self.undated), self.summary()
+        long = {name for name in self.dims if len(groups.get(name, ())) > MOST_PRINTED}
+        short = [x for x in self.undated if parameter_of(x) not in long]
+        return table[table["parameter"].isin(short)] if short else table
+
+    @property
+    def undated(self) -> list[str]:
+        """The names of `scalars`, without the arrays that run by date."""
         dated = {dim for dim, levels in self.coords.items() if np.asarray(levels).dtype.kind == "M"}
-        arrays = [(packer.names(name), dated & set(dims)) for name, dims in self.dims.items()]
-        long = [x for names, dates in arrays if dates or len(names) > MOST_PRINTED for x in names]
-        kept = ~table["parameter"].isin(long)
-        return table[kept] if kept.any() else table
+        return [x for x in self.scalars if dated.isdisjoint(self.dims.get(parameter_of(x), ()))]
 
     def summary(self) -> pd.DataFrame:
         """Summarise each scalar, and each level of an array.

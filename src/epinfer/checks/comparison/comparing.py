@@ -11,6 +11,7 @@ import pandas as pd
 
 from epinfer.checks.comparison.two_sample import LABELS, MOST_DRAWS, DrawsLike, as_table, c2st
 from epinfer.checks.shown import Shown
+from epinfer.distributions.packing import for_each_level, in_brief
 from epinfer.errors import InputError, suggest
 from epinfer.results import Fit, load
 from epinfer.results.diagnostics import summarise
@@ -100,7 +101,7 @@ def compare(
     Args:
         a: A `Fit`, its folder, or a table of equally weighted draws, MCMC's in their order.
         b: Another.
-        parameters: Those to compare. Default: all that the two share.
+        parameters: Those to compare, where `rho` is every level. Default: all that are shared.
         labels: Names for the two. Default: their files or methods.
         seed: For the classifier. None draws a fresh one.
 
@@ -114,13 +115,15 @@ def compare(
     """
     first, second = _Sample(a, "a"), _Sample(b, "b")
     shared = [name for name in first.names if name in second.names]
-    for name in parameters or ():
+    parameters = list(for_each_level(dict.fromkeys(parameters or ()), shared))
+    for name in parameters:
         if name not in shared:
             raise InputError(f"The two do not share '{name}'. {suggest(name, shared)}")
     if not (names := list(dict.fromkeys(parameters or shared))):
         raise InputError(
             f"{first.label} and {second.label} share no parameter: one has "
-            f"{', '.join(first.names)}, and the other {', '.join(second.names)}."
+            f"{', '.join(in_brief(first.names))}, and the other "
+            f"{', '.join(in_brief(second.names))}."
         )
     draws = {"a": first.draws(names), "b": second.draws(names)}
     accuracy = c2st(draws["a"], draws["b"], seed=seed)
@@ -129,7 +132,7 @@ def compare(
     sizes = np.minimum(effective, min(*map(len, draws.values()), MOST_DRAWS))
     notes = [*first.notes, *second.notes]
     if not parameters and (left := [n for n in first.names + second.names if n not in shared]):
-        notes.append(f"Left out, as only one side has them: {', '.join(left)}.")
+        notes.append(f"Left out, as only one side has them: {', '.join(in_brief(left))}.")
     own = first.label, second.label
     return Comparison(
         c2st=accuracy,

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from epinfer.checks.predictive.observed import Observed, observed_columns
 from epinfer.checks.predictive.result import PredictiveCheck, Replicated, judge
 from epinfer.checks.studies.experiment import Rng, draw_given
 from epinfer.counts.fitted import problem_of
 from epinfer.distributions import NUMPY
 from epinfer.distributions.prior import Columns
-from epinfer.engine.simulator import Simulations
+from epinfer.engine.simulator import Simulations, check_size
 from epinfer.errors import InputError
 from epinfer.inference.method import Context
 from epinfer.model import Model
@@ -27,61 +28,99 @@ def check_prior(
     if data is None:
         raise InputError("A predictive check of a Model needs its counts.")
     problem, rng = prepare(model, data, **design), np.random.default_rng(context.seed)
-    thetas = problem.parameters.complete(draw_given(problem.parameters.prior, {}, n, rng), n)
-    return _check("prior", problem, thetas, rng, context)
+    values = draw_given(problem.parameters.prior, {}, n, rng)
+    return _check("prior", problem, values, n, rng, context)
 
 
 def check_posterior(fit: Fit, values: Columns, context: Context) -> PredictiveCheck:
     """Set a fit's counts beside a run from each draw in `values`."""
-    problem = problem_of(fit)
-    thetas = problem.parameters.complete(values, len(next(iter(values.values()))))
-    return _check("posterior", problem, thetas, np.random.default_rng(context.seed), context)
+    n, rng = len(next(iter(values.values()))), np.random.default_rng(context.seed)
+    return _check("posterior", problem_of(fit), values, n, rng, context)
 
 
 def _check(
-    kind: str, problem: Problem, thetas: np.ndarray, rng: Rng, context: Context
+    kind: str, problem: Problem, values: Columns, n: int, rng: Rng, context: Context
 ) -> PredictiveCheck:
-    """Run the model afresh from its initial state, once for each row of parameters."""
-    filled = ~np.isnan(problem.values)
-    if not filled.any():
+    """Run the model afresh from its initial state, once for each of n draws."""
+    if not (columns := observed_columns(problem)):
         raise InputError(f"{problem.counts.table.name} has no values to check the model against.")
-    simulations = Simulations(problem, context.threads)
-    cells = simulations.cells(thetas, rng)
-    whole = np.isfinite(cells[:, filled]).all(axis=1)
-    if not whole.any():
+    check_size(n, problem.values.size)
+    simulations, batches = Simulations(problem, context.threads), problem.parameters.batches
+    runs = (simulations.cells(thetas, rng) for thetas in batches(values, n))
+    both, times = np.concatenate([problem.values[None], *runs]), problem.counts.times
+    whole = np.isfinite(both).all(axis=(1, 2), where=~np.isnan(problem.values))
+    if not whole[1:].any():
         raise InputError("Every simulation broke the model's require.")
-    lost = [] if whole.all() else [f"{np.mean(~whole):.1%} of runs broke require and are left out."]
-    cells[~whole] = np.nan
-    both, times = np.concatenate([problem.values[None], cells]), problem.counts.times
-    logs = _log_likelihoods(simulations, thetas, rng) if kind == "posterior" else {}
-    series, kept, statistics = [], [], Columns()
-    for j, (name, column) in enumerate(problem.model.dynamics.columns.items()):
-        if (rows := filled[:, j]).any():
-            log = logs[name][:, rows] if logs else None
-            kept.append(Replicated(name, times.name, times.labels[rows], both[:, rows, j], log))
-            series.append(kept[-1]._replace(values=kept[-1].values[np.append(True, whole)]))
-            found = _statistics(series[-1].values, np.flatnonzero(rows) + 1, column.discrete)
-            statistics |= {f"{name}: {label}": x.astype(float) for label, x in found}
-    return judge(kind, series, statistics, context.seed, [*problem.warnings, *lost], kept)
+    broke = f"{np.mean(~whole[1:]):.1%} of runs broke require and are left out."
+    both[~whole], logs = np.nan, None
+    if kind == "posterior" and _has_likelihoods(problem):
+        logs = np.concatenate([_log_likelihoods(simulations, x, rng) for x in batches(values, n)])
+    series, statistics, p_values = [], Columns(), dict[str, float]()
+    for column in columns:
+        own = {x.name: (x.of(both)[whole], x.rows) for x in column.series}
+        series += [Replicated(k, times.name, times.labels[at], x) for k, (x, at) in own.items()]
+        found = {k: dict(_statistics(x, at + 1, column.discrete)) for k, (x, at) in own.items()}
+        statistics |= {f"{column.name}: {k}": x for k, x in found.pop(column.name, {}).items()}
+        for name, x, p_value in _oddest(found):
+            statistics[name], p_values[name] = x, p_value
+    kept = [_replicated(problem, column, both, logs) for column in columns]
+    notes = [*problem.warnings, *[broke] * (not whole.all())]
+    statistics = {name: x.astype(float) for name, x in statistics.items()}
+    return judge(kind, series, statistics, context.seed, notes, kept, p_values)
 
 
-def _log_likelihoods(simulations: Simulations, thetas: np.ndarray, rng: Rng) -> Columns:
-    """Compute each column's log-likelihood by (draw, row), if nothing hidden is random.
+def _replicated(
+    problem: Problem, column: Observed, both: np.ndarray, logs: np.ndarray | None
+) -> Replicated:
+    """Gather a column's levels, in the rows where any has a value."""
+    packer, times = problem.model.structure.observed, problem.counts.times
+    rows = np.flatnonzero(~np.isnan(problem.values[:, column.columns]).all(axis=1))
+    shape = len(rows), *packer.shape(column.name)
 
-    Otherwise the rows are not independent given the parameters, and there is none.
-    """
+    def own(x: np.ndarray) -> np.ndarray:
+        return x[:, rows[:, None], column.columns].reshape(-1, *shape)
+
+    levels = {dim: packer.coords[dim] for dim in packer.dims.get(column.name, ())}
+    log = None if logs is None else own(logs)
+    return Replicated(column.name, times.name, times.labels[rows], own(both), log, levels)
+
+
+def _has_likelihoods(problem: Problem) -> bool:
+    """Test whether nothing hidden is random, so that rows are independent given the parameters."""
+    dynamics = problem.model.dynamics
+    densities = (column.log_density for column in dynamics.observed.values())
+    return not (dynamics.stochastic or any(node.random for node in densities))
+
+
+def _log_likelihoods(simulations: Simulations, thetas: np.ndarray, rng: Rng) -> np.ndarray:
+    """Compute the data's log-likelihood by (draw, row, column)."""
     problem, carried = simulations.problem, simulations.kernel.layout.carried
-    dynamics, shape = problem.model.dynamics, (len(thetas), len(problem.values))
-    densities = [column.log_density for column in dynamics.columns.values()]
-    if dynamics.stochastic or any(node.random for node in densities):
-        return {}
-    wanted = [key for key in inputs_of(densities) if key in carried]
+    shape = len(thetas), len(problem.values)
+    densities = [column.log_density for column in problem.model.dynamics.columns.values()]
+    wanted = [*{*inputs_of(densities)}.intersection(carried)]
     states = simulations.run(thetas, wanted, rng, spared=len(thetas))
     ticks = problem.grid.last_ticks[problem.grid.data_rows]
     inputs = problem.inputs_at(thetas[:, None], ticks, np.arange(shape[1]))
     inputs |= dict(zip(wanted, np.moveaxis(states, 2, 0), strict=True))
-    logs = (np.broadcast_to(x, shape) for x in evaluate(densities, inputs, NUMPY))
-    return dict(zip(dynamics.columns, logs, strict=True))
+    return np.stack([np.broadcast_to(x, shape) for x in evaluate(densities, inputs, NUMPY)], -1)
+
+
+def _oddest(by_level: Mapping[str, Columns]) -> Iterator[tuple[str, np.ndarray, float]]:
+    """Yield each statistic at the level where the data's is furthest out, with a p-value.
+
+    That is set beside the furthest level of each simulation (Westfall and Young, 1993), so the
+    number of levels neither raises false alarms nor calls for more simulations.
+    """
+    for label in dict.fromkeys(label for own in by_level.values() for label in own):
+        names = [name for name, own in by_level.items() if label in own]
+        x = np.stack([by_level[name][label] for name in names], axis=1).astype(float)
+        low, middle, high = np.quantile(x, [0.025, 0.5, 0.975], axis=0)
+        # One that hardly ever varies is measured by its sd, or in ones if it is a whole number.
+        least = np.where((x % 1 == 0).all(axis=0), 1, x.std(axis=0) + 1e-300)
+        sides = [(x - middle) / np.fmax(high - middle, least)]
+        sides += [(middle - x) / np.fmax(middle - low, least)]
+        chance, level = min((np.mean(z.max(axis=1) >= z[0].max()), z[0].argmax()) for z in sides)
+        yield f"{names[level]}: {label} (oddest of {len(names):,})", x[:, level], min(2 * chance, 1)
 
 
 def _statistics(x: np.ndarray, rows: np.ndarray, counts: bool) -> Iterator[tuple[str, np.ndarray]]:

@@ -28,16 +28,18 @@ def arviz_groups(fit: Fit, check: PredictiveCheck) -> dict[str, Any]:
     from epinfer.results.netcdf import dataset
 
     parts, (chains, draws) = check.replicated, fit.shape
-    affordable = max(MOST_VALUES // (chains * sum(len(x.at) for x in parts)), 1)
+    affordable = max(MOST_VALUES // (chains * sum(x.values[0].size for x in parts)), 1)
     count = min((len(parts[0].values) - 1) // chains, draws, affordable)
     numbers = simulated_draws(fit, chains * count, check.seed)[::chains]
     rows = chains * np.argsort(numbers) + np.arange(chains)[:, None]
     leading = {"chain": np.arange(chains), "draw": np.sort(numbers)}
-    dims, coords = {}, dict[str, np.ndarray]()
+    dims, coords = {}, dict[str, Any]()
     for x in parts:  # A column with gaps of its own has an axis of its own.
-        shared = x.axis not in leading and np.array_equal(coords.get(x.axis, x.at), x.at)
+        free = x.axis not in leading and not any(x.axis in other.levels for other in parts)
+        shared = free and np.array_equal(coords.get(x.axis, x.at), x.at)
         dim = x.axis if shared else f"{x.name}_{x.axis}"
-        dims[x.name], coords[dim] = [dim], x.at
+        dims[x.name] = [dim, *x.levels]
+        coords |= {dim: x.at, **x.levels}
     packer, values = Packer(dims, coords), {x.name: as_integers(x.values) for x in parts}
     logs = {x.name: x.log_likelihood[rows] for x in parts if x.log_likelihood is not None}
     simulated = {name: x[1:][rows] for name, x in values.items()}

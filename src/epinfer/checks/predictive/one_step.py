@@ -12,10 +12,12 @@ import pandas as pd
 
 from epinfer.checks.findings import Findings
 from epinfer.checks.predictive import residuals
+from epinfer.checks.predictive.observed import Series, observed_columns
 from epinfer.checks.predictive.residuals import Test, quantile_residuals
 from epinfer.checks.studies.experiment import Rng
 from epinfer.engine.filter.bootstrap import Filters
 from epinfer.engine.filter.one_step import predict
+from epinfer.errors import listed
 from epinfer.results.bands import bands
 from epinfer.series import Problem
 
@@ -33,6 +35,8 @@ ADVICE = {
     "weekdays": "Give the model a weekday effect, or fit weekly totals.",
 }
 ADVICE["streak"] = ADVICE["trend"] = ADVICE["correlation"] = ADVICE["run"]
+Tested = tuple[Test, Series]
+"""Its p-value allows for the number of series."""
 
 
 def check_one_step(
@@ -51,22 +55,29 @@ def check_one_step(
     if len(runs) < len(thetas) / 2 or (stochastic and not particles and np.std(totals) > LOST):
         text = "The filter could not follow the data, so there are no one-step-ahead predictions."
         return Findings(cautions=[text])
-    filled = ~np.isnan(problem.values)
-    columns = [j for j in range(filled.shape[1]) if filled[:, j].any()]
-    cells = {j: np.array([run.cells[j, filled[:, j]] for run in runs]) for j in columns}
+    cells = np.stack([run.cells.T for run in runs])
     surprise = _surprise(problem, cells, np.median([run.log_likelihoods for run in runs], axis=0))
-    tables, found = [], []
-    for j, predicted in cells.items():
-        rows, name = np.flatnonzero(filled[:, j]), problem.columns[j]
-        observed = problem.values[rows, j]
+    tables, found = [], list[Tested]()
+    for series, share in _shares(problem):
+        predicted, rows = series.of(cells).swapaxes(1, 2), series.rows
+        observed = series.of(problem.values)
         z = quantile_residuals(predicted, observed, rng)
-        tables.append(_table(problem, name, rows, np.hstack([*predicted]), observed, rng))
+        tables.append(_table(problem, series.name, rows, np.hstack([*predicted]), observed, rng))
         outlier, lone = _outlier(predicted, observed, surprise[rows])
         made = [*[outlier] * lone, *residuals.run_tests(z, _days(problem, rows)), outlier]
-        found += [(test, name, rows) for test in made]
-    findings = _judged(problem, found, len(columns))
+        found += [(test._replace(p_value=test.p_value / share), series) for test in made]
+    findings = _judged(problem, found)
     findings.outputs = {"predictions": pd.concat(tables, ignore_index=True)} if tables else {}
     return findings
+
+
+def _shares(problem: Problem) -> Iterator[tuple[Series, float]]:
+    """Share out the tests' level: between columns, and then between a total and all its levels."""
+    columns = observed_columns(problem)
+    for column in columns:
+        parts = [part for part in ([column.whole] if column.whole else [], column.levels) if part]
+        for part in parts:
+            yield from ((x, 1 / (len(columns) * len(parts) * len(part))) for x in part)
 
 
 def _table(
@@ -93,13 +104,23 @@ def _days(problem: Problem, rows: np.ndarray) -> np.ndarray | None:
     return days if np.median(np.diff(days)) == 1 else None
 
 
-def _surprise(problem: Problem, cells: dict[int, np.ndarray], logs: np.ndarray) -> np.ndarray:
-    """Return how far each row's log-likelihood falls short of a typical one."""
+def _surprise(problem: Problem, cells: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    """Return how far each row's log-likelihood falls short of what its outliers aside would give.
+
+    Each other cell is allowed only for its own error, so that many of them cannot hide an outlier.
+    """
     typical = np.zeros(len(logs))
-    for j, predicted in cells.items():
-        filled = ~np.isnan(problem.values[:, j])
-        typical[filled] -= np.log(math.sqrt(2 * math.pi) * _spread(predicted)) + 1
+    for j, observed in enumerate(problem.values.T):
+        if (filled := ~np.isnan(observed)).any():
+            predicted = cells[:, :, filled, j].swapaxes(1, 2)
+            squares = _distances(predicted, observed[filled]) ** 2
+            allowed = np.where(squares > OUTLYING_SDS**2, 1, squares / 2)
+            typical[filled] -= np.log(math.sqrt(2 * math.pi) * _spread(predicted)) + allowed
     return typical - logs
+
+
+def _distances(predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    return np.nan_to_num((observed - np.nanmean(predicted, axis=(0, 2))) / _spread(predicted))
 
 
 def _spread(predicted: np.ndarray) -> np.ndarray:
@@ -116,7 +137,7 @@ def _outlier(
     It must be far from its predictions, in a row that was all but impossible. The distance alone
     would blame heavy tails, and the likelihood alone a filter that was short of particles.
     """
-    distances = np.nan_to_num((observed - np.nanmean(predicted, axis=(0, 2))) / _spread(predicted))
+    distances = _distances(predicted, observed)
     surprise = np.where(np.abs(distances) > OUTLYING_SDS, surprise, 0)
     worst = int(surprise.argmax())
     chance = len(observed) * math.exp(-max(surprise[worst], 0))
@@ -124,29 +145,31 @@ def _outlier(
     return test, bool(np.sum(np.abs(distances) > abs(test.effect) / 3) == 1)
 
 
-def _judged(problem: Problem, found: list[tuple[Test, str, np.ndarray]], columns: int) -> Findings:
-    """Report the worst that each column shows, as its flaws mostly have one cause."""
+def _judged(problem: Problem, found: list[Tested]) -> Findings:
+    """Report the worst that each series shows, as its flaws mostly have one cause."""
     worst: dict[tuple[str, bool], tuple[bool, str]] = {}
+    least: dict[str, float] = {}
 
     def failing(test: Test) -> bool:
-        return bool(test.gross and test.p_value < residuals.FAILING / columns)
+        return bool(test.gross and test.p_value < residuals.FAILING)
 
-    for test, name, rows in sorted(found, key=lambda x: not failing(x[0])):
-        cause = name, test.name == "weekdays"
-        if test.p_value < residuals.CAUTIONING / columns and cause not in worst:
+    for test, (name, _, rows) in sorted(found, key=lambda x: not failing(x[0])):
+        cause, least[name] = (name, test.name == "weekdays"), min(test.p_value, least.get(name, 1))
+        if test.p_value < residuals.CAUTIONING and cause not in worst:
             fails = failing(test)
             lead = "The model does not fit" if fails else "The model may not fit"
             flaw = _described(problem, test, rows)
             worst[cause] = fails, f"{lead} {name}: {flaw}. {ADVICE[test.name]}"
-    failures, cautions = ([x for fails, x in worst.values() if fails == f] for f in (True, False))
+    flaws = sorted(((name, *x) for (name, _), x in worst.items()), key=lambda x: least[x[0]])
+    failures, cautions = ([(name, x) for name, f, x in flaws if f == own] for own in (True, False))
     passed = ["Each row is predicted well from the rows before it."] * bool(found and not worst)
     return Findings([*_abridged(failures)], [*_abridged(cautions)], passed=passed)
 
 
-def _abridged(texts: list[str]) -> Iterator[str]:
-    yield from texts[:MOST_TOLD]
-    if more := texts[MOST_TOLD:]:
-        yield f"{len(more):,} more columns have such flaws: see the one-step-ahead predictions."
+def _abridged(flaws: list[tuple[str, str]]) -> Iterator[str]:
+    yield from (text for _, text in flaws[:MOST_TOLD])
+    if more := dict(flaws[MOST_TOLD:]):
+        yield f"Such flaws are also in {listed(more, 8)}: see the one-step-ahead predictions."
 
 
 def _described(problem: Problem, test: Test, rows: np.ndarray) -> str:

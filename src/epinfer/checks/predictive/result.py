@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from epinfer.checks.shown import Shown
 from epinfer.results import Fit
@@ -26,6 +27,8 @@ class Replicated(NamedTuple):
     """A row for the data and then one for each simulation, with a column for each of `at`."""
     log_likelihood: np.ndarray | None = None
     """The data's, under each simulation's parameters, if they are independent given those."""
+    levels: Mapping[str, ArrayLike] = {}
+    """The further axes of both, by dimension."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -121,10 +124,15 @@ def judge(
     seed: int,
     notes: Sequence[str],
     replicated: Sequence[Replicated] = (),
+    p_values: Mapping[str, float] | None = None,
 ) -> PredictiveCheck:
-    """Place each statistic's first value, the data's, among the rest. NaN is undefined."""
+    """Place each statistic's first value, the data's, among the rest. NaN is undefined.
+
+    `p_values` are for statistics that were picked out of many.
+    """
     defined = {name: x for name, x in statistics.items() if not np.isnan(x[1:]).all()}
     summary = pd.DataFrame([_placed(name, x[0], x[1:]) for name, x in defined.items()])
+    summary["p_value"] = summary["statistic"].map(p_values or {}).fillna(summary["p_value"])
     summary["surprising"] = summary["p_value"] < LEVEL / len(summary)
     simulated = pd.DataFrame({name: x[1:] for name, x in defined.items()})
     if 2 / (len(simulated) + 1) >= LEVEL / len(summary):

@@ -10,8 +10,10 @@ import pandas as pd
 from epinfer.checks.studies import uniformity
 from epinfer.checks.studies.replicate import FEW_DRAWS
 from epinfer.checks.studies.study import LINES, Study
-from epinfer.errors import InputError, suggest
+from epinfer.distributions.packing import in_brief
+from epinfer.errors import InputError, listed, suggest
 
+MOST_TOLD = 8
 FEW_REPLICATES = 200
 COVERAGES = (0.5, 0.9, 0.95)
 _EXPLANATIONS = {
@@ -194,12 +196,14 @@ class Calibration(Study):
     @cached_property
     def _miscalibration(self) -> str:
         faults = self._summary[self._summary["meaning"] != ""]
+        told = faults.nsmallest(MOST_TOLD, "p_value").sort_index()
+        rest = in_brief(faults["parameter"].drop(told.index))
         return " ".join(
             f"By {name}, draws {_SCORE_EXPLANATIONS[meaning]} (p = {p:.1g})."
             if self._is_score(name)
             else f"The posterior of {name} is {_EXPLANATIONS[meaning]} (p = {p:.1g})."
-            for name, p, _, meaning, *_ in faults.itertuples(index=False)
-        )
+            for name, p, _, meaning, *_ in told.itertuples(index=False)
+        ) + f" The test also fails for {listed(rest)}." * bool(rest)
 
     def _table(self) -> pd.DataFrame:
         return self._summary.drop(columns="p_uncorrected")

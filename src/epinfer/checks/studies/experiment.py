@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epinfer.distributions import Prior
+from epinfer.distributions.packing import for_each_level
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError, suggest
 
@@ -105,6 +106,7 @@ class PriorExperiment(Experiment):
 
 def draw_given(priors: Prior, truth: Mapping[str, float], n: int, rng: Rng) -> Columns:
     """Draw from the prior, with some parameters held at a truth that later priors then see."""
+    truth = for_each_level(truth, priors.names)
     check_names(truth, priors.names)
     values = priors.sample(n, rng, truth)
     for _, name, prior in priors.each(values):

@@ -10,6 +10,7 @@ from scipy import special
 
 from epinfer.checks.studies.study import LINES, Study
 from epinfer.checks.studies.uniformity import binomial_interval
+from epinfer.distributions.packing import in_brief
 from epinfer.errors import InputError
 
 BARELY_INFORMED = 0.5
@@ -100,9 +101,9 @@ class Recovery(Study):
     @property
     def warnings(self) -> tuple[str, ...]:
         table, found = self._summary, []
-        if weak := ", ".join(table.loc[table["barely_informed"], "parameter"]):
+        if weak := ", ".join(in_brief(table.loc[table["barely_informed"], "parameter"])):
             found.append(f"The data barely inform {weak}, so coverage there reflects the prior.")
-        if drawn := ", ".join(self.settings["drawn"]):
+        if drawn := ", ".join(in_brief(self.settings["drawn"])):
             found.append(f"No truth was given for {drawn}: each replicate draws it from the prior.")
         if self.share_rejected:
             found.append("At a fixed truth, rejecting simulations distorts bias and coverage.")

@@ -21,6 +21,7 @@ from epinfer.checks.studies.recovery import Recovery
 from epinfer.checks.studies.refitting import Request
 from epinfer.checks.studies.replicate import Job, Replicate
 from epinfer.checks.studies.study import Study
+from epinfer.distributions.packing import by_label, for_each_level
 from epinfer.errors import InputError
 from epinfer.inference.method import Context
 from epinfer.results import check_destination, installed_versions
@@ -130,6 +131,7 @@ def recover(
             returns draws. Default: as for `fit`.
         replicates: How many data sets to simulate and refit.
         truth: Values of the fitted parameters. Any left out are drawn from the prior each time.
+            `rho` is every level, or takes a dict of them, and `rho[adult]` is one.
         seed: Makes the result repeatable. Default: a fresh one, which is recorded.
         out: A folder for the result. Replicates are kept there as they end, and the same call
             resumes an unfinished study.
@@ -152,6 +154,7 @@ def recover(
     """
     if not isinstance(truth, Mapping) or not truth:
         raise InputError("The truth must give values by name, as in --truth beta=2.")
+    truth = by_label(truth)
     for name, value in truth.items():
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"The truth for {name} must be a number, not {value!r}.")
@@ -188,7 +191,8 @@ class _Run:
             if request.truth:
                 drawn = experiment.draw_given(request.truth, 1, np.random.default_rng(0))
                 free = [name for name, x in drawn.items() if x.ndim == 1]
-                settings["drawn"] = [name for name in free if name not in request.truth]
+                held = for_each_level(request.truth, free)
+                settings["drawn"] = [name for name in free if name not in held]
             described = frozen_json(experiment.describe())
             plan = {"check": kind.kind, "seed": seed, **described, "truth": request.truth}
             plan |= {"ranked draws": request.draws, "release": installed_versions().get("epinfer")}

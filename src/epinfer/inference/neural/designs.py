@@ -17,6 +17,7 @@ from epinfer.series import Counts, Problem, prepare, read_counts, restore
 from epinfer.tables import read_table
 
 RETRAIN = "Train a network for this design, or fit without one."
+LONGEST_QUOTED = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +172,8 @@ def _difference(ours: Model, theirs: Model) -> str | None:
         if isinstance(old, dict) and isinstance(new, dict):
             for name in old.keys() & new.keys():
                 if _bare(old[name]) != _bare(new[name]):
+                    if max(len(str(x[name])) for x in (old, new)) > LONGEST_QUOTED:
+                        return f"other {'levels' if key == 'dimensions' else 'values'} of {name}"
                     return f"{name} = {old[name]}, and this one has {new[name]}"
             old, new = list(old), list(new)
         if old != new:
@@ -180,6 +183,8 @@ def _difference(ours: Model, theirs: Model) -> str | None:
 
 def _bare(entry: Any) -> Any:
     """Return an entry without the differences that --set brings: spaces, and numbers as text."""
+    if isinstance(entry, dict):
+        return {key: _bare(x) for key, x in entry.items()}
     try:
         return float(entry)
     except (TypeError, ValueError):

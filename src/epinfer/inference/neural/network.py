@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from epinfer.distributions.packing import in_brief
 from epinfer.errors import InputError
 from epinfer.inference.neural.designs import CountDesign, Design
 from epinfer.inference.neural.estimators.coordinates import Coordinates
@@ -75,7 +76,7 @@ class Network:
     def __repr__(self) -> str:
         settings = self.training["settings"]
         return (
-            f"Network({', '.join(self.names)} given data of shape {self.design.shape}: "
+            f"Network({', '.join(in_brief(self.names))} given data of shape {self.design.shape}: "
             f"{settings['members']} of {settings['estimator']}, "
             f"{settings['simulations']:,} simulations)"
         )

@@ -86,7 +86,8 @@ def simulate_model(
     seconds = time.monotonic() - began
     context.progress(f"Simulating {n:,} data sets", None)
     z = design.prior.draw(n, rng)
-    cells = engine.cells(problem.parameters.complete(design.prior.constrain(z), n), rng)
+    batches = problem.parameters.batches(design.prior.constrain(z), n)
+    cells = np.concatenate([engine.cells(thetas, rng) for thetas in batches])
     failed = (filled & ~np.isfinite(cells)).any(axis=(1, 2))
     return Batch(design, z, cells, failed, compile_seconds=seconds)
 
@@ -152,7 +153,11 @@ def parameter_columns(given: Any, names: tuple[str, ...]) -> dict[str, np.ndarra
 def check_size(n: int, prior: Prior, cells_each: int) -> None:
     """Refuse too few simulations, or too many for memory."""
     whole_number("simulations", n, FEWEST, MOST)
-    whole_number("the number of parameters", len(prior.names), most=MOST_PARAMETERS)
+    if len(prior.names) > MOST_PARAMETERS:
+        raise InputError(
+            f"A network takes at most {MOST_PARAMETERS} parameters, counting each level, and this "
+            f"has {len(prior.names):,}. Fix or share some, or use another method."
+        )
     if not cells_each:
         raise InputError("The simulated data sets are empty.")
     if n * cells_each > MOST_CELLS:
