@@ -6,7 +6,7 @@ from scipy import stats
 import epinfer as ei
 from epinfer.linelist.density.problem import prepare
 from epinfer.linelist.model.questions import questions
-from epinfer.linelist.results.rt_table import prior_driven
+from epinfer.linelist.results.by_date import prior_driven
 from epinfer.linelist.results.young import youth
 
 MODEL = ei.LineListModel()
@@ -29,11 +29,11 @@ def told(share_seen=0.5, **changes):
     ("changes", "words"),
     [
         (
-            {"mu_inc": 2.4},
-            f"{stats.norm(2.4, 0.45).sf(np.log(12)):.0%} of incubation periods pass 12",
+            {"mu_inc": 2.6},
+            f"{stats.norm(2.6, 0.45).sf(np.log(12)):.0%} of incubation periods pass 12",
         ),
-        ({"mu_rep": np.log(5)}, "50% of reporting delays pass 5 days"),
-        ({"share_seen": 0.03}, "only 3% of its offspring"),
+        ({"mu_rep": np.log(5) + 0.5}, "84% of reporting delays pass 5 days"),
+        ({"share_seen": 0.01}, "only 1% of its offspring"),
     ],
 )
 def test_a_fit_that_rests_on_unseen_delays_says_which(changes, words):
@@ -45,9 +45,9 @@ def test_a_list_that_has_shown_its_delays_gets_no_caution():
 
 
 def test_a_list_that_has_shown_most_of_its_delays_is_cautioned_and_does_not_fail():
-    failure, caution = told(mu_inc=2.0)
+    failure, caution = told(mu_inc=2.3)
     assert not failure
-    assert f"{stats.norm(2.0, 0.45).sf(np.log(12)):.0%} of incubation periods" in caution
+    assert f"{stats.norm(2.3, 0.45).sf(np.log(12)):.0%} of incubation periods" in caution
 
 
 @pytest.mark.parametrize(("linked", "blank", "asks"), [(5, 1, True), (5, 0, False), (40, 2, False)])
@@ -62,7 +62,7 @@ def test_a_few_cases_with_no_source_are_asked_about_only_among_few(linked, blank
 
 def test_the_prior_drives_r_at_the_ends_and_in_long_gaps_only():
     onsets, days = np.repeat([20.5, 45.5, 120.5], 2), np.arange(150.0)
-    marked = prior_driven(days, onsets, np.ones(6), walks=True)
+    marked = prior_driven(days, onsets, np.ones(6), reach=7)
     assert days[~marked].tolist() == [*range(14, 53), *range(114, 128)]
 
 

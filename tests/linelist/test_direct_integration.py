@@ -6,7 +6,7 @@ quasi-random times, with SciPy's distributions and a fine midpoint rule inside.
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from linelist.skewed import Skewed, clock
 from scipy import optimize, special, stats
 
 from epinfer.distributions import NUMPY, Uniform
@@ -26,6 +27,9 @@ REPEATS, POINTS = 8, 2**11
 GRID = np.linspace(0, 80, 8001)
 TRUTH = {"mu_inc": 1.4, "sigma_inc": 0.45, "mu_delta": -0.5, "sigma_delta": 2.5, "log_R_init": 0.4}
 TRUTH |= {"sigma_rw": 0.6, "phi_inv_sqrt": 0.9, "q": 0.7, "mu_rep": 0.6, "sigma_rep": 0.7}
+TRUTH |= {"skew_inc": -0.5, "skew_delta": 0.4, "skew_rep": -0.6, "sigma_rep_rw": 0.8}
+PLAIN = dict.fromkeys(("skew_inc", "skew_delta", "skew_rep", "sigma_rep_rw"), 0)
+KNOTS = [0, 4, 8, 10]
 
 
 class Case(NamedTuple):
@@ -49,7 +53,7 @@ class Setup:
 
 CHAIN = [Case(3), Case(4, (1, 4), (0,)), Case(8, (2, 9), (1,))]
 SETUPS = {
-    "overlapping windows": Setup(CHAIN),
+    "overlapping windows": Setup(CHAIN, model={"rt": "walk"}, values=PLAIN),
     "as of a date": Setup(CHAIN, 9),
     "ill before the source, no windows": Setup(
         [Case(5), Case(4, sources=(0,)), Case(7, sources=(1,))]
@@ -110,14 +114,14 @@ def table(cases):
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
 
 
-def with_log_moments(family, mu, sigma):
+def with_log_moments(family, mu, sigma, skew):
     if family == "gamma":
         shape = optimize.brentq(lambda a: special.polygamma(1, a) - sigma**2, 0.01, 1e4)
         return stats.gamma(shape, scale=math.exp(mu - special.digamma(shape)))
     if family == "weibull":
         shape = math.pi / math.sqrt(6) / sigma
         return stats.weibull_min(shape, scale=math.exp(mu + np.euler_gamma / shape))
-    return stats.lognorm(sigma, scale=math.exp(mu))
+    return Skewed(mu, sigma, skew, of_log=True)
 
 
 class Formula:
@@ -125,17 +129,23 @@ class Formula:
         self.cases, self.v, self.model = setup.cases, values, setup.model
         self.c = math.inf if setup.as_of is None else setup.as_of + 1
         self.f = with_log_moments(
-            setup.model.get("incubation"), values["mu_inc"], values["sigma_inc"]
+            setup.model.get("incubation"), values["mu_inc"], values["sigma_inc"], values["skew_inc"]
         )
-        self.g = stats.norm(values["mu_delta"], values["sigma_delta"])
+        self.g = Skewed(values["mu_delta"], values["sigma_delta"], values["skew_delta"])
+        self.clock = clock(KNOTS, values.get("report_walk", np.zeros(4)))
         self.rep = stats.gamma(2, scale=1.5) if "report_delay" in setup.model else None
         if any(case.report is not None for case in self.cases):
-            self.rep = with_log_moments(None, values["mu_rep"], values["sigma_rep"])
+            self.rep = with_log_moments(
+                None, values["mu_rep"], values["sigma_rep"], values["skew_rep"]
+            )
         seen = self.f.cdf(GRID)
         if self.rep:
             middles = self.f.cdf(GRID - GRID[1] / 2)
-            seen = np.convolve(middles, np.diff(self.rep.cdf(GRID)))[: len(GRID)]
+            seen = np.convolve(middles, np.diff(self.reported(self.c - GRID, self.c)))[: len(GRID)]
         self.seen = partial(np.interp, xp=GRID, fp=seen)
+
+    def reported(self, onset, by):
+        return self.rep.cdf(self.clock(by) - self.clock(onset))
 
     def times(self, case, u, v):
         """An onset in its window, an incubation period from f, and the mass they stand for."""
@@ -151,19 +161,19 @@ class Formula:
             return np.ones_like(onset)
         reach = np.maximum(self.c - onset + incubation, 1e-9)[:, None]
         delta = reach * (np.arange(64) + 0.5) / 64 - incubation[:, None]
-        density = np.exp(-0.5 * ((delta - self.g.mean()) / self.g.std()) ** 2)
+        density = self.g.pdf(delta)
         area = np.mean(reach * density * self.seen(self.c - onset[:, None] - delta), axis=1)
-        return area / (self.g.std() * math.sqrt(2 * math.pi)) / self.g.sf(-incubation) + 1e-30
+        return area / self.g.sf(-incubation) + 1e-30
 
     def observation(self, case, onset):
         factor, (first, last) = 1.0, case.exposure
         if self.rep:
             low, high = (-99, self.c) if case.report is None else (case.report, case.report + 1)
-            factor = self.rep.cdf(high - onset) - self.rep.cdf(low - onset)
+            factor = self.reported(onset, high) - self.reported(onset, low)
         if case.sources or self.c == math.inf:
             return factor
         if first is None:
-            return factor / self.rep.cdf(self.c - onset) if self.rep else factor
+            return factor / self.reported(onset, self.c) if self.rep else factor
         end = self.c if last is None else last + 1
         mean = self.seen(self.c - first - (end - first) * (np.arange(1000) + 0.5) / 1000).mean()
         return factor / (mean * (end - first) if last is None else mean)
@@ -172,7 +182,7 @@ class Formula:
         if self.model.get("delays_only"):
             return p**-n
         v, q = self.v, self.v["q"] if any(x.untraced for x in self.cases) else 1
-        mean = np.exp(v["log_R_init"] + np.interp(onset, [0, 7, 10], v["walk"])) * p * q
+        mean = np.exp(v["log_R_init"] + np.interp(onset, KNOTS, v["walk"])) * p * q
         k, z = v["phi_inv_sqrt"] ** -2, n if case.offspring is None else case.offspring
         tracing = q if case.sources else 1 - q if case.untraced else 1
         # Where counts are stated, n! and z! are both constants, and the density carries z!.
@@ -201,12 +211,14 @@ def integrate_density(setup):
     # One parameter must be free. With the delays' fixed, all points share their tables.
     free = "mu_delta" if setup.model.get("delays_only") else "phi_inv_sqrt"
     priors = values | {free: Uniform(values[free] - 0.5, values[free] + 0.5)}
-    model = LineListModel(priors=priors, knots=(iso(0), iso(10)), **setup.model)
+    model = LineListModel(priors=priors, knots=(iso(0), iso(10), 4), **setup.model)
     when = {"complete": True} if setup.as_of is None else {"as_of": iso(setup.as_of)}
     problem = prepare(model, read_linelist(table(setup.cases), **when))
+    # The renewal term is an approximation, with tests of its own.
+    problem = replace(problem, data=problem.data._replace(untraced=None))
     head = np.sin(np.arange(problem.head))
     log_prior = coordinates.parameters(
-        NUMPY, problem.structure.priors, head, problem.data.parameters
+        NUMPY, problem.structure.priors, problem.structure.damped, head, problem.data.parameters
     )[1]
     real = np.tile(problem.data.real > 0, 2)
     # Wider than the standard normal that the coordinates aim at, to keep the weights bounded.

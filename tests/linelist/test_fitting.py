@@ -9,6 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from linelist.skewed import Skewed
 from report.made import read
 from scipy import stats
 from typer.testing import CliRunner
@@ -67,6 +68,11 @@ def test_one_seed_gives_one_result_at_any_thread_count():
     pd.testing.assert_frame_equal(one.draws, three.draws, check_exact=True)
 
 
+def test_a_forecast_is_the_same_at_any_thread_count(live):
+    one, three = (linelist.forecast(live, horizon=5, paths=2500, seed=1, threads=n) for n in (1, 3))
+    np.testing.assert_array_equal(one.paths, three.paths)
+
+
 def test_a_candidate_is_weighted_by_k_plus_its_other_offspring(tmp_path):
     rows = [("=1+1", "2020-03-01", None), ("<script>", "2020-03-01", None)]
     rows += [(f"c{i}", "2020-03-22", "=1+1") for i in range(5)]
@@ -74,7 +80,9 @@ def test_a_candidate_is_weighted_by_k_plus_its_other_offspring(tmp_path):
         [*rows, ("x", "2020-03-22", "=1+1/<script>")], columns=["id", "onset", "source"]
     )
     priors = {"mu_inc": 3, "sigma_inc": 0.2, "mu_delta": 0, "sigma_delta": 0.5}
-    model = ei.LineListModel(rt="constant", priors=priors | {"phi_inv_sqrt": 0.3**-0.5})
+    model = ei.LineListModel(
+        rt="constant", priors=priors | {"preset": "andes", "phi_inv_sqrt": 0.3**-0.5}
+    )
     table.loc[2:, ["exposure_lower", "exposure_upper"]] = "2020-03-01"
     fit = ei.fit(model, ei.read_linelist(table, complete=True), seed=1)
     assert fit.outputs["sources"]["probability"].tolist() == pytest.approx(
@@ -119,13 +127,10 @@ def test_a_forecast_matches_the_formula_at_one_draw(live, control):
     knots = [day_number(knot) for knot in live.settings["knots"]]
     r, k = np.exp(np.interp(state["onset"], knots, at["log_R_init"] + at["walk"])), at["k"]
     onset, early = state[["onset", "incubation"]].to_numpy(float).T[..., None]
-    mu, sigma = at["mu_delta"], at["sigma_delta"]
-    delta = stats.truncnorm((-early - mu) / sigma, np.inf, mu, sigma).ppf(
-        np.arange(0.5, 4000) / 4000
-    )
-    unseen = stats.lognorm(at["sigma_inc"], scale=np.exp(at["mu_inc"])).sf(
-        cases.cutoff - onset - delta
-    )
+    timing = Skewed(at["mu_delta"], at["sigma_delta"], at["skew_delta"])
+    delta = timing.ppf(1 - timing.sf(-early) * np.arange(0.5, 4000) / 4000)
+    incubation = Skewed(at["mu_inc"], at["sigma_inc"], at["skew_inc"], of_log=True)
+    unseen = incubation.sf(cases.cutoff - onset - delta)
     assert state["share_seen"].to_numpy() == pytest.approx(1 - unseen.mean(axis=1), abs=1e-3)
     allowed = onset + delta <= (day_number(control) if control else np.inf)
     shape = k + state["offspring"]
@@ -143,8 +148,8 @@ def test_a_forecast_matches_the_formula_at_one_draw(live, control):
 
 def test_all_generations_multiply_the_total_by_one_over_one_minus_r(live):
     log_r = np.full_like(live.posterior["log_R_init"], np.log(0.5))
-    walk = np.zeros_like(live.posterior["walk"])
-    waning = replace(live, posterior={**live.posterior, "log_R_init": log_r, "walk": walk})
+    still = {name: 1e-9 * live.posterior[name] for name in ("walk", "sigma_rw")}
+    waning = replace(live, posterior={**live.posterior, "log_R_init": log_r, **still})
     known, every = (
         linelist.forecast(waning, scenario=name, horizon=200, seed=1).paths.sum(axis=1)
         for name in ("known", "all")
@@ -156,7 +161,11 @@ def test_the_commands_fit_forecast_and_replay(live, tmp_path):
     file = tmp_path / "cases.csv"
     table = pd.read_csv(BUNDLED)
     table.assign(isolated="2020-01-01", name="private").to_csv(file, index=False)
-    assert run("fit", file, "--as-of", AS_OF, "--seed", 1, "--out", tmp_path / "fit").exit_code == 0
+    done = run("fit", file, "--as-of", AS_OF, "--seed", 1, "--out", tmp_path / "fit")
+    assert done.exit_code == 0
+    r, days = (np.median(live.posterior[name]) for name in ("R_recent", "incubation_mean"))
+    assert f"R for onsets on 2020-01-29: {r:.2f} (95%" in done.stdout
+    assert f"Mean incubation period: {days:.1f} days" in done.stdout
     pd.testing.assert_frame_equal(ei.load(tmp_path / "fit").draws, live.draws)
     assert list(pd.read_csv(tmp_path / "fit/rt.csv"))[:4] == [
         "date",
@@ -252,7 +261,7 @@ def test_too_few_draws_fail_a_diagnostic(tmp_path):
 def test_default_chains_run_on_until_they_mix(monkeypatch):
     monkeypatch.setattr(fitting, "DRAWS", 50)
     fit = ei.fit(ei.LineListModel(), ei.read_linelist(BUNDLED, as_of=AS_OF), seed=1)
-    assert fit.diagnostics["stride"] == 4
+    assert fit.diagnostics["stride"] in (4, 8)
     assert fit.posterior["mu_inc"].shape == (4, 50)
     # Each kept time must belong with the parameters of its own draw.
     states = fit.tables["states"].groupby("draw")["share_seen"].mean()

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from linelist.skewed import Skewed
 from scipy import integrate, stats
 
 import epinfer as ei
 from epinfer.linelist.model import delays
 from epinfer.linelist.model.derived import share_behind
-from epinfer.linelist.model.rt import weekly
+from epinfer.linelist.model.knots import spaced
 
 
 @pytest.mark.parametrize("family", delays.FAMILIES.values(), ids=str)
@@ -33,13 +34,16 @@ def test_a_known_gamma_delay_keeps_its_quantiles(shape, scale):
     assert family.quantile(np.array([0.1, 0.9]), mu, sigma) == pytest.approx(expected, rel=1e-5)
 
 
-def test_derived_values_match_rejection_sampling():
+@pytest.mark.parametrize("skew", [0, 0.6])
+def test_derived_values_match_rejection_sampling(skew):
     rng, n = np.random.default_rng(1), 400_000
-    source, secondary = rng.lognormal(1.0, 0.6, (2, n))
-    delta = rng.normal(-0.5, 2.5, n)
+    incubation, timing = Skewed(1.0, 0.6, -skew, of_log=True), Skewed(-0.5, 2.5, skew)
+    source, secondary = incubation.ppf(rng.random((2, n)))
+    delta = timing.ppf(rng.random(n))
     while (early := delta < -source).any():
-        delta[early] = rng.normal(-0.5, 2.5, early.sum())
+        delta[early] = timing.ppf(rng.random(early.sum()))
     values = {"mu_inc": 1.0, "sigma_inc": 0.6, "mu_delta": -0.5, "sigma_delta": 2.5}
+    values |= {"skew_inc": -skew, "skew_delta": skew}
     derived = ei.LineListModel().derived(values | {"phi_inv_sqrt": 0.5})
     assert derived["k"] == 4
     for name, draws in {
@@ -50,7 +54,7 @@ def test_derived_values_match_rejection_sampling():
     }.items():
         assert derived[name] == pytest.approx(draws.mean(), abs=4 * draws.std() / math.sqrt(n))
     assert derived["serial_sd"] == pytest.approx((delta + secondary).std(), rel=0.01)
-    assert derived["incubation_q95"] == pytest.approx(stats.lognorm(0.6, scale=math.e).ppf(0.95))
+    assert derived["incubation_q95"] == pytest.approx(incubation.ppf(0.95))
 
 
 @pytest.mark.parametrize(("r", "k"), [(2.5, 0.1), (0.6, 0.02), (1.5, 50.0)])
@@ -61,9 +65,9 @@ def test_share_behind_most_spread_matches_sorted_counts(r, k):
 
 
 def test_knots_cover_the_end_or_stop_on_it():
-    assert weekly(0, 15, cover=True).tolist() == [0, 7, 14, 21]
-    assert weekly(0, 15, cover=False).tolist() == [0, 7, 14, 15]
-    assert weekly(0, 14, cover=False).tolist() == [0, 7, 14]
+    assert spaced(0, 15, 7, cover=True).tolist() == [0, 7, 14, 21]
+    assert spaced(0, 15, 7, cover=False).tolist() == [0, 7, 14, 15]
+    assert spaced(0, 14, 7, cover=False).tolist() == [0, 7, 14]
 
 
 def test_log_r_is_linear_between_knots_and_flat_outside():
@@ -96,6 +100,8 @@ def test_a_toml_file_gives_the_same_model_as_python(tmp_path):
         ({"incubation": "gama"}, "Did you mean 'gamma'"),
         ({"rt": "step"}, "step:DATE"),
         ({"knots": "2020-03-01:2020-01-01"}, "before it starts"),
+        ({"knots": "2020-01-01:2020-03-01:0"}, "whole days between"),
+        ({"priors": {"sigma_rep_rw": -1}}, "cannot be negative"),
         ({"report_delay": "Normal(2, 1)"}, "LogNormal, Gamma or Exponential"),
     ],
 )

@@ -10,6 +10,7 @@ from report.made import read
 import epinfer as ei
 from epinfer import linelist
 from epinfer.inference.nuts import chain, sampler
+from epinfer.inference.nuts.metric import Preconditioner
 from epinfer.linelist.results import diagnostics
 from epinfer.results import convergence
 
@@ -61,6 +62,16 @@ def test_a_long_warm_up_pools_all_its_draws(monkeypatch):
     monkeypatch.setattr(sampler, "estimate", counted)
     linelist.fit(*INPUTS, seed=1, chains=1, warmup=1000, draws=10, draws_only=True)
     assert pooled == [50, 150, 250, 300]
+
+
+def test_the_metric_of_a_normal_is_found_from_few_draws():
+    rng, start = np.random.default_rng(0), Preconditioner(np.eye(3), np.ones(1))
+    covariance = np.array([[4, 1.8, 0, 0], [1.8, 1, 0, 0], [0, 0, 1e-4, 0], [0, 0, 0, 9]])
+    positions = rng.multivariate_normal(np.zeros(4), covariance, (2, 100))
+    found = sampler.estimate(positions, -positions @ np.linalg.inv(covariance), start)
+    whitened = np.linalg.solve(covariance[:3, :3], found.dense @ found.dense.T)
+    assert np.linalg.eigvals(whitened).real == pytest.approx(1, abs=0.3)
+    assert found.diagonal == pytest.approx(3, rel=0.05)
 
 
 def test_chains_that_mix_except_in_a_tail_fail():

@@ -44,7 +44,8 @@ def test_a_fit_of_version_1_opens_whole():
     assert fit.summary()["median"].tolist() == pytest.approx(summary["median"].tolist())
     assert fit.outputs["rt"]["median"].notna().all()
     model, cases = linelist.restore(fit)
-    assert model == ei.LineListModel()
+    assert (model.incubation.name, str(model.rt)) == ("lognormal", "walk")
+    assert set(model.parameters(cases)) < set(fit.posterior)
     assert (cases.ids[0], str(cases.as_of), cases.name) == ("Patient 1", "2020-02-05", "cases.csv")
     assert len(cases) + len(fit.outputs["left_out"]) == 59
     assert "Patient" in " ".join(fit.warnings)

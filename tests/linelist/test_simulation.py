@@ -16,6 +16,7 @@ from epinfer.linelist.density.problem import prepare
 from epinfer.linelist.model.branching import People, Process
 
 DELAYS = {"mu_inc": 1.6, "sigma_inc": 0.45, "mu_delta": 0.5, "sigma_delta": 2.5}
+DELAYS |= {"skew_inc": 0, "skew_delta": 0}
 TRUTH = DELAYS | {"log_R_init": 1.0, "phi_inv_sqrt": 0.5}
 CONSTANT = LineListModel(rt="constant")
 

@@ -5,11 +5,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.scipy.special import log_ndtr
+from linelist.skewed import Skewed, clock
 from scipy import integrate, stats
 
 from epinfer.distributions import Gamma
+from epinfer.distributions.maths import JAX
 from epinfer.linelist.density import truncation
+from epinfer.linelist.density.reporting import Clock
+from epinfer.linelist.density.whitening import knot_grid
 from epinfer.linelist.model import delays
+from epinfer.linelist.model.skew import SinhArcsinh
 
 
 @pytest.fixture(autouse=True)
@@ -21,9 +26,8 @@ def double_precision():
 @jax.jit
 def share_seen(mu_inc, sigma_inc, mu, sigma, incubation, left, log_kept):
     wait = truncation.observation_delay((delays.LogNormalDelay(), mu_inc, sigma_inc), None)
-    return truncation.observed_share(wait, left[None], incubation[None], mu, sigma, log_kept[None])[
-        0
-    ]
+    delta = SinhArcsinh.of(JAX, mu, sigma)
+    return truncation.observed_share(wait, left[None], incubation[None], delta, log_kept[None])[0]
 
 
 @pytest.mark.parametrize(
@@ -73,6 +77,23 @@ def test_incubation_plus_reporting(report):
     assert np.array(below((1.6, 0.45), part[1:])) == pytest.approx(expected, rel=1e-3, abs=1e-6)
 
 
+@jax.jit
+def seen_by_day_20(skew, walk, days):
+    paced = Clock.of({"report_walk": walk}, knot_grid(np.arange(0.0, 22, 3), 0)).since(jnp.array(20.0))
+    parts = (delays.FlexibleDelay(), 1.6, 0.45, skew), (delays.FlexibleDelay(), 1.5, 0.7, skew)
+    return truncation.observation_delay(*parts, paced).below(jnp.log(days))
+
+
+@pytest.mark.parametrize("skew", [-0.8, -0.3, 0.3])
+@pytest.mark.parametrize("change", [-2, 1])
+def test_incubation_plus_reporting_at_a_changing_pace(skew, change):
+    walk, days = change * np.clip(np.arange(16) - 4, 0, 2) / 2, np.array([3.0, 6, 10, 15, 25, 80])
+    reading, x = clock(np.arange(0, 22, 3), walk[:8]), days[:, None] * np.linspace(0, 1, 5001)
+    reported = Skewed(1.5, 0.7, skew, True).cdf(reading(20) - reading(20 - days[:, None] + x))
+    expected = integrate.simpson(Skewed(1.6, 0.45, skew, True).pdf(x) * reported, x=x)
+    assert np.array(seen_by_day_20(skew, walk, days)) == pytest.approx(expected, rel=0.01)
+
+
 @pytest.mark.parametrize(
     "values", [(1.6, 0.45, 0.5, 2.5), (3.0, 0.3, 0.2, 0.6), (2.2, 0.6, 5.0, 4.0)]
 )
@@ -86,5 +107,8 @@ def test_the_grid_gives_each_case_its_own_integral(values):
 @jax.jit
 def both_ways(mu_inc, sigma_inc, mu, sigma, left, incubation):
     wait = truncation.observation_delay((delays.LogNormalDelay(), mu_inc, sigma_inc), None)
-    given, log_kept = (wait, left, incubation, mu, sigma), log_ndtr((incubation + mu) / sigma)
+    given, log_kept = (
+        (wait, left, incubation, SinhArcsinh.of(JAX, mu, sigma)),
+        log_ndtr((incubation + mu) / sigma),
+    )
     return truncation.observed_share(*given, log_kept), truncation.observed_share_by_grid(*given)

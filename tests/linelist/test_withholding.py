@@ -16,6 +16,7 @@ from epinfer import linelist
 from epinfer.cli.app import app
 from epinfer.inference.nuts import sampler
 from epinfer.linelist.model.suiting import suited
+from epinfer.linelist.results import young
 from epinfer.linelist.results.withholding import unidentified
 
 LISTS = Path(__file__).parent / "awkward"
@@ -112,8 +113,24 @@ def test_windows_with_no_links_give_the_incubation_period_alone():
         linelist.forecast(fit)
 
 
+def test_a_young_list_whose_reporting_speeds_up_holds_its_next_week(tmp_path):
+    cases = ei.read_linelist(LISTS / "reporting_speeds_up.csv", as_of="2031-03-28")
+    fit = ei.fit(ei.LineListModel(), cases, **SHORT | {"draws": 300})
+    total = linelist.forecast(fit, horizon=7, seed=1).totals.iloc[0]
+    assert total["lower_95"] <= 21 <= total["upper_95"]
+    delay = fit.outputs["reporting"].set_index("date")["median"]
+    assert delay["2031-03-28"] < delay["2031-03-14"] / 2
+    assert fit.diagnostics["R_date"] < "2031-03-20"
+    kept = fit.tables["forecast_totals"].iloc[0]
+    assert kept["upper_95"] < 10 * kept["median"]
+    page = read(fit)
+    assert all(text in page.text for text in ("Nowcast", "Onset to report", "Largest sources"))
+    assert "could not be drawn" not in page.text
+
+
 def test_a_list_too_young_fails_early_with_no_estimate(tmp_path, monkeypatch):
     monkeypatch.setattr(sampler, "PATIENCE", 0)
+    monkeypatch.setattr(young, "FAILURE_SEEN", 0.5)
     file, out = LISTS / "reporting_speeds_up.csv", tmp_path / "fit"
     done = run("fit", file, "--as-of", "2031-03-28", "--chains", 2, "--seed", 1, "--out", out)
     names, record, page = saved(out)
@@ -150,7 +167,7 @@ def test_with_no_report_dates_the_latest_days_have_no_r():
     assert (
         unsaid.to_arviz()["posterior"]["log_R"].sel(knot=slice("2020-01-30", None)).isnull().all()
     )
-    assert "on 29 Jan 2020, the last date" in read(unsaid).text
+    assert "on 29 Jan 2020, the last onset" in read(unsaid).text
     assert not any("--report-delay" in text for text in none.warnings)
     assert linelist.restore(none)[0].report_delay == "none"
 

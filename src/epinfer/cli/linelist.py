@@ -47,6 +47,7 @@ def fit(
 
     Example: epinfer linelist fit cases.csv --as-of 2020-02-15 --out fit
     """
+    from epinfer.linelist.results.headline import headline
     from epinfer.results import check_destination
 
     check_destination(out, overwrite)
@@ -55,7 +56,8 @@ def fit(
     settings = options.chosen(context, shared.fit_options)
     result = ei.fit(model, cases, seed=seed, states=not no_states, **settings)
     result.save(out, overwrite, not no_report)
-    conclude(out, result, result.brief)
+    lines = headline(result)
+    conclude(out, result, result.brief, "\n".join([*lines, "\n"]) * bool(lines))
 
 
 @options.takes({"sheet": options.Sheet}, options.spelling_options)
@@ -85,7 +87,7 @@ def forecast(
     _check_destination(out, overwrite, "forecast")
     fitted = load(folder)
     stops = _control(context, ei.linelist.restore(fitted)[1], cases or fitted_file(fitted, folder))
-    chosen = options.chosen(context, ("scenario", "horizon", "paths", "seed"))
+    chosen = options.chosen(context, ("scenario", "horizon", "paths", "seed", "threads"))
     made = ei.linelist.forecast(fitted, control=stops, **chosen)
     _finish(made, out, overwrite, not no_report)
 
@@ -134,7 +136,7 @@ def simulate(
     max_cases: Annotated[int, Option(help="Stop on the day that reaches this size.", min=1)] = 2000,
     window: Annotated[int, Option(help="Days in an exposure window; 0 for none.", min=0)] = 1,
     seed: options.Seed = None,
-    threads: options.Threads = None,
+    threads: Annotated[int | None, Option(help="An outbreak grows on one core.", min=1)] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Simulate an outbreak as a line list. Unset parameters are drawn from their priors.

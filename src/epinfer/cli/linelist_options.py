@@ -35,9 +35,13 @@ model_options = {
     "priors": option(_MODEL, Text, "andes|short|FILE", "A preset, or a TOML file of the model."),
     "settings": options.Set,
     "delays_only": option(_MODEL, bool, None, "Leave out R and k.", "--delays-only"),
-    "incubation": option(_MODEL, Text, "FAMILY", "lognormal (the default), gamma or weibull."),
-    "rt": option(_MODEL, Text, "PROCESS", "walk (the default), constant, step:DATE or drop:DATE."),
-    "knots": option(_MODEL, Text, "FIRST:LAST", "The span of R's weekly knots."),
+    "incubation": option(
+        _MODEL, Text, "FAMILY", "flexible (the default), lognormal, gamma or weibull."
+    ),
+    "rt": option(
+        _MODEL, Text, "PROCESS", "damped (the default), walk, constant, step:DATE or drop:DATE."
+    ),
+    "knots": option(_MODEL, Text, "FIRST:LAST[:STEP]", "The span of R's knots."),
     "report_delay": option(_MODEL, Text, "DIST|none", "Known, such as 'LogNormal(1, 0.5)'."),
 }
 sampler_options = {
@@ -59,7 +63,8 @@ fit_options = sampler_options | {
 
 def read_model(context: typer.Context) -> "ei.LineListModel":
     """Build the model that a command's options describe."""
-    from epinfer.linelist.model.model import PRESETS, LineListModel
+    from epinfer.linelist.model.model import LineListModel
+    from epinfer.linelist.model.priors import PRESETS
 
     params, parts = context.params, chosen(context, ("incubation", "rt", "knots", "report_delay"))
     parts |= {"delays_only": True} if params["delays_only"] else {}

@@ -21,6 +21,7 @@ _DESIGN = {
     "min_cases": _count(_OUTBREAKS, "Reject an outbreak with fewer. Default: 10."),
     "max_cases": _count(_OUTBREAKS, "Stop an outbreak at this size. Default: 60."),
     "window": _count(_OUTBREAKS, "Days in an exposure window; 0 for none. Default: 1."),
+    "reports": options.option(_OUTBREAKS, bool, None, "Add report dates.", "--reports"),
 }
 _SAMPLER = shared.sampler_options | {
     "chains": _count("The sampler", "Default: 2."),
@@ -76,4 +77,5 @@ def recover(
 
 
 def _given(context: typer.Context) -> dict[str, Any]:
-    return options.chosen(context, _DESIGN, _SAMPLER.keys() - {"threads"})
+    given = options.chosen(context, _DESIGN, _SAMPLER.keys() - {"threads"})
+    return {name: x for name, x in given.items() if x is not False}

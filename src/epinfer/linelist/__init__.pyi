@@ -7,6 +7,7 @@ from .forecasting import forecast as forecast
 from .model.delays import Delay as Delay
 from .model.model import LineListModel as LineListModel
 from .model.rt import Constant as Constant
+from .model.rt import Damped as Damped
 from .model.rt import Drop as Drop
 from .model.rt import RtProcess as RtProcess
 from .model.rt import Step as Step

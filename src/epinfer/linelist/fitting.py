@@ -25,7 +25,7 @@ from epinfer.results import Fit
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, thread_count, whole_number
 
-DRAWS, STRIDE, MAX_SECONDS = 1000, 4, 1800
+DRAWS, MAX_SECONDS = 1000, 1800
 MOST_STATES, MOST_STATE_VALUES = 1000, 1_000_000
 """Latent times are kept for this many draws, or for fewer if the list is long."""
 MOST_GRID_ERROR = 0.1
@@ -56,8 +56,8 @@ def fit(
         progress: Whether to show progress on standard error, or a function to report it to.
         chains: How many to run.
         warmup: Tuning steps in each chain.
-        draws: From each chain. By default there are 1,000. If those have not mixed, 1,000 more
-            are thinned from a run that is four times as long.
+        draws: From each chain. By default there are 1,000. Until those have mixed, the run
+            is doubled, up to three times, and they are thinned from it.
         target_accept: Higher takes smaller steps.
         max_seconds: The time budget, not counting compiling.
         draws_only: For studies of many lists: fit the model just as given, withhold nothing, and
@@ -93,7 +93,9 @@ def fit(
             outcome = judge(sampler.draw(thin, 1))
             parts = outcome.bare(max_seconds)
         else:
-            outcome, short = _converged(sampler, judge, thin, extend=draws is None)
+            # A step costs several times more with a reporting delay, so such a run doubles less.
+            strides = (2, 4) if problem.structure.report else (2, 4, 8)
+            outcome, short = _converged(sampler, judge, thin, strides if draws is None else ())
             report("Summarising", None)
             parts = outcome.reported(changes, max_seconds if short else None, seed)
     seconds = time.perf_counter() - began - compiling.seconds
@@ -152,17 +154,19 @@ def _tuned(
 
 
 def _converged(
-    sampler: NUTSSampler, judge: Callable[[Draws], Outcome], thin: int, extend: bool
+    sampler: NUTSSampler, judge: Callable[[Draws], Outcome], thin: int, strides: tuple[int, ...]
 ) -> tuple[Outcome, bool]:
-    """Sample, and for longer if it may `extend` and has to. Also return whether time ran out."""
-    before = sampler.seconds
-    run = sampler.draw(thin, 1, futile=lambda so_far: judge(so_far).young)
-    further, first = STRIDE * (sampler.seconds - before), judge(run)
-    if not (run.warmed_up and run.whole):
-        return first, True
-    if not extend or diagnostics.mixed(first.mixing) or first.young:
-        return first, False
-    if sampler.seconds + further > sampler.settings.max_seconds:
-        return first, True
-    second = judge(sampler.draw(thin, STRIDE))
-    return (second, False) if second.run.whole else (first, True)
+    """Sample, and go on to each of `strides` until mixed. Also return whether time ran out."""
+    began = sampler.seconds
+    outcome = judge(sampler.draw(thin, 1, futile=lambda so_far: judge(so_far).young))
+    if not (outcome.run.warmed_up and outcome.run.whole):
+        return outcome, True
+    for stride in strides:
+        if diagnostics.mixed(outcome.mixing) or outcome.young:
+            break
+        if 2 * sampler.seconds - began > sampler.settings.max_seconds:
+            return outcome, True
+        if not (longer := judge(sampler.draw(thin, stride))).run.whole:
+            return outcome, True
+        outcome = longer
+    return outcome, False

@@ -1,6 +1,7 @@
 """The cases still to be seen after an as-of fit."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, ClassVar, Self
@@ -10,7 +11,8 @@ import pandas as pd
 
 from epinfer.errors import InputError
 from epinfer.linelist.data.cases import Cases, Note, as_dates, day_number
-from epinfer.linelist.model.branching import People, Process
+from epinfer.linelist.model.branching import Process
+from epinfer.linelist.model.futures import Futures
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.suiting import why_no_spread
 from epinfer.linelist.results.stored import (
@@ -25,14 +27,16 @@ from epinfer.linelist.results.withholding import VAGUE_R
 from epinfer.results import Fit
 from epinfer.results.bands import bands
 from epinfer.results.result import Result
-from epinfer.system.runtime import choose_seed, whole_number
+from epinfer.system.runtime import choose_seed, thread_count, whole_number
 
 SCENARIOS = ("control", "known", "all")
 FILES = ("forecast.csv", "totals.csv", "forecast.nc")
 MOST_DAYS, MOST_PATHS = 730, 20_000
+MOST_THREADS = 8
+"""Each holds a batch of people in memory."""
 RUNAWAY = 50
 """Times the size of the list, beyond which a forecast is arithmetic and no prediction."""
-_PEOPLE_AT_ONCE = 1_000_000
+_PEOPLE_AT_ONCE = 500_000
 Control = str | date | Mapping[str, Any] | None
 
 
@@ -133,20 +137,22 @@ def forecast(
     paths: int = 4000,
     seed: int | None = None,
     model: LineListModel | None = None,
+    threads: int | None = None,
 ) -> Forecast:
     """Forecast the cases that are not yet in a line list, by their onset.
 
     Args:
         fit: A fit of a running list, read with `as_of`. One that gives no R is refused.
-        scenario: "all" follows every generation, with R as at the last knot. In "known" the
-            listed cases run their course and their offspring infect nobody. "control" also stops
-            the listed cases.
+        scenario: "all" follows every generation, with R going on as the model has it. In "known"
+            the listed cases run their course and their offspring infect nobody. "control" also
+            stops the listed cases.
         horizon: Days past the cut-off.
         control: The date from whose start "control" stops the listed cases, or a mapping from
             each id to its own date. Default: at the cut-off.
         paths: How many futures to simulate.
         seed: Makes the forecast repeatable. Default: a fresh one, which the result records.
         model: The model that was fitted, if it has parts of your own.
+        threads: Cores to use, which change no result. Default: all.
 
     Returns:
         Quantiles by date in `table`, those of the total in `totals`, and the `paths`.
@@ -172,12 +178,18 @@ def forecast(
     counts = np.zeros((paths, int(cases.cutoff) + horizon - first))
     ended, rng = np.zeros(paths, bool), np.random.default_rng(seed)
     chosen, most = np.resize(rng.permutation(len(states["draw"])), paths), max(500, 2 * len(cases))
-    for batch in np.array_split(np.arange(paths), -(-paths * most // _PEOPLE_AT_ONCE)):
+
+    def simulate(batch: np.ndarray, rng: np.random.Generator) -> None:
         state = {name: x[chosen[batch]] for name, x in states.items()}
         own = {name: x[state["draw"][:, 0]] for name, x in values.items()}
-        run = _Batch(Process(model, own, knots, rng), first, counts.shape[1], most)
+        process = Process(model, own, knots, rng).continued(cases.cutoff, cases.cutoff + horizon)
+        run = Futures(process, first, counts.shape[1], most)
         ended[batch] = run.from_known(state, cases.cutoff, stops, scenario == "all")
         counts[batch] = run.counts.round()
+
+    batches = np.array_split(np.arange(paths), min(-(-paths * most // _PEOPLE_AT_ONCE), paths))
+    with ThreadPoolExecutor(min(thread_count(threads), MOST_THREADS)) as pool:
+        list(pool.map(simulate, batches, rng.spawn(len(batches))))
     # Cases can be ill before the cut-off and not yet seen, so the table may start earlier.
     start = min(int(cases.cutoff) - first, *np.flatnonzero(counts.any(axis=0))[:1], counts.shape[1])
     counts, days = counts[:, start:], as_dates(first + np.arange(start, counts.shape[1]))
@@ -229,51 +241,3 @@ def _stop_times(cases: Cases, scenario: str, control: Control) -> tuple[np.ndarr
     free = tuple(name for name in cases.ids if name not in control)
     note = Note("No control date, so these run their course", free)
     return stops, [note.told(cases.show_ids)] if free else []
-
-
-class _Batch:
-    """A batch of paths, each under its own draw.
-
-    Once a generation passes `most` people, a path follows a random sample of them and weights it,
-    so an outbreak that runs away costs no more time and is not cut short.
-    """
-
-    def __init__(self, process: Process, first: int, days: int, most: int) -> None:
-        self.process, self.first, self.most = process, first, most
-        self.weight = np.ones(len(process.values["mu_inc"]))
-        self.counts = np.zeros((len(self.weight), days))
-
-    def from_known(self, state: dict, cutoff: float, stops: np.ndarray, onward: bool) -> np.ndarray:
-        """Count the unseen offspring and, if `onward`, theirs. Return which paths have none."""
-        path, case = (index.ravel() for index in np.indices(state["onset"].shape))
-        onset, incubation, share, offspring = (
-            state[name].ravel() for name in ("onset", "incubation", "share_seen", "offspring")
-        )
-        known = People(path, onset - incubation, onset, onset)
-        r, k = self.process.r_and_k(known)
-        traced = self.process.values["q"][path] if "q" in self.process.values else 1.0
-        rates = self.process.rng.gamma(k + offspring, r / (k + r * share * traced))
-        # Whole sets of offspring are drawn, and those who would have been seen are discarded.
-        parents = self._parents(known, rates, 4 * self.most)
-        people = self.process.infected_by(known.at(parents))
-        people = people.at((people.report >= cutoff) & (people.infection <= stops[case[parents]]))
-        ended = np.bincount(people.draw, minlength=len(self.weight)) == 0
-        self._count(people)
-        while onward and len(people.draw):
-            people = people.at(people.infection < self.first + self.counts.shape[1])
-            parents = self._parents(people, self.process.rates(people), self.most)
-            self._count(people := self.process.infected_by(people.at(parents)))
-        return ended
-
-    def _parents(self, people: People, rates: np.ndarray, most: int) -> np.ndarray:
-        excess = np.maximum(np.bincount(people.draw, rates, len(self.weight)) / most, 1)
-        self.weight = np.minimum(self.weight * excess, 1e100)
-        return np.repeat(
-            np.arange(len(rates)), self.process.rng.poisson(rates / excess[people.draw])
-        )
-
-    def _count(self, people: People) -> None:
-        day = np.maximum(people.onset - self.first, 0)
-        inside = day < self.counts.shape[1]
-        path = people.draw[inside]
-        np.add.at(self.counts, (path, day[inside].astype(int)), self.weight[path])

@@ -65,8 +65,8 @@ def replay(
     """Fit and forecast as of each date, beside what the latest list shows to have happened.
 
     `observed` counts the later cases that the scenario covers, so never new imports. It is empty
-    past the latest list's own cut-off. `totals` also holds each fit's latest R, and in `refused`
-    the reason why a date has no forecast.
+    past the latest list's own cut-off. `totals` also holds each fit's R on `R_date`, the last
+    onset that its data inform, and in `refused` the reason why a date has no forecast.
 
     Args:
         model: The model to refit.
@@ -163,12 +163,13 @@ def _replayed(
     fitted = registry.checked(fit(model, then, seed=seed, **settings), settings.get("threads"))
     if reason := refusal(fitted, then, asked["scenario"]):
         return _refused(reason, cases, then, seed, asked)
-    made = forecast(fitted, seed=seed + 1, model=suited(model, then)[0], **asked)
+    model, threads = suited(model, then)[0], settings.get("threads")
+    made = forecast(fitted, seed=seed + 1, model=model, threads=threads, **asked)
     days = made.table["date"][made.table["quantity"] == "onsets"].to_numpy()
     so_far = _observed(days, cases, then, asked["scenario"])
     table = made.table.assign(observed=np.concatenate([np.diff(so_far, prepend=0), so_far]))
-    latest = fitted.outputs["rt"].set_index("date").loc[:when].tail(1)
-    r = {f"R_{name}": latest[name].max() for name in _OF_R}
+    latest = fitted.outputs["rt"].query("not prior_driven").tail(1)
+    r = {f"R_{name}": latest[name].max() for name in ("date", *_OF_R)}
     totals = made.totals.assign(observed=so_far[-1], cases=len(then), **r, refused="")
     for frame in (table, totals):
         frame.insert(0, "as_of", when)
@@ -183,6 +184,7 @@ def _refused(reason: str, cases: Cases, then: Cases, seed: int, asked: dict) -> 
         **dict.fromkeys([*COLUMNS, "no_further_case"], np.nan),
         observed=_observed(end, cases, then, asked["scenario"]),
         cases=len(then),
+        R_date=pd.NaT,
         **{f"R_{name}": np.nan for name in _OF_R},
         refused=reason,
     )

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -23,14 +23,14 @@ from epinfer.linelist.data.cases import (
     day_number,
 )
 from epinfer.linelist.model.branching import People, Process
+from epinfer.linelist.model.knots import MOST_KNOTS, spacing
 from epinfer.linelist.model.model import LineListModel
-from epinfer.linelist.model.rt import MOST_KNOTS, stated_knots, weekly
+from epinfer.linelist.model.walks import WEEK
 from epinfer.linelist.reading import read_linelist
 from epinfer.system.runtime import choose_seed, whole_number
 from epinfer.tables import write_csv
 
 MOST_INFECTED = 2_000_000
-_OPTIONAL = ("q", "mu_rep", "sigma_rep")
 
 
 class Explosion(InputError):
@@ -107,15 +107,26 @@ def _process(
         else priors[name].sample(rng, 1)
         for name in names
     }
-    if model.rt.walks:
-        steps = values["sigma_rw"] * rng.standard_normal(len(knots) - 1)
-        values["walk"] = np.append(0, steps.cumsum())[None]
-    return Process(model, values, knots, rng)
+    return Process(model, values, knots, rng).with_walks()
 
 
 def _truth(process: Process) -> tuple[dict[str, float], np.ndarray]:
-    values = {name: float(x[0]) for name, x in process.values.items() if name != "walk"}
+    values = {name: float(x[0]) for name, x in process.values.items() if x.ndim == 1}
     return values, process.model.log_r(process.values, process.knots, process.knots, 0)
+
+
+def optional_parameters(model: LineListModel, given: Collection[str]) -> list[str]:
+    """List the parameters that naming some brings in: for untraced cases, or for report dates."""
+    reports = list(model.report_parameters) * (model.report_delay is None)
+    return [*reports * any(name in given for name in reports), *["q"] * ("q" in given)]
+
+
+def with_all_knots(model: LineListModel, first: date, last: date) -> LineListModel:
+    """State a model's knots in full, so that no list moves them. Its own are kept."""
+    model = replace(model, knots=model.knots or (first, last))
+    if not model.rt.damped or model.knots is None:
+        return model
+    return replace(model, knots=(*model.knots[:2], int(spacing(model.knot_times()))))
 
 
 def simulate_outbreak(
@@ -154,11 +165,13 @@ def simulate_outbreak(
     max_cases = whole_number("max_cases", max_cases, most=MOST_CASES // 2)
     window, seed = whole_number("window", window, least=0, most=365), choose_seed(seed)
     given, first = dict(values or {}), day_number(start)
-    span = model.knots or (day_date(first), day_date(weekly(first, first + days, cover=True)[-1]))
-    model, knots = replace(model, knots=span), stated_knots(span)
-    chosen = {n for n in _OPTIONAL if n in given or isinstance(model.priors[n], float)}
-    chosen |= {"mu_rep", "sigma_rep"} if chosen - {"q"} else set()
-    names = [*model.parameters(), *sorted(chosen)]
+    stated = model.with_priors(given)
+    span = with_all_knots(
+        stated, day_date(first), day_date(first + WEEK * math.ceil(days / WEEK))
+    ).knots
+    model = replace(model, knots=span)
+    chosen = {name for name, x in model.priors.items() if name in given or isinstance(x, float)}
+    names, knots = [*stated.parameters(), *optional_parameters(stated, chosen)], model.knot_times()
     process = _process(model, given, names, knots, seed)
     people, source, visible, cutoff = _grow(process, first, days, max_cases)
     stopped_by = None if (visible < cutoff).all() else "size" if cutoff < first + days else "days"
@@ -179,7 +192,7 @@ def _grow(
 ) -> tuple[People, np.ndarray, np.ndarray, float]:
     """Grow an outbreak. Return everyone, their sources, when each is listed, and the cut-off."""
     draw, onset = np.zeros(1, int), first + process.rng.random(1)
-    people = People(draw, onset - process.incubation(draw), onset, onset + process.lag(draw))
+    people = People(draw, onset - process.incubation(draw), onset, process.report(draw, onset))
     source, visible, waiting = np.array([-1]), people.report, np.array([0])
     for cutoff in first + np.arange(1.0, days + 1):
         # Offspring enter the list no earlier than their source, so they are made only then.

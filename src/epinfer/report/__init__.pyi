@@ -9,6 +9,8 @@ from .figures.courses import course as course
 from .figures.courses import one_step_ahead as one_step_ahead
 from .figures.courses import predictive_band as predictive_band
 from .figures.courses import residuals as residuals
+from .figures.delays import incubation_curve as incubation_curve
+from .figures.delays import reporting_delay as reporting_delay
 from .figures.posteriors import pair as pair
 from .figures.posteriors import prior_and_posterior as prior_and_posterior
 from .figures.posteriors import trace as trace
@@ -20,7 +22,6 @@ from .figures.studies import posterior_against_truth as posterior_against_truth
 from .figures.studies import rank_histogram as rank_histogram
 from .figures.transmission import cases_and_predictions as cases_and_predictions
 from .figures.transmission import further_cases as further_cases
-from .figures.transmission import incubation_curve as incubation_curve
 from .figures.transmission import replayed_totals as replayed_totals
 from .figures.transmission import reproduction_number as reproduction_number
 from .figures.transmission import superspreading as superspreading

@@ -48,10 +48,6 @@ def check_prior(
     if data is None:
         return _check_outbreaks(model, Design.of(model, {}, min_cases=1, **design), n, rng, seed)
     values = draw_given(model.prior_for(data), {}, n, rng)
-    steps = rng.standard_normal((n, len(model.knot_times(data))))
-    spread = np.reshape(values.get("sigma_rw", model.priors["sigma_rw"]), (-1, 1))
-    if model.rt.walks and not model.delays_only:
-        values["walk"] = spread * (steps.cumsum(axis=1) - steps[:, :1])
     return _check_list(model, data, None, values, rng, seed)
 
 
@@ -63,7 +59,8 @@ def _check_list(
     n = min(len(next(iter(values.values()))), MOST_CELLS // min(len(cases), MOST_CHECKED))
     fixed = {name: np.full(n, x) for name, x in model.fixed(cases).items()}
     chosen = fixed | {name: x[:n] for name, x in values.items()}
-    replay = _Replay(Process(model, chosen, model.knot_times(cases), rng), cases, sources, n)
+    process = Process(model, chosen, model.knot_times(cases), rng)
+    replay = _Replay(process if fit else process.with_walks(), cases, sources, n)
     series, by_case, statistics = [], {}, {}
     for name, days in (("incubation", replay.incubation()), ("serial interval", replay.serial())):
         if days.shape[1]:
@@ -114,7 +111,7 @@ class _Replay:
 
         def fall_ill(people: People) -> People:
             onset = people.infection + process.incubation(people.draw)
-            return people._replace(onset=onset, report=onset + process.lag(people.draw))
+            return people._replace(onset=onset, report=process.report(people.draw, onset))
 
         # Cases ill by their window's last day are not in `exposed`, so none is simulated.
         windows = self.cases.exposure[rows]

@@ -14,6 +14,8 @@ from epinfer.distributions.maths import NUMPY
 from epinfer.distributions.prior import Columns
 from epinfer.linelist import Cases, LineListModel, Outbreak
 from epinfer.linelist.data.cases import bounded
+from epinfer.linelist.model.delays import law
+from epinfer.linelist.simulation import with_all_knots
 from epinfer.system.runtime import whole_number
 
 START = date(2020, 1, 1)
@@ -31,6 +33,8 @@ class Design:
     min_cases: int = 10
     max_cases: int = 60
     window: int = 1
+    reports: bool = False
+    """Whether cases have report dates, after a delay that is fitted."""
 
     def __post_init__(self) -> None:
         whole_number("days", self.days)
@@ -46,8 +50,7 @@ class Design:
         return cls(**{"days": 7 * round(weeks), **given})
 
     def with_knots(self, model: LineListModel) -> LineListModel:
-        last = START + timedelta(days=self.days)
-        return model if model.knots else replace(model, knots=(START, last))
+        return with_all_knots(model, START, START + timedelta(days=self.days))
 
     def run(self, model: LineListModel, values: Mapping[str, Any], rng: Rng) -> Outbreak:
         return linelist.simulate_outbreak(
@@ -84,12 +87,13 @@ def rough_log_likelihood(
     cases, family = data.cases, model.incubation
     given = model.parameters() | {name: x[:, None] for name, x in values.items()}
     mu, sigma, centre = given["mu_inc"], given["sigma_inc"], given["mu_delta"]
+    skew = law(family, given, "inc")[3:]
     onset, child = cases.onset.mean(axis=1), np.flatnonzero(cases.candidates)
     source, total = [cases.sources[i][0] for i in child], np.zeros(len(next(iter(values.values()))))
     if bounded(cases.exposure)[child].all():
         infection = cases.exposure[child].mean(axis=1)
         days = np.log(np.maximum(onset[child] - infection, 0.3))
-        total += family.log_density(NUMPY, days, mu, np.hypot(sigma, 0.03)).sum(axis=-1)
+        total += family.log_density(NUMPY, days, mu, np.hypot(sigma, 0.03), *skew).sum(axis=-1)
         gaps, variance = infection - onset[source] - centre, window**2 / 6
     else:
         gaps = onset[child] - onset[source] - centre - np.exp(mu)
@@ -101,7 +105,7 @@ def rough_log_likelihood(
     knot = np.abs(onset[:, None] - data.knots).argmin(axis=1)
     log_r = values["log_R"][:, knot] if "log_R" in values else given["log_R_init"]
     left = np.log(np.clip(cases.cutoff - onset - centre, 0.3, 1e6))
-    mean = np.exp(log_r) * (family.below(NUMPY, left, mu, sigma) + 0.01)
+    mean = np.exp(log_r) * (family.below(NUMPY, left, mu, sigma, *skew) + 0.01)
     k, z = 1 / (given["phi_inv_sqrt"] ** 2 + 1e-6), cases.links
     counts = special.gammaln(k + z) - special.gammaln(k) + z * np.log(mean / (k + mean))
     return total + (counts - k * np.log1p(mean / k)).sum(axis=-1)

@@ -17,8 +17,9 @@ from epinfer.errors import InputError, check_options
 from epinfer.inference.method import Context, names_of
 from epinfer.linelist import Cases, LineListModel
 from epinfer.linelist.method import LineListNuts
+from epinfer.linelist.model.priors import SWITCHED_OFF
 from epinfer.linelist.results.stored import case_table
-from epinfer.linelist.simulation import Explosion
+from epinfer.linelist.simulation import Explosion, optional_parameters
 
 _OF_COUNTS = ("log_R_init", "sigma_rw", "phi_inv_sqrt")
 
@@ -61,7 +62,10 @@ class _ListExperiment(PriorExperiment):
     def describe(self) -> dict[str, Any]:
         method = self.refit.describe()
         del method["notes"]
-        return method | {"model": {"kind": "linelist", "parts": self.model.description()}}
+        # Parts that are switched off go unnamed, so a study from before they existed resumes.
+        parts = self.model.description()
+        parts["priors"] = {n: x for n, x in parts["priors"].items() if x != SWITCHED_OFF.get(n)}
+        return method | {"model": {"kind": "linelist", "parts": parts}}
 
 
 class WholeOutbreaks(_ListExperiment):
@@ -110,7 +114,8 @@ class WholeOutbreaks(_ListExperiment):
         else:
             rejection = f"showed under {design.min_cases} or over {2 * design.max_cases} cases"
         also = ", or no untraced case" if "q" in self.names else ""
-        return super().describe() | {"design": asdict(design), "rejection": rejection + also}
+        settings = {k: x for k, x in asdict(design).items() if k != "reports" or x}
+        return super().describe() | {"design": settings, "rejection": rejection + also}
 
 
 class NewCounts(_ListExperiment):
@@ -166,8 +171,9 @@ def for_line_lists(request: Request, context: Context) -> _ListExperiment:
     check_names(truth, free)
     others = [name for name in free if name not in experiment.names]
     experiment.others = {name: truth[name] for name in others if name in truth}
-    if not cases.complete and (unknown := [name for name in others if name not in truth]):
-        # The delays thin the counts, so they must be ones that the list's dates bear out.
+    unknown = [name for name in others if name not in truth]
+    if unknown and (model.rt.damped or not cases.complete):
+        # The delays thin the counts and pace the walk, so the list's dates must bear them out.
         seed, threads, _, progress = context
         fit = linelist.fit(
             model, cases, seed=seed, threads=threads, progress=progress, draws_only=True
@@ -179,7 +185,12 @@ def for_line_lists(request: Request, context: Context) -> _ListExperiment:
 
 
 def _optional(model: LineListModel, design: Design, truth: Mapping[str, float]) -> list[str]:
-    """List the parameters that a truth brings in: untraced cases, or report dates."""
-    reports = {"mu_rep", "sigma_rep"} & truth.keys() and not design.complete
-    tracing = "q" in truth and not model.delays_only
-    return ["q"] * tracing + ["mu_rep", "sigma_rep"] * bool(reports and model.report_delay is None)
+    """List the parameters that a truth or a design brings in, for untraced cases or reports."""
+    if design.reports and (design.complete or model.report_delay is not None):
+        raise InputError(
+            "--reports fits the reporting delay, so it takes no --complete or --report-delay."
+        )
+    names = optional_parameters(model, [*truth, *["mu_rep"] * design.reports])
+    return [
+        name for name in names if (not model.delays_only if name == "q" else not design.complete)
+    ]

@@ -55,8 +55,11 @@ def advance(
     steps: Array,
     tuning: Tuning,
     data: Any,
-) -> tuple[ChainState, Array, Array]:
-    """Go on to draw `count`, or until `steps` leapfrog steps are spent."""
+) -> tuple[ChainState, Array, Array, Array]:
+    """Go on to draw `count`, or until `steps` leapfrog steps are spent.
+
+    Also returns the positions, their gradients as NUTS sees them, and their statistics.
+    """
     preconditioner = tuning.preconditioner
     density = jax.jit(lambda x: log_density(preconditioner(x), data, tuning.adapt))
     key = jax.random.wrap_key_data(key, impl="threefry2x32")
@@ -65,7 +68,7 @@ def advance(
     fresh = begin(tuning.step_size)._replace(mu=jnp.log(tuning.step_size))
 
     def step(carry: tuple) -> tuple:
-        (i, state, tuner), positions, stats, spent = carry
+        (i, state, tuner), positions, gradients, stats, spent = carry
         size = jnp.where(tuning.adapt, jnp.exp(tuner.log_step_size), tuning.step_size)
         # The first step has length 0 and cannot be refused, so it fills in the density and its
         # gradient. Evaluating them apart would compile the density twice.
@@ -80,14 +83,22 @@ def advance(
         row = state.logdensity, leapfrog.diverged(info), info.num_integration_steps
         figures = jnp.array([*row, info.acceptance_rate, info.energy], float)
         positions = positions.at[i].set(preconditioner(state.position))
+        gradients = gradients.at[i].set(state.logdensity_grad)
         spent += info.num_integration_steps
-        return ChainState(i + 1, state, tuner), positions, stats.at[i].set(figures), spent
+        return (
+            ChainState(i + 1, state, tuner),
+            positions,
+            gradients,
+            stats.at[i].set(figures),
+            spent,
+        )
 
     def unfinished(carry: tuple) -> Array:
-        return (carry[0].iteration <= count) & (carry[3] < steps)
+        return (carry[0].iteration <= count) & (carry[4] < steps)
 
-    empty = jnp.zeros((CHUNK + 1, len(place.state.position))), jnp.zeros((CHUNK + 1, len(STATS)))
-    return lax.while_loop(unfinished, step, (place, *empty, jnp.int64(0)))[:3]
+    widths = *[len(place.state.position)] * 2, len(STATS)
+    empty = (jnp.zeros((CHUNK + 1, width)) for width in widths)
+    return lax.while_loop(unfinished, step, (place, *empty, jnp.int64(0)))[:4]
 
 
 class Chain:
@@ -107,7 +118,7 @@ class Chain:
         x = preconditioner.inverse(self.position)
         unknown = hmc.HMCState(x, np.float64(-1e300), np.zeros_like(x))
         self.place = ChainState(np.int64(0), unknown, _UNTUNED)
-        self.positions = np.empty((count + 1, len(x)))
+        self.positions, self.gradients = np.empty((2, count + 1, len(x)))
         self.stats = np.empty((count + 1, len(STATS)))
 
     @property
@@ -127,9 +138,10 @@ class Chain:
     def run(self, code: Callable, tuning: Tuning, data: Any) -> None:
         """Make some more of the chunk's draws, with `advance` as compiled."""
         began, first = time.monotonic(), int(self.place.iteration)
-        self.place, positions, stats = code(*self.arguments(tuning, data))
+        self.place, positions, gradients, stats = code(*self.arguments(tuning, data))
         new = slice(first, int(self.place.iteration))
         self.positions[new], self.stats[new] = positions[new], stats[new]
+        self.gradients[new] = gradients[new]
         self.position = self.positions[self.made].copy()
         pace = stats[new, STATS.index("n_steps")].sum() / max(time.monotonic() - began, 1e-3)
         self.steps = int(np.clip(SECONDS_A_CALL * pace, 2, 8 * self.steps))

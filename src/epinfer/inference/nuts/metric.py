@@ -1,11 +1,13 @@
 """The linear map that warm-up learns, which serves NUTS as a mass matrix."""
 
-import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+
+PRIOR_DRAWS = 5
+"""The weight, in draws, with which an estimate is shrunk towards the last."""
 
 
 class Preconditioner(NamedTuple):
@@ -19,28 +21,32 @@ class Preconditioner(NamedTuple):
         return jnp.concatenate([(self.dense * x[:head]).sum(axis=1), self.diagonal * x[head:]])
 
     def inverse(self, position: np.ndarray) -> np.ndarray:
-        """Return the coordinates in which NUTS sees a position."""
-        head, tail = np.split(position, [len(self.dense)])
-        return np.concatenate([np.linalg.solve(self.dense, head), tail / self.diagonal])
+        """Return the coordinates in which NUTS sees a position, or each row of several."""
+        head, tail = np.split(position, [len(self.dense)], axis=-1)
+        return np.hstack([np.linalg.solve(self.dense, head.T).T, tail / self.diagonal])
 
 
-def estimate(positions: np.ndarray, last: Preconditioner, free: int) -> Preconditioner:
-    """Estimate a map from pooled draws, shrunk towards the last one and towards no correlation.
+def estimate(positions: np.ndarray, gradients: np.ndarray, last: Preconditioner) -> Preconditioner:
+    """Estimate a map from pooled draws, and from their gradients in the last map's coordinates.
 
-    The scales of the first `free` coordinates are shrunk least.
+    It minimises the Fisher divergence from a standard normal, as nutpie's does (Seyboldt, Carlson
+    and Carpenter). For a normal target that needs few draws, since their noise cancels.
     """
-    head, count = len(last.dense), positions.shape[0] * positions.shape[1]
-    centred = (positions - positions.mean(axis=1, keepdims=True)).reshape(count, -1)
-    earlier = np.concatenate([(last.dense**2).sum(axis=1), last.diagonal**2])
-    weight = np.where(np.arange(len(earlier)) < free, 2, 20) / count
-    spread = np.exp(
-        (np.log(centred.var(axis=0) + 1e-4 * earlier) + weight * np.log(earlier)) / (2 + 2 * weight)
+    head, size = len(last.dense), positions.shape[-1]
+    x, g = ((a - a.mean(axis=1, keepdims=True)).reshape(-1, size) for a in (positions, gradients))
+    x = last.inverse(x)
+    scales = (((x * x).sum(axis=0) + 1e-4) / ((g * g).sum(axis=0) + 1e-4)) ** 0.25
+    scales **= len(x) / (len(x) + PRIOR_DRAWS)
+    spread, pull = (
+        a.T @ a + PRIOR_DRAWS * np.eye(head)
+        for a in (x[:, :head] / scales[:head], g[:, :head] * scales[:head])
     )
-    scaled = centred[:, :head] / (centred[:, :head].std(axis=0) + 1e-300)
-    correlation = scaled.T @ scaled / count
-    # Most correlations are noise at these sample sizes, so only clear ones are kept.
-    correlation = np.sign(correlation) * np.maximum(np.abs(correlation) - 2 / math.sqrt(count), 0)
-    np.fill_diagonal(correlation, 1)
-    strengths, axes = np.linalg.eigh(correlation)
-    root = (axes * np.sqrt(np.maximum(strengths, 0.03))) @ axes.T
-    return Preconditioner(spread[:head, None] * root, spread[head:])
+    root, inverse = _power(pull, 0.5), _power(pull, -0.5)
+    covariance = inverse @ _power(root @ spread @ root, 0.5) @ inverse
+    dense = (last.dense * scales[:head]) @ _power(covariance, 0.5)
+    return Preconditioner(dense, last.diagonal * scales[head:])
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    strengths, axes = np.linalg.eigh(matrix)
+    return (axes * np.maximum(strengths, 1e-12 * strengths[-1]) ** exponent) @ axes.T

@@ -19,8 +19,8 @@ from epinfer.inference.nuts.target import DifferentiableTarget
 from epinfer.system.progress import Progress, silent
 
 MOST_SPLITS = 11
-MOST_POOLED = 30_000_000
-"""Values that a stage of warm-up keeps. A long stage in many dimensions is thinned to this."""
+MOST_POOLED = 15_000_000
+"""Values of positions that a stage keeps. A long stage in many dimensions is thinned to this."""
 PATIENCE = 30
 """Seconds after which a run is asked whether it is worth finishing."""
 _STAGES = (0.1, 0.15, 0.25, 0.3, 0.2)
@@ -76,6 +76,7 @@ class NUTSSampler:
         self.data = on_cpu(target.data)
         example = self.chains[0].arguments(self.tuning, self.data)
         self.code = compiled(advance, target.log_density, *example)
+        self.parts, self.stride = list[tuple](), 1
         self.warmed_up, self.began = False, time.monotonic()
 
     @property
@@ -106,20 +107,19 @@ class NUTSSampler:
             self.progress("Warming up", sum(_STAGES[:number]))
             # Until the chains have settled, a bad step calls for tuning and not for splitting.
             self._set(splits=np.int32(MOST_SPLITS if number >= 2 else 0))
-            positions = self._tune(math.ceil(share * self.settings.warmup), limit)
-            if positions is None:
+            stage = self._tune(math.ceil(share * self.settings.warmup), limit)
+            if stage is None:
                 break
             if number < len(_STAGES) - 1:
-                settled = positions[:, 0 if number else positions.shape[1] // 2 :]
-                free = self.head - self.target.standardised
-                self._set(preconditioner=estimate(settled, self.tuning.preconditioner, free))
+                settled = stage[:, :, 0 if number else stage.shape[2] // 2 :]
+                self._set(preconditioner=estimate(*settled, self.tuning.preconditioner))
         self._set(adapt=np.False_)
-        self.warmed_up = positions is not None
+        self.warmed_up = stage is not None
         positions, stats = self._move(10, limit)
         return np.concatenate(positions), stats[..., STATS.index("lp")].ravel()
 
     def _tune(self, total: int, limit: float) -> np.ndarray | None:
-        """Tune the step size over a stage. Returns its positions, unless time ran out."""
+        """Tune the step size over a stage. Returns positions and gradients, if time allows."""
         every = math.ceil(total * len(self.chains) * len(self.target.start) / MOST_POOLED)
         kept = []
         for count in reversed(_chunks(total)):
@@ -127,8 +127,9 @@ class NUTSSampler:
             if self.seconds >= limit:
                 return None
             self._set(step_size=np.exp(np.log([c.step_size for c in self.chains]).mean()))
-            kept.append(positions[:, ::every].copy())
-        return np.hstack(kept)
+            gradients = [chain.gradients[1::every] for chain in self.chains]
+            kept.append(np.array([positions[:, ::every], gradients]))
+        return np.concatenate(kept, axis=2)
 
     def draw(
         self, thin: int = 1, stride: int = 1, futile: Callable[[Draws], Any] | None = None
@@ -136,14 +137,20 @@ class NUTSSampler:
         """Keep draws that are `stride` iterations apart. Steps and divergences count them all.
 
         There are fewer than the settings ask for if the budget ends, or if a slow run's first
-        draws show it to be `futile`.
+        draws show it to be `futile`. A later call, with the same `thin` and a multiple of the
+        stride, lengthens the same run.
         """
-        parts, total = list[tuple](), stride * self.settings.draws
-        for number, count in enumerate(_chunks(total)):
-            self.progress("Sampling" if stride == 1 else "Sampling further", number * CHUNK / total)
+        if self.parts:
+            heads, thinned, figures = map(np.hstack, zip(*self.parts, strict=True))
+            self.parts = [(heads, thinned[:, :: stride // self.stride].copy(), figures)]
+        self.stride, parts, total = stride, self.parts, stride * self.settings.draws
+        done = sum(part[0].shape[1] for part in parts)
+        for count in _chunks(total - done):
+            self.progress("Sampling" if stride == 1 else "Sampling further", done / total)
             positions, stats = self._move(count, self.settings.max_seconds)
-            thinned = positions[:, -number * CHUNK % (thin * stride) :: thin * stride]
+            thinned = positions[:, -done % (thin * stride) :: thin * stride]
             parts.append((positions[..., : self.head].copy(), thinned.copy(), stats))
+            done += count
             if self.seconds >= self.settings.max_seconds:
                 break
             if futile and self.seconds > PATIENCE:

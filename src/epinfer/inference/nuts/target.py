@@ -30,5 +30,3 @@ class DifferentiableTarget(NamedTuple):
     """A guess at the sd of each coordinate in the head."""
     data: Any = None
     """A tree of arrays. New values of the same shapes need no new compiling."""
-    standardised: int = 0
-    """How many at the end of the head are about standard normal too, and so adapt slowly."""

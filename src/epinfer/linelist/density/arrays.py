@@ -59,6 +59,18 @@ class OffspringCounts(NamedTuple):
     """How many cases were traced to a source, and how many were not."""
 
 
+class UntracedCounts(NamedTuple):
+    """The untraced cases in each period of onset, and who could have infected them."""
+
+    counts: Value
+    shares: Value
+    """By (period, slot), the share of a case's listed offspring who fall ill in the period."""
+    traced: Value
+    """Each case's traced offspring, with those that have several candidates shared out."""
+    lift: Value
+    """The factor that allows for sources who are not yet in the list."""
+
+
 class OrderConstraints(NamedTuple):
     """The orders among infections and onsets that the fixed bounds do not already secure."""
 
@@ -112,16 +124,32 @@ class Ascertainment(NamedTuple):
 
 
 class WalkGeometry(NamedTuple):
-    """The rotated steps of the walk in log R, and where its knots lie."""
+    """The rotated steps of a walk."""
 
     information: Value
     pull: Value
     level: Value
-    """How far each step moves the mean of log R."""
+    """How far each step moves the walk's mean over the cases."""
     to_knots: Value
+
+
+class KnotGrid(NamedTuple):
+    """Where the walks' knots lie."""
+
     first: Value
     last: Value
+    spacing: Value
     lengths: Value
+    real: Value
+    """Whether a step is one of the walk's, and not padding."""
+
+
+class Stretch(NamedTuple):
+    """A map to a delay's mu whose slope rises from 1 to 1 + `gain`, over `width` around `knee`."""
+
+    knee: Value
+    width: Value
+    gain: Value
 
 
 class Parameterisation(NamedTuple):
@@ -129,9 +157,12 @@ class Parameterisation(NamedTuple):
 
     fixed: dict[str, Value]
     scales: Value
+    stretches: dict[str, Stretch]
     shear: Value
     """Whether mu_delta is sampled as its sum with the typical incubation period."""
     walk: WalkGeometry | None
+    report_walk: WalkGeometry | None
+    knots: KnotGrid
     shift_origin: Value
 
 
@@ -146,6 +177,7 @@ class LineListData(NamedTuple):
     infection_high: Value
     rows: CandidateRows
     offspring: OffspringCounts
+    untraced: UntracedCounts | None
     order: OrderConstraints
     choices: SourceChoices | None
     ascertainment: Ascertainment

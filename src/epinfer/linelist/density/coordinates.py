@@ -1,29 +1,21 @@
-"""The parameters and the walk as functions of the sampler's coordinates.
+"""The parameters and the walks as functions of the sampler's coordinates.
 
 Any such map leaves the posterior as it is. These are chosen to leave it nearly round.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from epinfer.distributions import NUMPY, Continuous
+from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 from epinfer.distributions.maths import Maths, Value, softplus
 from epinfer.linelist.data.bounds import Guess
-from epinfer.linelist.data.cases import Cases
 from epinfer.linelist.density.arrays import Parameterisation, WalkGeometry
-from epinfer.linelist.density.layout import pad, padded_size
-from epinfer.linelist.model.rt import ramps
+from epinfer.linelist.model import walks
+from epinfer.linelist.model.priors import quartiles
 
 Priors = tuple[tuple[str, Continuous], ...]
-
-
-def quartiles(prior: Any) -> np.ndarray:
-    """Estimate a prior's three quartiles. Those of a fixed value are all that value."""
-    if isinstance(prior, float):
-        return np.full(3, prior)
-    return np.quantile(prior.sample(np.random.default_rng(0), 512), [0.25, 0.5, 0.75])
 
 
 def _constrained(xp: Maths, prior: Continuous, u: Value, scale: Value) -> tuple[Value, Value]:
@@ -40,69 +32,67 @@ def _constrained(xp: Maths, prior: Continuous, u: Value, scale: Value) -> tuple[
 
 
 def parameters(
-    xp: Maths, priors: Priors, u: Value, data: Parameterisation
+    xp: Maths, priors: Priors, damped: bool, u: Value, data: Parameterisation
 ) -> tuple[dict[str, Value], Value]:
-    """Return values by name, with `walk` at the knots, and their log prior density in `u`."""
+    """Return values by name, with the walks at the knots, and their log prior density in `u`."""
     values, total, free = dict(data.fixed), 0.0, dict(priors)
     for j, (name, prior) in enumerate(priors):
         values[name], log_jacobian = _constrained(xp, prior, u[..., j], data.scales[j])
         total = total + log_jacobian
+    for name, (knee, width, gain) in data.stretches.items():
+        past = (values[name] - knee) / width
+        rise = softplus(xp, past)
+        values[name] = values[name] + gain * width * rise
+        total = total + xp.log1p(gain * xp.exp(past - rise))
     if "mu_delta" in free and free["mu_delta"].support() == (None, None):
         # Without exposure windows, the data fix only the sum of the two typical delays.
         typical = xp.exp(xp.minimum(values["mu_inc"], 6.0))
         values["mu_delta"] = values["mu_delta"] - data.shear * typical
+    rest, step = u[..., len(priors) :], data.knots.spacing
+    size, moved = len(data.knots.real), {}
+    if data.report_walk is not None:
+        scale = walks.report_step_scale(xp, values, step)
+        values["report_walk"], moved["mu_rep"], own = _walk(
+            xp, rest[..., -size:], scale, data.report_walk
+        )
+        total = total + own
     if data.walk is not None:
-        walk, sigma = data.walk, xp.asarray(values["sigma_rw"])[..., None]
-        variance = 1 / (1 + sigma**2 * walk.information)
-        steps = variance * sigma * walk.pull + xp.sqrt(variance) * u[..., len(priors) :]
-        total = total + 0.5 * (xp.log(variance) - steps**2 - math.log(2 * math.pi)).sum(-1)
-        values["walk"] = (sigma * steps) @ walk.to_knots
-        if "log_R_init" in free and free["log_R_init"].support() == (None, None):
-            values["log_R_init"] = values["log_R_init"] - (sigma * steps * walk.level).sum(-1)
+        scale = walks.step_scale(xp, damped, values, step)
+        values["walk"], moved["log_R_init"], own = _walk(xp, rest[..., :size], scale, data.walk)
+        total = total + own
+    for name, shift in moved.items():  # The data fix a walk's mean better than its start.
+        if name in free and free[name].support() == (None, None):
+            values[name] = values[name] - shift
+    if damped:
+        total = total + _damped_less_normal(xp, values, scale, data)
     for name, prior in priors:
         total = total + prior.log_density(values[name], xp)
     return values, total
 
 
-def walk_geometry(
-    knots: np.ndarray, cases: Cases, guess: Guess, priors: dict[str, Any], origin: float
-) -> WalkGeometry:
-    """Whiten the walk under a normal approximation to the offspring counts.
-
-    The steps are rotated so that the data inform them independently. Each is then non-centred
-    where the data are weak and centred where they are strong, at any sigma_rw.
-    """
-    size = padded_size(len(knots), 16)
-    counts = cases.counts(cases.links)
-    design = np.column_stack([np.ones(len(cases)), ramps(knots, guess.onset)])
-    low, middle, high = quartiles(priors["log_R_init"])
-    precision = np.full(len(knots), 1 / (1.5 * quartiles(priors["sigma_rw"])[1]) ** 2)
-    precision[0] = 1 / ((high - low) / 1.35 + 1e-3) ** 2
-    centre = pad([middle], len(knots), 0.0)
-    effects, dispersion = centre.copy(), 1.0
-    for _ in range(8):
-        mean = guess.seen * np.exp(design @ effects)
-        weight = mean / (1 + dispersion * mean)
-        information = design.T @ (weight[:, None] * design)
-        score = design.T @ (weight * (design @ effects + np.minimum(counts / mean - 1, 30)))
-        target = np.linalg.solve(information + np.diag(precision), score + precision * centre)
-        effects += np.clip(target - effects, -1, 1)
-        dispersion = np.clip(((counts - mean) ** 2 - mean).sum() / (mean**2).sum(), 0.1, 10)
-    level = information[0, 1:] / (information[0, 0] + precision[0])
-    strengths, axes = np.linalg.eigh(information[1:, 1:] - np.outer(level, information[0, 1:]))
-    to_knots = np.zeros((size - 1, size))
-    to_knots[: len(axes), 1 : len(knots)] = axes.cumsum(axis=0).T
-    to_knots[:, len(knots) :] = to_knots[:, len(knots) - 1, None]
-    pull = score[1:] - level * (score[0] + precision[0] * middle)
-    return WalkGeometry(
-        information=pad(np.maximum(strengths, 0), size - 1, 0.0),
-        pull=pad(pull @ axes, size - 1, 0.0),
-        level=pad(level @ axes, size - 1, 0.0),
-        to_knots=to_knots,
-        first=np.float64(knots[0] - origin),
-        last=np.float64(knots[-1] - origin),
-        lengths=pad(np.diff(knots), size - 1, 7.0),
+def _walk(xp: Maths, u: Value, scale: Value, geometry: WalkGeometry) -> tuple[Value, Value, Value]:
+    """Return a walk with normal steps, its mean over the cases, and its log density in `u`."""
+    sigma = xp.asarray(scale)[..., None]
+    variance = 1 / (1 + sigma**2 * geometry.information)
+    steps = variance * sigma * geometry.pull + xp.sqrt(variance) * u
+    log_density = 0.5 * (xp.log(variance) - steps**2 - math.log(2 * math.pi)).sum(-1)
+    return (
+        (sigma * steps) @ geometry.to_knots,
+        (sigma * steps * geometry.level).sum(-1),
+        log_density,
     )
+
+
+def _damped_less_normal(
+    xp: Maths, values: dict[str, Value], scale: Value, data: Parameterisation
+) -> Value:
+    """Return what turns the log density of normal steps in log R into that of damped ones."""
+    names = ("log_R_init", "sigma_rw", "mu_inc", "mu_delta")
+    own, scale = {n: xp.asarray(values[n])[..., None] for n in names}, xp.asarray(scale)[..., None]
+    log_r = own["log_R_init"] + values["walk"][..., :-1]
+    steps, fall = xp.diff(values["walk"]) / scale, walks.damping(xp, own, data.knots.spacing, log_r)
+    change = walks.shock_log_density(xp, steps + fall / scale) + 0.5 * steps**2 + LOG_ROOT_TWO_PI
+    return (data.knots.real * change).sum(-1)
 
 
 def starting_point(priors: Priors, data: Parameterisation, guess: Guess) -> np.ndarray:

@@ -87,6 +87,7 @@ def lay_out(
         infection_high=pad(infection[:, 1], slots, -2.0),
         rows=rows,
         offspring=_offspring(cases, counted, slots),
+        untraced=None,
         order=_order(cases, bounds, slots),
         choices=None if rows.case is None else _choices(cases, by_case, counted, len(rows.source)),
         ascertainment=_ascertainment(cases, origin, slots, reported),

@@ -9,12 +9,14 @@ from epinfer.distributions import NUMPY
 from epinfer.errors import InputError
 from epinfer.linelist.data.bounds import guess, tighten, unplaced
 from epinfer.linelist.data.cases import Cases, bounded
-from epinfer.linelist.density import coordinates, layout
+from epinfer.linelist.density import coordinates, layout, untraced, whitening
 from epinfer.linelist.density.arrays import LineListData, Parameterisation
 from epinfer.linelist.model.delays import Delay
 from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.priors import quartiles
 from epinfer.linelist.model.questions import nothing_to_fit, questions, refuse
 
+WALKS = ("walk", "report_walk")
 LONG_LIST = 1200
 """From this many cases, a grid costs less than an integral for each."""
 
@@ -30,6 +32,11 @@ class DensityStructure(NamedTuple):
     by_grid: bool
     """Whether the shares of offspring seen are interpolated, which is quicker for a long list."""
 
+    @property
+    def damped(self) -> bool:
+        """Whether log R is a damped walk."""
+        return bool(self.rt and self.rt.damped)
+
 
 @dataclass(frozen=True)
 class LineListProblem:
@@ -42,17 +49,15 @@ class LineListProblem:
     knots: np.ndarray
     start: np.ndarray
     head: int
-    """How many coordinates belong to the parameters and the walk."""
+    """How many coordinates belong to the parameters and the walks."""
     evidence: tuple[np.ndarray, np.ndarray]
-    """Roughly, each onset and the share of that case's offspring seen."""
+    """Roughly, each onset; and 1 if some date places it, or else 0."""
 
     def values(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        """Return the parameters, and the walk at the knots, from the heads of positions."""
-        priors, data = self.structure.priors, self.data.parameters
-        values = coordinates.parameters(NUMPY, priors, positions, data)[0]
-        if "walk" in values:
-            values["walk"] = values["walk"][..., : len(self.knots)]
-        return values
+        """Return the parameters, and the walks at the knots, from the heads of positions."""
+        priors, damped, data = self.structure.priors, self.structure.damped, self.data.parameters
+        values = coordinates.parameters(NUMPY, priors, damped, positions, data)[0]
+        return values | {n: values[n][..., : len(self.knots)] for n in WALKS if n in values}
 
 
 def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
@@ -67,22 +72,29 @@ def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
     if report and model.report_delay is not None:
         fixed |= {"mu_rep": np.float64(report[1]), "sigma_rep": np.float64(report[2])}
     bounds = tighten(cases, reported=report is not None)
-    initial = guess(cases, bounds, np.exp(coordinates.quartiles(priors["mu_inc"])[1]))
+    initial = guess(cases, bounds, np.exp(quartiles(priors["mu_inc"])[1]))
     origin = float(np.floor(initial.onset.min()))
-    walks = counts and model.rt.walks
     parameters = Parameterisation(
         fixed=fixed,
-        scales=np.array([np.ptp(coordinates.quartiles(p)) + 1e-12 for _, p in free]),
+        scales=np.array([np.ptp(quartiles(p)) + 1e-12 for _, p in free]),
+        stretches=whitening.stretches(cases, priors),
         shear=np.float64(not bounded(cases.exposure)[cases.candidates > 0].any()),
-        walk=coordinates.walk_geometry(knots, cases, initial, priors, origin) if walks else None,
+        walk=whitening.for_r(knots, cases, initial, priors) if "sigma_rw" in priors else None,
+        report_walk=whitening.for_reports(knots, cases, priors)
+        if "sigma_rep_rw" in priors
+        else None,
+        knots=whitening.knot_grid(knots, origin),
         shift_origin=np.float64(model.shift_origin(knots) - origin),
     )
     data = layout.lay_out(cases, bounds, initial, origin, parameters, counts, report is not None)
-    head = len(free) + (len(parameters.walk.pull) if parameters.walk else 0)
+    if "q" in priors and np.isnan(cases.offspring).all():  # Stated counts may include them.
+        generation = model.rough_generation(cases)
+        data = data._replace(untraced=untraced.untraced_counts(cases, initial, generation))
+    head = len(free) + sum(len(x.pull) for x in (parameters.walk, parameters.report_walk) if x)
     start = coordinates.starting_point(free, parameters, initial)
     start = layout.pad(start, head + 2 * len(data.real), 0.0)
     rt = replace(model.rt, date=None) if counts else None
     by_grid = len(cases) >= LONG_LIST and "mu_delta" in priors and not cases.complete
     structure = DensityStructure(free, model.incubation, report and report[0], rt, by_grid)
-    evidence = initial.onset, np.where(unplaced(cases), 0, initial.seen)
+    evidence = initial.onset, (~unplaced(cases)).astype(float)
     return LineListProblem(structure, data, origin, knots, start, head, evidence)

@@ -5,6 +5,7 @@ So one prior serves every family, and their estimates can be compared.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,10 +13,10 @@ import numpy as np
 from scipy import special
 
 from epinfer import distributions
-from epinfer.distributions.continuous import LOG_ROOT_TWO_PI
 from epinfer.distributions.durations import Duration
 from epinfer.distributions.maths import NUMPY, Maths, Value
 from epinfer.errors import InputError
+from epinfer.linelist.model.skew import SinhArcsinh
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Delay(ABC):
 
     costly: ClassVar[bool] = False
     """Whether `below` is so slow that a table built from the density serves better."""
+    skews: ClassVar[bool] = False
+    """Whether the methods take the skew of the delay's log, after `sigma`."""
 
     @property
     def name(self) -> str:
@@ -111,7 +114,9 @@ class Delay(ABC):
             5.0
         """
 
-    def draw(self, rng: np.random.Generator, size: int, mu: Value, sigma: Value) -> np.ndarray:
+    def draw(
+        self, rng: np.random.Generator, size: int, mu: Value, sigma: Value, *skew: Value
+    ) -> np.ndarray:
         """Draw delays.
 
         Args:
@@ -119,6 +124,7 @@ class Delay(ABC):
             size: How many to draw.
             mu: The mean of the delay's log.
             sigma: Its sd.
+            *skew: Its skew, in a family that has one.
 
         Returns:
             The delays in days.
@@ -127,26 +133,44 @@ class Delay(ABC):
             >>> ei.LineListModel().incubation.draw(np.random.default_rng(1), 3, 1.6, 0.5).shape
             (3,)
         """
-        return self.quantile(rng.random(size), mu, sigma)
+        return self.quantile(rng.random(size), mu, sigma, *skew)
 
 
 @dataclass(frozen=True)
-class LogNormalDelay(Delay):
+class FlexibleDelay(Delay):
+    """A delay whose log is sinh-arcsinh normal.
+
+    It is lognormal at a skew of 0, close to a gamma near -0.25, and close to a Weibull at -0.6.
+    """
+
+    name = "flexible"
+    skews: ClassVar[bool] = True
+
+    def log_density(
+        self, xp: Maths, log_days: Value, mu: Value, sigma: Value, skew: Value = None
+    ) -> Value:
+        return SinhArcsinh.of(xp, mu, sigma, skew).log_density(xp, log_days)
+
+    def below(
+        self, xp: Maths, log_days: Value, mu: Value, sigma: Value, skew: Value = None
+    ) -> Value:
+        return SinhArcsinh.of(xp, mu, sigma, skew).below(xp, log_days)
+
+    def above(
+        self, xp: Maths, log_days: Value, mu: Value, sigma: Value, skew: Value = None
+    ) -> Value:
+        return SinhArcsinh.of(xp, mu, sigma, skew).above(xp, log_days)
+
+    def quantile(self, share: Value, mu: Value, sigma: Value, skew: Value = None) -> Value:
+        return np.exp(SinhArcsinh.of(NUMPY, mu, sigma, skew).at_score(NUMPY, special.ndtri(share)))
+
+
+@dataclass(frozen=True)
+class LogNormalDelay(FlexibleDelay):
     """A delay whose log is normal."""
 
     name = "lognormal"
-
-    def log_density(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
-        return -0.5 * ((log_days - mu) / sigma) ** 2 - (xp.log(sigma) + LOG_ROOT_TWO_PI)
-
-    def below(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
-        return 0.5 * xp.erfc((mu - log_days) / (sigma * math.sqrt(2)))
-
-    def above(self, xp: Maths, log_days: Value, mu: Value, sigma: Value) -> Value:
-        return self.below(xp, -log_days, -mu, sigma)
-
-    def quantile(self, share: Value, mu: Value, sigma: Value) -> Value:
-        return np.exp(mu + sigma * special.ndtri(share))
+    skews: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
@@ -215,8 +239,22 @@ def _trigamma(xp: Maths, x: Value) -> tuple[Value, Value]:
 
 
 FAMILIES: dict[str, Delay] = {
-    family.name: family for family in (LogNormalDelay(), GammaDelay(), WeibullDelay())
+    family.name: family
+    for family in (FlexibleDelay(), LogNormalDelay(), GammaDelay(), WeibullDelay())
 }
+DelayLaw = tuple[Any, ...]
+"""A family, and then its arguments: mu, sigma and perhaps a skew."""
+
+
+def law(family: Delay, values: Mapping[str, Value], delay: str) -> DelayLaw:
+    """Return a family with the arguments that `values` has for a delay, such as `mu_inc`."""
+    skew = [values[f"skew_{delay}"]] if family.skews and f"skew_{delay}" in values else []
+    return family, values[f"mu_{delay}"], values[f"sigma_{delay}"], *skew
+
+
+def timing(xp: Maths, values: Mapping[str, Value]) -> SinhArcsinh:
+    """Return the law of delta, from a source's onset to an infection, before it is cut off."""
+    return SinhArcsinh.of(xp, values["mu_delta"], values["sigma_delta"], values.get("skew_delta"))
 
 
 def known_delay(given: Any) -> tuple[Delay, float, float]:

@@ -1,49 +1,68 @@
 """Values reported beside the parameters."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from epinfer.linelist.model.delays import Delay
+from epinfer.distributions.maths import NUMPY
+from epinfer.linelist.model.delays import Delay, DelayLaw, law, timing
 
-# Averages over the incubation period are taken at these normal scores.
-_SCORES, _WEIGHTS = special.roots_hermitenorm(20)
-_SHARES, _WEIGHTS = special.ndtr(_SCORES), _WEIGHTS / _WEIGHTS.sum()
+
+def _rule(nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return shares and weights for averaging over a distribution, by its normal scores."""
+    scores, weights = special.roots_hermitenorm(nodes)
+    return special.ndtr(scores), weights / weights.sum()
+
+
+_SHARES, _WEIGHTS = _rule(20)
+_TIMING_SHARES, _TIMING_WEIGHTS = _rule(8)
+_SHAPING = ("mu_inc", "sigma_inc", "skew_inc", "mu_delta", "sigma_delta", "skew_delta")
+
+
+def mean_delay(part: DelayLaw) -> np.ndarray:
+    """Return a delay's mean, in days."""
+    return _typical_days(part) @ _WEIGHTS
+
+
+def _typical_days(part: DelayLaw) -> np.ndarray:
+    return part[0].quantile(_SHARES, *(np.asarray(x)[..., None] for x in part[1:]))
 
 
 def derived_values(incubation: Delay, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Return the values that these parameters determine. Nobody transmits before infection."""
-    wanted = ("mu_inc", "sigma_inc", "mu_delta", "sigma_delta", "phi_inv_sqrt")
-    names = [name for name in wanted if name in values]
+    names = [name for name in (*_SHAPING, "phi_inv_sqrt") if name in values]
     given = dict(zip(names, np.broadcast_arrays(*(values[n] for n in names)), strict=True))
-    mu, sigma = given["mu_inc"], given["sigma_inc"]
-    days = incubation.quantile(_SHARES, mu[..., None], sigma[..., None])
+    part = law(incubation, given, "inc")
+    days = _typical_days(part)
     mean = days @ _WEIGHTS
     derived = {"k": 1 / given["phi_inv_sqrt"] ** 2} if "phi_inv_sqrt" in given else {}
     derived |= {
         "incubation_mean": mean,
-        "incubation_q95": incubation.quantile(0.95, mu, sigma),
-        "incubation_q99": incubation.quantile(0.99, mu, sigma),
+        "incubation_q95": incubation.quantile(0.95, *part[1:]),
+        "incubation_q99": incubation.quantile(0.99, *part[1:]),
     }
     if "mu_delta" in given:
-        centre, spread = given["mu_delta"][..., None], given["sigma_delta"][..., None]
-        room = (days + centre) / spread
-        log_kept = special.log_ndtr(room)
-        hazard = np.exp(-0.5 * room**2 - log_kept) / math.sqrt(2 * math.pi)
-        lift = hazard @ _WEIGHTS
-        variance = given["sigma_delta"] ** 2 * ((1 - room * hazard) @ _WEIGHTS - lift**2)
-        interval = given["mu_delta"] + given["sigma_delta"] * lift + mean
+        delta, variance, early = _timing(given, days)
         derived |= {
-            "serial_mean": interval,
+            "serial_mean": delta + mean,
             "serial_sd": np.sqrt(variance + (days - mean[..., None]) ** 2 @ _WEIGHTS),
-            "generation_mean": interval,
-            "presymptomatic_share": np.expm1(special.log_ndtr(centre / spread) - log_kept)
-            @ -_WEIGHTS,
+            "generation_mean": delta + mean,
+            "presymptomatic_share": early,
         }
     return derived
+
+
+def _timing(given: Mapping[str, np.ndarray], incubations: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the mean and variance of delta, and the chance that it is negative."""
+    delta = timing(NUMPY, {name: x[..., None] for name, x in given.items()})
+    log_kept, log_late = (special.log_ndtr(-delta.score(NUMPY, x)[0]) for x in (-incubations, 0))
+    first = second = np.zeros(())
+    for share, weight in zip(_TIMING_SHARES, _TIMING_WEIGHTS, strict=True):
+        x = delta.at_score(NUMPY, -special.ndtri_exp(log_kept + np.log(share)))
+        first, second = first + weight * (x @ _WEIGHTS), second + weight * (x * x @ _WEIGHTS)
+    return first, np.maximum(second - first**2, 0), np.expm1(log_late - log_kept) @ -_WEIGHTS
 
 
 def share_behind(r: Any, k: Any, spread: Any = 0.8) -> np.ndarray:

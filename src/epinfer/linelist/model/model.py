@@ -1,50 +1,44 @@
 """The line-list model: which parts it has, and the prior of each parameter."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
-from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from epinfer.distributions import NUMPY, Beta, Continuous, HalfNormal, LogNormal, Normal, Prior
+from epinfer.distributions import NUMPY, Continuous, Prior
 from epinfer.errors import InputError, suggest
 from epinfer.linelist.data.cases import Cases, bounded, day_number
 from epinfer.linelist.model import delays
 from epinfer.linelist.model.derived import derived_values
-from epinfer.linelist.model.rt import RtProcess, parse_knots, parse_process, stated_knots, weekly
-from epinfer.model import parse_distribution
+from epinfer.linelist.model.knots import (
+    Span,
+    half_generation,
+    interpolated,
+    listed_span,
+    parse_knots,
+    serial_intervals,
+    spaced,
+    stated_span,
+)
+from epinfer.linelist.model.priors import (
+    PRESETS,
+    SWITCHED_OFF,
+    all_priors,
+    distribution,
+    quartiles,
+    usual_parts,
+)
+from epinfer.linelist.model.rt import RtProcess, parse_process
+from epinfer.linelist.model.walks import WEEK, generation
 from epinfer.model.parse.source import read_toml
 
-DEFAULT_PRIORS: dict[str, Any] = {
-    "mu_inc": Normal(math.log(7), 1.25),
-    "sigma_inc": HalfNormal(0.75),
-    "mu_delta": Normal(0, 5),
-    "sigma_delta": HalfNormal(5),
-    "log_R_init": Normal(math.log(1.5), 1),
-    "sigma_rw": HalfNormal(0.2),
-    "phi_inv_sqrt": HalfNormal(1),
-    "mu_rep": Normal(math.log(3), 1.25),
-    "sigma_rep": HalfNormal(1),
-    "q": Beta(1, 1),
-}
-PRESETS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "andes": {"mu_inc": Normal(3, 0.5), "sigma_inc": HalfNormal(0.5), "sigma_delta": HalfNormal(1)},
-    "short": {
-        "mu_inc": Normal(1.6, 0.2),
-        "sigma_inc": LogNormal(math.log(0.45), 0.2),
-        "mu_delta": Normal(0.5, 1),
-        "sigma_delta": LogNormal(math.log(2.5), 0.2),
-    },
-}
 AT_ONSET = "none"
 """The reporting delay of a list whose cases are known as they fall ill."""
-POSITIVE = ("sigma_inc", "sigma_delta", "sigma_rw", "phi_inv_sqrt", "sigma_rep", "q")
+REPORTING = ("mu_rep", "sigma_rep", "skew_rep", "sigma_rep_rw")
 
 
 @dataclass(frozen=True, init=False)
@@ -54,23 +48,25 @@ class LineListModel:
     Args:
         priors: A preset's name, a TOML file, or priors and fixed numbers by name. A file also
             gives each other part that is left at its default.
-        incubation: "lognormal", "gamma", "weibull", or a `Delay` of your own.
-        rt: "walk", "constant", "step:DATE", "drop:DATE", or an `RtProcess` of your own.
-        knots: The first and last weekly knot of R(t), as "FIRST:LAST" or a pair of dates.
-            Default: those that cover the list.
+        incubation: "flexible", "lognormal", "gamma", "weibull", or a `Delay` of your own.
+            Default: "flexible", or "lognormal" with the `andes` preset.
+        rt: "damped", "walk", "constant", "step:DATE", "drop:DATE", or an `RtProcess` of your
+            own. Default: "damped", or "walk" with the `andes` preset.
+        knots: The first and last knot of R(t), and perhaps the days between knots, as
+            "FIRST:LAST:STEP" or a sequence. Default: those that cover the list.
         delays_only: Whether to leave R and the dispersion out.
         report_delay: The known delay from onset to report, or "none" if cases are known at
             onset. Default: fitted, where the list has report dates that matter.
 
     Example:
-        >>> ei.LineListModel(priors="short", rt="constant").prior.names
+        >>> ei.LineListModel(priors="andes", rt="constant").prior.names
         ('mu_inc', 'sigma_inc', 'mu_delta', 'sigma_delta', 'log_R_init', 'phi_inv_sqrt')
     """
 
     priors: dict[str, Any] = field(hash=False)
     incubation: delays.Delay
     rt: RtProcess
-    knots: tuple[date, date] | None
+    knots: Span | None
     delays_only: bool
     report_delay: Continuous | str | None
 
@@ -78,9 +74,9 @@ class LineListModel:
         self,
         *,
         priors: str | os.PathLike | Mapping[str, Continuous | float | str] = "default",
-        incubation: str | delays.Delay = "lognormal",
-        rt: str | RtProcess = "walk",
-        knots: str | Sequence[str | date] | None = None,
+        incubation: str | delays.Delay | None = None,
+        rt: str | RtProcess | None = None,
+        knots: str | Sequence[str | date | int] | None = None,
         delays_only: bool = False,
         report_delay: Continuous | str | None = None,
     ) -> None:
@@ -90,8 +86,10 @@ class LineListModel:
         if isinstance(priors, str | os.PathLike) and priors not in PRESETS:
             parts.update(vars(self._with_file(Path(priors))))
             return
-        parts.update(rt=parse_process(rt), report_delay=_report_delay(report_delay))
-        parts.update(priors=_priors(priors, self.rt), incubation=_family(incubation))
+        family, process = usual_parts(priors)
+        parts.update(rt=parse_process(process if rt is None else rt))
+        parts.update(incubation=_family(family if incubation is None else incubation))
+        parts.update(priors=all_priors(priors, self.rt), report_delay=_report_delay(report_delay))
         parts.update(knots=None if knots is None else parse_knots(knots))
 
     def _with_file(self, file: Path) -> Self:
@@ -170,18 +168,27 @@ class LineListModel:
 
         Example:
             >>> list(ei.LineListModel(delays_only=True).parameters(cases))
-            ['mu_inc', 'sigma_inc', 'mu_delta', 'sigma_delta']
+            ['mu_inc', 'sigma_inc', 'skew_inc', 'mu_delta', 'sigma_delta', 'skew_delta']
         """
-        names = ["mu_inc", "sigma_inc"]
+        names = ["mu_inc", "sigma_inc", *["skew_inc"] * self.incubation.skews]
         if cases is None or cases.candidates.any() or not (self.delays_only or cases.complete):
-            names += ["mu_delta", "sigma_delta"]
+            names += ["mu_delta", "sigma_delta", "skew_delta"]
         if not self.delays_only:
             walk = ["sigma_rw"] if self.rt.walks else []
             names += ["log_R_init", *walk, "phi_inv_sqrt", *self.rt.priors]
             names += ["q"] if cases is not None and cases.untraced.any() else []
         if cases is not None and self.fits_report_delay(cases):
-            names += ["mu_rep", "sigma_rep"]
-        return {name: self.priors[name] for name in names}
+            names += REPORTING
+        return self._in_use(names)
+
+    def _in_use(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the priors of some parameters, less those that are switched off."""
+        return {n: self.priors[n] for n in names if self.priors[n] != SWITCHED_OFF.get(n)}
+
+    @property
+    def report_parameters(self) -> dict[str, Any]:
+        """The prior or fixed value of each parameter of a fitted reporting delay."""
+        return self._in_use(REPORTING)
 
     def fixed(self, cases: Cases | None = None) -> dict[str, float]:
         """List the fixed parameters that a fit has.
@@ -234,14 +241,14 @@ class LineListModel:
         """
         return derived_values(self.incubation, {**self.fixed(), **values})
 
-    def reporting(self, values: Mapping[str, Any]) -> tuple[delays.Delay, Any, Any] | None:
+    def reporting(self, values: Mapping[str, Any]) -> delays.DelayLaw | None:
         """Find the delay from onset to report.
 
         Args:
             values: Parameter values by name, which give the delay if it is fitted.
 
         Returns:
-            Its family, mu and sigma, or None if there is no such delay.
+            Its family, mu, sigma and any skew, or None if there is no such delay.
 
         Example:
             >>> ei.LineListModel().reporting({"mu_rep": 1.0, "sigma_rep": 0.5})[1:]
@@ -252,29 +259,49 @@ class LineListModel:
         if self.report_delay is not None:
             return delays.known_delay(self.report_delay)
         if "mu_rep" in values:
-            return delays.LogNormalDelay(), values["mu_rep"], values["sigma_rep"]
+            return delays.law(delays.FlexibleDelay(), values, "rep")
         return None
 
-    def knot_times(self, cases: Cases) -> np.ndarray:
-        """Place the weekly knots of R(t).
+    def knot_times(self, cases: Cases | None = None) -> np.ndarray:
+        """Place the knots of R(t): half a generation apart for a damped walk, and else weekly.
 
         Args:
-            cases: The list that they cover, unless the model states them.
+            cases: The list that they cover and whose links give the generation time. It is needed
+                only if the model states no knots.
 
         Returns:
             Their times, as day numbers.
 
         Example:
             >>> np.diff(ei.LineListModel().knot_times(cases))[:2]
-            array([7., 7.])
+            array([3., 3.])
         """
         if self.knots is not None:
-            return stated_knots(self.knots)
-        days = cases.onset[bounded(cases.onset)] - [0, 1e-3]
-        if not days.size:
-            days = np.concatenate([cases.onset, cases.exposure, cases.report])
-        days = np.floor(days[np.isfinite(days)])
-        return weekly(days.min(), days.max() + 1 if cases.complete else cases.cutoff, cover=True)
+            first, last = stated_span(self.knots)
+        elif cases is not None:
+            first, last = listed_span(cases)
+        else:
+            raise InputError("A model that states no knots needs a list to place them.")
+        step = half_generation(self.rough_generation(cases), last - first)
+        stated = (self.knots or ())[2:] or [step if self.rt.damped else WEEK]
+        return spaced(first, last, stated[0], cover=self.knots is None)
+
+    def rough_generation(self, cases: Cases | None = None) -> float:
+        """Guess the generation time, before any fit.
+
+        Args:
+            cases: A list, whose serial intervals soon outweigh the priors.
+
+        Returns:
+            The days, which are at least 1.
+
+        Example:
+            >>> round(ei.LineListModel(priors="andes").rough_generation())
+            20
+        """
+        medians = {name: quartiles(self.priors[name])[1] for name in ("mu_inc", "mu_delta")}
+        seen = () if cases is None else serial_intervals(cases)
+        return max(float(np.median(np.append(seen, generation(NUMPY, medians)))), 1)
 
     def shift_origin(self, knots: np.ndarray) -> float:
         """Find the time from which the R(t) process counts days.
@@ -316,10 +343,7 @@ class LineListModel:
         )
         if not self.rt.walks:
             return log_r
-        place = np.interp(times, knots, np.arange(len(knots)))
-        left, walk = place.astype(int), np.asarray(values["walk"])
-        right, share = np.minimum(left + 1, len(knots) - 1), place - left
-        return log_r + (1 - share) * walk[draw, left] + share * walk[draw, right]
+        return log_r + interpolated(np.asarray(values["walk"]), knots, times, draw)
 
     def description(self) -> dict[str, Any]:
         """Describe the model as JSON.
@@ -349,7 +373,7 @@ def needs_reports(cases: Cases) -> bool:
 def _report_delay(given: Any) -> Continuous | str | None:
     if given is None or str(given).strip().lower() == AT_ONSET:
         return given and AT_ONSET
-    delays.known_delay(stated := _distribution(given, "--report-delay"))
+    delays.known_delay(stated := distribution(given, "--report-delay"))
     return stated
 
 
@@ -361,47 +385,3 @@ def _family(given: Any) -> delays.Delay:
             f"There is no incubation family '{given}'. {suggest(name, delays.FAMILIES)}"
         )
     return delays.FAMILIES[name]
-
-
-def _distribution(given: Any, name: str) -> Any:
-    if isinstance(given, str):
-        try:
-            return parse_distribution(given, name)
-        except InputError as error:
-            try:  # A number may be written as any constant, such as log(1.4).
-                return float(parse_distribution(f"Normal({given}, 1)").arguments["mean"])
-            except InputError:
-                raise error from None
-    return float(given) if isinstance(given, Real) and not isinstance(given, bool) else given
-
-
-def _priors(given: Any, rt: RtProcess) -> dict[str, Any]:
-    changes = dict(given) if isinstance(given, Mapping) else {"preset": given}
-    if (preset := str(changes.pop("preset", "default"))) not in PRESETS:
-        raise InputError(f"There is no preset '{preset}'. {suggest(preset, PRESETS)}")
-    priors = {**DEFAULT_PRIORS, **rt.priors, **PRESETS[preset]}
-    for name, prior in changes.items():
-        if name not in priors:
-            raise InputError(f"The model has no parameter '{name}'. {suggest(name, priors)}")
-        priors[name] = _checked(name, _distribution(prior, name))
-    return priors
-
-
-def _checked(name: str, prior: Any) -> Any:
-    low: float | None
-    high: float | None
-    if isinstance(prior, float) and math.isfinite(prior):
-        low, high = prior, prior
-        if prior == 0 and name in POSITIVE:
-            raise InputError(f"{name} must be above 0. A small value such as 0.001 comes close.")
-    elif isinstance(prior, Continuous):
-        low, high = prior.support()
-    else:
-        raise InputError(f"{name} needs a number or a continuous prior, not {prior!r}.")
-    if name in POSITIVE and (low is None or low < 0):
-        raise InputError(
-            f"{name} cannot be negative, which {prior!r} allows. A prior takes lower=0."
-        )
-    if name == "q" and (high is None or high > 1):
-        raise InputError(f"q is a share, so it cannot pass 1, which {prior!r} allows.")
-    return prior

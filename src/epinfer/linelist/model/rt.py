@@ -1,19 +1,13 @@
-"""How log R changes with a case's onset: log_R_init, plus a weekly walk, plus a shift."""
+"""How log R changes with a case's onset: log_R_init, plus a walk, plus a shift."""
 
 import datetime
-import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import ClassVar
 
 from epinfer.distributions import Distribution, Normal
 from epinfer.distributions.maths import Maths, Value
 from epinfer.errors import InputError
-from epinfer.linelist.data.cases import day_number
 from epinfer.tables import parse_date
-
-MOST_KNOTS = 520
 
 
 @dataclass(frozen=True)
@@ -35,7 +29,9 @@ class RtProcess:
 
     date: datetime.date | str | None = None
     walks: ClassVar[bool] = False
-    """Whether the weekly random walk is added."""
+    """Whether a random walk is added."""
+    damped: ClassVar[bool] = False
+    """Whether that walk is the default's, and not the weekly one with normal steps."""
     priors: ClassVar[dict[str, Distribution]] = {}
     """The process's own parameters, with their default priors."""
 
@@ -73,11 +69,25 @@ class Constant(RtProcess):
     """
 
 
-class Walk(RtProcess):
-    """A log R that is a random walk over the knots, and linear between them.
+class Damped(RtProcess):
+    """A walk in log R that can fall sharply, tends to fall while R is above 1, and goes on ahead.
+
+    Its knots are half a generation apart, and `sigma_rw` is the scale of a generation's change.
 
     Example:
-        >>> ei.LineListModel().rt == ei.linelist.Walk()
+        >>> ei.LineListModel().rt == ei.linelist.Damped()
+        True
+    """
+
+    walks = True
+    damped = True
+
+
+class Walk(RtProcess):
+    """A log R that takes a normal step each week, and that forecasts hold at its last value.
+
+    Example:
+        >>> ei.LineListModel(priors="andes").rt == ei.linelist.Walk()
         True
     """
 
@@ -102,7 +112,7 @@ class Step(RtProcess):
 
 
 class Drop(RtProcess):
-    """The random walk, with a fall from a date on.
+    """The weekly walk, with a fall from a date on.
 
     Args:
         date: The first day of the fall.
@@ -124,40 +134,10 @@ def parse_process(text: str | RtProcess) -> RtProcess:
     if isinstance(text, RtProcess):
         return text
     name, _, when = str(text).strip().lower().partition(":")
-    plain, dated = {"walk": Walk, "constant": Constant}, {"step": Step, "drop": Drop}
+    plain = {"damped": Damped, "walk": Walk, "constant": Constant}
+    dated = {"step": Step, "drop": Drop}
     if name not in (dated if when else plain):
-        raise InputError(f"--rt must be walk, constant, step:DATE or drop:DATE, not '{text}'.")
-    return dated[name](when) if when else plain[name]()
-
-
-def parse_knots(given: Any) -> tuple[datetime.date, datetime.date]:
-    """Return the first and last knot, from FIRST:LAST or a pair of dates."""
-    parts = given.split(":") if isinstance(given, str) else given
-    if not isinstance(parts, list | tuple) or len(parts) != 2:
-        raise InputError(f"--knots takes two dates as FIRST:LAST, not '{given}'.")
-    first, last = map(parse_date, parts)
-    if last < first:
-        raise InputError(f"--knots ends on {last}, before it starts on {first}.")
-    return first, last
-
-
-def weekly(first: float, last: float, cover: bool) -> np.ndarray:
-    """Return weekly times from `first`: until they cover `last`, or else ending on it."""
-    weeks = max(math.ceil((last - first) / 7), 0)
-    if weeks > MOST_KNOTS:
         raise InputError(
-            f"R(t) would need {weeks:,} weekly knots, and the limit is {MOST_KNOTS}. Check the "
-            "years of the earliest and latest dates, or narrow --knots."
+            f"--rt must be damped, walk, constant, step:DATE or drop:DATE, not '{text}'."
         )
-    knots = first + 7.0 * np.arange(weeks + 1)
-    return knots if cover else np.minimum(knots, last)
-
-
-def stated_knots(span: tuple[datetime.date, datetime.date]) -> np.ndarray:
-    """Return weekly times from the first date, which end on the last."""
-    return weekly(day_number(span[0]), day_number(span[1]), cover=False)
-
-
-def ramps(knots: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Return the share of each step of the walk that has been taken by each time."""
-    return np.clip((times[..., None] - knots[:-1]) / np.diff(knots), 0, 1)
+    return dated[name](when) if when else plain[name]()

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from epinfer.linelist.data.cases import Cases, bounded
-from epinfer.linelist.density.coordinates import quartiles
 from epinfer.linelist.model.model import AT_ONSET, LineListModel
+from epinfer.linelist.model.priors import quartiles
 from epinfer.linelist.model.questions import reported_late
 
 FEWEST_ALIKE = 5

@@ -33,7 +33,7 @@ def notes(model: LineListModel, cases: Cases) -> Iterator[str]:
     """Yield the remarks on a list and its model that call for no caution."""
     yield from cases.remarks(cases.show_ids)
     if cases.untraced.any() and not model.delays_only:
-        yield "Untraced cases enter through q, the share of local cases with a source."
+        yield "Untraced cases inform R, given q, the share of local cases with a source."
     undated = bounded(cases.report).any() & ~bounded(cases.report) & ~cases.added
     if not cases.complete and undated.any():
         yield f"{undated.sum():,} cases with no report date are taken as reported by now."

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from epinfer.inference.nuts.sampler import Draws
-from epinfer.linelist.data.cases import Cases, as_dates, day_date
+from epinfer.linelist.data.cases import Cases, as_dates, day_date, day_number
 from epinfer.linelist.data.pseudonyms import key_table
 from epinfer.linelist.density.posterior import CaseState
-from epinfer.linelist.density.problem import LineListProblem
+from epinfer.linelist.density.problem import WALKS, LineListProblem
 from epinfer.linelist.model.derived import derived_values
 from epinfer.linelist.model.model import LineListModel
-from epinfer.linelist.results import cautions, diagnostics, states, stored, withholding
-from epinfer.linelist.results.rt_table import rt_table
+from epinfer.linelist.results import by_date, cautions, diagnostics, states, stored, withholding
+from epinfer.linelist.results.headline import R_RECENT
 from epinfer.linelist.results.young import Youth, youth
 
 
@@ -34,15 +34,18 @@ class Outcome:
 
     @cached_property
     def posterior(self) -> dict[str, np.ndarray]:
-        """The fitted parameters, what follows from them, and log R and the walk at the knots."""
+        """The fitted parameters, what follows from them, and log R and the walks at the knots."""
         problem, shape = self.problem, self.run.heads.shape[:2]
         values = problem.values(self.run.heads)
         posterior = {name: values[name] for name in self._fitted}
         derived = derived_values(self.model.incubation, values)
         posterior |= {name: x for name, x in derived.items() if np.ptp(x) > 0}
-        walk = {"walk": values["walk"]} if "walk" in values else {}
+        walk = {name: values[name] for name in WALKS if name in values}
+        flat = stored.flattened(posterior | walk, problem.data.parameters.fixed)
+        if self.model.fits_report_delay(self.cases):
+            means = by_date.report_means(self.model, flat, problem.knots, self._end)
+            posterior |= {"report_mean": means.reshape(shape)} if np.ptp(means) > 0 else {}
         if not self.model.delays_only:
-            flat = stored.flattened(posterior | walk, problem.data.parameters.fixed)
             each = np.arange(math.prod(shape))[:, None]
             log_r = self.model.log_r(flat, problem.knots, problem.knots, each)
             posterior["log_R"] = log_r.reshape(*shape, -1)
@@ -70,7 +73,12 @@ class Outcome:
         state, n = self._state, len(self.cases)
         seen = 1.0 if self.model.delays_only else state.share_seen[:, :n].mean()
         incubations = state.onset[:, :n] - state.infection[:, :n]
-        return youth(self.model, self.cases, self._values, incubations, seen)
+        values = dict(self._values)
+        if "mu_rep" in values:  # The cases still to come are reported at the latest pace.
+            values["mu_rep"] = (
+                values["mu_rep"] + by_date.slowing(values, self.problem.knots, self._end)[:, 0]
+            )
+        return youth(self.model, self.cases, values, incubations, seen)
 
     def bare(self, budget: float) -> dict[str, Any]:
         """Return every draw, with only the checks that cost nothing."""
@@ -104,8 +112,15 @@ class Outcome:
         found, tables = self.mixing | self._figures, {"cases": stored.case_table(cases)}
         outputs = _rosters(cases)
         if not (model.delays_only or "log_R_init" in names):
-            outputs["rt"] = rt_table(model, cases, self._values, problem, last_r)
+            outputs["rt"] = rt = self._rt_table(last_r)
+            if len(informed := rt["date"][~rt["prior_driven"]]):
+                found["R_date"] = day = str(informed.iloc[-1].date())
+                posterior[R_RECENT] = self._r_on(day)
             tables |= {} if cases.complete else {"states": self._state_table(seed)}
+        if "report_mean" in posterior:
+            outputs["reporting"] = by_date.reporting_table(
+                model, cases, self._values, problem.knots
+            )
         if answers and (cases.candidates > 1).any():
             chains = len(self.run.heads)
             outputs["sources"], found["source_gap"] = states.sources(
@@ -132,10 +147,33 @@ class Outcome:
         knots = {"dims": {"log_R": ["knot"]}, "coords": {"knot": as_dates(self.problem.knots)}}
         return {"posterior": posterior} | (knots if "log_R" in posterior else {})
 
+    def _rt_table(self, last_r: float) -> pd.DataFrame:
+        onsets, seen = self.problem.evidence
+        if not self.cases.complete:
+            seen = seen * self._state.share_seen[:, : len(seen)].mean(axis=0)
+        return by_date.rt_table(
+            self.model, self.cases, self._values, self.problem.knots, (onsets, seen), last_r
+        )
+
+    def _r_on(self, day: str) -> np.ndarray:
+        shape, when = self.run.heads.shape[:2], np.array(day_number(day))
+        draws = np.arange(math.prod(shape)).reshape(shape)
+        return np.exp(self.model.log_r(self._values, self.problem.knots, when, draws))
+
     def _state_table(self, seed: int) -> pd.DataFrame:
         shape = self.run.heads.shape[:2]
         numbers = np.arange(math.prod(shape)).reshape(shape)[:, :: self.run.thin].ravel()
-        return states.state_table(self._state, numbers, self.problem, self.cases, seed)
+        return states.state_table(
+            self._state, numbers, self.problem, self.cases, seed, self._offspring_law(numbers)
+        )
+
+    def _offspring_law(self, draws: np.ndarray) -> dict[str, np.ndarray]:
+        """Return R by (draw, case), with columns of k and of q, for some draws."""
+        onsets = self._state.onset[:, : len(self.cases)] + self.problem.origin
+        values, draws = self._values, draws[:, None]
+        r = np.exp(self.model.log_r(values, self.problem.knots, onsets, draws))
+        traced = values["q"][draws] if "q" in values else np.ones(draws.shape)
+        return {"R": r, "k": values["phi_inv_sqrt"][draws] ** -2, "q": traced}
 
     def _failures(self, found: dict[str, Any], spent: float | None) -> list[str]:
         """List the failures. A run that was stopped gives the cause, and no advice to go on."""
@@ -148,6 +186,11 @@ class Outcome:
             *stopped,
             *diagnostics.failures(self._figures if stopped else found, self.run.stats),
         ]
+
+    @property
+    def _end(self) -> np.ndarray:
+        """The cut-off, or the last knot of a complete list."""
+        return np.minimum(self.problem.knots[-1:], self.cases.cutoff)
 
     @property
     def _fitted(self) -> list[str]:

@@ -12,6 +12,7 @@ from epinfer.linelist.data.cases import Cases
 from epinfer.linelist.density.arrays import LineListData
 from epinfer.linelist.density.posterior import CaseState, evaluate
 from epinfer.linelist.density.problem import DensityStructure, LineListProblem
+from epinfer.linelist.density.untraced import attributed
 
 BATCH = 20
 
@@ -59,9 +60,17 @@ def sources(
 
 
 def state_table(
-    state: CaseState, draws: np.ndarray, problem: LineListProblem, cases: Cases, seed: int
+    state: CaseState,
+    draws: np.ndarray,
+    problem: LineListProblem,
+    cases: Cases,
+    seed: int,
+    spread: dict[str, np.ndarray],
 ) -> pd.DataFrame:
-    """Tabulate the state of each draw and case, from which forecasts start, drawing sources."""
+    """Tabulate the state of each draw and case, from which forecasts start, drawing sources.
+
+    `spread` has R by (draw, case), and columns of k and q.
+    """
     n, rng, each = len(cases), np.random.default_rng([seed, 1]), np.arange(len(draws))[:, None]
     chosen = np.tile(np.arange(n), (len(draws), 1))
     for rows, shares in _groups(state, problem):
@@ -77,4 +86,9 @@ def state_table(
         "share_seen": state.share_seen[each, chosen].astype(np.float32),
         "offspring": counts.astype(np.int32),
     }
+    if periods := problem.data.untraced:
+        seen = spread["R"] * columns["share_seen"]
+        columns["untraced"] = attributed(
+            periods, columns["offspring"], seen, spread["q"], spread["k"], rng
+        )
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})

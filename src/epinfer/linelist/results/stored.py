@@ -13,12 +13,14 @@ import pandas as pd
 from epinfer.errors import InputError
 from epinfer.linelist.data.cases import EVENTS, Cases, day_number
 from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.priors import SWITCHED_OFF
 from epinfer.linelist.results.withholding import LOG_DENSITY, unpacked
 from epinfer.linelist.results.young import too_young
 from epinfer.results import Fit
 
-KIND, VERSION = "linelist", 2
-"""Version 1 withheld nothing, and held the list's path, and ids in its warnings."""
+KIND, VERSION = "linelist", 3
+"""Version 2 had no skews, and reporting kept one pace. Version 1 also withheld nothing, and held
+the list's path, and ids in its warnings."""
 _COLUMNS = ("offspring", "untraced", "added")
 _FACTS = ("orphans", "paired", "day_zero", "show_ids")
 
@@ -74,10 +76,20 @@ def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel
         **{name: about[name] for name in _FACTS if name in about},
         **arrays,
     )
+    parts = fit.model["parts"]
+    if fit.model["version"] < 3:
+        parts = parts | {"priors": parts["priors"] | SWITCHED_OFF}
+        model = model and _as_before_version_3(model)
     try:
-        return model or LineListModel(**fit.model["parts"]), cases
+        return model or LineListModel(**parts), cases
     except InputError as error:
         raise InputError(f"{error} If the fit has parts of your own, pass model=.") from None
+
+
+def _as_before_version_3(model: LineListModel) -> LineListModel:
+    """Return the model that the same arguments gave when the defaults were those of `andes`."""
+    rt = "walk" if model.rt.damped else model.rt
+    return LineListModel(**vars(model) | {"priors": model.priors | SWITCHED_OFF, "rt": rt})
 
 
 def _without_folder(name: str) -> str:

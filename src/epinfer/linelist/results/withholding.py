@@ -11,21 +11,29 @@ import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
 from epinfer.linelist.data.cases import Cases
-from epinfer.linelist.model.model import DEFAULT_PRIORS, LineListModel
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.priors import DEFAULT_PRIORS
 
 WITHHELD, LOG_DENSITY = "withheld", "log_density"
 LATE_REPORTS = 7
 """Days of onsets that are taken to be short of cases, where nothing says how late reports are."""
 WIDEST_INCUBATION = 0.4
 """The sd of `mu_inc` that the windows alone must get below, as about three exact ones do."""
-WIDEST_R = 0.7
-"""The sd of log R that some date must get below: half the variance of the default prior."""
+WIDEST_R = 0.9
+"""The sd of log R that some date must get below: four fifths of the default prior's variance."""
 VAGUE_R = (
     "The data hardly narrow R, as too few cases are linked or have had time to spread. So there "
     "is no R and no forecast, unless you give a narrower prior for log_R_init."
 )
-_INCUBATION = ("mu_inc", "sigma_inc", "incubation_mean", "incubation_q95", "incubation_q99")
-_TIMING = ("mu_delta", "sigma_delta", "presymptomatic_share")
+_INCUBATION = (
+    "mu_inc",
+    "sigma_inc",
+    "skew_inc",
+    "incubation_mean",
+    "incubation_q95",
+    "incubation_q99",
+)
+_TIMING = ("mu_delta", "sigma_delta", "skew_delta", "presymptomatic_share")
 
 
 def unidentified(model: LineListModel, cases: Cases) -> tuple[str, ...]:
@@ -43,9 +51,8 @@ def windows_tell(cases: Cases) -> bool:
     # Widening to tenths of a log leaves few distinct windows, however long the list.
     tenths = np.column_stack([np.floor(10 * shortest), np.floor(10 * longest) + 1])
     bounds, counts = np.unique(tenths[cases.exposed] / 10, axis=0, return_counts=True)
-    vague, spread = DEFAULT_PRIORS["mu_inc"], DEFAULT_PRIORS["sigma_inc"]
-    z = np.linspace(-4, 4, 101)[:, None]
-    mu, sigma = vague.mean + vague.sd * z, spread.sd * ndtri(np.linspace(0.525, 0.975, 10))
+    vague, z = DEFAULT_PRIORS["mu_inc"], np.linspace(-4, 4, 101)[:, None]
+    mu, sigma = vague.mean + vague.sd * z, 0.75 * ndtri(np.linspace(0.525, 0.975, 10))
     below = ndtr((bounds[..., None, None] - mu) / sigma)
     log_likelihood = np.tensordot(counts, np.log(below[:, 1] - below[:, 0] + 1e-12), 1)
     weights = softmax(log_likelihood - z**2 / 2).sum(axis=1)

@@ -1,6 +1,7 @@
 """The test of whether a list was cut off too early to be answered.
 
-Such a list cannot tell long delays with a high R from short ones with a low R.
+Such a list cannot tell long delays with a high R from short ones with a low R. Its intervals widen
+to match, until they say little but what the priors do.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,11 +11,13 @@ import numpy as np
 
 from epinfer.distributions.maths import NUMPY
 from epinfer.linelist.data.cases import Cases, bounded
+from epinfer.linelist.model.delays import law
 from epinfer.linelist.model.model import LineListModel
 from epinfer.results import Fit
 
-LEAST_SHARE_SEEN = 0.1
-CAUTION, FAILURE = (0.1, 4), (0.2, 6)
+CAUTION_SEEN, FAILURE_SEEN = 0.1, 0.02
+"""The share of its offspring that the average case must have shown."""
+CAUTION, FAILURE = (0.2, 4), (0.5, 6)
 """How much of a delay's distribution may lie beyond the longest in the list: as a share, and as a
 number of cases. Even with no cut-off, 4 cases' worth does so once in 50, and 6 once in 400."""
 _TOO_YOUNG = "the list is too young"
@@ -54,17 +57,17 @@ def youth(
 ) -> Youth:
     """Judge a running outbreak's fit. `incubations` holds its periods by (draw, case)."""
     tails = [tail for tail in _tails(model, cases, values, incubations) if tail.passes(*CAUTION)]
-    signs, unseen = list(map(str, tails)), share_seen < LEAST_SHARE_SEEN
+    signs, unseen = list(map(str, tails)), share_seen < CAUTION_SEEN
     signs += [f"the average case has shown only {share_seen:.0%} of its offspring"] * int(unseen)
-    found = f"By this fit, {'; '.join(signs)}. The rest comes from the delays' assumed shapes"
-    if unseen or any(tail.passes(*FAILURE) for tail in tails):
+    found = f"By this fit, {'; '.join(signs)}. The rest comes from the priors"
+    if share_seen < FAILURE_SEEN or any(tail.passes(*FAILURE) for tail in tails):
         return Youth(
             failure=f"As of {cases.as_of}, {_TOO_YOUNG} to show how long the delays are. {found}, "
             f"so there is no estimate and no forecast. {_ADVICE}"
         )
     caution = (
-        f"As of {cases.as_of}, the list has not shown its longest delays. {found}, so R and the "
-        f"mean delays may be too high. {_ADVICE}"
+        f"As of {cases.as_of}, the list has not shown its longest delays. {found}, so quote the "
+        f"intervals of R and the delays, and not their medians. {_ADVICE}"
     )
     return Youth(caution=caution if signs else None)
 
@@ -80,7 +83,7 @@ def _tails(
     # The fit's own times serve for incubation, as a wide window's middle says little of it.
     windowed = np.isfinite(cases.exposure[:, 0]) & (cases.candidates <= 1)
     lags = (cases.report[:, 1] - cases.onset[:, 0])[bounded(cases.report) & bounded(cases.onset)]
-    incubation = model.incubation, values["mu_inc"], values["sigma_inc"]
+    incubation = law(model.incubation, values, "inc")
     for name, part, days in (
         ("incubation periods", incubation, incubations[:, windowed]),
         ("reporting delays", model.reporting(values), lags[None]),

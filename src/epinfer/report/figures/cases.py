@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import date2num
 
 from epinfer.linelist.data.cases import Cases, bounded, day_date, middles
 from epinfer.linelist.data.pseudonyms import shown_ids
@@ -24,6 +25,8 @@ LINK = "#9AA1A9"
 
 def epidemic_curve(source: Fit | Cases, ax: Axes | None = None) -> Axes:
     """Draw cases by onset. A case whose onset is a range stands at its middle.
+
+    A fit with a forecast adds its nowcast: the cases who are ill and not yet in the list.
 
     Args:
         source: A line list, or its fit.
@@ -46,11 +49,32 @@ def epidemic_curve(source: Fit | Cases, ax: Axes | None = None) -> Axes:
         if (heights := np.histogram(onsets[chosen & ~np.isnan(onsets)], edges)[0]).any():
             bars(ax, edges, below + heights, below, colour, name)
             below = below + heights
+    top = _nowcast(ax, source, edges, below) if isinstance(source, Fit) else 0
     axes.value_ticks(ax, whole=True)
-    ax.set_ylim(0, 1.08 * max(below.max(), 1))
+    ax.set_ylim(0, 1.08 * max(below.max(), top, 1))
     _date_axis(ax, cases)
     unit = {1: "a day", 7: "a week"}.get(width, f"in {width} days")
     return style.label(ax, "Epidemic curve", "", f"Onsets {unit}")
+
+
+def _nowcast(ax: Axes, fit: Fit, edges: np.ndarray, listed: np.ndarray) -> float:
+    """Stack the cases still to be listed on the bars, and return the height to show."""
+    if (table := fit.tables.get("forecast")) is None:
+        return 0
+    table = table[table["quantity"] == "onsets"]
+    days, daily = date2num(table["date"]) + 0.5, edges[1] - edges[0] == 1
+    median, mean, low, high = (
+        np.histogram(days, edges, weights=table[name].to_numpy(float))[0]
+        for name in ("median", "mean", "lower_95", "upper_95")
+    )
+    if not high.any():
+        return 0
+    tops = listed + (median if daily else mean)  # Over several days, only means add up.
+    bars(ax, edges, tops, listed, (style.RED, 0.3), "Nowcast: ill, and not yet listed")
+    if daily:
+        x, ends = edges[:-1][high > 0] + 0.5, [(listed + y)[high > 0] for y in (low, high)]
+        ax.vlines(x, *ends, color=style.RED, linewidth=0.9, label="95% interval")
+    return min((listed + high).max(), 3 * tops.max()) if daily else tops.max()
 
 
 def exposure_windows(source: Fit | Cases, ax: Axes | None = None) -> Axes:

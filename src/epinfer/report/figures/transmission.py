@@ -1,4 +1,4 @@
-"""Figures of what a line-list fit found: delays, R over time, superspreading and the forecast."""
+"""Figures of what a line-list fit found: R over time, superspreading and the forecast."""
 
 from datetime import date
 from typing import Any
@@ -13,11 +13,9 @@ from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.errors import InputError
 from epinfer.linelist.data.cases import bounded
 from epinfer.linelist.forecasting import Forecast
-from epinfer.linelist.results.stored import restore, values_of, withheld_of
 from epinfer.report import wording
 from epinfer.report.figures import axes, cases, style
 from epinfer.results import Fit
-from epinfer.results.bands import bands
 
 DATA = "#C4C9CF"
 PAST_DAYS = 42
@@ -92,37 +90,6 @@ def cases_and_predictions(
     return style.label(ax, name.capitalize(), table["axis"].iloc[0].capitalize(), "Cases")
 
 
-def gives_incubation(fit: Fit) -> bool:
-    """Test whether a fit reports an incubation period."""
-    return not {"mu_inc", "sigma_inc"} & set(withheld_of(fit))
-
-
-def incubation_curve(fit: Fit, ax: Axes | None = None) -> Axes:
-    """Draw the share of cases who have fallen ill by each day after their infection.
-
-    Args:
-        fit: The fit of a line list.
-        ax: The axes to draw on. Default: new ones.
-
-    Returns:
-        The axes drawn on.
-
-    Example:
-        >>> ax = ei.report.incubation_curve(list_fit)
-    """
-    ax, (model, listed) = style.axes(ax), restore(fit)
-    if not gives_incubation(fit):
-        raise InputError("This fit gives no incubation period: see its warnings and failures.")
-    values = values_of(fit, model, listed)
-    mu, sigma = values["mu_inc"][::4], values["sigma_inc"][::4]
-    shares = np.concatenate([[1e-3, 0.01], np.arange(0.03, 0.98, 0.02), [0.98, 0.99]])
-    days = model.incubation.quantile(shares, mu[:, None], sigma[:, None])
-    _sideways(ax, shares, bands("share", shares, {"days": days}))
-    ax.set_xlim(0, min(ax.get_xlim()[1], 1.6 * np.median(days[:, -1])))
-    axes.plain_ticks(ax.xaxis, 6, whole=True)
-    return style.label(ax, "Time to fall ill", "Days since infection", "Ill by then")
-
-
 def superspreading(fit: Fit, ax: Axes | None = None) -> Axes:
     """Draw the share of transmission that comes from the cases who infect most.
 
@@ -139,7 +106,7 @@ def superspreading(fit: Fit, ax: Axes | None = None) -> Axes:
     if (table := fit.tables.get("spread")) is None:
         raise InputError("This fit holds no share behind spread. If it has an R, use check_fit.")
     ax = style.axes(ax)
-    _sideways(ax, table["transmission"], table)
+    sideways(ax, table["transmission"], table)
     ax.axhline(0.8, color=style.INK, linewidth=0.8, linestyle="--", label="80% of transmission")
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -235,7 +202,7 @@ def _whiskers(
     ax.plot(x, table["median"], "o", color=colour, markersize=size, markeredgewidth=0, label=name)
 
 
-def _sideways(ax: Axes, shares: Any, table: pd.DataFrame) -> None:
+def sideways(ax: Axes, shares: Any, table: pd.DataFrame) -> None:
     """Draw bands of the x at which each share is reached."""
     for level, opacity in axes.OPACITIES.items():
         ends = table[f"lower_{level}"], table[f"upper_{level}"]

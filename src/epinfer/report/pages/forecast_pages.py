@@ -15,7 +15,7 @@ from epinfer.tables import parse_date
 
 MOST_DATES, MOST_FAILURES = 12, 6
 _SCENARIOS = {
-    "all": "If transmission goes on as it last was",
+    "all": "If every generation transmits",
     "known": "If the listed cases run their course, and those whom they infect infect nobody",
     "control": "If the listed cases are stopped {when}, and those whom they infect infect nobody",
 }
@@ -47,7 +47,8 @@ def _of_replay(replay: Forecast) -> Outline:
         (
             wording.moment(row.as_of),
             f"{row.cases:,}",
-            wording.bracketed(row.R_median, row.R_lower_95, row.R_upper_95, "Not given"),
+            wording.bracketed(row.R_median, row.R_lower_95, row.R_upper_95, "Not given")
+            + ("" if pd.isna(day := getattr(row, "R_date", None)) else f", {wording.moment(day)}"),
             wording.bracketed(row.median, row.lower_95, row.upper_95, "No forecast"),
             "not yet known" if pd.isna(row.observed) else f"{row.observed:,.0f}",
         )

@@ -7,31 +7,37 @@ import numpy as np
 
 from epinfer.checks.predictive.result import PredictiveCheck, stored_check
 from epinfer.errors import InputError
-from epinfer.linelist.data.cases import Cases, bounded
+from epinfer.linelist.data.cases import Cases, bounded, day_date, middles
 from epinfer.linelist.data.pseudonyms import shown_ids
 from epinfer.linelist.results.outlook import stored_forecast
-from epinfer.linelist.results.stored import as_reported, no_answer, restore
+from epinfer.linelist.results.stored import as_reported, likeliest_sources, no_answer, restore
 from epinfer.linelist.results.withholding import reporting_unknown, windows_tell
 from epinfer.linelist.results.young import too_young
 from epinfer.report import wording
-from epinfer.report.figures import cases, posteriors, transmission
+from epinfer.report.figures import cases, delays, posteriors, transmission
 from epinfer.report.pages import fit_parts, forecast_pages
 from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 from epinfer.results import Fit
 
-MOST_ROWS = 200
+MOST_ROWS, LARGEST = 200, 5
 MEANINGS = {
     "mu_inc": "Incubation: location on the log scale",
     "sigma_inc": "Incubation: spread on the log scale",
+    "skew_inc": "Incubation: skew of the log; 0 is lognormal, and -0.6 near Weibull",
     "mu_delta": "Mean days from onset to transmission",
     "sigma_delta": "Sd of days from onset to transmission",
+    "skew_delta": "Skew of days from onset to transmission",
     "log_R_init": "Log of R at the start",
-    "sigma_rw": "Sd of a week's change in log R",
+    "sigma_rw": "How far log R moves in a generation, or in a week if the walk is weekly",
     "phi_inv_sqrt": "1 / √k",
     "log_R_step": "Change in log R at the date",
     "log_R_drop": "Fall in log R at the date",
-    "mu_rep": "Reporting delay: mean of the log",
+    "mu_rep": "Reporting delay at the start: mean of the log",
     "sigma_rep": "Reporting delay: sd of the log",
+    "skew_rep": "Reporting delay: skew of the log",
+    "sigma_rep_rw": "Sd of a week's change in the log of the reporting delay",
+    "report_mean": "Mean days from onset to report, at the latest pace",
+    "R_recent": "R at the last onset that the data inform",
     "q": "Share of local cases that are traced",
     "k": "Dispersion; under 1 means superspreading",
     "incubation_mean": "Mean incubation, days",
@@ -46,6 +52,7 @@ IN_DAYS = {
     "incubation_mean": "Mean incubation",
     "incubation_q95": "95% are ill within",
     "serial_mean": "Mean serial interval",
+    "report_mean": "Onset to report, lately",
 }
 
 
@@ -64,7 +71,7 @@ def of_fit(fit: Fit) -> Outline:
     sentences, cards = [text for text, _ in told if text], [card for _, card in told]
     if ahead := stored_forecast(fit):
         prompt = whole and reporting_unknown(restore(fit)[0], listed)
-        proviso = ", if none is reported late" if prompt else ", if nothing changes"
+        proviso = ", if none is reported late" if prompt else ""
         cards.append(forecast_pages.total_card(ahead, proviso))
     answer = " ".join(["This fit failed its checks."] * (not fit.ok) + sentences)
     return page(
@@ -126,7 +133,7 @@ def _on_r(fit: Fit) -> Iterator[tuple[str, KeyFact]]:
         text = f"On average a case infected {wording.in_words(*end, unit=' others')}{when}."
         yield text, fit_parts.card(f"R{when}", *end)
         return
-    text = f"R was {wording.in_words(*end)} on {last}, the last date that the data inform."
+    text = f"R was {wording.in_words(*end)} on {last}, the last onset that the data inform."
     yield "", fit_parts.card(f"R on {first}", *start)
     yield text, fit_parts.card(f"R on {last}", *end)
 
@@ -136,7 +143,7 @@ def _on_delays(fit: Fit) -> Iterator[tuple[str, KeyFact]]:
     found, exposed = fit_parts.bounds(fit), windows_tell(cases.cases_of(fit))
     lead = "incubation_mean" if exposed else "serial_mean"
     for name, label in IN_DAYS.items():
-        if name in found and (exposed or name == lead):
+        if name in found and (exposed or name in (lead, "report_mean")):
             text = f"The {label.lower()} is {wording.in_words(*found[name], unit=' days')}."
             yield text * (name == lead), fit_parts.card(label, *found[name], unit=" days")
     if exposed and "presymptomatic_share" in found:
@@ -193,19 +200,42 @@ def _check_sections(fit: Fit, check: PredictiveCheck | None, whole: bool) -> Ite
     histogram = transmission.cases_and_predictions
     draws = {name: partial(histogram, check, name) for name in check.series} if check else {}
     offspring = [draws.pop("offspring")] if "offspring" in draws else []
-    curve = whole and transmission.gives_incubation(fit)
-    delays = [*draws.values(), *[partial(transmission.incubation_curve, fit)] * curve]
-    if delays:
+    curve = whole and delays.gives_incubation(fit)
+    timings = [*draws.values(), *[partial(delays.incubation_curve, fit)] * curve]
+    if timings:
         text = "Fitted counts allow for the width of windows, and for cases not yet seen."
         tables = [fit_parts.statistics_table(check)] if check else []
-        panels = [Panel(draw, max(len(delays), 2), 220) for draw in delays]
+        panels = [Panel(draw, max(len(timings), 2), 220) for draw in timings]
         yield Section("Delays", text * bool(draws), panels, tables, own_keys=True)
+    if "reporting" in fit.outputs:
+        text = "The mean delay, were reporting to keep each date's pace. Long delays show late."
+        yield Section("Reporting", text, [Panel(partial(delays.reporting_delay, fit), 1, 220)])
     if offspring:
         text = "How many others each case is recorded as infecting, and what the fit makes of it."
         if "spread" in fit.tables:
             offspring.append(partial(transmission.superspreading, fit))
         panels = [Panel(each, 2, 240) for each in offspring]
-        yield Section("Superspreading", text, panels, own_keys=True)
+        yield Section("Superspreading", text, panels, list(_largest_sources(fit)), own_keys=True)
+
+
+def _largest_sources(fit: Fit) -> Iterator[PageTable]:
+    """Name those who infected most. Of several candidates, the likeliest counts."""
+    listed = cases.cases_of(fit)
+    sources, names = likeliest_sources(listed, fit), shown_ids(listed)
+    counts = listed.counts(np.bincount(sources[sources >= 0], minlength=len(listed)))
+    onsets = middles(listed.onset)
+    rows = [
+        (
+            names[case],
+            "Not known" if np.isnan(onsets[case]) else wording.moment(day_date(onsets[case])),
+            f"{counts[case]:,.0f}",
+            wording.percent(counts[case] / counts.sum()),
+        )
+        for case in np.argsort(-counts, kind="stable")[:LARGEST]
+        if counts[case] > 1
+    ]
+    if rows:
+        yield PageTable(("Largest sources", "Onset", "Infected", "Share of links"), rows, 2)
 
 
 def _model_facts(fit: Fit, listed: Cases) -> dict[str, object]:
