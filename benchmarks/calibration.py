@@ -19,6 +19,10 @@ STUDIES = {
     "Line list, `short`, as of a date": f"{LIST} short",
 }
 TRAIN = "train sir.toml sir_reports.csv --seed 100 --out network"
+HEAD = (
+    *("Study", "Verdict", "Quantities", "Least corrected p", "50% intervals cover"),
+    *("90% intervals cover", "No draws", "Failed a diagnostic", "Rejected"),
+)
 LEVEL = 0.007  # Seven studies share 5%.
 
 
@@ -50,20 +54,33 @@ def studies(bench):
             bench.epinfer(*lines[-1].split(), *options, allow=(0, 3))
         rows.append(study_row(label, ei.load(out)))
     low, high = np.array(stats.binom.interval(0.95, n, 0.9)) / n
-    head = "Study", "Verdict", "Quantities", "Least corrected p", "50% intervals cover"
     return markdown(
         f"""Each study draws {n} sets of parameters from the prior, simulates data, refits, and
         [tests the ranks](checks.md) of the true values. The studies share a 5% chance of a false
         alarm, so each fails if a p-value, corrected for its number of quantities, is under {LEVEL}.
         A right 90% interval covers {low:.1%} to {high:.1%} of the time in 19 quantities out of
         20.""",
-        table((*head, "90% intervals cover", "No draws", "Failed a diagnostic", "Rejected"), rows),
+        table(HEAD, rows),
         f""""Rejected" counts simulated outbreaks that were too small, too large or unfinished. The
-        line lists have one-day exposure windows, known sources, lognormal incubation and immediate
+        line lists have one-day exposure windows, known sources and immediate
         reporting, and say nothing of other designs. `npe` is approximate: a network trained on few
         simulations [fails](tutorial-sir.md#a-poor-network-and-its-correction). Each study's command
         also takes `--replicates {n} --level {LEVEL} --out FOLDER`:""",
         "\n".join(["```text", *(f"epinfer {line}" for line in (TRAIN, *lines)), "```"]),
+    )
+
+
+def default_line_list(bench):
+    line = "linelist sbc --reports --window 3 --max-cases 20 --chains 1 --seed 108"
+    n, out = bench.size(500, 20), bench.scratch / "default"
+    if not (out / "run.json").exists():
+        bench.epinfer(*line.split(), "--replicates", n, "--out", out, allow=(0, 3))
+    return markdown(
+        f"""`epinfer {line} --replicates {n}`: the default model and priors, as of a date,
+        with report
+        dates and 3-day exposure windows. It is read like [the other studies](#calibration), and has
+        a 5% chance of a false alarm to itself.""",
+        table(HEAD, [study_row("Line list, default", ei.load(out))]),
     )
 
 

@@ -11,8 +11,10 @@ import epinfer as ei
 from epinfer import linelist
 
 SHORT = {"mu_inc": 1.6, "sigma_inc": 0.45, "mu_delta": 0.5, "sigma_delta": 2.5}
+SHORT |= {"skew_inc": 0, "skew_delta": 0}
+REPORTS = {"skew_rep": 0, "sigma_rep_rw": 0}
 CONSTANT = ei.LineListModel(rt="constant")
-UNTIDY = SHORT | {"q": 0.8, "mu_rep": 0.7, "sigma_rep": 0.6}
+UNTIDY = SHORT | REPORTS | {"q": 0.8, "mu_rep": 0.7, "sigma_rep": 0.6}
 WIDTHS = {1: 0.3, 3: 0.25, 7: 0.15, 0: 0.3}
 """The share of exposure windows of each width in days. 0 stands for none."""
 HIDDEN = 0.05

@@ -5,7 +5,6 @@ import pandas as pd
 from harness import markdown, table
 
 import epinfer as ei
-from epinfer.linelist.results.young import too_young
 from epinfer.results import convergence
 
 LEVELS = {"median": 0.5, "lower_95": 0.025, "upper_95": 0.975}
@@ -17,14 +16,6 @@ HEADLINES = (
 AS_OF = {"incubation_mean": "21.9", "sigma_delta": "0.79", "k": "0.39", "last R": "2.2"}
 """Medians from a separate implementation in NumPyro, with about 2,000 effective draws."""
 TRAVELLERS = {"mu_inc": "1.621 (1.504 to 1.755)", "sigma_inc": "0.418 (0.271 to 0.542)"}
-MERS = {
-    "Complete": ({"complete": True}, {}),
-    "As of 2015-06-08": ({"as_of": "2015-06-08"}, {}),
-    "The same, with a Weibull incubation period and the final reporting delay": (
-        {"as_of": "2015-06-08"},
-        {"incubation": "weibull", "report_delay": "LogNormal(1.6, 0.7)"},
-    ),
-}
 
 
 def fit(bench, file, model, draws=1000, **reading):
@@ -83,32 +74,27 @@ def epuyen_as_of(bench):
 
 def travellers(bench):
     file = bench.input("data/covid_travellers/linelist.csv")
-    posterior = fit(bench, file, {"delays_only": True}, complete=True).posterior
+    posterior = fit(
+        bench, file, {"delays_only": True, "incubation": "lognormal"}, complete=True
+    ).posterior
     rows = [(f"`{name}`", summary(posterior[name]), text) for name, text in TRAVELLERS.items()]
-    yield "**COVID-19 travellers** (Lauer et al. 2020), 181 cases, with `--complete --delays-only`:"
+    yield """**COVID-19 travellers** (Lauer et al. 2020), 181 cases, with `--complete --delays-only
+        --incubation lognormal`:"""
     yield table(("Parameter", "epinfer", "Published, by maximum likelihood"), rows)
 
 
 def mers(bench):
-    file, rows = bench.input("data/mers/linelist.csv"), []
     reading = {"contacts": bench.input("data/mers/contacts.csv"), "unlinked": "imported"}
-    for name, (when, parts) in MERS.items():
-        made = fit(bench, file, {"rt": "constant", **parts}, draws=400, **reading, **when)
-        draws = made.posterior
-        if too_young(made):
-            rows.append((name, len(made.tables["cases"]), "Fails as too young", "", "", ""))
-            continue
-        reporting = summary(np.exp(draws["mu_rep"])) if "mu_rep" in draws else "Given"
-        found = map(summary, (np.exp(draws["log_R_init"]), draws["k"], draws["incubation_mean"]))
-        rows.append((name, len(made.tables["cases"]), *found, reporting))
-    yield """**MERS in South Korea** (ECDC), with a contacts table, missing onsets and shared
-        sources, with `--rt constant --unlinked imported --draws 400`:"""
-    days = "Mean incubation, days", "Median reporting delay, days"
-    yield table(("Fit", "Cases", "R", "k", *days), rows)
-    yield """The as-of fit is **a loss**: it gives no answer. Most of its cases were infected
-        within two weeks of the cut-off, so the list [does not show where either delay
-        ends](linelist-model.md#a-young-list). R also fell, and the complete fit's R is an average
-        over the whole list."""
+    file = bench.input("data/mers/linelist.csv")
+    draws = fit(bench, file, {"rt": "constant"}, draws=400, complete=True, **reading).posterior
+    found = np.exp(draws["log_R_init"]), draws["k"], draws["incubation_mean"]
+    yield """**MERS in South Korea** (ECDC), 162 cases with a contacts table, missing onsets and
+        shared sources, with `--complete --rt constant --unlinked imported --draws 400`:"""
+    rows = [
+        ("epinfer", *map(summary, found)),
+        ("Epiverse-TRACE, by maximum likelihood", "0.6", "0.02", ""),
+    ]
+    yield table(("Fit", "R", "k", "Mean incubation, days"), rows)
 
 
 def published(bench):

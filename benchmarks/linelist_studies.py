@@ -7,19 +7,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from harness import markdown, table
-from linelist_lists import CONSTANT, SHORT, outbreaks, paired, untidy, widened
+from linelist_lists import CONSTANT, REPORTS, SHORT, outbreaks, paired, untidy, widened
 
 import epinfer as ei
 from epinfer.linelist.results.young import too_young
 
-WALK = ei.LineListModel()
+DEFAULT, WALK = ei.LineListModel(), ei.LineListModel(rt="walk")
 GROWING = SHORT | {"log_R_init": math.log(2), "phi_inv_sqrt": 0.7}
 TRUE_MEAN = math.exp(1.6 + 0.45**2 / 2)
 QUICK = {"chains": 1, "warmup": 100, "draws": 200, "progress": False}
 
 
 def convergence_row(name, lists):
-    fits = [ei.fit(WALK, cases, seed=seed, progress=False) for seed, cases in enumerate(lists)]
+    fits = [ei.fit(DEFAULT, cases, seed=seed, progress=False) for seed, cases in enumerate(lists)]
     found = pd.DataFrame(fit.diagnostics for fit in fits)
     counts = (
         sum(fit.ok for fit in fits),
@@ -81,7 +81,11 @@ def recovery_rows(count):
     def found(**more):
         return list(outbreaks(CONSTANT, GROWING | more, 60, count, days=100, max_cases=60))
 
-    known, untraced, delayed = found(), found(q=0.6), found(q=0.6, mu_rep=1.0, sigma_rep=0.6)
+    known, untraced, delayed = (
+        found(),
+        found(q=0.6),
+        found(q=0.6, mu_rep=1.0, sigma_rep=0.6, **REPORTS),
+    )
     imports = [
         replace(x, table=x.table.replace({"source": {"unknown": "index"}})) for x in untraced
     ]

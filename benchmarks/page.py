@@ -33,6 +33,15 @@ CONTENTS = {
         "linelist-peers": ("Beside Stan and NumPyro", "linelist_peers.peers"),
         "linelist-sizes": ("Short and long lists", "linelist_sizes.sizes"),
         "linelist-published": ("Published results", "linelist_references.published"),
+        "linelist-replays": ("Replays of real outbreaks", "linelist_replays.replays"),
+        "linelist-broken": (
+            "Outbreaks that break the model",
+            "linelist_real_time.broken_assumptions",
+        ),
+        "linelist-calibration": (
+            "Calibration of the default model",
+            "calibration.default_line_list",
+        ),
         "linelist-convergence": ("Convergence", "linelist_studies.convergence"),
         "linelist-recovery": ("Recovery on simulated outbreaks", "linelist_studies.recovery"),
     },

@@ -23,7 +23,8 @@ else:
     file = Path(ei.__file__).parent / "examples" / "linelist_simulated.csv"
     as_of, priors, prefix = "2020-02-01", "short", "linelist"
     delays = {"mu_inc": 1.6, "sigma_inc": 0.45, "mu_delta": 0.5, "sigma_delta": 2.5}
-model = ei.LineListModel(priors=priors)
+plain = {"preset": priors, "skew_delta": 0, "phi_inv_sqrt": "HalfNormal(1)"}
+model = ei.LineListModel(priors=plain, incubation="lognormal", rt="walk")
 
 
 def recover(title, cases, names, **design):

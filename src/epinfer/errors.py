@@ -10,16 +10,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
-_FLAGS = (
-    "complete",
-    "cumulative",
-    "delays-only",
-    "overwrite",
-    "reports",
-    "round",
-    "sum",
-    "undirected",
-)
+_FLAGS = ("complete", "cumulative", "delays-only", "overwrite", "round", "sum", "undirected")
 _RENAMED = {"column": "columns", "cumulative-column": "cumulative", "set": "parameters"}
 _OPTIONS = {
     "absent-sources": "add",

@@ -107,7 +107,7 @@ def test_predicted_delays_allow_for_the_cut_off():
     """Of those infected on the day a week before the cut-off, only the quick are listed."""
     exposure = dict.fromkeys(["exposure_lower", "exposure_upper"], "2020-01-01")
     table = pd.DataFrame({"id": range(40), "onset": "2020-01-05", **exposure, "source": "imported"})
-    model = SHORT.with_priors(TRUTH | {"mu_inc": "Normal(2, 1e-6)"})
+    model = SHORT.with_priors(TRUTH | {"mu_inc": "Normal(2, 1e-6)", "skew_inc": 0})
     check = ei.prior_predictive(model, ei.read_linelist(table, as_of="2020-01-07"), n=500, seed=2)
     start, days = np.linspace(0.0005, 0.9995, 1000)[:, None], np.arange(8)
     below = stats.lognorm.cdf(days - start, 0.45, scale=np.exp(2))
@@ -144,7 +144,7 @@ def test_outbreaks_from_the_prior_die_out_as_a_branching_process_does():
 
 
 def test_reweighting_agrees_with_a_refit_under_the_stronger_prior(fit):
-    stronger = {"mu_inc": f"Normal(1.6, {0.2 / 2**0.5})", "sigma_rw": f"HalfNormal({0.2 / 2**0.5})"}
+    stronger = {"mu_inc": f"Normal(1.6, {0.2 / 2**0.5})", "sigma_rw": "Gamma(shape=7, scale=0.1)"}
     refitted = ei.prior_sensitivity(fit, {"stronger": stronger}, seed=5).summary()
     powered = ei.prior_sensitivity(fit).summary().set_index(["change", "parameter"])
     row = powered.loc["stronger prior on sigma_rw", "sigma_rw"]

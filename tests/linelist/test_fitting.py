@@ -164,7 +164,7 @@ def test_the_commands_fit_forecast_and_replay(live, tmp_path):
     done = run("fit", file, "--as-of", AS_OF, "--seed", 1, "--out", tmp_path / "fit")
     assert done.exit_code == 0
     r, days = (np.median(live.posterior[name]) for name in ("R_recent", "incubation_mean"))
-    assert f"R for onsets on 2020-01-29: {r:.2f} (95%" in done.stdout
+    assert f"R for onsets on {live.diagnostics['R_date']}: {r:.2f} (95%" in done.stdout
     assert f"Mean incubation period: {days:.1f} days" in done.stdout
     pd.testing.assert_frame_equal(ei.load(tmp_path / "fit").draws, live.draws)
     assert list(pd.read_csv(tmp_path / "fit/rt.csv"))[:4] == [
@@ -270,7 +270,7 @@ def test_default_chains_run_on_until_they_mix(monkeypatch):
 
 def test_a_grid_is_used_only_if_it_agrees_with_the_integrals(live, monkeypatch):
     inputs = ei.LineListModel(), ei.read_linelist(BUNDLED, as_of=AS_OF)
-    short = {"seed": 3, "warmup": 100, "draws": 200, "draws_only": True}
+    short = {"seed": 3, "chains": 2, "warmup": 100, "draws": 300, "draws_only": True}
     exact = linelist.fit(*inputs, **short)
     monkeypatch.setattr("epinfer.linelist.density.problem.LONG_LIST", 1)
     by_grid = linelist.fit(*inputs, **short)

@@ -129,13 +129,13 @@ def test_untraced_counts_have_the_mean_and_variance_of_the_branching_process(k):
 
 
 def test_untraced_cases_go_to_sources_of_the_generation_before():
-    onsets = [0, 10, 10, 10, 20, 20, *[30] * 12]
-    cases = listed(onsets, ["index", *"000", *"11", *["unknown"] * 12])
+    onsets = [0, *[10] * 8, 20, 20, *[30] * 12]
+    cases = listed(onsets, ["index", *"0" * 8, *"11", *["unknown"] * 12])
     periods, ones = prepare(ei.LineListModel(), cases).data.untraced, np.ones((500, 1))
     assert periods.counts.sum() == periods.counts.max() == 12
     traced, seen = np.tile(cases.links, (500, 1)), np.where(np.less(onsets, 30), 2, 0.01)
     found = untraced.attributed(periods, traced, seen, ones / 2, ones, np.random.default_rng(0))
-    assert found[:, 4:6].sum(axis=1).mean() > 9
+    assert found[:, 9:11].sum(axis=1).mean() > 9
     assert found[:, 0].mean() < 0.3
 
 

@@ -11,6 +11,7 @@ from scipy import integrate, stats
 from epinfer.distributions import Gamma
 from epinfer.distributions.maths import JAX
 from epinfer.linelist.density import truncation
+from epinfer.linelist.density.observation import observation_delay
 from epinfer.linelist.density.reporting import Clock
 from epinfer.linelist.density.whitening import knot_grid
 from epinfer.linelist.model import delays
@@ -25,7 +26,7 @@ def double_precision():
 
 @jax.jit
 def share_seen(mu_inc, sigma_inc, mu, sigma, incubation, left, log_kept):
-    wait = truncation.observation_delay((delays.LogNormalDelay(), mu_inc, sigma_inc), None)
+    wait = observation_delay((delays.LogNormalDelay(), mu_inc, sigma_inc), None)
     delta = SinhArcsinh.of(JAX, mu, sigma)
     return truncation.observed_share(wait, left[None], incubation[None], delta, log_kept[None])[0]
 
@@ -69,7 +70,7 @@ def test_incubation_plus_reporting(report):
 
     @jax.jit
     def below(own, other):
-        wait = truncation.observation_delay((delays.LogNormalDelay(), *own), (part[0], *other))
+        wait = observation_delay((delays.LogNormalDelay(), *own), (part[0], *other))
         return wait.below(jnp.log(days))
 
     x = days[:, None] * np.linspace(0, 1, 20_001)
@@ -79,9 +80,11 @@ def test_incubation_plus_reporting(report):
 
 @jax.jit
 def seen_by_day_20(skew, walk, days):
-    paced = Clock.of({"report_walk": walk}, knot_grid(np.arange(0.0, 22, 3), 0)).since(jnp.array(20.0))
+    paced = Clock.of({"report_walk": walk}, knot_grid(np.arange(0.0, 22, 3), 0)).since(
+        jnp.array(20.0)
+    )
     parts = (delays.FlexibleDelay(), 1.6, 0.45, skew), (delays.FlexibleDelay(), 1.5, 0.7, skew)
-    return truncation.observation_delay(*parts, paced).below(jnp.log(days))
+    return observation_delay(*parts, paced).below(jnp.log(days))
 
 
 @pytest.mark.parametrize("skew", [-0.8, -0.3, 0.3])
@@ -106,7 +109,7 @@ def test_the_grid_gives_each_case_its_own_integral(values):
 
 @jax.jit
 def both_ways(mu_inc, sigma_inc, mu, sigma, left, incubation):
-    wait = truncation.observation_delay((delays.LogNormalDelay(), mu_inc, sigma_inc), None)
+    wait = observation_delay((delays.LogNormalDelay(), mu_inc, sigma_inc), None)
     given, log_kept = (
         (wait, left, incubation, SinhArcsinh.of(JAX, mu, sigma)),
         log_ndtr((incubation + mu) / sigma),

@@ -188,7 +188,7 @@ def _optional(model: LineListModel, design: Design, truth: Mapping[str, float]) 
     """List the parameters that a truth or a design brings in, for untraced cases or reports."""
     if design.reports and (design.complete or model.report_delay is not None):
         raise InputError(
-            "--reports fits the reporting delay, so it takes no --complete or --report-delay."
+            "Report dates are for fitting their delay, so take no --complete or --report-delay."
         )
     names = optional_parameters(model, [*truth, *["mu_rep"] * design.reports])
     return [

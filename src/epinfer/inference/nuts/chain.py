@@ -98,7 +98,8 @@ def advance(
 
     widths = *[len(place.state.position)] * 2, len(STATS)
     empty = (jnp.zeros((CHUNK + 1, width)) for width in widths)
-    return lax.while_loop(unfinished, step, (place, *empty, jnp.int64(0)))[:4]
+    start: Any = place, *empty, jnp.int64(0)
+    return lax.while_loop(unfinished, step, start)[:4]
 
 
 class Chain:

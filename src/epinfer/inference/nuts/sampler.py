@@ -111,8 +111,8 @@ class NUTSSampler:
             if stage is None:
                 break
             if number < len(_STAGES) - 1:
-                settled = stage[:, :, 0 if number else stage.shape[2] // 2 :]
-                self._set(preconditioner=estimate(*settled, self.tuning.preconditioner))
+                positions, gradients = stage[:, :, 0 if number else stage.shape[2] // 2 :]
+                self._set(preconditioner=estimate(positions, gradients, self.tuning.preconditioner))
         self._set(adapt=np.False_)
         self.warmed_up = stage is not None
         positions, stats = self._move(10, limit)

@@ -14,6 +14,7 @@ from epinfer.linelist.density import truncation, untraced
 from epinfer.linelist.density.arrays import Ascertainment, LineListData, SourceChoices
 from epinfer.linelist.density.coordinates import parameters
 from epinfer.linelist.density.latent import NO_ROOM, LatentTimes, by_row, place_times, take
+from epinfer.linelist.density.observation import ObservationDelay, observation_delay
 from epinfer.linelist.density.problem import DensityStructure, LineListProblem
 from epinfer.linelist.density.reporting import Clock, elapsed, locate
 from epinfer.linelist.model.delays import DelayLaw, law, timing
@@ -61,10 +62,10 @@ def evaluate(structure: DensityStructure, position: Array, data: LineListData) -
     z = position[head:].reshape(2, -1)
     times = place_times(z, values, data)
     incubation = law(structure.incubation, values, "inc")
-    report = structure.report and law(structure.report, values, "rep")
+    report = law(structure.report, values, "rep") if structure.report else None
     clock, delay = Clock.of(values, data.parameters.knots), None
     if (cutoff := data.ascertainment.cutoff) is not None:
-        delay = truncation.observation_delay(incubation, report, clock and clock.since(cutoff))
+        delay = observation_delay(incubation, report, clock and clock.since(cutoff))
 
     own = times.log_jacobian + incubation[0].log_density(JAX, times.log_incubation, *incubation[1:])
     per_offspring, share = jnp.zeros_like(own), jnp.ones_like(own)
@@ -94,7 +95,7 @@ def _timing(
     structure: DensityStructure,
     values: Values,
     times: LatentTimes,
-    delay: truncation.ObservationDelay | None,
+    delay: ObservationDelay | None,
     data: LineListData,
 ) -> tuple[Array, Array, Array]:
     """Return each row's link to its source, its factor per offspring, and their observed share."""
@@ -155,7 +156,7 @@ def _tracing(values: Values, log_seen: Array, data: LineListData) -> Array | flo
 def _observation(
     report: DelayLaw | None,
     clock: Clock | None,
-    delay: truncation.ObservationDelay | None,
+    delay: ObservationDelay | None,
     onset: Array,
     data: Ascertainment,
 ) -> Array | float:

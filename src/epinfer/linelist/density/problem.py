@@ -87,7 +87,7 @@ def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
         shift_origin=np.float64(model.shift_origin(knots) - origin),
     )
     data = layout.lay_out(cases, bounds, initial, origin, parameters, counts, report is not None)
-    if "q" in priors and np.isnan(cases.offspring).all():  # Stated counts may include them.
+    if "q" in priors and untraced.placeable(cases):
         generation = model.rough_generation(cases)
         data = data._replace(untraced=untraced.untraced_counts(cases, initial, generation))
     head = len(free) + sum(len(x.pull) for x in (parameters.walk, parameters.report_walk) if x)
@@ -95,6 +95,6 @@ def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
     start = layout.pad(start, head + 2 * len(data.real), 0.0)
     rt = replace(model.rt, date=None) if counts else None
     by_grid = len(cases) >= LONG_LIST and "mu_delta" in priors and not cases.complete
-    structure = DensityStructure(free, model.incubation, report and report[0], rt, by_grid)
+    structure = DensityStructure(free, model.incubation, report[0] if report else None, rt, by_grid)
     evidence = initial.onset, (~unplaced(cases)).astype(float)
     return LineListProblem(structure, data, origin, knots, start, head, evidence)

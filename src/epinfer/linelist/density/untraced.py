@@ -20,8 +20,15 @@ from epinfer.linelist.density.layout import case_slots, pad, padded_size
 from epinfer.linelist.model.knots import serial_intervals
 
 MOST_PERIODS, NODES = 32, 40
+FEWEST_LINKS = 10
+"""With fewer, the serial interval is too unsure to be taken from the list as known."""
 BACKGROUND = 0.05
 """The mean and variance of a period's rate of cases that no listed case explains."""
+
+
+def placeable(cases: Cases) -> bool:
+    """Test whether the term applies. Stated counts of offspring may already hold untraced cases."""
+    return bool(np.isnan(cases.offspring).all() and len(serial_intervals(cases)) >= FEWEST_LINKS)
 
 
 def untraced_counts(cases: Cases, guess: Guess, generation: float) -> UntracedCounts:

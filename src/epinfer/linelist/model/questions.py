@@ -7,7 +7,8 @@ import numpy as np
 from epinfer.errors import InputError, listed, worded
 from epinfer.linelist.data.assignments import groups
 from epinfer.linelist.data.cases import Cases
-from epinfer.linelist.model.model import AT_ONSET, LineListModel, needs_reports
+from epinfer.linelist.model.model import LineListModel, needs_reports
+from epinfer.linelist.model.parts import AT_ONSET
 
 
 class ListError(InputError):

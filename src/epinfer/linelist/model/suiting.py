@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from epinfer.linelist.data.cases import Cases, bounded
-from epinfer.linelist.model.model import AT_ONSET, LineListModel
+from epinfer.linelist.model.model import LineListModel
+from epinfer.linelist.model.parts import AT_ONSET
 from epinfer.linelist.model.priors import quartiles
 from epinfer.linelist.model.questions import reported_late
 

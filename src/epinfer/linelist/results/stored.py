@@ -89,7 +89,8 @@ def restore(fit: Fit, model: LineListModel | None = None) -> tuple[LineListModel
 def _as_before_version_3(model: LineListModel) -> LineListModel:
     """Return the model that the same arguments gave when the defaults were those of `andes`."""
     rt = "walk" if model.rt.damped else model.rt
-    return LineListModel(**vars(model) | {"priors": model.priors | SWITCHED_OFF, "rt": rt})
+    parts: dict[str, Any] = vars(model) | {"priors": model.priors | SWITCHED_OFF, "rt": rt}
+    return LineListModel(**parts)
 
 
 def _without_folder(name: str) -> str:
