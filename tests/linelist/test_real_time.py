@@ -98,7 +98,7 @@ def test_r_goes_on_moving_and_tends_to_fall_only_in_a_damped_walk(r, most):
     assert 0.6 * most < np.exp(np.median(found["damped"][1])) < most
 
 
-@pytest.mark.parametrize(("serial", "step"), [(3, 2), (12, 6), (21, 10), (60, 14)])
+@pytest.mark.parametrize(("serial", "step"), [(3, 2), (12, 6), (21, 11), (60, 14)])
 def test_knots_are_half_a_generation_apart(serial, step):
     cases = listed([0, *[serial] * 3], ["index", *"000"])
     assert set(np.diff(ei.LineListModel().knot_times(cases))) == {step}

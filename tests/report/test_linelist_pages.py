@@ -36,8 +36,8 @@ def test_the_page_has_every_part_and_no_unused_column(fit):
         page = read(fit)
     assert f"{len(TABLE)} cases, as of 11 Feb 2020" in page.text
     assert f"mean incubation is {np.median(fit.posterior['incubation_mean']):.1f} days" in page.text
-    # A quarter of serial intervals are under four days.
-    assert re.search("on [78] Feb 2020, the last onset that the data inform", page.text)
+    # A quarter of serial intervals are under about three days.
+    assert re.search("on [89] Feb 2020, the last onset that the data inform", page.text)
     for title in ("Epidemic curve", "Transmission tree", "Exposure and onset", "Serial interval"):
         assert title in page.text
     assert {"Reproduction number", "Forecast", "Superspreading"} <= set(page.headings)

@@ -48,7 +48,9 @@ def case_slots(count: int) -> int:
 
     Small lists share a few sizes; for large ones, wasted work matters more than compiling.
     """
-    return padded_size(count, 40) if count <= 320 else padded_size(count, 320, 2**0.25)
+    if count <= 80:
+        return padded_size(count, 40)
+    return padded_size(count, 80, 2**0.5) if count <= 320 else padded_size(count, 320, 2**0.25)
 
 
 def pad(values: Any, size: int, fill: Any) -> np.ndarray:

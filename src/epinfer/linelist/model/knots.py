@@ -60,7 +60,7 @@ def listed_span(cases: Cases) -> tuple[float, float]:
 
 def half_generation(generation: float, days: float) -> int:
     """Return the days between a damped walk's knots. Over a long span they widen, to a week."""
-    half = int(np.clip(round(generation / 2), SHORTEST_STEP, LONGEST_STEP))
+    half = int(np.clip(math.ceil(generation / 2), SHORTEST_STEP, LONGEST_STEP))
     return max(half, min(math.ceil(days / (MANY_KNOTS - 1)), WEEK))
 
 

@@ -203,8 +203,8 @@ class LineListModel(ModelParts):
             The days, which are at least 1.
 
         Example:
-            >>> round(ei.LineListModel(priors="andes").rough_generation())
-            20
+            >>> ei.LineListModel().rough_generation(cases)
+            5.0
         """
         medians = {name: quartiles(self.priors[name])[1] for name in ("mu_inc", "mu_delta")}
         seen = () if cases is None else serial_intervals(cases)
