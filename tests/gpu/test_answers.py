@@ -75,6 +75,14 @@ def test_every_operation_gives_what_it_does_on_the_cpu(gpu):
     np.testing.assert_allclose(ours, theirs, 1e-13, 1e-15)
 
 
+def test_an_ode_is_solved(gpu):
+    leaving = {"from": "I", "per_capita": "r * t if t < 1.5 else 1"}
+    keys = {"t0": 0, "parameters": {"r": "Uniform(0, 5)"}, "initial": {"I": 100}}
+    model = ei.Model(process="ode", **keys, flows={"out": leaving}, observe={"y": "Poisson(out)"})
+    last = ei.simulate(model, [1, 2], n=50, seed=1, device="gpu").query("time == 2")
+    np.testing.assert_allclose(last["I"], 100 * np.exp(-1.125 * last["r"] - 0.5), 1e-5)
+
+
 def test_simulated_outbreaks_are_like_the_cpus(gpu):
     ours, theirs = (
         ei.simulate(SIR, [1, 2, 3, 6], n=20_000, gaps="missing", seed=seed, device=device)

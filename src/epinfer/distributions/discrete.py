@@ -100,6 +100,10 @@ class FractionalTrials(Distribution):
     def family(self) -> str:
         return self.whole.family
 
+    @property
+    def arguments(self) -> dict[str, Value]:
+        return self.whole.arguments
+
     def conditions(self, xp: Maths) -> list[Condition]:
         n, others = self.whole.n, self.whole.conditions(xp)[1:]
         return [Condition("n", MEAN_COUNT.wording, n, MEAN_COUNT.test(xp, n)), *others]

@@ -94,7 +94,7 @@ def failed_check(
 ) -> ModelError:
     check = problem.model.dynamics.checks.failed(int(status))
     timeline = problem.timeline
-    when = f" at {timeline.describe(timeline.position_of_t(problem.clock[tick, 0]))}"
+    when = f" {check.at} {timeline.describe(timeline.position_of_t(problem.clock[tick, 0]))}"
     described = problem.parameters.describe(parameters)
     hint = f"Parameters: {described}." if described else ""
     if problem.parameters.prior.names:

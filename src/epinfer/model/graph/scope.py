@@ -21,6 +21,8 @@ class Check(NamedTuple):
     wording: str
     value: Node
     holds: Node
+    at: str = "at"
+    """Leads up to the time of the tick at which it failed."""
 
     def error(self, value: float, when: str = "", hint: str = "") -> ModelError:
         if math.isnan(value):

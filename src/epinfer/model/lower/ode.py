@@ -181,4 +181,6 @@ def _power_of_step(root: Node, lengths: set[Node], others: set[Node]) -> float:
 
 
 def _is_blank(x: Node) -> bool:
+    if x.op == "where":
+        return all(map(_is_blank, x.args[1:]))
     return x.constant and not abs(x.payload) > 0

@@ -41,14 +41,17 @@ class Solver:
         """Take terms and checks that `course` has rewritten."""
         self._structure, self._course, self._terms, self._checks = structure, course, terms, checks
         self._graph = graph = course.within.graph
-        self._roots = [x.rate for x in terms] + [y for x in checks for y in (x.value, x.holds)]
+        rates = [term.rate for term in terms]
+        self._nodes = ancestry(
+            [*rates, *(x for check in checks for x in (check.value, check.holds))]
+        )
         self._dt, self._ends = graph.input("clock", "dt"), list[dict[Node, Node]]()
         # The gradient follows the time only where it may stop at a parameter.
-        timed = course.switches(self._roots, self._dt)
+        timed = course.switches(rates, self._dt)
         self.reached: Key = ("reached",) if timed else ("solver", "reached")
         self._time = graph.input(*self.reached)
         self._instant = 1e-7 * self._dt + 1e-14 * graph.abs(graph.input("clock", "t"))
-        self._held = course.switches(self._roots, self._time + self._instant)
+        self._held = course.switches(rates, self._time + self._instant)
 
     def program(self, numbering: Checks) -> dict[Key, Node]:
         graph, dt, time = self._graph, self._dt, self._time
@@ -89,7 +92,7 @@ class Solver:
         return people
 
     def _rates(self, after: Node, moved: Sequence[Node]) -> list[Node]:
-        graph, people, nodes = self._graph, self._people(moved), ancestry(self._roots)
+        graph, people, nodes = self._graph, self._people(moved), self._nodes
         copies = self._course.at(self._time + after, nodes) | self._held
         # On the way to a solution, an empty compartment can dip under 0.
         guarded = {*ancestry(x.args[0] for x in nodes if x.op in _NEED_POSITIVE)}
@@ -139,7 +142,5 @@ class Solver:
                 scope.ensure(entry, f"the compartment {name}", MEAN_COUNT, size)
         in_time = found[ATTEMPTS] <= MOST_ATTEMPTS
         subject = "the length of the solver's attempts"
-        return [
-            *scope.checks,
-            Check(structure.process, subject, _NOT_STIFF, found[LENGTH], in_time),
-        ]
+        scope.check(Check(structure.process, subject, _NOT_STIFF, found[LENGTH], in_time))
+        return [check._replace(at="in the step from") for check in scope.checks]
