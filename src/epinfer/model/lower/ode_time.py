@@ -77,7 +77,10 @@ class Course:
             return node
         if max(degrees) == 1 and (found := self._by_pieces(node.op, args, degrees)):
             return found
-        found = graph.copy(node, dict(zip(node.args, args, strict=True)))
+        if node.op == "divide" and degrees == [CURVED, 0]:  # One division then serves every stage.
+            found = args[0] * (1 / args[1])
+        else:
+            found = graph.copy(node, dict(zip(node.args, args, strict=True)))
         self._degree[found] = _degree(node.op, degrees)
         return found
 

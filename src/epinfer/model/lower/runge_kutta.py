@@ -12,7 +12,7 @@ from epinfer.model.graph import levels
 from epinfer.model.graph.nodes import Graph, Key, Node
 
 RELATIVE, ABSOLUTE = 1e-6, 1e-12
-"""The estimated error that an attempt may leave in any compartment, flow or total."""
+"""The estimated error that an attempt may leave in the compartments, flows and totals."""
 MOST_ATTEMPTS = 10_000
 """In one step."""
 LENGTH, ATTEMPTS = ("solver", "length"), ("solver", "attempts")
@@ -55,9 +55,10 @@ def integrate(rates: Rates, length: Node, size: int) -> tuple[list[Node], list[N
 
 
 def error_ratio(errors: Iterable[tuple[Node, Node]]) -> Node:
-    """Add up the squares of some errors, each over what is allowed in a value of its size."""
-    ratios = (error / (ABSOLUTE + RELATIVE * size) for error, size in errors)
-    return reduce(add, (levels.total(x * x, x.dims) for x in ratios))
+    """Return the mean square of some errors, each over what is allowed in a value of its size."""
+    ratios = [error / (ABSOLUTE + RELATIVE * size) for error, size in errors]
+    count = sum(x.graph.dimensions.size(x.dims) for x in ratios)
+    return reduce(add, (levels.total(x * x, x.dims) for x in ratios)) * (1 / count)
 
 
 def attempt_length(graph: Graph, left: Node) -> tuple[Node, Node]:
