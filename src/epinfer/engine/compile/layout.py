@@ -7,7 +7,7 @@ from typing import NamedTuple
 from epinfer.engine.simd.lanes import FIRST_MODEL_ROW, STRIDE
 from epinfer.model.graph.nodes import Key, ancestry
 from epinfer.model.lower.dynamics import Dynamics, Program
-from epinfer.model.lower.status import CULPRIT, LOG_WEIGHT, STATUS, UNSOLVED
+from epinfer.model.lower.status import ACCEPTED, CULPRIT, LOG_WEIGHT, STATUS, UNSOLVED
 
 CULPRIT_ROW = FIRST_MODEL_ROW * STRIDE
 WEIGHT_ROW = CULPRIT_ROW + STRIDE
@@ -68,7 +68,7 @@ def _layout(
     written = {key for program in programs for key in program}
     states = [("state", name) for name in dynamics.structure.initial]
     needed = dict.fromkeys([CULPRIT, LOG_WEIGHT, STATUS, *states, *outputs])
-    needed |= dict.fromkeys([UNSOLVED] if dynamics.solve else [])
+    needed |= dict.fromkeys([UNSOLVED, ACCEPTED] if dynamics.solve else [])
     fresh = list(needed)
     while fresh:
         used = ancestry(program[key] for program in programs for key in fresh if key in program)

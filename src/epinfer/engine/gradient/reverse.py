@@ -16,7 +16,7 @@ from epinfer.model.graph import levels
 from epinfer.model.graph.derivatives import adjoints, varying
 from epinfer.model.graph.nodes import Graph, Key, Node, ancestry
 from epinfer.model.lower.dynamics import Program
-from epinfer.model.lower.status import CULPRIT, LOG_WEIGHT, STATUS
+from epinfer.model.lower.status import ACCEPTED, CULPRIT, LOG_WEIGHT, STATUS
 
 FIXED = ("position", "centring", "given")
 """The kinds of input that stay the same through a run."""
@@ -96,6 +96,9 @@ class ReversePass:
 
     def _adjoint(self, program: Program) -> Program:
         graph, seeds, found = self.graph, [], Program()
+        if ACCEPTED in program:  # No other attempt is undone, so its error need not be found again.
+            copies = {program[ACCEPTED].args[0]: graph.constant(True)}
+            program = {key: graph.copy(node, copies) for key, node in program.items()}
         for key, node in program.items():
             if key in (LOG_WEIGHT, LOG_LATENT):
                 seeds.append((node, graph.constant(1)))

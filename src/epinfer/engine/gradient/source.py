@@ -13,7 +13,7 @@ from epinfer.engine.gradient.latent import LOG_LATENT
 from epinfer.engine.gradient.reverse import FIXED, LOG_PRIOR, ReversePass, fixed_nodes
 from epinfer.model.graph.nodes import Key, ancestry
 from epinfer.model.lower.dynamics import Dynamics, Program
-from epinfer.model.lower.status import LOG_WEIGHT, STATUS, UNSOLVED
+from epinfer.model.lower.status import ACCEPTED, LOG_WEIGHT, STATUS, UNSOLVED
 
 NUMBERS = ("size", "head", "rows", "row_width", "room")
 ARRAYS = ("table", "clock", "steps", "slots", "first_latent", "padded", "slopes", "tape")
@@ -164,12 +164,17 @@ class DensityWriter:
         )
 
     def _solver(self) -> tuple[list[str], list[str]]:
-        """Write the attempts of an ODE's solver within a tick, forwards and back."""
+        """Write the attempts of an ODE's solver within a tick, and undo those that it accepts."""
         if not self._forward["solve"]:
             return [], []
         needed = sum(map(self.taped, self._forward)) + 1
         attempt = [f"if top + {needed} > room:", f"    return {OUT_OF_ROOM}", *self._run("solve")]
-        attempt += ["attempts = attempts + 1", f"unsolved = {self._places[UNSOLVED]('')} > 0"]
+        attempt += [
+            f"accepted = int({self._places[ACCEPTED]('')})",
+            f"top = top - (1 - accepted) * {self.taped('solve')}",
+            "attempts = attempts + accepted",
+            f"unsolved = {self._places[UNSOLVED]('')} > 0",
+        ]
         forward = ["attempts = 0", "unsolved = True", "while unsolved:", *indented(attempt)]
         back = ["for attempt in range(int(tape[top])):", *indented(self._undo("solve"))]
         return [*forward, "tape[top] = attempts", "top = top + 1"], ["top = top - 1", *back]

@@ -13,7 +13,7 @@ from epinfer.model.lower import runge_kutta
 from epinfer.model.lower.compartments import Compartments
 from epinfer.model.lower.ode_time import Course
 from epinfer.model.lower.runge_kutta import ATTEMPTS, LENGTH, MOST_ATTEMPTS
-from epinfer.model.lower.status import ALIVE, STATUS, UNSOLVED, Checks
+from epinfer.model.lower.status import ACCEPTED, ALIVE, STATUS, UNSOLVED, Checks
 from epinfer.model.parse.structure import Structure
 
 _NEED_POSITIVE = ("power", "sqrt", "log")
@@ -67,7 +67,8 @@ class Solver:
         found |= runge_kutta.next_attempt(length, ratio, active)
         found |= numbering.status(numbering.tests(self._all_checks(found, active, accepted)))
         unsolved = graph.equal(found[STATUS], ALIVE) & (found[self.reached] < dt)
-        return found | {UNSOLVED: graph.where(unsolved, 1.0, 0.0)}
+        flags = {UNSOLVED: unsolved, ACCEPTED: accepted}
+        return found | {key: graph.where(test, 1.0, 0.0) for key, test in flags.items()}
 
     def _stop(self) -> Node:
         """Return the time within the step at which the next switch turns, or else its end."""

@@ -10,8 +10,8 @@ from epinfer.model.graph.nodes import Graph, Key, Node
 from epinfer.model.graph.scope import Check
 
 LOG_WEIGHT, STATUS, CULPRIT = ("log_weight",), ("status",), ("culprit",)
-UNSOLVED = ("unsolved",)
-"""1 while an ODE's solver has more of a step to do, and otherwise 0."""
+UNSOLVED, ACCEPTED = ("unsolved",), ("solver", "accepted")
+"""Whether an ODE's solver has more of a step to do, and whether its last attempt moved it on."""
 ALIVE, LOST, DEAD = 0, -1, -2
 """A particle's status. LOST broke `require` in this row; DEAD had no weight before it. A positive
 status is the number of a failed check, and `culprit` is then the value at fault."""
