@@ -1,5 +1,7 @@
 """Models as ODEs, against SciPy on hand-written equations, closed forms and the Euler scheme."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,7 +86,7 @@ def town_by_hand(q, stay):
 
     y, found = np.r_[PEOPLE * (1 - 0.00033), PEOPLE * 0.00033, np.zeros(14)], {}
     edges = sorted([*range(36), 15.3])
-    for a, b in zip(edges, edges[1:], strict=False):
+    for a, b in pairwise(edges):
         done = solve_ivp(slopes, (a, b), y, "DOP853", args=((a + b) / 2,), rtol=1e-11, atol=1e-11)
         y = found[b] = done.y[:, -1]
     return np.array([found[day] for day in range(7, 36, 7)])
@@ -272,6 +274,16 @@ def test_the_gradient_at_a_fitted_change_point_is_right():
     flows = {"leaving": {"from": "I", "per_capita": "2 if t > r else 0.5"}}
     density = Posterior(prepare(ei.Model(**DECAY | {"flows": flows}), table([1], y=20))).evaluator()
     assert density(np.zeros(1))[1] == pytest.approx((20 - 100 * np.exp(-1.25)) * 1.5 / 4, rel=1e-5)
+
+
+def test_a_fast_exchange_has_a_likelihood_up_to_the_limit_of_stiffness():
+    back = {"from": "x", "to": "I", "per_capita": "r"}
+    flows = {"out": {"from": "I", "to": "x", "per_capita": "r"}, "back": back}
+    model = ei.Model(**DECAY | {"flows": flows, "parameters": {"r": "LogNormal(0, 9)"}})
+    density = Posterior(prepare(model, table(range(1, 11), y=40))).evaluator()
+    density(np.log([15_000.0]))
+    assert density.log_likelihood == pytest.approx(10 * stats.poisson.logpmf(40, 50), abs=1e-3)
+    assert density(np.log([30_000.0]))[0] == -np.inf
 
 
 def test_the_setting_is_checked_and_a_parameter_may_share_its_name():

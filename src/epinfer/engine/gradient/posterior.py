@@ -20,10 +20,11 @@ from epinfer.errors import InputError
 from epinfer.model import Model, Parameters
 from epinfer.model.graph.evaluation import evaluate, spread
 from epinfer.model.graph.nodes import Key, Node, ancestry
+from epinfer.model.lower.runge_kutta import MOST_ATTEMPTS
 from epinfer.series import Problem
 
-ATTEMPTS_A_TICK, FEWEST_ATTEMPTS, LONGEST_TAPE = 100, 20_000, 2**28
-"""The room on the tape for an ODE's solver. Memory that a run does not reach costs nothing."""
+LONGEST_TAPE = 2**28
+"""The most room on the tape for an ODE's solver. Memory that a run does not reach costs nothing."""
 _MODULE = '''\
 from epinfer.engine.gradient.lowering import lowered
 
@@ -186,8 +187,7 @@ class Posterior:
     def _room(self) -> int:
         taped, ticks = self._written.taped, len(self.problem.clock)
         plain = (ticks + 1) * (sum(map(taped, self.passes.forward)) + 1)
-        attempts = max(ATTEMPTS_A_TICK * ticks, FEWEST_ATTEMPTS)
-        return plain + min(attempts * taped("solve"), LONGEST_TAPE)
+        return plain + min(MOST_ATTEMPTS * ticks * taped("solve"), LONGEST_TAPE)
 
     def _inputs(self, heads: np.ndarray, centring: np.ndarray) -> dict[Key, np.ndarray]:
         inputs, start = dict(self.passes.coordinates.given), 0
