@@ -4,6 +4,7 @@ Rows name their code, which loads on first use. So any layer may consult them, a
 methods imports none of them.
 """
 
+from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -26,6 +27,8 @@ class MethodRow(NamedTuple):
     title: str
     method: str
     families: tuple[str, ...]
+    apart: Mapping[str, str] = {}
+    """Those of them that have a `Method` of their own."""
 
 
 FAMILIES = {
@@ -61,9 +64,14 @@ METHODS = {
         "inference.importance.method:CorrectedNeuralPosterior",
         ("counts",),
     ),
-    "nuts": MethodRow("NUTS", "linelist.method:LineListNuts", ("linelist",)),
+    "nuts": MethodRow(
+        "NUTS",
+        "inference.hamiltonian.method:CountNuts",
+        ("counts", "linelist"),
+        {"linelist": "linelist.method:LineListNuts"},
+    ),
 }
-"""A family's default is the first that fits it."""
+"""A family's default is the first that fits it, unless its `default_method` chooses another."""
 
 
 def code(name: str) -> Any:
@@ -82,7 +90,8 @@ def method_named(kind: str, name: str | None, advice: str = "") -> tuple[str, An
     if name is not None and name not in names:
         hint = suggest(str(name), names)
         raise InputError(f"'{name}' is not a method for this model. {hint}{advice}")
-    return name or names[0], code(METHODS[name or names[0]].method)
+    row = METHODS[name or names[0]]
+    return name or names[0], code(row.apart.get(kind, row.method))
 
 
 def checked(fit: Any, threads: int | None) -> Any:

@@ -14,9 +14,10 @@ from epinfer.counts.states import Traced, table_times, trace
 from epinfer.counts.stays import stay_notes
 from epinfer.engine.runner import chunks
 from epinfer.engine.simulator import Simulations
+from epinfer.inference.hamiltonian.latents import holds_paths
+from epinfer.inference.replay import Replay
 from epinfer.model.lower.status import LOG_WEIGHT
 from epinfer.results import Fit
-from epinfer.series import Problem
 from epinfer.series.reading.for_model import read_for_model
 from epinfer.system.progress import Progress, reporting
 from epinfer.system.runtime import choose_seed, whole_number
@@ -78,7 +79,8 @@ def forecast(
     paths = starts * draws // traced.draws
     rows = np.arange(paths) * starts // paths
     fitted = {name: column[rows] for name, column in traced.fitted.items()}
-    values, notes = _carried_on(future, changes, traced, rows, rng, threads)
+    simulations = Replay(future) if holds_paths(fit) else Simulations(future, threads)
+    values, notes = _carried_on(simulations, changes, traced, rows, rng)
     lost = values[..., -1] == -np.inf
     values[lost] = np.nan
     broke = f"{lost[:, -1].mean():.1%} of the paths broke require, and are left out from then on."
@@ -105,16 +107,15 @@ def forecast(
 
 
 def _carried_on(
-    future: Problem,
+    simulations: Simulations | Replay,
     changes: Scenario,
     traced: Traced,
     rows: np.ndarray,
     rng: np.random.Generator,
-    threads: int | None,
 ) -> tuple[np.ndarray, list[str]]:
     """Simulate on from these rows of the traced states, and note stays that the changes distort."""
+    future, parts = simulations.problem, []
     outputs, passed = [*future.model.dynamics.recordable, LOG_WEIGHT], len(changes.problem.values)
-    simulations, parts = Simulations(future, threads), []
     for part in chunks(len(rows), future.parameters.batch_size):
         thetas = changes.parameters({k: x[rows[part]] for k, x in traced.fitted.items()}, rng)
         resume = passed, {key: x[rows[part], -1] for key, x in traced.values.items()}

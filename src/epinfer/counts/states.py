@@ -13,7 +13,9 @@ from epinfer.engine.filter.ancestry import Tracer
 from epinfer.engine.runner import chunks
 from epinfer.errors import InputError
 from epinfer.inference.filter_target import FilterTarget
+from epinfer.inference.hamiltonian.latents import KeptDraws, holds_paths
 from epinfer.inference.particle_count import FEWEST_PARTICLES, choose_particles
+from epinfer.inference.replay import Replay
 from epinfer.model.graph.nodes import Key
 from epinfer.results import Fit
 from epinfer.results.bands import bands
@@ -43,7 +45,7 @@ class Traced(NamedTuple):
     fitted: dict[str, np.ndarray]
     values: dict[Key, np.ndarray]
     draws: int
-    particles: int
+    particles: int | None
     exact: bool
     cautions: tuple[str, ...]
     failures: tuple[str, ...]
@@ -66,7 +68,7 @@ def states(
     Args:
         fit: The fit of a count model.
         draws: How many paths. Default: 1,000; fewer with costly filters or many levels.
-        particles: Particles in each filter. Default: enough, by measure.
+        particles: Particles in each filter. Default: enough, by measure. A fit by NUTS needs none.
         seed: Makes the paths repeatable. Default: a fresh one, which the result records.
         threads: Cores to use. Default: all.
         progress: Whether to show progress on standard error, or a function to report it to.
@@ -110,18 +112,9 @@ def describe(fit: Fit, threads: int | None = None) -> Fit:
     if "states" in fit.outputs:
         return fit
     problem, rng = problem_of(fit), np.random.default_rng(fit.seed)
-    slight = SLIGHT_WORK // (problem.particle_work * FILTERS_PER_PATH)  # Paths x particles.
-    if not (particles := fit.settings.get("particles")):
-        particles = steady_particles(
-            fit, FilterTarget(problem, threads), rng, slight // FEWEST_KEPT
-        )
-    particles = max(particles, FEWEST_PARTICLES)
-    paid = fit.diagnostics.get("filters", 0) / FILTERS_PER_PATH
-    if not fit.ok and max(paid, slight / particles) < FEWEST_KEPT:
-        return fit  # It gave up early, and this would take longer than it was given.
-    # What a GPU or a cluster ran is no measure of what this machine can.
-    share = SHARE_OF_FIT * paid * (fit.settings.get("device", "cpu") == "cpu")
-    draws = int(np.clip(max(share, slight / particles), FEWEST_KEPT, MOST_KEPT))
+    draws, particles = (MOST_KEPT, None) if holds_paths(fit) else _afforded(fit, rng, threads)
+    if not draws:
+        return fit
     draws = affordable_paths(problem, len(problem.values), None, draws, FEWEST_KEPT)
     traced = trace(fit, problem, (draws, draws), particles, rng, threads, silent, most_work=0)
     named = Quantities(problem.model)
@@ -135,6 +128,23 @@ def describe(fit: Fit, threads: int | None = None) -> Fit:
         diagnostics={**fit.diagnostics, "states": made},
         warnings=(*fit.warnings, *[ROUGH] * (not traced.exact)),
     )
+
+
+def _afforded(fit: Fit, rng: np.random.Generator, threads: int | None) -> tuple[int, int]:
+    """Return how many paths a fit can afford to trace, and with how many particles."""
+    problem = problem_of(fit)
+    slight = SLIGHT_WORK // (problem.particle_work * FILTERS_PER_PATH)  # Paths x particles.
+    if not (particles := fit.settings.get("particles")):
+        particles = steady_particles(
+            fit, FilterTarget(problem, threads), rng, slight // FEWEST_KEPT
+        )
+    particles = max(particles, FEWEST_PARTICLES)
+    paid = fit.diagnostics.get("filters", 0) / FILTERS_PER_PATH
+    if not fit.ok and max(paid, slight / particles) < FEWEST_KEPT:
+        return 0, particles  # It gave up early, and this would take longer than it was given.
+    # What a GPU or a cluster ran is no measure of what this machine can.
+    share = SHARE_OF_FIT * paid * (fit.settings.get("device", "cpu") == "cpu")
+    return int(np.clip(max(share, slight / particles), FEWEST_KEPT, MOST_KEPT)), particles
 
 
 def _recorded(problem: Problem, traced: Traced) -> np.ndarray:
@@ -163,6 +173,8 @@ def trace(
     The draws are spread evenly over the chains. What delays remember is kept for `last_row` alone.
     """
     least, most = limits
+    if holds_paths(fit):
+        return _replayed(fit, problem, most, rng, last_row)
     if particles is None:
         particles = steady_particles(fit, FilterTarget(problem, threads), rng)
     work = whole_number("particles", particles) * problem.particle_work
@@ -175,8 +187,7 @@ def trace(
     if not (kept := logs > -np.inf).any():
         raise InputError("No posterior draw could produce the data. Fit the model again.")
     values = _draw(tracer, thetas[kept], particles, keys[kept], rng, last_row)
-    failures = [f"The fit failed a check, so these paths may be wrong: {x}" for x in fit.failures]
-    cautions = [*fit.cautions]
+    failures, cautions = _inherited(fit), [*fit.cautions]
     if not kept.all():
         cautions.append(f"{np.sum(~kept):,} draws could not produce the data, and are left out.")
     unmixed = (
@@ -187,6 +198,25 @@ def trace(
     exact = unreached <= MOST_UNREACHED
     failures += [unmixed] * (not exact)
     return Traced(fitted, values, draws, particles, exact, (*cautions,), (*failures,))
+
+
+def _inherited(fit: Fit) -> list[str]:
+    return [f"The fit failed a check, so these paths may be wrong: {x}" for x in fit.failures]
+
+
+def _replayed(
+    fit: Fit, problem: Problem, draws: int, rng: np.random.Generator, last_row: bool
+) -> Traced:
+    """Run the model again with the fit's own latent values, which needs no filter."""
+    kept, rows = KeptDraws(fit, problem, draws, rng.random()), len(problem.values)
+    carried = Replay(problem).layout.carried
+    wanted = [*carried] if last_row else [*problem.model.dynamics.recordable]
+    parts = [
+        Replay(problem, kept.latents(part)).run(kept.thetas(part), wanted, rng, last_row=last_row)
+        for part in chunks(draws, max(TRACED_AT_ONCE // (rows * len(wanted)), 100))
+    ]
+    values = dict(zip(wanted, np.moveaxis(np.concatenate(parts), 2, 0), strict=True))
+    return Traced(kept.fitted, values, draws, None, True, fit.cautions, (*_inherited(fit),))
 
 
 def _draw(

@@ -53,9 +53,8 @@ def find_missed_modes(
         return None
     few = max(particles // 4, min(particles, FEWEST_PARTICLES))
     z = _scouts(target, sample, few, rng)
-    summits, reaches = _climb(
-        target, *_peaks(z, target.evaluate(z, few, rng).log_density()), few, rng
-    )
+    peaks, reaches = peaks_among(z, target.evaluate(z, few, rng).log_density())
+    summits, reaches = _climb(target, z[peaks], reaches, few, rng)
     heights = (
         target.evaluate(summits.repeat(4, axis=0), particles, rng).log_density().reshape(-1, 4)
     )
@@ -97,8 +96,8 @@ def _scouts(
     return np.vstack([anchored, around[plausible]])
 
 
-def _peaks(z: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the points that top the most neighbours, and how far apart their nearest lie."""
+def peaks_among(z: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that top the most neighbours, and how far apart their nearest lie."""
     from scipy.spatial import KDTree  # Slow to import.
 
     ranks = z.argsort(axis=0).argsort(axis=0).astype(float)
@@ -111,7 +110,7 @@ def _peaks(z: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if len(peaks) * k > 20 * len(z):  # Only a plateau has so many.
             peaks = peaks[:CLIMBERS]
     beside = z[tree.query(ranks[peaks], 6)[1]] - z[peaks, None]
-    return z[peaks], np.sqrt(np.mean(beside**2, axis=1)) + 1e-12
+    return peaks, np.sqrt(np.mean(beside**2, axis=1)) + 1e-12
 
 
 def _climb(

@@ -4,7 +4,7 @@ import platform
 from functools import cache
 from importlib import metadata
 
-_LIBRARIES = ("epinfer", "numpy", "scipy", "pandas", "numba", "jax", "arviz-stats")
+_LIBRARIES = ("epinfer", "numpy", "scipy", "pandas", "numba", "jax", "nutpie", "arviz-stats")
 
 
 @cache

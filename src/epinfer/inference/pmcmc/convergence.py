@@ -1,6 +1,6 @@
 """Whether the chains have converged, and what to do if not."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,6 +15,15 @@ USUAL_FILTERS = 8000
 UNFINISHED = "Warm-up ended before it reached the posterior, so these draws may be far from it."
 
 
+class Targets(Protocol):
+    """The settings that say when chains have converged."""
+
+    @property
+    def target_ess(self) -> float: ...
+    @property
+    def target_r_hat(self) -> float: ...
+
+
 class WorstDiagnostics(NamedTuple):
     """The worst diagnostics, and the values that they belong to."""
 
@@ -23,9 +32,17 @@ class WorstDiagnostics(NamedTuple):
     r_hat: float
     least_mixed: str
 
-    def meets(self, settings: PMCMCSettings) -> bool:
+    def meets(self, settings: Targets) -> bool:
         """Test whether both figures reach their targets."""
         return self.ess >= settings.target_ess and self.r_hat < settings.target_r_hat
+
+    def against(self, settings: Targets) -> str:
+        """Set both figures beside their targets, in a sentence."""
+        return (
+            f"The effective sample size of {self.least_sampled} is {self.ess:,.0f} (wanted: "
+            f"{settings.target_ess:,.0f}) and the R-hat of {self.least_mixed} is {self.r_hat:.3f} "
+            f"(wanted: under {settings.target_r_hat:g})."
+        )
 
 
 def worst_diagnostics(posterior: dict[str, np.ndarray], z: np.ndarray) -> WorstDiagnostics:
@@ -84,10 +101,4 @@ def failures(
         cause, advice = f"The {settings.draws:,} draws a chain were done", "Ask for more --draws."
     if chains.acceptance_rate < 0.05:
         advice += f" Few proposals were accepted: use {chains.kernel.target.remedies.sticky}."
-    return (
-        *found,
-        f"{cause} before the chains converged. The effective sample size of "
-        f"{worst.least_sampled} is {worst.ess:,.0f} (wanted: {settings.target_ess:,.0f}) "
-        f"and the R-hat of {worst.least_mixed} is {worst.r_hat:.3f} (wanted: under "
-        f"{settings.target_r_hat:g}). {advice}",
-    )
+    return *found, f"{cause} before the chains converged. {worst.against(settings)} {advice}"
