@@ -12,13 +12,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import strata
 
 import epinfer as ei
 from epinfer import checks
 from epinfer.tables import read_table
 
 EXAMPLES = Path(str(files("epinfer") / "examples"))
-READY_MADE = ("model", "data", "fit", "network", "cases", "list_fit")
+READY_MADE = ("model", "data", "fit", "network", "cases", "list_fit", "fit_by_age")
 QUIET = {"seed": 1, "progress": False}
 
 
@@ -66,6 +67,11 @@ def data():
 @pytest.fixture(scope="module")
 def fit(model, data):
     return ei.fit(model, data, **QUIET)
+
+
+@pytest.fixture(scope="module")
+def fit_by_age():
+    return strata.fit()
 
 
 @pytest.fixture(scope="module")

@@ -163,6 +163,8 @@ def _powered(prior: Prior, draws: Columns) -> Iterator[tuple[str, np.ndarray]]:
             joint = np.sum([*each.values()], axis=0)
             if effective_size(np.exp(joint - joint.max())) > FEW_CARRY * len(joint):
                 each = {whole: joint}
+            elif len(names) > 1:  # One pooled level's prior is nobody's choice: its parents' are.
+                each = {name: x for name, x in each.items() if parts[name] is prior.parts[name]}
             yield from ((f"{word} prior on {name}", x) for name, x in each.items())
 
 

@@ -19,8 +19,8 @@ from epinfer.series.problem import Problem, free_name
 from epinfer.system.runtime import whole_number
 
 MOST_PATHS, ENOUGH_PATHS = 1_000_000, 200
-USUAL_VALUES, MOST_VALUES = 20_000_000, 500_000_000
-"""In all paths together. Past the first, a default takes fewer paths."""
+USUAL_VALUES, MOST_VALUES = 5_000_000, 500_000_000
+"""In all paths together. Past the first, a model with levels has fewer by default."""
 
 
 def affordable_paths(
@@ -28,7 +28,9 @@ def affordable_paths(
 ) -> int:
     """Return how many paths of so many rows to draw, and refuse more than memory can hold."""
     each = rows * max(len(problem.model.dynamics.recordable), 1)
-    paths = min(usual, max(USUAL_VALUES // each, fewest)) if asked is None else asked
+    if problem.model.structure.dimensions.declared:
+        usual = min(usual, max(USUAL_VALUES // each, fewest))
+    paths = usual if asked is None else asked
     if whole_number("draws", paths, most=MOST_PATHS) * each > MOST_VALUES:
         raise InputError(
             f"{paths:,} paths would hold {paths * each:,} values, and the limit is "

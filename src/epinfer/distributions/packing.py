@@ -67,12 +67,22 @@ def parameter_of(element: str) -> str:
     return element.partition("[")[0]
 
 
+def label_of(element: str) -> str:
+    """Return the labels in an element's name: `adult` for `rho[adult]`."""
+    return element.partition("[")[2].removesuffix("]")
+
+
 def by_parameter(elements: Iterable[str]) -> dict[str, list[str]]:
     """Group the names of elements by their arrays'. A scalar is a group of its own."""
     found: dict[str, list[str]] = {}
     for element in elements:
         found.setdefault(parameter_of(element), []).append(element)
     return found
+
+
+def levels_in(elements: Iterable[str]) -> dict[str, list[str]]:
+    """Group the names of levels by their arrays', leaving out scalars and totals."""
+    return by_parameter(element for element in elements if "[" in element)
 
 
 def in_brief(elements: Iterable[str]) -> list[str]:

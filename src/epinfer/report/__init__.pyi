@@ -11,6 +11,8 @@ from .figures.courses import predictive_band as predictive_band
 from .figures.courses import residuals as residuals
 from .figures.delays import incubation_curve as incubation_curve
 from .figures.delays import reporting_delay as reporting_delay
+from .figures.levels import medians_by_level as medians_by_level
+from .figures.levels import residuals_by_level as residuals_by_level
 from .figures.posteriors import pair as pair
 from .figures.posteriors import prior_and_posterior as prior_and_posterior
 from .figures.posteriors import trace as trace

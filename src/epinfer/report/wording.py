@@ -13,6 +13,7 @@ from epinfer.errors import listed as listed
 from epinfer.registry import METHODS
 
 MINUS = "\N{MINUS SIGN}"
+LONGEST_LIST = 300
 
 
 def number(x: float, digits: int = 3) -> str:
@@ -106,7 +107,17 @@ def setting(value: Any) -> str:
 
 def entries(values: Mapping[str, Any]) -> str:
     """Write each name and its value on a line of their own."""
-    return "\n".join(f"{name}: {setting(value)}" for name, value in values.items())
+    return "\n".join(f"{name}: {_entry(value)}" for name, value in values.items())
+
+
+def _entry(value: Any) -> str:
+    """Write a model's entry. Of a long table, say only what it is by."""
+    if not (isinstance(value, Mapping) and "by" in value):
+        return setting(value)
+    given, by = value.get("prior", value.get("values")), listed(np.ravel(value["by"]))
+    text = setting(given)
+    flat = not isinstance(given, list) or not any(isinstance(x, list) for x in given)
+    return (text if flat and len(text) < LONGEST_LIST else "a table") + f", by {by}" * bool(by)
 
 
 def _magnitude(x: float) -> int:

@@ -11,6 +11,7 @@ from epinfer.checks.studies.experiment import Rng, draw_given
 from epinfer.counts.fitted import problem_of
 from epinfer.distributions import NUMPY
 from epinfer.distributions.prior import Columns
+from epinfer.engine.runner import chunks
 from epinfer.engine.simulator import Simulations, check_size
 from epinfer.errors import InputError
 from epinfer.inference.method import Context
@@ -19,6 +20,9 @@ from epinfer.model.graph.evaluation import evaluate
 from epinfer.model.graph.nodes import inputs_of
 from epinfer.results import Fit
 from epinfer.series import Problem, prepare
+
+CELLS_AT_ONCE = 500_000
+"""Each step of a density's formula holds so many."""
 
 
 def check_prior(
@@ -95,14 +99,17 @@ def _has_likelihoods(problem: Problem) -> bool:
 def _log_likelihoods(simulations: Simulations, thetas: np.ndarray, rng: Rng) -> np.ndarray:
     """Compute the data's log-likelihood by (draw, row, column)."""
     problem, carried = simulations.problem, simulations.kernel.layout.carried
-    shape = len(thetas), len(problem.values)
     densities = [column.log_density for column in problem.model.dynamics.columns.values()]
     wanted = [*{*inputs_of(densities)}.intersection(carried)]
     states = simulations.run(thetas, wanted, rng, spared=len(thetas))
     ticks = problem.grid.last_ticks[problem.grid.data_rows]
-    inputs = problem.inputs_at(thetas[:, None], ticks, np.arange(shape[1]))
-    inputs |= dict(zip(wanted, np.moveaxis(states, 2, 0), strict=True))
-    return np.stack([np.broadcast_to(x, shape) for x in evaluate(densities, inputs, NUMPY)], -1)
+    logs = np.empty((len(thetas), *problem.values.shape))
+    for part in chunks(len(thetas), max(CELLS_AT_ONCE // problem.values.size, 1)):
+        inputs = problem.inputs_at(thetas[part, None], ticks, np.arange(len(ticks)))
+        inputs |= dict(zip(wanted, np.moveaxis(states[part], 2, 0), strict=True))
+        for j, values in enumerate(evaluate(densities, inputs, NUMPY)):
+            logs[part, :, j] = values
+    return logs
 
 
 def _oddest(by_level: Mapping[str, Columns]) -> Iterator[tuple[str, np.ndarray, float]]:

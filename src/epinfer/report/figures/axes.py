@@ -1,6 +1,6 @@
 """Axes, bands and legends that the figures of fits and forecasts share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta, timezone
 from typing import Any
 
@@ -16,6 +16,8 @@ from epinfer.report.figures import style
 
 MOST_POINTS = 600
 """More times than this are finer than a panel can show."""
+MOST_NAMED = 40
+"""More rows than this have no room for their names."""
 OPACITIES = {"95": 0.17, "50": 0.33}
 _LOG_TICKS = {300: (1,), 60: (1, 3), 8: (1, 2, 5), 0: (1, 1.5, 2, 3, 5, 7)}
 _DATE_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
@@ -76,7 +78,8 @@ def date_ticks(ax: Axes, midday: bool = False) -> None:
     if midday and high - low < 4:  # Ticks of hours would show the zone.
         ax.set_xlim(high - 4, high)
     locator = dates.AutoDateLocator(zone, minticks=3, maxticks=5, interval_multiples=False)
-    locator.intervald |= {dates.DAILY: [1, 2, 3, 7, 14, 28], dates.HOURLY: [1, 3, 6, 12, 24]}
+    locator.intervald[dates.DAILY] = [1, 2, 3, 7, 14, 28, 35]
+    locator.intervald[dates.HOURLY] = [1, 3, 6, 12, 24]
     locator.intervald[dates.MONTHLY] += [12]
     labels = dates.ConciseDateFormatter(
         locator, zone, _DATE_FORMATS, _CORNER_FORMATS, _FIRST_FORMATS
@@ -157,6 +160,11 @@ def name_rows(ax: Axes, names: Sequence[str], rows: np.ndarray, most: int) -> No
             ax.text(-0.012, row, label, va="center_baseline", **place, **look)
 
 
+def rows_height(count: int) -> int:
+    """Return the height in pixels of a panel that has so many rows."""
+    return 56 + 16 * count if count <= MOST_NAMED else 360
+
+
 def log_counts(ax: Axes, top: float) -> None:
     """Turn the y axis to a log scale that has a place for 0."""
     ax.set_yscale("symlog", linthresh=1, linscale=0.5)
@@ -167,6 +175,14 @@ def log_counts(ax: Axes, top: float) -> None:
 def shortened(name: str, most: int) -> str:
     """Cut the middle out of a name that is longer than `most`."""
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2 - 1) :]}"
+
+
+def chosen_levels(name: str | None, known: Mapping[str, list[str]]) -> tuple[str, list[str]]:
+    """Return the name of a quantity with levels, by default the first, and those of its levels."""
+    if not known:
+        raise InputError("No quantity here has levels.")
+    name = chosen(name, known, "quantity by level")
+    return name, known[name]
 
 
 def chosen(name: str | None, known: Collection[str], what: str) -> str:

@@ -11,7 +11,7 @@ from epinfer.errors import InputError
 from epinfer.groups import GroupFits
 from epinfer.report.figures import axes, style
 
-CELLS, MOST_NAMED = 80, 40
+CELLS = 80
 
 
 def overlay(comparison: Comparison, parameter: str, ax: Axes | None = None) -> Axes:
@@ -113,7 +113,7 @@ def group_intervals(fits: GroupFits, parameter: str | None = None, ax: Axes | No
     table, ax = fits.summary(), style.axes(ax)
     name = axes.chosen(parameter, list(table["parameter"].unique()), "parameter")
     table = table[table["parameter"] == name].sort_values("median")
-    rows, thin = np.arange(len(table)), len(table) > MOST_NAMED
+    rows, thin = np.arange(len(table)), len(table) > axes.MOST_NAMED
     for chosen, colour, marker, label in (
         (table["ok"], style.BLUE, "o", "Passed its checks"),
         (~table["ok"], style.RED, "X", "Failed a check"),
@@ -123,7 +123,7 @@ def group_intervals(fits: GroupFits, parameter: str | None = None, ax: Axes | No
             ax.hlines(rows[chosen], *ends, color=colour, linewidth=0.6 if thin else 1.4)
             size = 2 if thin else 5
             ax.plot(part["median"], rows[chosen], marker, color=colour, ms=size, label=label)
-    axes.name_rows(ax, list(table["group"]), rows, MOST_NAMED)
+    axes.name_rows(ax, list(table["group"]), rows, axes.MOST_NAMED)
     axes.tidy(ax.xaxis)
     return style.label(ax, name)
 

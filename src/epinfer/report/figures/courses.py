@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.counts.paths import Paths
+from epinfer.distributions.packing import parameter_of
 from epinfer.errors import InputError
 from epinfer.report.figures import axes, style
 from epinfer.results import Fit
@@ -89,10 +90,16 @@ def residuals(fit: Fit, quantity: str | None = None, ax: Axes | None = None) -> 
 
 
 def _predictions(fit: Fit, quantity: str | None) -> tuple[str, pd.DataFrame]:
+    name = axes.chosen(quantity, predictions_of(fit), "quantity")
+    return name, predictions_of(fit)[name]
+
+
+@lru_cache(maxsize=1)
+def predictions_of(fit: Fit) -> dict[str, pd.DataFrame]:
+    """Return the one-step-ahead predictions of each column, level and total."""
     if (table := fit.outputs.get("predictions")) is None:
         raise InputError("This fit has no one-step-ahead predictions. check_fit makes them.")
-    name = axes.chosen(quantity, list(table["quantity"].unique()), "quantity")
-    return name, table[table["quantity"] == name]
+    return dict(iter(table.groupby("quantity", sort=False)))
 
 
 def course(source: Fit | Paths, quantity: str | None = None, ax: Axes | None = None) -> Axes:
@@ -101,7 +108,8 @@ def course(source: Fit | Paths, quantity: str | None = None, ax: Axes | None = N
     Args:
         source: What `states` or `forecast` returns; or the fit of a count model, for the states
             that it keeps.
-        quantity: An observed column, state, flow or [define] value. Default: the first.
+        quantity: An observed column, state, flow or [define] value. With levels, `I[adult]`
+            is one and `I` their total. Default: the first.
         ax: The axes to draw on. Default: new ones.
 
     Returns:
@@ -126,13 +134,16 @@ def course(source: Fit | Paths, quantity: str | None = None, ax: Axes | None = N
 
 
 def _observed(fit: Fit | None, name: str, ahead: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return the times and values of a column of the fitted data, if the quantity is one."""
-    if fit is None or name not in (data := fit.tables["data"]).columns[1:]:
+    """Return the times and values of the fitted data, if the quantity is a column or a total."""
+    data = pd.DataFrame() if fit is None else fit.tables["data"]
+    own = [x for x in data.columns[1:] if name in (x, parameter_of(x))]
+    if fit is None or not own:
         return np.empty(0), np.empty(0)
-    if ahead and fit.model["reading"]["gaps"].get(name) == "accumulated":
+    gaps = fit.model["reading"]["gaps"]
+    if ahead and any(gaps.get(x, gaps.get(parameter_of(x))) == "accumulated" for x in own):
         return np.empty(0), np.empty(0)  # Each holds several intervals, and a forecast only one.
-    data = data.dropna(subset=name)
-    return data.iloc[:, 0].to_numpy(), data[name].to_numpy()
+    data = data.dropna(subset=own)
+    return data.iloc[:, 0].to_numpy(), data[own].sum(axis=1).to_numpy()
 
 
 @lru_cache(maxsize=1)

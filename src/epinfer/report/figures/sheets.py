@@ -16,6 +16,7 @@ from epinfer.errors import InputError, suggest
 from epinfer.groups import GroupFits
 from epinfer.linelist.forecasting import Forecast
 from epinfer.report.figures import (
+    axes,
     cases,
     comparisons,
     courses,
@@ -83,10 +84,11 @@ def _kinds(result: Any) -> dict[str, Drawing]:
 def _kinds_of_estimate(result: Any) -> dict[str, Drawing]:
     match result:
         case Fit():
-            names = posteriors.scalars(result)
+            own, (width, height) = posteriors.wholes(result), style.PANEL
+            height = max(height, axes.rows_height(max(map(len, own.values()))) / 100)
             kinds = {
-                "posteriors": _each(posteriors.prior_and_posterior, names),
-                "traces": _each(posteriors.trace, names),
+                "posteriors": _each(posteriors.prior_and_posterior, [*own], 4, (width, height)),
+                "traces": _each(posteriors.trace, posteriors.scalars(result)),
             }
             row = registry.FAMILIES.get(result.model.get("kind", ""))
             return kinds | (registry.code(row.figures)(result) if row and row.figures else {})
@@ -129,16 +131,17 @@ def of_line_list(fit: Fit) -> dict[str, Drawing]:
 
 
 def _courses(source: Fit | Paths, names: Sequence[str] | None) -> Figure:
-    return _each(courses.course, list(courses.bands_of(source)), 3, (3.6, 2.5))(source, names)
+    every = sorted(courses.bands_of(source), key=lambda name: "[" in name)  # Totals come first.
+    return _each(courses.course, every, 3, (3.6, 2.5))(source, names)
 
 
 def _each(draw: Callable[[Any, str, Axes], Axes], every: Sequence[str], *layout: Any) -> Drawing:
     def sheet(result: Any, names: Sequence[str] | None) -> Figure:
         names = names or every[:MOST_PANELS]
-        figure, axes = style.panels(len(names), *layout)
-        for name, ax in zip(names, axes, strict=True):
+        figure, each = style.panels(len(names), *layout)
+        for name, ax in zip(names, each, strict=True):
             draw(result, name, ax)
-        style.shared_legend(figure, axes[0])
+        style.shared_legend(figure, each[0])
         return figure
 
     return sheet
@@ -152,10 +155,10 @@ def _coverage(study: Calibration, names: Sequence[str] | None) -> Figure:
 
 def _overlay(comparison: Comparison, names: Sequence[str] | None) -> Figure:
     names = names or list(comparison.summary()["parameter"])[:MOST_PANELS]
-    figure, axes = style.panels(len(names) + (len(names) > 1))
-    for name, ax in zip(names, axes, strict=False):
+    figure, each = style.panels(len(names) + (len(names) > 1))
+    for name, ax in zip(names, each, strict=False):
         comparisons.overlay(comparison, name, ax)
     if len(names) > 1:
-        comparisons.overlay_pair(comparison, names[0], names[1], axes[-1])
-    style.shared_legend(figure, axes[0])
+        comparisons.overlay_pair(comparison, names[0], names[1], each[-1])
+    style.shared_legend(figure, each[0])
     return figure

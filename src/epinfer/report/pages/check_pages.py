@@ -1,6 +1,6 @@
 """The pages of studies, comparisons and predictive checks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,13 @@ from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.checks.studies.calibration import FEW_REPLICATES, Calibration
 from epinfer.checks.studies.recovery import Recovery
 from epinfer.checks.studies.study import Study
+from epinfer.distributions.packing import levels_in
 from epinfer.report import wording
 from epinfer.report.figures import axes, comparisons, courses, studies, style
-from epinfer.report.pages import fit_parts
+from epinfer.report.pages import facets, fit_parts
 from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
 
-MOST_PANELS = 18
+MOST_PANELS, MOST_BY_LEVEL = 18, 4
 MOST_CURVES = len(style.SERIES)
 
 
@@ -37,7 +38,7 @@ def of_calibration(study: Calibration) -> Outline:
     header = ("Quantity", "Finding", "p", *(f"In the {level}% interval" for level in levels))
     results = PageTable(header, rows, 2)
     # Those that failed come first, so that they are among the ones drawn.
-    names = list(table.sort_values("passed", kind="stable")["parameter"])
+    names = sorted(_levels_last(table["parameter"]), key=table.set_index("parameter")["passed"].get)
     covered = [name for name in names if name in set(study.coverage()["parameter"])]
     curves = [
         Panel(partial(studies.coverage_curves, study, covered[:MOST_CURVES]), across=2, height=300)
@@ -99,7 +100,7 @@ def of_recovery(study: Recovery) -> Outline:
     header = "Quantity", "Truth", "Median", "95% interval", "Held the truth"
     text = "Medians and interval ends are averages over the refits." * several
     sections = [Section("Results", text, tables=[PageTable(header, rows)])]
-    names, found = list(study.quantities), list(_findings(study))
+    names, found = _levels_last(study.quantities), list(_findings(study))
     if several and study.failed_refits < len(study.replicates):
         text = "Each refit's 95% interval, in order of its median."
         sections += [
@@ -138,7 +139,8 @@ def of_comparison(comparison: Comparison) -> Outline:
         )
         for row in table.itertuples()
     ]
-    names, header = list(table["parameter"]), ("Quantity", a, b, "Shift, in sds", "Ratio of sds")
+    names = _levels_last(table["parameter"])
+    header = "Quantity", a, b, "Shift, in sds", "Ratio of sds"
     overlays = _each("Posteriors", "", partial(comparisons.overlay, comparison), names)
     score = (
         f"A classifier tells their draws apart {comparison.c2st:.0%} of the time; chance is 50%."
@@ -159,6 +161,8 @@ def of_comparison(comparison: Comparison) -> Outline:
 def of_predictions(check: PredictiveCheck) -> Outline:
     """Outline the page of a predictive check."""
     statistics = partial(comparisons.predictive_statistic, check)
+    peaks = check.bands.groupby("series")["observed"].max()
+    draw, plain = partial(courses.predictive_band, check), [x for x in check.series if "[" not in x]
     judged = [Finding(Level.PASSED if check.ok else Level.CAUTION, check.verdict)]
     judged *= bool(check.summary()["observed"].notna().any())
     return Outline(
@@ -167,7 +171,11 @@ def of_predictions(check: PredictiveCheck) -> Outline:
         answer=check.verdict,
         findings=[*judged, *(Finding(Level.NOTE, text) for text in check.warnings)],
         sections=[
-            _each("Series", "", partial(courses.predictive_band, check), check.series),
+            *[_each("Series", "", draw, plain)] * bool(plain),
+            *(
+                facets.of_levels(f"{name} by level", draw, own, peaks)
+                for name, own in list(levels_in(check.series).items())[:MOST_BY_LEVEL]
+            ),
             _each("Statistics", "", statistics, list(check.simulated)),
             Section("Figures", tables=[fit_parts.statistics_table(check, folded="")]),
         ],
@@ -185,6 +193,11 @@ def _each(
 
     panels = [Panel(partial(tidily, name), height=180) for name in names[:MOST_PANELS]]
     return Section(title, text + fit_parts.some(len(panels), of or len(names)), panels)
+
+
+def _levels_last(names: Iterable[str]) -> list[str]:
+    """Put scalars first, so that one parameter's many levels do not crowd them out."""
+    return sorted(names, key=lambda name: "[" in name)
 
 
 def _findings(study: Study) -> Iterator[Finding]:

@@ -1,33 +1,41 @@
 """The pages of a count model: its fit, its hidden states and its forecast."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from epinfer.checks.predictive.result import stored_check
 from epinfer.counts.fitted import problem_of
 from epinfer.counts.paths import Paths
+from epinfer.distributions.packing import by_parameter, levels_in
 from epinfer.report import wording
-from epinfer.report.figures import courses
-from epinfer.report.pages import fit_parts, ordering
-from epinfer.report.pages.blocks import Finding, KeyFact, Level, Outline, PageTable, Panel, Section
+from epinfer.report.figures import axes, courses, levels
+from epinfer.report.pages import facets, fit_parts, ordering
+from epinfer.report.pages.blocks import Finding, Level, Outline, PageTable, Panel, Section
+from epinfer.report.pages.count_facts import meanings, model_facts
+from epinfer.report.pages.course_parts import (
+    MOST_SERIES,
+    along,
+    at_row,
+    definition_of,
+    hidden,
+    r_over_time,
+    wide,
+)
 from epinfer.results import Fit
 from epinfer.series.summary import summary
 
-MOST_SERIES, MOST_HIDDEN, MOST_ROWS = 12, 12, 60
+MOST_ROWS, MOST_DOUBTED = 60, 3
 FEW_PATHS = 200
-LARGEST_R = 100
-"""A larger R counts the recovered."""
+_HEADER = "Median", "50% interval", "95% interval"
 
 
 def of_fit(fit: Fit) -> Outline:
     """Outline the page of a count model's fit."""
     problem, definition = problem_of(fit), fit.model["definition"]
     fitted, noise = problem.parameters.prior.names, ordering.noise_terms(problem.model)
-    found, latest = fit_parts.bounds(fit), _latest_r(fit)
+    found, latest = fit_parts.in_sum(fit), _latest_r(fit)
     leading = {name: found[name] for name in ordering.by_interest(definition, found, noise)}
-    written = {**definition["parameters"], **definition.get("derived", {})}
-    meanings = {name: f"{'= ' * (name not in fitted)}{text}" for name, text in written.items()}
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
         title=_title(fit),
@@ -36,12 +44,12 @@ def of_fit(fit: Fit) -> Outline:
         findings=fit_parts.findings(fit, fit.passed),
         sections=[
             *_fitted_paths(fit),
-            fit_parts.estimates(fit, meanings, "Prior or formula", list(leading)),
+            fit_parts.estimates(fit, meanings(fit), "Prior or formula", list(leading)),
             *_one_step(fit),
             *_simulations(fit),
-            *(_hidden(fit, _r_over_time(fit)) if "states" in fit.outputs else ()),
+            *(hidden(fit, r_over_time(fit)) if "states" in fit.outputs else ()),
             *fit_parts.parameter_sections(fit, fitted, list(leading)),
-            fit_parts.record(fit, {"Data": summary(problem), **_model_facts(fit)}),
+            fit_parts.record(fit, {"Data": summary(problem), **model_facts(fit)}),
         ],
     )
 
@@ -49,34 +57,42 @@ def of_fit(fit: Fit) -> Outline:
 def of_paths(paths: Paths) -> Outline:
     """Outline the page of hidden states or of a forecast."""
     fit, ahead = paths.fit, paths.kind == "forecast"
-    columns = list(_definition(paths).get("observe", ()))
-    count, rows = next(iter(paths.values.values())).shape
+    columns = list(definition_of(paths).get("observe", ()))
+    count, rows = next(iter(paths.values.values())).shape[:2]
     scenario = wording.listed(f"{k} = {x}" for k, x in paths.settings.get("scenario", {}).items())
     doubts = fit_parts.findings(paths, fit.passed if fit else ())
-    facts = {"Paths": f"{count:,}, seed {paths.seed}", **(_model_facts(fit) if fit else {})}
+    facts = {"Paths": f"{count:,}, seed {paths.seed}", **(model_facts(fit) if fit else {})}
     made = fit_parts.how_made(facts)
     if not ahead:
         answer = f"{count:,} paths that the outbreak may have taken, given all of the data."
         title = _title(fit) if fit else wording.span(paths.times, paths.time_name)
-        sections = [*_along(paths), *_hidden(paths, _r_over_time(paths)), made]
+        sections = [
+            *along(paths),
+            *hidden(paths, r_over_time(paths), 2 * facets.MOST_PANELS),
+            made,
+        ]
         return Outline("Hidden states", title, answer, doubts, sections)
     limit = "The forecast assumes that the model goes on holding, and foresees nothing else."
     shown = columns[:MOST_SERIES] or list(paths.values)[:1]
+    wholes = [name for name in shown if name in courses.bands_of(paths)]
+    tables = [_forecast_table(paths, name, len(shown) > 1 or rows > 14) for name in wholes]
+    tables += [_last_row_table(paths, name) for name in shown if name in paths.dims]
     return Outline(
         kind="Forecast",
         title=f"{wording.listed(shown, 3)}, {wording.span(paths.times, paths.time_name)}",
         answer=f"{f'With {scenario}, expect' if scenario else 'Expect'} {_outlook(paths, shown)}",
-        cards=list(_forecast_cards(paths, shown))[: fit_parts.MOST_CARDS],
+        cards=fit_parts.cards(dict(_forecast_ends(paths, shown))),
         findings=[*doubts, Finding(Level.NOTE, limit)],
         sections=[
             Section(
                 "Forecast",
                 "What will be observed, with its noise."
                 + fit_parts.some(MOST_SERIES, len(columns)),
-                _wide(courses.course, paths, shown),
-                [_forecast_table(paths, name, len(shown) > 1 or rows > 14) for name in shown],
+                wide(courses.course, paths, wholes),
+                tables,
             ),
-            *_hidden(paths),
+            *facets.of_courses(paths, shown, "Forecast"),
+            *hidden(paths),
             made,
         ],
     )
@@ -84,14 +100,15 @@ def of_paths(paths: Paths) -> Outline:
 
 def _title(fit: Fit) -> str:
     data = fit.tables["data"]
-    columns = wording.listed(data.columns[1:], 3) or "No data"
+    columns = wording.listed(by_parameter(data.columns[1:]), 3) or "No data"
     return f"{columns}, {wording.span(data.iloc[:, 0], data.columns[0])}"
 
 
 def _one_step(fit: Fit) -> Iterator[Section]:
     if "predictions" not in fit.outputs:
         return
-    names = list(fit.outputs["predictions"]["quantity"].unique())
+    groups = levels_in(courses.predictions_of(fit))
+    names = _telling(fit, courses.predictions_of(fit))
     panels = [
         Panel(partial(figure, fit, name), 2, 230)
         for name in names[:MOST_SERIES]
@@ -102,35 +119,49 @@ def _one_step(fit: Fit) -> Iterator[Section]:
         "scatter about 0 with no pattern, and 19 in 20 lie between the dashed lines."
     )
     yield Section("Data and predictions", text + fit_parts.some(MOST_SERIES, len(names)), panels)
+    for name in [] if "states" in fit.outputs else list(groups)[:2]:  # In place of fitted paths.
+        peaks = {x: courses.predictions_of(fit)[x]["observed"].max() for x in groups[name]}
+        draw = partial(courses.one_step_ahead, fit)
+        yield facets.of_levels(f"Predictions: {name} by level", draw, groups[name], peaks)
+    maps = [
+        Panel(partial(levels.residuals_by_level, fit, name), 1, axes.rows_height(len(own)) + 24)
+        for name, own in list(groups.items())[:MOST_SERIES]
+    ]
+    if maps:
+        text = "A streak of one colour marks a level or a time that the model gets wrong."
+        yield Section("Residuals by level", text, maps)
 
 
 def _simulations(fit: Fit) -> Iterator[Section]:
     if (check := stored_check(fit)) is None:
         return
+    names = _telling(fit, check.series)
     yield Section(
         "Data and simulations",
         f"The fitted model, run {len(check.simulated):,} times from its start. Long stretches of "
-        "data outside the band point to a fault in it."
-        + fit_parts.some(MOST_SERIES, len(check.series)),
-        _wide(courses.predictive_band, check, check.series),
+        "data outside the band point to a fault in it." + fit_parts.some(MOST_SERIES, len(names)),
+        wide(courses.predictive_band, check, names),
         [fit_parts.statistics_table(check)],
     )
+
+
+def _telling(fit: Fit, series: Collection[str]) -> list[str]:
+    """Choose the series of a check: plain columns and totals, then levels that a verdict names."""
+    doubts = " ".join((*fit.failures, *fit.cautions))
+    plain, groups = [name for name in series if "[" not in name], levels_in(series)
+    named = [x for own in groups.values() for x in own if x in doubts]
+    firsts = [own[0] for name, own in groups.items() if name not in plain]
+    return list(dict.fromkeys([*plain, *named[:MOST_DOUBTED], *firsts]))
 
 
 def _latest_r(fit: Fit) -> fit_parts.Estimates:
     """Return each R that varies over time, at the last row. Biased bands are never quoted."""
     exact = "states" in fit.outputs and fit.diagnostics["states"]["exact"]
-    names = _r_over_time(fit)[:2] if exact else []
-    rows = {name: courses.bands_of(fit)[name].iloc[-1] for name in names}
-    return {
-        f"{name} for {wording.moment(row.iloc[0], row.index[0])}": tuple(row[fit_parts.ESTIMATE])
-        for name, row in rows.items()
-    }
-
-
-def _r_over_time(source: Fit | Paths) -> list[str]:
-    small = (name for name, x in courses.bands_of(source).items() if x["median"].max() < LARGEST_R)
-    return ordering.reproduction_numbers(_definition(source), small)[:MOST_SERIES]
+    if not (names := r_over_time(fit)[:2] if exact else []):
+        return {}
+    times = fit.outputs["states"].iloc[:, 0]
+    when = wording.moment(times.iloc[-1], str(times.name))
+    return {f"{name} for {when}": at_row(fit, name, -1) for name in names}
 
 
 def _fitted_paths(fit: Fit) -> Iterator[Section]:
@@ -144,70 +175,38 @@ def _fitted_paths(fit: Fit) -> Iterator[Section]:
         text += " These bands are rough, and lean away from surprising rows."
     elif made["paths"] < FEW_PATHS:
         text += " With so few, the pale band's edges are rough: epinfer states draws more."
-    yield from _along(fit, text)
-
-
-def _along(source: Fit | Paths, text: str = "") -> Iterator[Section]:
-    """Draw any R over time, and then the fitted path over the data."""
-    if names := _r_over_time(source):
-        yield Section("R over time", text, _wide(courses.course, source, names))
-        text = ""
-    if columns := list(_definition(source).get("observe", ())):
-        text += " The bands hold fresh data along paths that follow the real data, so are no test."
-        text += fit_parts.some(MOST_SERIES, len(columns))
-        yield Section("Fitted path", text, _wide(courses.course, source, columns))
-
-
-def _hidden(source: Fit | Paths, drawn: Sequence[str] = ()) -> Iterator[Section]:
-    definition = _definition(source)
-    names = ordering.by_interest(definition, courses.bands_of(source))
-    names = [name for name in names if name not in (*drawn, *definition.get("observe", ()))]
-    text = "A flow is the count in each row's interval." * ("flows" in definition)
-    panels = [Panel(partial(courses.course, source, n), height=160) for n in names[:MOST_HIDDEN]]
-    if panels:
-        yield Section("Hidden states", text + fit_parts.some(MOST_HIDDEN, len(names)), panels)
-
-
-def _definition(source: Fit | Paths) -> Mapping[str, Any]:
-    fit = source if isinstance(source, Fit) else source.fit
-    return fit.model["definition"] if fit else {}
-
-
-def _wide(draw: Callable[..., object], source: object, names: Sequence[str]) -> list[Panel]:
-    across = {1: 1, 2: 2, 4: 2}.get(len(names), 3)
-    size = across, 270 if across < 3 else 200
-    return [Panel(partial(draw, source, name), *size) for name in names[:MOST_SERIES]]
+    yield from along(fit, text)
 
 
 def _outlook(paths: Paths, names: Sequence[str]) -> str:
-    last = {name: courses.bands_of(paths)[name].iloc[-1] for name in names[:2]}
-    parts = [f"{name} to be {wording.in_words(*x[fit_parts.ESTIMATE])}" for name, x in last.items()]
+    parts = [f"{name} to be {fit_parts.in_words(at_row(paths, name, -1))}" for name in names[:2]]
     return f"{' and '.join(parts)} for {wording.moment(paths.times[-1], paths.time_name)}."
 
 
-def _forecast_cards(paths: Paths, names: Sequence[str]) -> Iterator[KeyFact]:
+def _forecast_ends(paths: Paths, names: Sequence[str]) -> Iterator[tuple[str, fit_parts.Estimate]]:
     for name in names:
-        table = courses.bands_of(paths)[name][fit_parts.ESTIMATE]
-        for row in sorted({0, len(table) - 1}):
+        for row in sorted({0, len(paths.times) - 1}):
             when = wording.moment(paths.times[row], paths.time_name)
-            yield fit_parts.card(f"{name}, {when}", *table.iloc[row])
+            yield f"{name}, {when}", at_row(paths, name, row)
 
 
 def _forecast_table(paths: Paths, name: str, folded: bool) -> PageTable:
-    table, rows = courses.bands_of(paths)[name], []
-    for time, row in zip(paths.times[:MOST_ROWS], table.itertuples(), strict=False):
-        middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
-        inner = wording.interval(row.median, row.lower_50, row.upper_50)
-        rows.append((wording.moment(time), middle, inner, f"{low} to {high}"))
+    table = courses.bands_of(paths)[name]
+    pairs = zip(paths.times[:MOST_ROWS], table.itertuples(), strict=False)
+    rows = [(wording.moment(time), *_cells(row)) for time, row in pairs]
     label = f"Table of {name}" + f", first {MOST_ROWS} rows" * (len(table) > MOST_ROWS)
-    header = paths.time_name, "Median", "50% interval", "95% interval"
-    return PageTable(header, rows, folded=label * folded)
+    return PageTable((paths.time_name, *_HEADER), rows, folded=label * folded)
 
 
-def _model_facts(fit: Fit) -> dict[str, object]:
-    definition = fit.model["definition"]
-    fixed = {k: x for k, x in definition["parameters"].items() if k not in fit.posterior}
-    keys = "initial", "define", "flows", "update", "totals", "observe"
-    parts = {key.capitalize(): wording.entries(definition.get(key, {})) for key in keys}
-    rest = {key: definition.get(key) for key in ("dt", "time_unit", "t0", "covariates", "require")}
-    return {"Fixed values": wording.entries(fixed), **parts, "Other": rest}
+def _last_row_table(paths: Paths, name: str) -> PageTable:
+    tables = courses.bands_of(paths)
+    own = levels_in(tables)[name]
+    rows = [(x, *_cells(next(tables[x][-1:].itertuples()))) for x in own[: fit_parts.MOST_ROWS]]
+    label = f"Table of {name} by level, for {wording.moment(paths.times[-1], paths.time_name)}."
+    label += fit_parts.some(fit_parts.MOST_ROWS, len(own))
+    return PageTable(("Level", *_HEADER), rows, folded=label.rstrip("."))
+
+
+def _cells(row: Any) -> tuple[str, str, str]:
+    middle, low, high = wording.estimate(row.median, row.lower_95, row.upper_95)
+    return middle, wording.interval(row.median, row.lower_50, row.upper_50), f"{low} to {high}"

@@ -4,7 +4,8 @@ from functools import partial
 
 from epinfer.groups import GroupFits
 from epinfer.report import wording
-from epinfer.report.figures.comparisons import MOST_NAMED, group_intervals
+from epinfer.report.figures.axes import MOST_NAMED
+from epinfer.report.figures.comparisons import group_intervals
 from epinfer.report.pages import fit_parts
 from epinfer.report.pages.blocks import Finding, Level, Outline, PageTable, Panel, Section
 
@@ -14,7 +15,7 @@ MOST_PANELS, MOST_FINDINGS = 6, 12
 def of_groups(fits: GroupFits) -> Outline:
     """Outline the page that sets the groups side by side."""
     count, passed = len(fits) + len(fits.errors), sum(fit.ok for fit in fits.values())
-    names = list(fits.summary()["parameter"].unique())
+    names = sorted(fits.summary()["parameter"].unique(), key=lambda name: "[" in name)
     found = {group: fit_parts.bounds(fit) for group, fit in fits.items()}
     rows = [
         [group + " (failed)" * (not fits[group].ok)]

@@ -75,7 +75,7 @@ def of_fit(fit: Fit) -> Outline:
         cards.append(forecast_pages.total_card(ahead, proviso))
     answer = " ".join(["This fit failed its checks."] * (not fit.ok) + sentences)
     return page(
-        answer=answer if sentences else fit_parts.answer(fit, fit_parts.bounds(fit)),
+        answer=answer if sentences else fit_parts.answer(fit, fit_parts.in_sum(fit)),
         cards=cards,
         sections=[
             *_r_section(fit),

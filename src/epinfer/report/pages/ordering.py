@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from epinfer.distributions.packing import parameter_of
 from epinfer.model import Model
 
 _R = re.compile(r"R(0|t|e|eff|c|\d+)?(_.*)?|(?i:r0|rt|r_?eff.*|.*reproduct.*)")
@@ -15,8 +16,8 @@ def reproduction_numbers(definition: Mapping[str, Any], names: Iterable[str]) ->
     """Return the names that read as a reproduction number, the effective ones first."""
     people = definition.get("initial", {}).keys() - definition.get("update", {}).keys()
     other = {*people, *definition.get("flows", ()), *definition.get("observe", ())}
-    found = [name for name in names if _R.fullmatch(name) and name not in other]
-    return sorted(found, key=lambda name: "eff" not in name)
+    found = [name for name in names if _R.fullmatch(x := parameter_of(name)) and x not in other]
+    return sorted(found, key=lambda name: "eff" not in parameter_of(name))
 
 
 def by_interest(

@@ -20,8 +20,8 @@ from matplotlib.lines import Line2D
 
 from epinfer.report.pages.blocks import Panel
 
-WIDTHS = {1: 960, 2: 468, 3: 304}
-"""CSS pixels, by the number of panels in a row. A phone gets the narrowest."""
+WIDTHS = {1: 960, 2: 468, 3: 304, 4: 222}
+"""CSS pixels, by the number of panels in a row. A phone gets a third, or else a quarter."""
 PIXELS_PER_INCH = 104
 """A little over CSS's 96, which makes 8-point labels 11.6 pixels high."""
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "epinfer", "text.hinting": "none"}
@@ -68,13 +68,14 @@ def render(panel: Panel) -> Picture:
         legend.remove()
     keys = tuple(map(_key, *ax.get_legend_handles_labels()))
     wide = _at_size(figure, ax, WIDTHS[panel.across], panel.height) if panel.across < 3 else None
-    return Picture(title, panel.across, keys, wide, _at_size(figure, ax, WIDTHS[3], panel.height))
+    narrow = _at_size(figure, ax, WIDTHS[max(panel.across, 3)], panel.height)
+    return Picture(title, panel.across, keys, wide, narrow)
 
 
 def _at_size(figure: Figure, ax: Axes, width: int, height: int) -> Markup:
     figure.set_size_inches(width / PIXELS_PER_INCH, height / PIXELS_PER_INCH)
     if isinstance(locator := ax.xaxis.get_major_locator(), AutoDateLocator):
-        locator.maxticks = dict.fromkeys(locator.maxticks, width // 60)
+        locator.maxticks = dict.fromkeys(locator.maxticks, max(width // 60, 4))
     _fill(figure, ax)
     figure.savefig(
         stream := io.StringIO(), format="svg", transparent=True, dpi=220, metadata=_NO_METADATA
