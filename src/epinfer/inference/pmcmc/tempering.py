@@ -32,6 +32,8 @@ MOST_STAGES = 300
 FLOOR_DEPTH = 50.0
 ELSEWHERE = 0.9
 """If new modes hold this share of the posterior, the tuning is done again for them."""
+GOOD_RATE = 0.25
+"""Independence steps that are accepted this often need no random walk beside them."""
 FEWEST_PASSES = 3
 """Filters for each point that warm-up takes, at the least, with its last count of particles."""
 
@@ -135,7 +137,19 @@ class WarmUp:
             self._refine(before.join(visited), proposals)
             self.finished = self._take_in_modes() < ELSEWHERE and not self.cut_short()
         else:
+            self._catch_up(visited, proposals)
+
+    def _catch_up(self, visited: Points, proposals: WeightedSample) -> None:
+        """Fit the proposal ahead of a drifting population, where its own weights lead.
+
+        With many parameters, tempering can end several sds behind, and a proposal that is fitted
+        to the population gains under half an sd a sweep.
+        """
+        if self.independence_rate < GOOD_RATE:
             self._adapt(visited.z)
+            return
+        weights = proposals.tempered(self.size / 5)
+        self._adapt(proposals.z[weights > 0], weights[weights > 0])
 
     def _refine(self, visited: Points, proposals: WeightedSample) -> None:
         """Fit the proposal to importance samples too, in rounds, until they are large enough.
@@ -239,7 +253,7 @@ class WarmUp:
             )
             self.independence_rate = accepted.mean()
             moves += self.independence_rate
-            if self.independence_rate < 0.25:
+            if self.independence_rate < GOOD_RATE:
                 self.points, accepted = self.kernel.random_walk_step(self.points, self.rng)
                 self.walk_rate = accepted.mean()
                 moves += self.walk_rate * min(1.0, self.kernel.walk_scale**2 / 2)
