@@ -54,7 +54,8 @@ def demo(
         return fit
 
     exact = run("pmcmc", ["beta", "gamma", "R0"], model, counts)
-    neural = run("npe", ["beta", "gamma", "R0"], model, counts, method="npe")
+    # Unverified, as the filter would replace any draws that differ from its own.
+    neural = run("npe", ["beta", "gamma", "R0"], model, counts, method="npe", verify=False)
     _compare(exact, neural, out / "comparison", overwrite)
     prompt = ei.LineListModel(report_delay="none")
     listed = run("linelist", ["incubation_mean", "serial_mean", "k"], prompt, cases)
