@@ -41,6 +41,10 @@ class Family(ABC):
     def experiment(self, request: Request, context: Context) -> Experiment:
         """Set up the simulations and refits of a study."""
 
+    def implied(self, fit: Fit) -> Fit:
+        """Add to the draws what the model's structure implies, such as R0, if they lack it."""
+        return fit
+
     def describe(self, fit: Fit, threads: int | None) -> Fit:
         """Add the tables that readers and reports want, such as hidden states, if it lacks them."""
         return fit

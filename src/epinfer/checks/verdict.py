@@ -111,6 +111,8 @@ def _described(fit: Fit, threads: int | None, states: bool) -> Fit:
     with suppress(KeyboardInterrupt):
         try:
             described = _with_prior(fit)
+            if fit.model.get("kind") in FAMILIES:
+                described = family_of(fit).implied(described)
             if states and fit.model.get("kind") in FAMILIES:
                 described = family_of(fit).describe(described, threads)
         except Exception as error:

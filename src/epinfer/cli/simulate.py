@@ -25,6 +25,9 @@ def simulate(
     overwrite: options.Overwrite = False,
     settings: options.Set = None,
     n: Annotated[int, Option("--n", help="How many outbreaks.", min=1)] = 1,
+    reproduction: Annotated[
+        bool, Option("--reproduction", help="Add the reproduction numbers that the model implies.")
+    ] = False,
     seed: options.Seed = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",
@@ -38,6 +41,7 @@ def simulate(
     check_file_destination(out, overwrite)
     read = counts.read_model(context)
     chosen = options.chosen(context, counts.row_options, ("n", "seed", "threads", "device"))
+    chosen["reproduction"] = reproduction
     chosen["gaps"] = counts.gap_meanings(chosen.get("gaps"), read)
     frame = ei.simulate(
         read, parse_times(times), covariates=counts.read_covariates(context), **chosen

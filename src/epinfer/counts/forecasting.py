@@ -9,6 +9,7 @@ import numpy as np
 from epinfer.counts.fitted import problem_of, spread_draws
 from epinfer.counts.paths import Paths, affordable_paths
 from epinfer.counts.quantities import Quantities
+from epinfer.counts.reproduction import Reproduction
 from epinfer.counts.scenarios import TRIAL_DRAWS, Scenario
 from epinfer.counts.states import Traced, table_times, trace
 from epinfer.counts.stays import stay_notes
@@ -80,15 +81,15 @@ def forecast(
     rows = np.arange(paths) * starts // paths
     fitted = {name: column[rows] for name, column in traced.fitted.items()}
     simulations = Replay(future) if holds_paths(fit) else Simulations(future, threads)
-    values, notes = _carried_on(simulations, changes, traced, rows, rng)
+    values, effective, notes = _carried_on(simulations, changes, traced, rows, rng)
     lost = values[..., -1] == -np.inf
-    values[lost] = np.nan
+    values[lost] = effective[lost] = np.nan
     broke = f"{lost[:, -1].mean():.1%} of the paths broke require, and are left out from then on."
     return Paths(
         kind="forecast",
         time_name=counts.times.name,
         times=table_times(future)[-horizon:],
-        **Quantities(past.model).fields(values),
+        **Reproduction(future).added(Quantities(past.model).fields(values), effective),
         parameters=fitted,
         seed=seed,
         settings={
@@ -112,14 +113,18 @@ def _carried_on(
     traced: Traced,
     rows: np.ndarray,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Simulate on from these rows of the traced states, and note stays that the changes distort."""
     future, parts = simulations.problem, []
     outputs, passed = [*future.model.dynamics.recordable, LOG_WEIGHT], len(changes.problem.values)
-    for part in chunks(len(rows), future.parameters.batch_size):
+    numbers = Reproduction(future)
+    at_once = min(future.parameters.batch_size, numbers.runs_at_once(len(future.values) - passed))
+    for part in chunks(len(rows), at_once):
         thetas = changes.parameters({k: x[rows[part]] for k, x in traced.fitted.items()}, rng)
         resume = passed, {key: x[rows[part], -1] for key, x in traced.values.items()}
-        parts.append(simulations.run(thetas, outputs, rng, resume))
+        values = simulations.run(thetas, [*outputs, *numbers.needs], rng, resume)
+        parts.append(numbers.take(thetas, values))
         if not part.start:
             notes = stay_notes(future, thetas) if changes.changes else []
-    return np.concatenate(parts), notes
+    values, effective = map(np.concatenate, zip(*parts, strict=True))
+    return values, effective, notes

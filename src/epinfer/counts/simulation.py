@@ -11,6 +11,7 @@ import pandas as pd
 
 from epinfer.counts.likelihood import with_values
 from epinfer.counts.quantities import Quantities, as_integers
+from epinfer.counts.reproduction import Reproduction
 from epinfer.counts.stays import stay_notes
 from epinfer.engine.backends.devices import simulations_on
 from epinfer.engine.simulator import check_size
@@ -18,6 +19,7 @@ from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.model.lower.status import LOG_WEIGHT
 from epinfer.model.model import ParameterValues
+from epinfer.model.reproduction.infection import Unclear
 from epinfer.series import Counts, Problem, prepare
 from epinfer.series.problem import free_name
 from epinfer.series.reading.counts import as_design
@@ -36,6 +38,7 @@ def simulate(
     seed: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
+    reproduction: bool = False,
     **reading: float | str | Mapping[str, str] | None,
 ) -> pd.DataFrame:
     """Simulate outbreaks from a model.
@@ -49,6 +52,7 @@ def simulate(
         seed: Makes the result repeatable. Default: a fresh one, which the result records.
         threads: Cores to use. Default: all.
         device: "cpu" or "gpu".
+        reproduction: Whether to add the reproduction numbers, `Rt_model` and `R0_model`.
         **reading: `interval`, `dates` and `gaps`, as `read_counts` takes them.
 
     Returns:
@@ -75,14 +79,42 @@ def simulate(
     drawn = problem.parameters.prior.constrain(problem.parameters.prior.draw(n, rng))
     simulations = simulations_on(device, problem, threads)
     batches = partial(problem.parameters.batches, drawn, n)
-    parts = [simulations.run(thetas, [*outputs, LOG_WEIGHT], rng) for thetas in batches()]
+    numbers, outputs = Reproduction(problem) if reproduction else None, [*outputs, LOG_WEIGHT]
+    parts = [
+        simulations.run(x, outputs + (numbers.needs if numbers else []), rng) for x in batches()
+    ]
+    if numbers:
+        parts, effective = map(list, zip(*map(numbers.take, batches(), parts), strict=True))
     values = np.concatenate(parts) if parts[1:] else parts[0]
     share_lost = float(np.mean(values[:, -1, -1] == -np.inf))
     frame = _table(problem, values, problem.parameters.reported(drawn) if drawn else {})
     lost = f"{share_lost:.2%} of the runs broke require. Their cells are empty from then on."
     notes = (*[lost] * (share_lost > 0), *stay_notes(problem, next(batches())))
+    if numbers:
+        notes += _add_reproduction(frame, numbers, batches(), np.concatenate(effective), values)
     frame.attrs = {"seed": seed, "share_lost": share_lost, "warnings": notes}
     return frame
+
+
+def _add_reproduction(
+    frame: pd.DataFrame,
+    numbers: Reproduction,
+    batches: Iterable[np.ndarray],
+    effective: np.ndarray,
+    values: np.ndarray,
+) -> tuple[str, ...]:
+    """Add the reproduction numbers to a table of runs, and return the reason for any lack."""
+    effective[np.isnan(values[..., -1])] = np.nan  # The runs that broke require.
+    found, notes = numbers.named(effective), tuple[str, ...]()
+    try:
+        found[numbers.basic_name] = np.broadcast_to(
+            numbers.basic(batches)[:, None], effective.shape
+        )
+    except Unclear as reason:
+        notes = (f"{numbers.basic_name} is not given: {reason}.",)
+    for name, column in numbers.packer.flatten(found).items():
+        frame[name] = column.ravel()
+    return notes
 
 
 def _design(model: Model, times: Any, reading: dict[str, Any]) -> Counts:

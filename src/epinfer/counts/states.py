@@ -8,6 +8,7 @@ import numpy as np
 from epinfer.counts.fitted import problem_of, spread_draws
 from epinfer.counts.paths import Paths, affordable_paths
 from epinfer.counts.quantities import Quantities, as_integers, with_totals
+from epinfer.counts.reproduction import Reproduction
 from epinfer.counts.smoothing import MOST_WORK, USUAL_STEPS, choose_filters
 from epinfer.engine.filter.ancestry import Tracer
 from epinfer.engine.runner import chunks
@@ -44,6 +45,8 @@ class Traced(NamedTuple):
 
     fitted: dict[str, np.ndarray]
     values: dict[Key, np.ndarray]
+    reproduction: np.ndarray
+    """The effective reproduction number, at the same rows."""
     draws: int
     particles: int | None
     exact: bool
@@ -88,11 +91,12 @@ def states(
     with reporting(progress) as shown:
         rng = np.random.default_rng(seed)
         traced = trace(fit, problem, (least, most), particles, rng, threads, shown)
+    fields = Quantities(problem.model).fields(_recorded(problem, traced))
     return Paths(
         kind="states",
         time_name=problem.counts.times.name,
         times=table_times(problem),
-        **Quantities(problem.model).fields(_recorded(problem, traced)),
+        **Reproduction(problem).added(fields, traced.reproduction),
         parameters=traced.fitted,
         seed=seed,
         settings={"draws": traced.draws, "particles": traced.particles},
@@ -117,8 +121,9 @@ def describe(fit: Fit, threads: int | None = None) -> Fit:
         return fit
     draws = affordable_paths(problem, len(problem.values), None, draws, FEWEST_KEPT)
     traced = trace(fit, problem, (draws, draws), particles, rng, threads, silent, most_work=0)
-    named = Quantities(problem.model)
+    named, numbers = Quantities(problem.model), Reproduction(problem)
     values = with_totals(named.arrays(_recorded(problem, traced)), named.packer, named.summed)
+    values |= numbers.packer.flatten(numbers.named(traced.reproduction))
     table = bands(problem.counts.times.name, table_times(problem), values)
     paths = len(next(iter(traced.fitted.values())))
     made = {"paths": paths, "particles": particles, "exact": traced.exact}
@@ -186,7 +191,7 @@ def trace(
     )
     if not (kept := logs > -np.inf).any():
         raise InputError("No posterior draw could produce the data. Fit the model again.")
-    values = _draw(tracer, thetas[kept], particles, keys[kept], rng, last_row)
+    drawn = _draw(tracer, thetas[kept], particles, keys[kept], rng, last_row)
     failures, cautions = _inherited(fit), [*fit.cautions]
     if not kept.all():
         cautions.append(f"{np.sum(~kept):,} draws could not produce the data, and are left out.")
@@ -197,7 +202,7 @@ def trace(
     fitted = {name: column[kept] for name, column in fitted.items()}
     exact = unreached <= MOST_UNREACHED
     failures += [unmixed] * (not exact)
-    return Traced(fitted, values, draws, particles, exact, (*cautions,), (*failures,))
+    return Traced(fitted, *drawn, draws, particles, exact, (*cautions,), (*failures,))
 
 
 def _inherited(fit: Fit) -> list[str]:
@@ -226,17 +231,19 @@ def _draw(
     keys: np.ndarray,
     rng: np.random.Generator,
     last_row: bool,
-) -> dict[Key, np.ndarray]:
-    """Trace some paths at a time, and keep only what is wanted of them."""
+) -> tuple[dict[Key, np.ndarray], np.ndarray]:
+    """Trace some paths at a time, and keep only what is wanted of them, and R along them."""
     carried, rows = tracer.filters.kernel.layout.carried, len(tracer.filters.problem.values)
     wanted, shown = [x for x in carried if last_row or x[0] != "history"], 1 if last_row else rows
     values = dict(zip(wanted, np.empty((len(wanted), len(thetas), shown)), strict=True))
     at_once = max(TRACED_AT_ONCE // (rows * len(carried)), tracer.filters.threads)
+    numbers, effective = Reproduction(tracer.filters.problem), []
     for part in chunks(len(thetas), at_once):
         drawn = tracer.draw(thetas[part], particles, keys[part], rng)
         for key, x in values.items():
             x[part] = drawn[key][:, -shown:]
-    return values
+        effective.append(numbers.effective(thetas[part], {k: drawn[k][:, -shown:] for k in drawn}))
+    return values, np.concatenate(effective)
 
 
 def steady_particles(

@@ -15,6 +15,7 @@ from epinfer.checks.predictive.checking import check_simulations
 from epinfer.checks.predictive.counts import check_posterior, check_prior
 from epinfer.checks.studies.fixed_designs import CountExperiment
 from epinfer.counts.fitted import problem_of, spread_draws
+from epinfer.counts.reproduction import with_basic
 from epinfer.counts.states import describe
 from epinfer.counts.stays import stay_notes
 from epinfer.distributions import Prior
@@ -49,6 +50,9 @@ class CountFamily(Family):
     def prior_of(self, fit: Fit) -> tuple[Prior, Callable[[Columns], Columns]]:
         parameters = problem_of(fit).parameters
         return parameters.prior, parameters.reported
+
+    def implied(self, fit: Fit) -> Fit:
+        return with_basic(fit, problem_of(fit))
 
     def checks(self, fit: Fit, prior_draws: Columns, threads: int | None) -> Iterator[Check]:
         problem = problem_of(fit)

@@ -167,7 +167,9 @@ class Expression(LevelReader):
             if self.scope.no_draws:
                 raise self.entry.error(f"{name} cannot be drawn from here.", self.scope.no_draws)
             check_size(self.entry, self.graph.dimensions, self.dims)
-            return self.checked(distribution, chosen).draw(Sampling(self.graph, self.dims))
+            drawn = self.checked(distribution, chosen).draw(Sampling(self.graph, self.dims))
+            self.graph.drawn_from |= {drawn: distribution} if drawn.random else {}
+            return drawn
         if name in _PAST:
             return self._past(name, tree)
         if name not in _ONE_ARGUMENT and name not in _MANY_ARGUMENTS:

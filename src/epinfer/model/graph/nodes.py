@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from epinfer.distributions.base import LARGEST_COUNT
+from epinfer.distributions.base import LARGEST_COUNT, Distribution
 from epinfer.distributions.maths import NUMPY, Value
 from epinfer.model.graph.dimensions import Dimensions, Dims
 
@@ -88,6 +88,8 @@ class Graph:
         self._nodes: dict[Any, Node] = {}
         self._declared: dict[Key, Dims] = {}
         self._elements: dict[tuple[Key, Dims], list[Key]] = {}
+        self.drawn_from: dict[Node, Distribution] = {}
+        """The distribution of each draw that the user wrote."""
 
     def __getattr__(self, op: str) -> Callable[..., Node]:
         if op not in FUNCTIONS | TESTS | ARITHMETIC | DRAWS:

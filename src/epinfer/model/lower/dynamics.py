@@ -82,6 +82,7 @@ class Dynamics:
         self.row_defines: Program = {}
         """[define] values to record at a row's time. The others keep their last step's."""
         in_step, moved = self._step()  # First, as it finds the mistakes in [define].
+        self._in_step = in_step
         at_row = self._row_scope(past := AtRow(self._memory, in_step), moved[0])
         observation = Observation(structure, at_row, past)
         structure.check_size(self._memory.size() + observation.size())
@@ -154,6 +155,13 @@ class Dynamics:
         programs = self.start, self.roll, self.before, self.solve, self.step, self.weigh
         keys = {*inputs_of(node for program in programs for node in program.values())}
         return [("clock", name) in keys or ("next", name) in keys for name in self.clock]
+
+    def given_counts(self) -> tuple[dict[str, Node], dict[str, Node]]:
+        """Return each name's value in a step, and each update, with flows as ("count", name)."""
+        structure = self.structure
+        scope = self._in_step.extended({x: self.graph.input("count", x) for x in structure.flows})
+        totals = {name: self._read("totals", name, scope) for name in structure.totals}
+        return scope.values | totals, {x: self._read("update", x, scope) for x in structure.update}
 
     def _declare(self) -> None:
         structure, declare = self.structure, self.graph.declare
