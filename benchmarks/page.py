@@ -62,6 +62,7 @@ CONTENTS = {
         "verdicts": ("Verdicts on right and wrong models", "verdicts.rates"),
         "modes": ("Narrow modes", "verdicts.modes"),
         "power": ("The checks can fail", "calibration.power"),
+        "reproduction": ("Reproduction numbers", "reproduction.section"),
         "fuzz": ("Random models and files", "fuzz.section"),
     },
 }

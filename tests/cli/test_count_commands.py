@@ -24,7 +24,7 @@ def test_a_simulated_outbreak_can_be_fitted_as_it_stands(run):
     assert "beta" in out
     summary = pd.read_csv("fit/summary.csv", index_col="parameter")
     assert summary.lower_95["beta"] < 2 < summary.upper_95["beta"]
-    assert list(pd.read_csv("fit/draws.csv"))[:-3] == ["chain", "draw", "beta", "R0"]
+    assert list(pd.read_csv("fit/draws.csv"))[:-3] == ["chain", "draw", "beta", "R0", "R0_model"]
     record = json.loads(Path("fit/run.json").read_text())
     assert (record["method"], record["seed"], record["verdict"]) == ("pmcmc", 1, "passed")
     assert "the mean stay is longer than 1 / rate by 5% in I" in record["warnings"][0]

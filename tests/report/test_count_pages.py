@@ -122,7 +122,8 @@ def test_one_seed_gives_one_page_whatever_the_users_style(fit):
 
 
 def test_plot_draws_fits_and_names_mistakes(fit):
-    assert [ax.get_title("left") for ax in ei.plot(fit, "traces").axes] == ["beta", "gamma", "R0"]
+    titles = [ax.get_title("left") for ax in ei.plot(fit, "traces").axes]
+    assert titles == ["beta", "gamma", "R0", "R0_model"]
     with pytest.raises(ei.InputError, match="Did you mean 'beta'"):
         ei.report.trace(fit, "betta")
     with pytest.raises(ei.InputError, match="no report of a str"):

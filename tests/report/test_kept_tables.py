@@ -105,4 +105,4 @@ def test_an_r_that_counts_the_recovered_does_not_lead():
     definition = definition | {"define": {"R_total": "N - S - I"}}
     page = read(count_fit(ei.Model(**definition), REPORTS_FILE, {"beta": 2.1, "gamma": 0.88}))
     assert "The fit puts R0 at" in page.text
-    assert "R over time" not in page.headings
+    assert "R_total for" not in page.text

@@ -75,7 +75,8 @@ class Routes:
         for flow in inner:
             if not self._contagion[flow.name] <= self._drivers(new):
                 raise Unclear(f"{flow.name} may or may not be a new infection")
-        self._moves |= {(origin_of(x), count_of(x)) for x in self._flows if x in inner}
+        moving = self._contagion.keys() - {flow.name for flow in new}
+        self._moves |= {(origin_of(x), count_of(x)) for x in self._flows if x.name in moving}
         susceptible, edges = {*map(origin_of, new)}, self._moves | self._feeds
         if new:
             infected = reach(map(count_of, new), edges, susceptible)
@@ -114,11 +115,10 @@ class Routes:
 
     def _leading_to_drivers(self, flows: list[Flow]) -> list[Flow]:
         """Keep the flows whose people go on to drive another, short of returning to their start."""
-        drivers, edges = self._drivers(flows), self._moves | self._feeds
-        kept = []
-        for flow in flows:
-            onward = edges | {(origin_of(x), count_of(x)) for x in flows if self._leaks(x, drivers)}
-            kept += [flow] * bool(drivers & reach([count_of(flow)], onward, [origin_of(flow)]))
+        drivers = self._drivers(flows)
+        leaks = {(origin_of(x), count_of(x)) for x in flows if self._leaks(x, drivers)}
+        edges = self._moves | self._feeds | leaks
+        kept = [x for x in flows if drivers & reach([count_of(x)], edges, [origin_of(x)])]
         return kept if len(kept) == len(flows) else self._leading_to_drivers(kept)
 
     def _leaks(self, flow: Flow, drivers: set[Key]) -> bool:

@@ -111,8 +111,6 @@ class LinearStep:
 
     def _linear(self, key: Key) -> Node:
         part = self._proportion(self.formulas[key])
-        if part and part.linear.constant and math.isnan(part.linear.payload):
-            raise Unclear(f"{key[1]} is not in proportion to the infected")
         return part.linear if part else self.graph.constant(0)
 
     def _exits(self, origin: str | None, kind: str) -> list[Transition]:

@@ -5,6 +5,7 @@ from itertools import product
 from epinfer.counts.fitted import problem_of
 from epinfer.distributions.packing import by_parameter
 from epinfer.report import wording
+from epinfer.report.pages import ordering
 from epinfer.results import Fit
 
 
@@ -21,7 +22,8 @@ def meanings(fit: Fit) -> dict[str, str]:
             own = [x.entry.value for x in statement.pieces if x.levels.items() <= at.items()]
             text = own[-1] if own else f"{fit.scalars[element][0, 0]:g}"  # A plain number.
             found[element] = f"{'= ' * (element not in fitted)}{text}"
-    return found
+    implied = (x for x in fit.scalars if ordering.is_implied(fit.model["definition"], x))
+    return found | dict.fromkeys(implied, "From the next-generation matrix")
 
 
 def model_facts(fit: Fit) -> dict[str, object]:

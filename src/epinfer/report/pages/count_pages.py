@@ -34,13 +34,13 @@ def of_fit(fit: Fit) -> Outline:
     """Outline the page of a count model's fit."""
     problem, definition = problem_of(fit), fit.model["definition"]
     fitted, noise = problem.parameters.prior.names, ordering.noise_terms(problem.model)
-    found, latest = fit_parts.in_sum(fit), _latest_r(fit)
+    found, latest, implied = fit_parts.in_sum(fit), _latest_r(fit), _latest_r(fit, implied=True)
     leading = {name: found[name] for name in ordering.by_interest(definition, found, noise)}
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
         title=_title(fit),
         answer=fit_parts.answer(fit, dict(list(latest.items())[:1]) | leading),
-        cards=fit_parts.cards(latest | leading),
+        cards=fit_parts.cards(latest | dict(list(leading.items())[:2]) | implied | leading),
         findings=fit_parts.findings(fit, fit.passed),
         sections=[
             *_fitted_paths(fit),
@@ -154,10 +154,12 @@ def _telling(fit: Fit, series: Collection[str]) -> list[str]:
     return list(dict.fromkeys([*plain, *named[:MOST_DOUBTED], *firsts]))
 
 
-def _latest_r(fit: Fit) -> fit_parts.Estimates:
-    """Return each R that varies over time, at the last row. Biased bands are never quoted."""
+def _latest_r(fit: Fit, implied: bool = False) -> fit_parts.Estimates:
+    """Return the user's or the implied R at the last row. Biased bands are never quoted."""
     exact = "states" in fit.outputs and fit.diagnostics["states"]["exact"]
-    if not (names := r_over_time(fit)[:2] if exact else []):
+    names = r_over_time(fit) if exact else []
+    names = [x for x in names if ordering.is_implied(definition_of(fit), x) == implied][:2]
+    if not names:
         return {}
     times = fit.outputs["states"].iloc[:, 0]
     when = wording.moment(times.iloc[-1], str(times.name))

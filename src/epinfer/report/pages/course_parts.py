@@ -24,6 +24,8 @@ def along(source: Fit | Paths, text: str = "") -> Iterator[Section]:
     known = courses.bands_of(source)
     if names := r_over_time(source):
         if plain := [name for name in names if name in known]:
+            for name in (x for x in plain if ordering.is_implied(definition_of(source), x)):
+                text += f" {name} comes from the model's next-generation matrix."
             yield Section("R over time", text, wide(courses.course, source, plain))
             text = ""
         yield from facets.of_courses(source, names, "R over time", facets.MOST_LEVELS)

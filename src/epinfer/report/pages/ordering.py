@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from epinfer.counts.reproduction import BASIC, EFFECTIVE
 from epinfer.distributions.packing import parameter_of
 from epinfer.model import Model
 
@@ -13,11 +14,18 @@ _HAVE_A_SPREAD = {"Normal", "LogNormal", "RoundedNormal", "NegBinomial"}
 
 
 def reproduction_numbers(definition: Mapping[str, Any], names: Iterable[str]) -> list[str]:
-    """Return the names that read as a reproduction number, the effective ones first."""
+    """Return the names that read as a reproduction number, the user's effective ones first."""
     people = definition.get("initial", {}).keys() - definition.get("update", {}).keys()
     other = {*people, *definition.get("flows", ()), *definition.get("observe", ())}
     found = [name for name in names if _R.fullmatch(x := parameter_of(name)) and x not in other]
-    return sorted(found, key=lambda name: "eff" not in parameter_of(name))
+    return sorted(found, key=lambda x: (is_implied(definition, x), "eff" not in parameter_of(x)))
+
+
+def is_implied(definition: Mapping[str, Any], name: str) -> bool:
+    """Test whether a name is that of a reproduction number which the user did not write."""
+    whole = parameter_of(name)
+    written = any(whole in part for part in definition.values() if isinstance(part, Mapping | list))
+    return whole.rstrip("_") in (BASIC, EFFECTIVE) and not written
 
 
 def by_interest(

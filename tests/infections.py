@@ -3,11 +3,14 @@
 import math
 
 import numpy as np
+import pandas as pd
 
 import epinfer as ei
+from epinfer.counts.reproduction import Reproduction
+from epinfer.series import prepare
 
-DT, N = 0.25, 10**9
-CONTACTS, PEOPLE = np.array([[8.0, 4.0], [1.0, 9.0]]), np.array([2e8, 8e8])
+DT, N = 0.25, 10**13
+CONTACTS, PEOPLE = np.array([[8.0, 4.0], [1.0, 9.0]]), np.array([2e12, 8e12])
 
 
 def stay(rate):
@@ -152,7 +155,7 @@ CASES = {
     "a branching process": ({"flows": {"infection": flow(None, "I", total="b * I")}}, 4),
     "water": (
         {
-            "flows": force("b * W / (1e12 + W)"),
+            "flows": force("b * W / (1e16 + W)"),
             "initial": {"W": 0},
             "update": {"W": "W + (1000 * I - W / 2) * dt"},
         },
@@ -169,6 +172,16 @@ CASES = {
             "initial": {"E": 0, "Q": 0},
         },
         4,
+    ),
+    "treatment that fails": (
+        {
+            "flows": {
+                "treatment": flow("I", "T", per_capita="0.1 + I / N"),
+                "relapse": flow("T", "I", mean=2),
+            },
+            "initial": {"T": 0},
+        },
+        4 / _ALIVE,
     ),
     "reactive vaccination": (
         {
@@ -191,3 +204,28 @@ VECTORS = {
     "initial": {"Y": 0, "X": "2 * N"},
 }
 CASES["vectors"] = VECTORS, math.sqrt(4 * 3 * 2)
+
+
+def growth(model, values, runs=64):
+    """Return the log of the ratio of infections in two stretches, after the start is forgotten."""
+    table = ei.simulate(model, range(1, 121), values, n=runs, seed=1, threads=1)
+    daily = table.filter(regex=r"^infection").sum(axis=1).groupby(table["time"]).sum()
+    return math.log(daily.iloc[80:].sum() / daily.iloc[40:80].sum())
+
+
+def problem_for(model, covariates=None):
+    data = pd.DataFrame({"t": range(1, 5), **dict.fromkeys(model.dynamics.columns, 0)})
+    return prepare(model, data, covariates)
+
+
+def basic(model, covariates=None):
+    problem = problem_for(model, covariates)
+    return Reproduction(problem).basic([problem.parameters.complete({}, 1)])[0]
+
+
+def many_ages(shared):
+    """Return the reference model of 16 ages, with so many people that few are ever infected."""
+    people = pd.read_csv(shared / "data/ages/people.csv").eval("population = population * 1e6")
+    many = {"table": people, "column": "population", "by": "age"}
+    values = {"N": many, "q": 0.04, "seeds": 1e-7, "rho": 0.2, "k": 20}
+    return ei.Model.from_file(shared / "models/ages.toml").with_parameters(values)
