@@ -33,8 +33,9 @@ def cost(label, model, data):
     (numbers := Reproduction(problem)).basic([thetas])
     basic = time.process_time() - began
     values = Simulations(problem, 1).run(thetas[:PATHS], numbers.needs, rng)
+    paths = dict(zip(numbers.needs, np.moveaxis(values, -1, 0), strict=True))
     began = time.process_time()
-    numbers.take(thetas[:PATHS], values)
+    numbers.effective(thetas[:PATHS], paths)
     return label, len(problem.values), basic, time.process_time() - began
 
 
@@ -53,6 +54,6 @@ def section(bench):
         {AROUND[1]}, among so many people that few are infected. The table gives the R0 at which
         the growth of infections, between the two, is 0. It should be 1.""",
         table(["Structure", "R0 at no growth"], rows),
-        f"Seconds on one core, for R0 at {DRAWS:,} draws and the effective number on {PATHS} paths:",
+        f"Seconds on a core, for R0 at {DRAWS:,} draws and the effective number on {PATHS} paths:",
         table(["Model", "Rows", "R0", "Effective"], costs),
     )

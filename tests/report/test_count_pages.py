@@ -26,8 +26,9 @@ def test_a_fit_opens_with_its_answer(fit):
     low, middle, high = np.quantile(fit.draws["R0"], [0.025, 0.5, 0.975])
     assert f"puts R0 at {middle:.2f} (95% interval {low:.2f} to {high:.2f})" in page.text
     assert "reports, 5 Nov 2023 to 17 Mar 2024" in page.text
-    assert page.headings[:9] == [
+    assert page.headings[:10] == [
         "Every check passed",
+        "R over time",
         "Fitted path",
         "Estimates",
         "Data and predictions",

@@ -122,8 +122,7 @@ def _carried_on(
     for part in chunks(len(rows), at_once):
         thetas = changes.parameters({k: x[rows[part]] for k, x in traced.fitted.items()}, rng)
         resume = passed, {key: x[rows[part], -1] for key, x in traced.values.items()}
-        values = simulations.run(thetas, [*outputs, *numbers.needs], rng, resume)
-        parts.append(numbers.take(thetas, values))
+        parts.append(numbers.along(simulations.run, thetas, outputs, rng=rng, resume=resume))
         if not part.start:
             notes = stay_notes(future, thetas) if changes.changes else []
     values, effective = map(np.concatenate, zip(*parts, strict=True))

@@ -1,6 +1,6 @@
 """The basic and effective reproduction numbers that a count model implies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -86,12 +86,14 @@ class Reproduction:
                 found[part, when] = self._radius(inputs, found[part, when].shape[:2])
         return found
 
-    def take(self, thetas: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Split simulations whose outputs end with `needs` into the others, and R."""
-        first = values.shape[-1] - len(self.needs)
-        paths = dict(zip(self.needs, np.moveaxis(values[..., first:], -1, 0), strict=True))
-        found = self.effective(thetas, paths or {(): values[..., 0]})
-        return values[..., :first].copy() if self.needs else values, found
+    def along(
+        self, run: Callable[..., np.ndarray], thetas: np.ndarray, outputs: list[Key], **options: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Call a simulator's `run`, and return its outputs and the effective number along them."""
+        keys = [*dict.fromkeys([*outputs, *self.needs])]
+        values = run(thetas, keys, **options)
+        found = self.effective(thetas, dict(zip(keys, np.moveaxis(values, -1, 0), strict=True)))
+        return np.ascontiguousarray(values[..., : len(outputs)]), found
 
     def runs_at_once(self, rows: int) -> int:
         """Count the simulations of so many rows that may record `needs` together."""

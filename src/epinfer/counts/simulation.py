@@ -80,11 +80,11 @@ def simulate(
     simulations = simulations_on(device, problem, threads)
     batches = partial(problem.parameters.batches, drawn, n)
     numbers, outputs = Reproduction(problem) if reproduction else None, [*outputs, LOG_WEIGHT]
-    parts = [
-        simulations.run(x, outputs + (numbers.needs if numbers else []), rng) for x in batches()
-    ]
     if numbers:
-        parts, effective = map(list, zip(*map(numbers.take, batches(), parts), strict=True))
+        pairs = (numbers.along(simulations.run, x, outputs, rng=rng) for x in batches())
+        parts, effective = map(list, zip(*pairs, strict=True))
+    else:
+        parts = [simulations.run(thetas, outputs, rng) for thetas in batches()]
     values = np.concatenate(parts) if parts[1:] else parts[0]
     share_lost = float(np.mean(values[:, -1, -1] == -np.inf))
     frame = _table(problem, values, problem.parameters.reported(drawn) if drawn else {})

@@ -216,12 +216,15 @@ def _replayed(
     kept, rows = KeptDraws(fit, problem, draws, rng.random()), len(problem.values)
     carried = Replay(problem).layout.carried
     wanted = [*carried] if last_row else [*problem.model.dynamics.recordable]
-    parts = [
-        Replay(problem, kept.latents(part)).run(kept.thetas(part), wanted, rng, last_row=last_row)
-        for part in chunks(draws, max(TRACED_AT_ONCE // (rows * len(wanted)), 100))
-    ]
-    values = dict(zip(wanted, np.moveaxis(np.concatenate(parts), 2, 0), strict=True))
-    return Traced(kept.fitted, values, draws, None, True, fit.cautions, (*_inherited(fit),))
+    numbers, parts = Reproduction(problem), []
+    for part in chunks(draws, max(TRACED_AT_ONCE // (rows * len({*wanted, *numbers.needs})), 100)):
+        run = Replay(problem, kept.latents(part)).run
+        parts.append(numbers.along(run, kept.thetas(part), wanted, rng=rng, last_row=last_row))
+    paths, effective = map(np.concatenate, zip(*parts, strict=True))
+    values = dict(zip(wanted, np.moveaxis(paths, 2, 0), strict=True))
+    return Traced(
+        kept.fitted, values, effective, draws, None, True, fit.cautions, (*_inherited(fit),)
+    )
 
 
 def _draw(

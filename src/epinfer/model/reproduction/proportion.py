@@ -94,7 +94,8 @@ def _part(node: Node, parts: dict[int, Part]) -> Part:
     else:
         ((place, part),) = parts.items()
         linear = _chord(node, place, part, rest) * part.linear
-    rising, falling = (frozenset[Key]().union(*(x[k] for x in parts.values())) for k in (2, 3))
+    rising = frozenset(key for x in parts.values() for key in x.rising)
+    falling = frozenset(key for x in parts.values() for key in x.falling)
     return Part(linear, rest, rising, falling)
 
 
