@@ -72,7 +72,7 @@ def test_a_parameter_by_level_is_one_plot_of_intervals():
     assert [text.get_text() for text in ax.texts] == strata.AGES
     ends = np.array(drawn(ax, "95% interval").get_segments())[..., 0]
     np.testing.assert_allclose(ends.T, np.quantile(fit.posterior["rho"], [0.025, 0.975], (0, 1)))
-    assert len(ei.plot(fit).axes) == 3
+    assert len(ei.plot(fit).axes) == 4  # With R0_model.
 
 
 def test_hundreds_of_levels_are_summed_up_and_folded():
