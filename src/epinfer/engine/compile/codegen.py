@@ -10,6 +10,7 @@ from epinfer.engine.compile.layout import Layout
 from epinfer.engine.compile.scalar import Place, ScalarWriter, place_in
 from epinfer.engine.compile.schedule import (
     is_computed,
+    is_running,
     read_elsewhere,
     sections,
     viewed,
@@ -47,7 +48,7 @@ class KernelWriter:
     """
 
     def __init__(self, dynamics: Dynamics, layout: Layout) -> None:
-        self.dynamics, self.writer = dynamics, Writer(dynamics.graph.dimensions)
+        self.dynamics, self.writer = dynamics, Writer(dynamics.graph.dimensions, "(n >> 32)")
         self.offsets, self.samplers = layout.offsets, set[str]()
         programs, free = layout.programs, max(self.offsets.values()) // STRIDE + 1
         start = _ProgramWriter(self, programs.start, "0", free)
@@ -126,9 +127,9 @@ class _ProgramWriter:
         self.outputs = {key: kernel.offsets[graph.elements(key)[0]] // STRIDE for key in program}
         inputs = (node for node in own if node.op == "input")
         self.rows = {x: kernel.offsets[graph.elements(x.payload)[0]] // STRIDE for x in inputs}
-        planned = sections(computed := list(filter(is_computed, own)), program)
+        planned = sections(computed := list(filter(is_computed, own)), program, lanes=True)
         for node in dict.fromkeys(read_elsewhere(planned, {*computed})):
-            self.rows[node] = self._allot(self.writer.dimensions.size(node.dims))
+            self.rows[node] = self._allot(self.writer.dimensions.size(node.dims) + is_running(node))
         places = shared_places(kernel.dynamics, tick)
         self.shared = ScalarWriter(self.writer, places, self._allot_floats, constants(nodes))
         self.fixed, self.timed = self._write_shared(shared, own, program)

@@ -46,9 +46,19 @@ def with_copies(program: Mapping[Key, Node]) -> dict[Key, Node]:
     return {key: x if safe(key, x) else x.graph.positive(x) for key, x in program.items()}
 
 
-def sections(nodes: list[Node], stores: Mapping[Key, Node]) -> list[Section]:
-    """Schedule computed nodes, each listed after its arguments, and the stores that follow them."""
-    waits = _rounds_after(nodes, stores)
+def is_running(node: Node) -> bool:
+    """Test whether a node is the least of all levels, which can be kept up as they are computed."""
+    return node.op == "least" and not node.dims
+
+
+def sections(nodes: list[Node], stores: Mapping[Key, Node], lanes: bool = False) -> list[Section]:
+    """Schedule computed nodes, each listed after its arguments, and the stores that follow them.
+
+    With `lanes`, one that `is_running` joins the loop over its levels. A model's checks then need
+    no room for each level, which would crowd the states out of the cache.
+    """
+    running = {node: node.payload for node in nodes if lanes and is_running(node)}
+    waits = _rounds_after(nodes, stores, running)
     shifting = {x.dims for x in nodes if any(_shifts_back(arg, stores) for arg in x.args)}
     found: dict[tuple[int, Dims], Section] = {}
 
@@ -56,7 +66,7 @@ def sections(nodes: list[Node], stores: Mapping[Key, Node]) -> list[Section]:
         return found.setdefault((-rounds, dims), Section(dims, [], {}, dims in shifting))
 
     for node in nodes:
-        section(waits[node], node.dims).nodes.append(node)
+        section(waits[node], running.get(node, node.dims)).nodes.append(node)
     for key, node in stores.items():
         section(0, node.graph.dims(key)).stores[key] = node
     return [found[place] for place in sorted(found)]
@@ -70,13 +80,16 @@ def read_elsewhere(planned: list[Section], candidates: Container[Node]) -> Itera
         yield from (x for x in map(viewed, read) if x in candidates and x not in own)
 
 
-def _rounds_after(nodes: list[Node], stores: Mapping[Key, Node]) -> dict[Node, int]:
+def _rounds_after(
+    nodes: list[Node], stores: Mapping[Key, Node], running: Container[Node]
+) -> dict[Node, int]:
     """Count, for each node, the rounds of sections that must come after its own."""
     waits = dict.fromkeys(nodes, 0)
 
     def note(arg: Node, user_waits: int, same_level: bool) -> None:
         if (source := viewed(arg)) in waits:
-            waits[source] = max(waits[source], user_waits + (not same_level or arg is not source))
+            at_once = same_level and arg is source and source not in running
+            waits[source] = max(waits[source], user_waits + (not at_once))
 
     for key, node in stores.items():
         note(node, 0, node.dims == node.graph.dims(key))
@@ -84,7 +97,8 @@ def _rounds_after(nodes: list[Node], stores: Mapping[Key, Node]) -> dict[Node, i
         if any(_overwritten(arg, node, stores) for arg in node.args):
             waits[node] = max(waits[node], 1)
         for arg in node.args:
-            note(arg, waits[node], _aligned(arg, node))
+            same_level = arg.dims == node.payload if node in running else _aligned(arg, node)
+            note(arg, waits[node], same_level)
     return waits
 
 

@@ -59,10 +59,14 @@ def indented(lines: Iterable[str]) -> Iterator[str]:
 
 
 class Writer:
-    """Makes up the names in one function, and writes its loops over levels."""
+    """Makes up the names in one function, and writes its loops over levels.
 
-    def __init__(self, dimensions: Dimensions) -> None:
-        self.dimensions, self._serial = dimensions, count()
+    `zero` is the text of a 0 that the compiler cannot foresee. It keeps LLVM from unrolling the
+    loops, which for vectors over 16 ages and 30 regions would take it over a minute.
+    """
+
+    def __init__(self, dimensions: Dimensions, zero: str = "0") -> None:
+        self.dimensions, self._zero, self._serial = dimensions, zero, count()
 
     def name(self, letter: str = "v") -> str:
         return f"{letter}{next(self._serial)}"
@@ -75,7 +79,8 @@ class Writer:
         lines = body(levels)
         for dim in reversed(dims) if lines else ():
             size = self.dimensions.size([dim])
-            span = f"{size - 1}, -1, -1" if descending else size
+            end = f"{size - descending} + {self._zero}"
+            span = f"{end}, -1, -1" if descending else end
             lines = [f"for {levels[dim]} in range({span}):", *indented(lines)]
         return lines
 

@@ -9,7 +9,7 @@ from itertools import count
 from typing import NamedTuple, Protocol
 
 from epinfer.engine.compile.scalar import ScalarWriter
-from epinfer.engine.compile.schedule import REDUCTIONS, Section, viewed
+from epinfer.engine.compile.schedule import REDUCTIONS, Section, is_running, viewed
 from epinfer.engine.compile.text import Levels, Writer, as_float, expression, from_float, indented
 from epinfer.engine.simd.lanes import ARGUMENT, STRIDE
 from epinfer.engine.simd.vectors import GROUP
@@ -55,7 +55,14 @@ class SectionWriter:
 
     def lines(self) -> list[str]:
         section = self._section
-        return self._writer.loops(section.dims, self._at_level, section.descending)
+        group, rows = self._writer.name("g"), self._around.rows
+        starts = [
+            f"x[{(rows[node] + k) * ROW} + {group}] = {start}"
+            for node in filter(is_running, section.nodes)
+            for k, start in enumerate(("0.0", "inf"))
+        ]
+        loops = self._writer.loops(section.dims, self._at_level, section.descending)
+        return [f"for {group} in range(size):", *indented(starts), *loops] if starts else loops
 
     def _at_level(self, levels: Levels) -> list[str]:
         self._levels, lines = levels, self._look_up(levels)
@@ -73,7 +80,7 @@ class SectionWriter:
             lines.append(f"{(name := self._writer.name(letter))} = {text}")
             return name
 
-        plain = (x for node in section.nodes if node.op not in REDUCTIONS for x in node.args)
+        plain = (x for node in section.nodes if not _has_own_loop(node) for x in node.args)
         for node in dict.fromkeys([*section.nodes, *plain, *section.stores.values()]):
             if viewed(node) in around.rows:
                 self._places[node] = named(self._place(node, levels), "a")
@@ -124,7 +131,7 @@ class SectionWriter:
                 read.add(node)
             else:
                 computed.add(node)
-                pending.extend(() if node.op in REDUCTIONS else node.args)
+                pending.extend(() if _has_own_loop(node) else node.args)
         return _Stage(_in_order(computed), _in_order(read))
 
     def _allot_rows(self) -> tuple[dict[Node, int], int]:
@@ -149,7 +156,9 @@ class SectionWriter:
 
         body = [f"{names[node]} = {from_float(node, cells[node])}" for node in stage.read]
         for node in stage.computed:
-            if node.op in REDUCTIONS:
+            if is_running(node):
+                body += self._keep_least(node, names, group)
+            elif node.op in REDUCTIONS:
                 zero = "zeros_like(x[0])"
                 body += self._writer.reduction(node, names[node], zero, read, self._levels)
             else:
@@ -157,6 +166,16 @@ class SectionWriter:
         body += [f"{cells[x]} = {as_float(x, names[x])}" for x in stage.computed if x in cells]
         body += self._stores(stores, names, group)
         return [f"for {group} in range(size):", *indented(body)] if body else []
+
+    def _keep_least(self, node: Node, names: dict[Node, str], group: str) -> list[str]:
+        """Update a running least. Its row holds its value so far, and the next row its key."""
+        found, best = (f"x[{(self._around.rows[node] + k) * ROW} + {group}]" for k in (0, 1))
+        less, (key, value) = self._writer.name(), map(names.get, node.args)
+        return [
+            f"{less} = {key} < {best}",
+            f"{best} = where({less}, {key}, {best})",
+            f"{names[node]} = where({less}, {value}, {found})",
+        ]
 
     def _stores(self, stores: dict[Key, Node], names: dict[Node, str], group: str) -> list[str]:
         flat = self._writer.flat(self._section.dims, self._levels)
@@ -169,6 +188,10 @@ class SectionWriter:
         status = names[stores[STATUS]]  # It rarely changes, and stores are what a loop waits for.
         rare = lines.pop(STATUS), lines.pop(CULPRIT), f"{self._faults} |= marks({status} > 0)"
         return [f"if marks({status} != {cells[STATUS]}):", *indented(rare), *lines.values()]
+
+
+def _has_own_loop(node: Node) -> bool:
+    return node.op in REDUCTIONS and not is_running(node)
 
 
 def _group_at(row: int, flat: str) -> str:

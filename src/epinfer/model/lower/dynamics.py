@@ -146,6 +146,7 @@ class Dynamics:
         walks = sum(size(node.dims) for key, node in self.step.items() if key[0] == "walk")
         sums = (x for x in ancestry(self.in_step) if x.op == "dot")
         terms = sum(size((*node.dims, *node.payload)) for node in sums)
+        terms += sum(size(node.dims) for key, node in self.step.items() if key[0] == "history")
         flows *= ODE_WORK if self.solve else 1
         return max(flows + structure.size(*structure.update) + walks + terms // 8, 2)
 
