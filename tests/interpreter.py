@@ -1,6 +1,7 @@
-"""A slow, obvious interpreter of models, written from docs/models.md and docs/counts.md.
+"""A slow, obvious interpreter of models, written from docs/models.md, delays.md and counts.md.
 
-It takes one run at a time, with Python's arithmetic and NumPy's samplers.
+It takes one run at a time, with Python's arithmetic and NumPy's samplers. It knows nothing of
+dimensions or stages, which a model's twin writes out.
 """
 
 import math
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import integrate, special
 
 FUNCTIONS = {
     name: getattr(math, name) for name in ("exp", "log", "sqrt", "sin", "cos", "floor", "pi")
@@ -51,9 +53,29 @@ def draws(rng):
     }
 
 
+SHARE_WITHIN = {
+    "Gamma": lambda x, mean, sd: special.gammainc((mean / sd) ** 2, x * mean / sd**2),
+    "LogNormal": lambda x, meanlog, sdlog: special.ndtr((math.log(x) - meanlog) / sdlog),
+    "Weibull": lambda x, shape, scale: -math.expm1(-((x / scale) ** shape)),
+}
+
+
+@cache
+def chances(dt, longest, family, *args):
+    """The chance of each number of steps, from a uniform time in the first."""
+    by_end = [
+        integrate.quad(SHARE_WITHIN[family], k * dt, (k + 1) * dt, args, epsabs=1e-11)[0]
+        for k in range(math.floor(longest / dt) + 1)
+    ]
+    return (np.diff(by_end, prepend=0) / by_end[-1]).tolist()
+
+
 @cache
 def _compiled(text):
-    return compile(re.sub(r"lag\((\w+), (\d+)\)", r"\1_lag\2", str(text)), "model", "eval")
+    """Calls that use the past are given names and functions, in place of values."""
+    text = re.sub(r"lag\((\w+),", r"lag('\1',", str(text))
+    text = re.sub(r"delayed\((\w+), (\w+)\(", r"delayed('\1', delay('\2', ", text)
+    return compile(text.replace("before=", "before=lambda t: "), "model", "eval")
 
 
 class Interpreter:
@@ -75,14 +97,22 @@ class Interpreter:
         for name, text in keys["parameters"].items():
             self.fixed[name] = self.value(text, self.fixed)
         self.clock = cache(self._clock)
+        past = {"lag": self._lag, "delayed": self._delayed, "RandomWalk": self._walk}
+        past["delay"] = lambda *args, **named: (*args, *named.values())
+        for known in self.drawing, self.stating:
+            known |= past | self.fixed
+        self.dt = design.interval / math.ceil(design.interval / keys["dt"] - 1e-9)
+        """The length of every step, in a model with delays."""
 
     def value(self, text, names):
+        self.names = names
         return eval(_compiled(text), self.drawing, names)
 
     def at(self, t, state, defined):
         """All that is known at a time."""
         now = self.fixed | self.clock(t) | state
         for name, text in defined.items():
+            self.defining = name
             now[name] = self.value(text, now)
         return now
 
@@ -92,38 +122,71 @@ class Interpreter:
         It ends early if a condition is broken.
         """
         state, rows, t = {}, [], self.t0
+        self.rows, self.steps, self.walks, self.end, self.covered = {}, [], {}, t, None
         for name, text in self.keys["initial"].items():
             state[name] = self.value(text, self.at(t, state, {}))
         if not self._allowed(t, state):
             return rows
-        history = {t: self.at(t, state, self.plain)}
-        held = {column: {} for column in self.keys["observe"]}
+        self.rows[t] = self.at(t, state, self.plain)
+        held = {column: [] for column in self.keys["observe"]}
         interval, last = self.design.interval, max(self.wanted)
         for end in np.arange(last, t, -interval)[::-1].tolist():
+            self.end = end
             if (sums := self._advance(state, t, end)) is None:
                 return rows
-            t, history[end] = end, self.at(end, state, self.plain) | sums
-            now = history[end] | {
-                f"{name}_lag{n}": history.get(end - n * interval, {}).get(name, 0)
-                for name in (*state, *sums, *self.plain)
-                for n in (1, 2)
-            }
-            stated = self._observe(now, held)
+            t, self.rows[end] = end, self.steps[-1] | self.at(end, state, self.plain) | sums
+            stated = self._observe(end, held)
             if end in self.wanted:
                 rows.append((state | sums, stated))
         return rows
 
-    def _observe(self, now, held):
-        counts = [name + lag for name in self.summed for lag in ("", "_lag1", "_lag2")]
+    def _observe(self, end, held):
+        """State the wanted columns. `held` lists the earlier rows that each one's value covers."""
         stated = {}
         for column, text in self.keys["observe"].items():
-            seen = {name: held[column].get(name, 0) + now[name] for name in counts}
-            held[column] = {}
-            if self.wanted.get(now["t"], {}).get(column):
-                stated[column] = eval(_compiled(text), self.stating, now | seen)
-            elif self.design.gaps[column] == "accumulated" and now["t"] > min(self.wanted):
-                held[column] = seen
+            self.covered, held[column] = [*held[column], end], []
+            if self.wanted.get(end, {}).get(column):
+                seen = {x: sum(self.rows[row][x] for row in self.covered) for x in self.summed}
+                self.names = self.rows[end] | seen
+                stated[column] = eval(_compiled(text), self.stating, self.names)
+            elif self.design.gaps[column] == "accumulated" and end > min(self.wanted):
+                held[column] = self.covered
+        self.covered = None
         return stated
+
+    def _lag(self, name, n):
+        ends = self.covered if self.covered and name in self.summed else [self.end]
+        return sum(self.rows.get(x - n * self.design.interval, {}).get(name, 0) for x in ends)
+
+    def _delayed(self, name, delay, longest, before=lambda t: 0):
+        weights, steps, counted = chances(self.dt, longest, *delay), self.steps, name in self.summed
+
+        def earlier(step):
+            """What the weights of one step and more bring to a step."""
+            values = (
+                steps[k][name] if k >= 0 else before(self.t0 + k * self.dt) * self.dt**counted
+                for k in range(step - 1, step - len(weights), -1)
+            )
+            return sum(weight * x for weight, x in zip(weights[1:], values, strict=True))
+
+        if self.covered and (counted or name in self.keys["define"].keys() - self.plain):
+            own = [k for k, step in enumerate(steps) if step["end"] in self.covered]
+            return sum(
+                weights[0] * steps[k][name] + earlier(k) for k in own[0 if counted else -1 :]
+            )
+        if name in self.names:
+            return weights[0] * self.names[name] + earlier(len(steps))
+        return earlier(len(steps)) / sum(weights[1:])
+
+    def _walk(self, start, sd, every=None):
+        """The walk that is a [define] value."""
+        return self.walks.setdefault(self.defining, [start, sd, every])[0]
+
+    def _move_walks(self, elapsed, dt):
+        for walk in self.walks.values():
+            value, sd, every = walk
+            passed = [math.floor(x / every + 1e-9) for x in (elapsed, elapsed + dt) if every]
+            walk[0] = self.rng.normal(value, sd * math.sqrt(passed[1] - passed[0] if every else dt))
 
     def _advance(self, state, start, end):
         steps = math.ceil((end - start) / self.keys["dt"] - 1e-9)
@@ -134,6 +197,8 @@ class Interpreter:
             state |= {name: self.value(text, now) for name, text in self.keys["update"].items()}
             now |= {name: self.value(text, now) for name, text in self.keys["totals"].items()}
             sums = {name: total + now[name] for name, total in sums.items()}
+            self.steps.append(now | {"end": end})
+            self._move_walks(start + k * dt - self.t0, dt)
             if not self._allowed(start + (k + 1) * dt, state):
                 return None
         return sums
@@ -170,7 +235,8 @@ class Interpreter:
         return dict(zip(ends, self.rng.multinomial(people, [*chances, 0]).tolist(), strict=False))
 
     def _allowed(self, t, state):
-        return all(self.value(text, self.at(t, state, {})) for text in self.keys["require"])
+        now = self.at(t, state, self.plain) if self.keys["require"] else {}
+        return all(self.value(text, now) for text in self.keys["require"])
 
     def _clock(self, t):
         known = {"t": t, "weekday": (self.first_weekday + math.floor(t)) % 7}

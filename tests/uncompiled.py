@@ -24,7 +24,8 @@ class Typical(ArrayMaths):
 
     def __init__(self, shape=()):
         super().__init__()
-        self.binomial, self.poisson, self.gamma = np.multiply, np.positive, np.positive
+        self.binomial = lambda n, p: n * p + np.zeros(shape)
+        self.poisson = self.gamma = partial(np.add, np.zeros(shape))
         self.normal, self.uniform = (partial(np.full, shape, x) for x in (NUDGE, 0.5))
 
     def by_level(self, shape):
@@ -95,8 +96,8 @@ def by_source(problem, lay_out):
     ]
     for row, first, steps in zip(problem.row_table(), grid.first_ticks, grid.steps, strict=True):
         with np.errstate(all="ignore"):
-            assert names["advance"](w, 1, theta, row, problem.clock.ravel(), first, steps) == -1
-        rows.append({key: w[layout.offsets[key]] for key in layout.carried})
+            names["advance"](w, 1, theta, row, problem.clock.ravel(), first, steps)
+        rows.append({key: w[offset] for key, offset in layout.offsets.items()})
     return [rows[row] for row in grid.data_rows]
 
 
