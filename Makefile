@@ -19,7 +19,7 @@ bench: .venv/installed-dev
 	@$(BIN)/python benchmarks/run.py $(call option,only,$(ONLY)) $(if $(QUICK),--quick) \
 		$(call option,inputs,$(INPUTS)) $(call option,scratch,$(SCRATCH)) \
 		$(call option,pomp,$(POMP)) $(call option,pypomp,$(PYPOMP)) $(call option,sbi,$(SBI)) \
-		$(call option,numpyro,$(NUMPYRO)) $(call option,cmdstan,$(CMDSTAN))
+		$(call option,dust2,$(DUST2)) $(call option,numpyro,$(NUMPYRO)) $(call option,cmdstan,$(CMDSTAN))
 
 gpu-checks: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[dev,gpu]'

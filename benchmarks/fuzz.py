@@ -12,6 +12,7 @@ import random_families
 import random_models
 import random_tables
 import random_text
+import twin_checks
 
 FIRST_SEED = 100_000
 FALSE_ALARM = 0.01
@@ -29,6 +30,8 @@ def section(bench):
 
     rows = [
         _tested("Models, against the interpreter", random_models.p_values, seeds(30, 1)),
+        _twins(seeds(300, 2)),
+        _tested("The same kind, compiled", twin_checks.p_values, seeds(10, 1)),
         _tested("Draws from all 12 families", random_families.p_values, seeds(30, 1)),
         _densities(seeds(20, 1)),
         _expressions(seeds(5, 1)),
@@ -39,6 +42,9 @@ def section(bench):
         upwards, and gaps in its table. The engine's simulations and likelihood are tested against
         1,000 runs of a slow interpreter. Draws and densities, at arguments that span many powers
         of ten, are compared with SciPy's, and expressions with plain Python's.""",
+        """A model with dimensions also has stages, delays, lags, walks and a weekday effect. It is
+        written again as a twin of scalars. With each draw at a set value, its graph, the source of
+        its kernels, its twin and the interpreter must agree on states, flows and likelihood.""",
         f"""A fault is a p-value under {FALSE_ALARM} divided by the row's number of tests, a wrong
         value, a traceback, or a refusal that does not name its place. Junk must be refused, and a
         sound table read rightly, if need be after a question about its dates or decimal mark.""",
@@ -51,6 +57,11 @@ def _tested(name, p_values, seeds):
     faults = [what for what, p in found.items() if not p > FALSE_ALARM / len(found)]
     outcome = f"{len(found):,} tests; the least p-value is {min(found.values()):.2g}"
     return name, len(seeds), outcome, _listed(faults)
+
+
+def _twins(seeds):
+    faults = [f"{x[0]}, seed {seed}" for seed in seeds if (x := twin_checks.faults(seed))]
+    return "Models with dimensions, against their twins", len(seeds), "To 1e-6", _listed(faults)
 
 
 def _densities(seeds, points=5):

@@ -15,6 +15,7 @@ PYTHON_VERSION = "from importlib.metadata import version; print(version('{}'))"
 # What follows each peer's path in a command that prints its version.
 PEERS = {
     "pomp": ("", "-e", "cat(format(packageVersion('pomp')))"),
+    "dust2": ("", "-e", "cat(format(packageVersion('dust2')))"),
     "pypomp": ("", "-c", PYTHON_VERSION.format("pypomp")),
     "sbi": ("", "-c", PYTHON_VERSION.format("sbi")),
     "numpyro": ("", "-c", PYTHON_VERSION.format("numpyro")),

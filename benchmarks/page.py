@@ -21,6 +21,7 @@ CONTENTS = {
     "How fast are count models?": {
         "filters": ("Particle filters", "filters.headline"),
         "shapes": ("Filters on other models", "filters.other_shapes"),
+        "strata": ("Dimensions and delays", "strata.section"),
         "pmcmc": ("Particle MCMC", "posteriors.pmcmc"),
         "npe-is": ("The exact correction", "posteriors.correction"),
     },
