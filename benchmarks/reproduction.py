@@ -52,7 +52,8 @@ def section(bench):
     return markdown(
         f"""Each model is simulated {runs:,} times at [R0](reproduction.md) = {AROUND[0]} and at
         {AROUND[1]}, among so many people that few are infected. The table gives the R0 at which
-        the growth of infections, between the two, is 0. It should be 1.""",
+        the growth of their mean, between the two, is 0. It should be 1. With noise in a rate, a few
+        runs hold most of the infections, so that figure is less precise.""",
         table(["Structure", "R0 at no growth"], rows),
         f"Seconds on a core, for R0 at {DRAWS:,} draws and the effective number on {PATHS} paths:",
         table(["Model", "Rows", "R0", "Effective"], costs),

@@ -104,6 +104,7 @@ def test_covariates_are_read_at_the_start():
         {"initial": {"S": "N / 2 - I", "R": "N / 2"}},
         {"initial": {"I": "N / 50", "S": "N"}},
         {"initial": {"I": "1 + Poisson(5)"}},
+        {"flows": {"infection": flow(None, "I", total="b * I * (N - I - R) / N")}},
         {"initial": {"S": 900, "I": 1, "R": 500}, "flows": force("b * I / (S + I + R)")},
         {
             "initial": {"S": "N / 2 - I", "R": "N / 2"},
@@ -130,6 +131,21 @@ def test_people_keep_their_levels():
     assert basic(made) == pytest.approx(2 * (0.75 * exposure(0.1) + 0.25 * 0.2))
 
 
+def test_each_level_is_filled_to_its_own_population():
+    changes, per_contact = CASES["contacts"]
+    start = {"S": "round(N * (0.2 if age == 'young' else 0.6))"}
+    assert basic(model(**changes, initial=start)) == pytest.approx(0.5 * per_contact)
+
+
+def test_infection_may_leave_one_level_alone():
+    made = model(
+        {"infection": flow('S["none"]', "I", per_capita="b * I / N")},
+        {"I": {"values": 0, "by": []}, "S": {"values": [N * 0.75, N / 4], "by": "dose"}},
+        dimensions={"dose": ["none", "one"]},
+    )
+    assert basic(made) == pytest.approx(1.5)
+
+
 def test_a_power_of_one_is_linear():
     assert basic(model(force("b * (I + 2)**a / N"), parameters={"a": 1})) == pytest.approx(2)
 
@@ -149,6 +165,10 @@ def test_a_power_of_one_is_linear():
         {"flows": {"recovery": flow("I", "R", count=5)}},
         {"flows": force("exp(x) * I / N"), "initial": {"x": "Normal(0, 1)"}},
         {"initial": {"S": 5000}},
+        {
+            "flows": {"infection": flow(None, "I", total="b * I * (N - I - R) / N")},
+            "initial": {"R": "N / 2"},
+        },
         {"flows": force("c * I"), "parameters": {"c": "b / N"}, "initial": {"S": "N / 2"}},
         {
             "flows": {

@@ -46,6 +46,19 @@ class AllSusceptible:
             for key in members:
                 self._send_back(key)
             self._complete(members)
+        if not self._naive:
+            self._require_no_immunity()
+
+    def _require_no_immunity(self) -> None:
+        """With no susceptibles to fill, the people who slow the spread must start at 0."""
+        step = self._step
+        people = {("state", name) for name in step.structure.compartments}
+        read = {key: {x.payload for x in ancestry([y])} for key, y in step.formulas.items()}
+        people |= {key for key in read if key[0] == "count"}
+        people = reach(people, {(a, b) for b in read for a in read[b]})
+        used = {key for flow in step.infection.flows for key in read["count", flow.name]}
+        for key in (used & people & self._start.keys()) - {*step.infection.infected}:
+            self.known &= ~levels.anywhere(self._start[key] > 0, self._start[key].dims)
 
     def _never_infected(self, other_moves: Edges) -> list[Key]:
         """List the susceptible compartments, without any that only infection leads to."""

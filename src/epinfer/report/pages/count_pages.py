@@ -36,10 +36,12 @@ def of_fit(fit: Fit) -> Outline:
     fitted, noise = problem.parameters.prior.names, ordering.noise_terms(problem.model)
     found, latest, implied = fit_parts.in_sum(fit), _latest_r(fit), _latest_r(fit, implied=True)
     leading = {name: found[name] for name in ordering.by_interest(definition, found, noise)}
+    own = {name: x for name, x in leading.items() if not ordering.is_implied(definition, name)}
+    told = own if ordering.reproduction_numbers(definition, own) else leading  # One R0 will do.
     return Outline(
         kind=f"Fit by {wording.method(fit.method)}",
         title=_title(fit),
-        answer=fit_parts.answer(fit, dict(list(latest.items())[:1]) | leading),
+        answer=fit_parts.answer(fit, dict(list(latest.items())[:1]) | told),
         cards=fit_parts.cards(latest | dict(list(leading.items())[:2]) | implied | leading),
         findings=fit_parts.findings(fit, fit.passed),
         sections=[
