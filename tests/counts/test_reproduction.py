@@ -133,7 +133,7 @@ def test_people_keep_their_levels():
 
 def test_each_level_is_filled_to_its_own_population():
     changes, per_contact = CASES["contacts"]
-    start = {"S": "round(N * (0.2 if age == 'young' else 0.6))"}
+    start = {"S": "round(N * (0.2 if age == 'young' else 0.6))", "I": "N / 1e6"}
     assert basic(model(**changes, initial=start)) == pytest.approx(0.5 * per_contact)
 
 
