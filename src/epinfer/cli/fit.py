@@ -55,6 +55,7 @@ def fit(
 
     Example: epinfer fit sir.toml reports.csv --out results
     """
+    from epinfer.distributions.packing import in_brief
     from epinfer.results import check_destination
     from epinfer.results.fit import destination
 
@@ -73,7 +74,8 @@ def fit(
     checkpoint = out.expanduser() / CHECKPOINT
     read_model, read_data = counts.read_inputs(context, method == "pmcmc" and checkpoint.exists())
     if read_model.fitted:
-        console.note(f"Fitting {', '.join(read_model.fitted)} to {len(read_data.table):,} rows")
+        names = ", ".join(in_brief(read_model.fitted))
+        console.note(f"Fitting {names} to {len(read_data.table):,} rows")
     result = _fit_resuming(read_model, read_data, chosen, checkpoint, overwrite)
     if "pareto_k" in (found := result.diagnostics) and found["route"] != "pmcmc":
         console.note(
@@ -83,6 +85,8 @@ def fit(
         )
     folder = destination(result, out) if overwrite else out
     result.save(folder, overwrite, not no_report)
+    if long := sorted({*result.undated} - {*result.brief["parameter"]}):
+        console.note(f"Only summary.csv lists {', '.join(in_brief(long))}.")
     console.conclude(folder, result, result.brief)
     if method == "pmcmc":  # A fit that failed a diagnostic has exited, and keeps it to go on from.
         from epinfer.inference.pmcmc.checkpoint import discard
