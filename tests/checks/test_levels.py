@@ -136,6 +136,13 @@ def test_a_truth_is_given_by_level():
         assert study.settings["drawn"] == ["q"]
 
 
+def test_values_are_reported_alike_in_batches(monkeypatch):
+    monkeypatch.setattr("epinfer.model.parameters.BATCH_CELLS", 1000)
+    fit, parameters = strata.fit(), prepare(strata.model(), strata.data()).parameters
+    found = parameters.reported({name: fit.scalars[name] for name in parameters.prior.names})
+    np.testing.assert_array_equal(found["missed[<b>]"], 1 - fit.scalars["rho[<b>]"])
+
+
 def test_a_comparison_takes_every_level_of_a_name():
     draws = strata.fit().draws
     found = ei.compare(draws[:100], draws[-100:], parameters=["rho"]).summary()

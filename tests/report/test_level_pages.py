@@ -47,6 +47,14 @@ def test_a_fit_without_states_draws_each_levels_predictions():
     assert [panel.draw(None).get_title("left") for panel in section.panels] == COLUMNS
 
 
+def test_a_level_with_no_data_has_no_empty_panel_and_no_total():
+    table = strata.fit().outputs["states"]
+    table["median"] = table["median"].mask(table["quantity"].isin(["infection", COLUMNS[1]]))
+    sections = outline_of(replace(strata.fit(), outputs={"states": table})).sections
+    panels = [x for one in sections if one.title.startswith("Fitted") for x in one.panels]
+    assert [x.draw(None).get_title("left") for x in panels] == ["deaths", *COLUMNS[::2]]
+
+
 def test_a_forecast_draws_the_total_after_the_summed_data(ahead):
     ax = ei.report.course(ahead, "infection")
     assert list(drawn(ax, "Data").get_ydata()) == list(strata.data()[COLUMNS].sum(axis=1))

@@ -19,7 +19,7 @@ from epinfer.model.graph import levels
 from epinfer.model.graph.dimensions import Dims, Selection
 from epinfer.model.graph.evaluation import evaluate, spread
 from epinfer.model.graph.expressions import Expression
-from epinfer.model.graph.nodes import Graph, Key, Node, inputs_of
+from epinfer.model.graph.nodes import Graph, Key, Node, ancestry, inputs_of
 from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.source import Entry, Source
 from epinfer.model.parse.statements import Statement
@@ -154,6 +154,13 @@ class Parameters:
         """Return the fitted parameters, those computed from them, and the derived values."""
         shape = np.broadcast_shapes(*(np.shape(column) for column in fitted.values()))
         wanted = [(self._nodes[name], dims) for name, dims in self._reported.items()]
+        sizes = (self.graph.dimensions.size(x.dims) for x in ancestry(x for x, _ in wanted))
+        # A step on the way may be a whole matrix for each draw.
+        if (n := math.prod(shape)) > (most := max(BATCH_CELLS // max(sizes, default=1), 1)):
+            flat = {name: np.broadcast_to(x, shape).ravel() for name, x in fitted.items()}
+            starts = range(0, n, most)
+            parts = [self.reported({k: x[i : i + most] for k, x in flat.items()}) for i in starts]
+            return {name: np.hstack([x[name] for x in parts]).reshape(shape) for name in parts[0]}
         return {
             element: values[..., j].astype(float)
             for name, values in zip(

@@ -30,7 +30,7 @@ def along(source: Fit | Paths, text: str = "") -> Iterator[Section]:
             text = ""
         yield from facets.of_courses(source, names, "R over time", facets.MOST_LEVELS)
     if columns := list(definition_of(source).get("observe", ())):
-        plain = [name for name in columns if name in known]
+        plain = [name for name in columns if name in known and known[name]["median"].count()]
         text += " The bands hold fresh data along paths that follow the real data, so are no test."
         text += _SUMMED * any(name in plain for name in levels_in(known))
         text += fit_parts.some(MOST_SERIES, len(plain))

@@ -19,7 +19,8 @@ def of_courses(
     """Give each level of these quantities a panel while there is room, and the rest a line."""
     tables, crowded = courses.bands_of(source), []
     peaks = {name: table["median"].max() for name, table in tables.items()}
-    groups, draw = levels_in(tables), partial(courses.course, source)
+    groups = levels_in(name for name, table in tables.items() if table["median"].count())
+    draw = partial(courses.course, source)
     for name in (name for name in names if name in groups):
         if shown := min(len(groups[name]), MOST_LEVELS) <= room:
             yield (section := of_levels(f"{heading}: {name} by level", draw, groups[name], peaks))
