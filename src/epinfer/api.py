@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
@@ -75,8 +76,9 @@ def fit(
         model: A `Model`, a `LineListModel`, or a black-box `Simulator`.
         data: What `read_linelist` or `read_counts` returns, a table of counts, or for a
             `Simulator` an array.
-        method: For a `Model`, "pmcmc" (the default), "npe" or "npe-is"; for a `Simulator`, "npe";
-            for a line list, "nuts".
+        method: For a `Model`, "nuts", "pmcmc", "npe" or "npe-is"; for a `Simulator`, "npe"; for
+            a line list, "nuts". A `Model`'s default is "nuts" if its gradients serve and no
+            setting is pmcmc's own, and otherwise "pmcmc".
         seed: Makes the result repeatable. Default: a fresh one, which is recorded.
         threads: Cores to use. Default: all.
         device: "cpu" or "gpu".
@@ -96,8 +98,10 @@ def fit(
               `verify` (True), whether the particle filter checks and corrects the network.
             - npe-is: the network's, as for npe; `target_ess` (2,500), `particles`, `draws` and
               `max_seconds`.
-            - nuts: `chains` (4), `warmup` (200), `draws` for each chain (1,000), `target_accept`
-              (0.9) and `max_seconds`.
+            - nuts for a `Model`: `chains`, `draws`, `target_ess`, `target_r_hat` and
+              `max_seconds`, as for pmcmc; `warmup` (100) and `target_accept` (0.8).
+            - nuts for a line list: `chains` (4), `warmup` (200), `draws` for each chain (1,000),
+              `target_accept` (0.9) and `max_seconds`.
 
     Returns:
         The draws, with their verdict. Look at `ok` or `verdict` before using them.
@@ -108,6 +112,7 @@ def fit(
         ('passed', 2.5)
     """
     family, where = family_of(model), placed(device, executor)
+    method, notes = family.default_method(model, options, where) if method is None else (method, [])
     name, chosen = registry.method_named(family.kind, method)
     if on_gpu(device) or executor is not None:
         if not family.takes_devices:
@@ -120,6 +125,7 @@ def fit(
         problem = family.problem(model, data, settings)
         context = Context(seed, threads, where, report)
         made = chosen(name, problem, settings, context).fit(problem, context)
+        made = replace(made, warnings=(*made.warnings, *notes)) if notes else made
         report("Checking the fit", None)
         return checks.check_fit(made, threads=threads, states=states)
 

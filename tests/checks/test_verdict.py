@@ -34,7 +34,7 @@ def walk(n=60, seed=0):
 def test_predictions_are_the_kalman_filters():
     y = walk()
     fixed_start = WALK.with_parameters({"start": "Normal(0, 0.001)"})
-    table = fitted(fixed_start, y).outputs["predictions"]
+    table = fitted(fixed_start, y, method="pmcmc").outputs["predictions"]
     mean, variance, means, sds = 0.0, 0.0, [], []
     for value in y:
         variance += 0.01
@@ -47,17 +47,35 @@ def test_predictions_are_the_kalman_filters():
     np.testing.assert_allclose(table["residual"], (y - means) / sds, atol=0.25)
 
 
-def test_a_right_model_passes():
-    fit = fitted(WALK, walk())
+@pytest.mark.parametrize(
+    ("method", "words"),
+    [("pmcmc", "predicted well from the rows before"), ("nuts", "scatter about the fitted path")],
+)
+def test_a_right_model_passes(method, words):
+    fit = fitted(WALK, walk(), method=method)
     assert fit.verdict == "passed"
-    assert "Each row is predicted well from the rows before it." in fit.passed
+    assert any(words in text for text in fit.passed)
 
 
-def test_a_walk_that_lags_its_last_rows_fails():
+@pytest.mark.parametrize(
+    ("y", "words"),
+    [
+        (np.random.default_rng(1).normal(0, 0.21, 60).cumsum(), r"[12]\.\d times as large"),
+        (np.repeat([0, 1.0], 30), "at t 31 it must take a random step of 10 sds up"),
+    ],
+)
+def test_a_misfit_that_the_fitted_path_absorbs_shows_in_its_steps(y, words):
+    precise = ei.Model(**WALK.to_dict() | {"observe": {"y": "Normal(x, 0.001)"}})
+    (failure,) = fitted(precise, y, method="nuts").failures
+    assert re.search(words, failure)
+
+
+@pytest.mark.parametrize("method", ["pmcmc", "nuts"])
+def test_a_walk_that_lags_its_last_rows_fails(method):
     y = np.random.default_rng(0).normal(size=60)
     y[-15:] = 1.2 + np.abs(y[-15:])
     stiff = ei.Model(**WALK.to_dict() | {"update": {"x": "Normal(x, 0.03)"}})
-    (failure,) = fitted(stiff, y).failures
+    (failure,) = fitted(stiff, y, method=method).failures
     assert re.search(r"does not fit y: .*(to t 60|last 1\d rows).* above", failure)
 
 

@@ -25,9 +25,9 @@ def smoothed(a=0.8, q=0.7):
     return means, variances
 
 
-def quick_fit(model, data, seed=1):
+def quick_fit(model, data, seed=1, **options):
     settings = {"target_ess": 200, "target_r_hat": 1.1, "states": False}
-    return ei.fit(model, data, seed=seed, progress=False, **settings)
+    return ei.fit(model, data, seed=seed, progress=False, **settings | options)
 
 
 @pytest.mark.parametrize("particles", [4, 300])
@@ -46,8 +46,10 @@ def test_paths_weighted_by_their_likelihood_average_to_the_smoother(particles):
     np.testing.assert_allclose(np.average(errors**2, 0, weights), 1, atol=6 / np.sqrt(size))
 
 
-def test_states_and_forecasts_of_a_fit_are_kalmans():
-    fit = quick_fit(LINEAR.with_parameters({"a": "Uniform(0.7999, 0.8001)"}), LINEAR_DATA)
+@pytest.mark.parametrize("options", [{"method": "pmcmc"}, {"method": "nuts", "draws": 2500}])
+def test_states_and_forecasts_of_a_fit_are_kalmans(options):
+    model = LINEAR.with_parameters({"a": "Uniform(0.7999, 0.8001)"})
+    fit = quick_fit(model, LINEAR_DATA, **options)
     paths, (means, variances) = ei.states(fit, draws=20_000, seed=1), smoothed()
     np.testing.assert_allclose(paths.values["x"].mean(axis=0), means, atol=0.025)
     np.testing.assert_allclose(paths.values["x"].var(axis=0), variances, rtol=0.05)

@@ -23,18 +23,20 @@ TWINS = ei.Model(
 )
 
 
+@pytest.mark.parametrize("method", ["pmcmc", "nuts"])
 @pytest.mark.parametrize("seed", range(5))
-def test_a_narrow_mode_that_holds_nearly_all_the_mass_is_found(seed):
-    result = ei.fit(NARROW, ONE_ZERO, seed=seed, progress=False)
-    assert result.ok
+def test_a_narrow_mode_that_holds_nearly_all_the_mass_is_found(seed, method):
+    result = ei.fit(NARROW, ONE_ZERO, method=method, seed=seed, progress=False)
+    assert (result.ok, result.method) == (True, method)
     assert result.draws.a.quantile([0.16, 0.84]).tolist() == pytest.approx([4.995, 5.005], abs=1e-3)
     assert result.log_evidence == pytest.approx(np.log(1 / 100 / 20), abs=0.06)
 
 
+@pytest.mark.parametrize("method", ["pmcmc", "nuts"])
 @pytest.mark.parametrize("seed", range(5))
-def test_two_modes_of_equal_mass_and_very_unequal_width_get_half_each(seed):
-    result = ei.fit(TWINS, ONE_ZERO, seed=seed, progress=False)
-    assert result.ok
+def test_two_modes_of_equal_mass_and_very_unequal_width_get_half_each(seed, method):
+    result = ei.fit(TWINS, ONE_ZERO, method=method, seed=seed, progress=False)
+    assert (result.ok, result.method) == (True, method)
     assert (result.draws.a > 3.5).mean() == pytest.approx(0.5, abs=0.06)
     assert result.log_evidence == pytest.approx(
         np.log(2 * np.sqrt(2 * np.pi) / 1600 / 400), abs=0.06

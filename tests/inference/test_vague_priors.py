@@ -43,9 +43,10 @@ def test_unconstrained_draws_follow_their_density_beside_a_pole(part):
     assert stats.kstest(draws, lambda x: np.interp(x, z, mass)).pvalue > 0.001
 
 
+@pytest.mark.parametrize("method", ["pmcmc", "nuts"])
 @pytest.mark.parametrize("seed", range(4))
-def test_proposals_at_which_the_model_cannot_run_are_rejected_and_counted(seed):
-    result = fit({"rate": "LogNormal(0, 12)"}, "Poisson(rate)", COUNTS, seed)
+def test_proposals_at_which_the_model_cannot_run_are_rejected_and_counted(seed, method):
+    result = fit({"rate": "LogNormal(0, 12)"}, "Poisson(rate)", COUNTS, seed, method=method)
     rates = np.linspace(14, 26, 2001)
     joint = stats.poisson.pmf(COUNTS.y.to_numpy()[:, None], rates).prod(axis=0)
     joint *= stats.lognorm.pdf(rates, 12)
@@ -53,13 +54,15 @@ def test_proposals_at_which_the_model_cannot_run_are_rejected_and_counted(seed):
     assert result.log_evidence == pytest.approx(np.log(np.trapezoid(joint, rates)), abs=0.05)
     assert result.draws.rate.mean() == pytest.approx(np.average(rates, weights=joint), abs=0.1)
     count = result.diagnostics["impossible_proposals"]
-    assert any(f"could not run at {count:,} of" in note for note in result.warnings)
+    assert count > 0
+    assert method == "nuts" or any(f"could not run at {count:,} of" in x for x in result.warnings)
 
 
+@pytest.mark.parametrize("method", ["pmcmc", "nuts"])
 @pytest.mark.parametrize("seed", range(3))
-def test_it_is_an_error_where_the_prior_has_real_mass(seed):
+def test_it_is_an_error_where_the_prior_has_real_mass(seed, method):
     with pytest.raises(ei.ModelError, match="mean in y must be between 0 and"):
-        fit({"rate": "Normal(20, 10)"}, "Poisson(rate)", COUNTS, seed)
+        fit({"rate": "Normal(20, 10)"}, "Poisson(rate)", COUNTS, seed, method=method)
 
 
 def test_simulations_from_a_priors_far_tail_are_left_out():

@@ -14,6 +14,7 @@ from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
 from epinfer.inference.method import Context
 from epinfer.results import Fit
+from epinfer.system.runtime import Device
 
 Check = Callable[[], Findings]
 NOTHING_TO_SIMULATE = "A predictive check needs a Model or a LineListModel to simulate from."
@@ -40,6 +41,12 @@ class Family(ABC):
     @abstractmethod
     def experiment(self, request: Request, context: Context) -> Experiment:
         """Set up the simulations and refits of a study."""
+
+    def default_method(
+        self, model: Any, options: Mapping[str, Any], device: Device
+    ) -> tuple[str | None, list[str]]:
+        """Choose a method for a model, if not the family's first, with any notes on why."""
+        return None, []
 
     def implied(self, fit: Fit) -> Fit:
         """Add to the draws what the model's structure implies, such as R0, if they lack it."""

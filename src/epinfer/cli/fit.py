@@ -14,15 +14,19 @@ from epinfer.errors import InputError
 
 CHECKPOINT = "checkpoint.npz"
 
+_HOW = "How to fit. Default: nuts where gradients serve, and otherwise pmcmc."
+_chains, _nuts = partial(options.option, "MCMC"), partial(options.option, "NUTS")
 _pmcmc = partial(options.option, "Particle MCMC")
 _SETTINGS = {
-    "chains": _pmcmc(Count, "N", "Chains. Default: 4; on a GPU, 64."),
+    "chains": _chains(Count, "N", "Chains. Default: 4; on a GPU, 64."),
     "particles": _pmcmc(Count, "N", "Particles. Default: tuned."),
-    "draws": _pmcmc(Count, "N", "Draws a chain. Default: until converged."),
-    "target_ess": _pmcmc(Number, "N", "Least effective size. Default: 1000; npe-is, 2500."),
-    "target_r_hat": _pmcmc(Number, "R", "R-hat to get under. Default: 1.01."),
-    "max_seconds": _pmcmc(Number, "S", "Time budget. Default: 1800."),
+    "draws": _chains(Count, "N", "Draws a chain. Default: until converged."),
+    "target_ess": _chains(Number, "N", "Least effective size. Default: 1000; npe-is, 2500."),
+    "target_r_hat": _chains(Number, "R", "R-hat to get under. Default: 1.01."),
+    "max_seconds": _chains(Number, "S", "Time budget. Default: 1800."),
     "population": _pmcmc(Count, "N", "Points that warm-up moves."),
+    "warmup": _nuts(Count, "N", "Draws that tune each chain. Default: 100."),
+    "target_accept": _nuts(Number, "P", "Acceptance to aim at. Default: 0.8, and more if needed."),
     **train.training_options,
     "network": train.neural(Path | None, "DIR", "Reuse this trained network."),
 }
@@ -42,7 +46,7 @@ def fit(
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
     no_states: Annotated[bool, Option("--no-states", help="Do not draw hidden states.")] = False,
-    method: Annotated[str, Option(metavar=counts.METHODS, help="How to fit.")] = "pmcmc",
+    method: Annotated[str | None, Option(metavar=counts.METHODS, help=_HOW)] = None,
     settings: options.Set = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Fit each group in a column.")] = None,
     values: Annotated[Path | None, Option(help="Table of each group's own parameters.")] = None,
@@ -51,7 +55,7 @@ def fit(
     device: options.Device = "cpu",
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Fit a model to counts. Ctrl-C keeps the draws so far, and a killed run resumes.
+    """Fit a model to counts. Ctrl-C keeps the draws so far, and killed particle MCMC resumes.
 
     Example: epinfer fit sir.toml reports.csv --out results
     """
@@ -72,11 +76,16 @@ def fit(
     if values is not None:
         raise InputError("--values gives each group's parameters, so it needs --by COLUMN.")
     checkpoint = out.expanduser() / CHECKPOINT
-    read_model, read_data = counts.read_inputs(context, method == "pmcmc" and checkpoint.exists())
+    resuming = method in (None, "pmcmc") and checkpoint.exists()
+    read_model, read_data = counts.read_inputs(context, resuming)
+    resumable = (method or _default(read_model, chosen)) == "pmcmc"
     if read_model.fitted:
         names = ", ".join(in_brief(read_model.fitted))
         console.note(f"Fitting {names} to {len(read_data.table):,} rows")
-    result = _fit_resuming(read_model, read_data, chosen, checkpoint, overwrite)
+    result = _resumed(read_model, read_data, chosen, checkpoint, overwrite) if resuming else None
+    if result is None:
+        saved: dict[str, Any] = {"checkpoint": checkpoint} if resumable else {}
+        result = ei.fit(read_model, read_data, **chosen, **saved)
     if "pareto_k" in (found := result.diagnostics) and found["route"] != "pmcmc":
         console.note(
             f"Importance weights: effective sample size {found['importance_ess']:,.0f} of "
@@ -88,24 +97,30 @@ def fit(
     if long := sorted({*result.undated} - {*result.brief["parameter"]}):
         console.note(f"Only summary.csv lists {', '.join(in_brief(long))}.")
     console.conclude(folder, result, result.brief)
-    if method == "pmcmc":  # A fit that failed a diagnostic has exited, and keeps it to go on from.
+    if resumable or resuming:  # A failed fit has exited, and keeps it to go on from.
         from epinfer.inference.pmcmc.checkpoint import discard
 
         discard(checkpoint)
 
 
-def _fit_resuming(model: Any, data: Any, chosen: dict, checkpoint: Path, overwrite: bool) -> Any:
+def _default(model: Any, chosen: dict[str, Any]) -> str:
+    from epinfer.inference.hamiltonian.method import default_method
+
+    settings = {x: chosen[x] for x in (*_SETTINGS, "start", "proposal", "verify") if x in chosen}
+    return default_method(model, settings, chosen["executor"] or chosen["device"])[0]
+
+
+def _resumed(model: Any, data: Any, chosen: dict, checkpoint: Path, overwrite: bool) -> Any:
+    """Go on from a checkpoint. There is no result if it is another run's, and may be replaced."""
     from epinfer.inference.pmcmc.checkpoint import CheckpointMismatchError, discard
 
-    if chosen["method"] != "pmcmc":
-        return ei.fit(model, data, **chosen)
     try:
         return ei.fit(model, data, checkpoint=checkpoint, **chosen)
     except CheckpointMismatchError:
         if not overwrite:
             raise
     discard(checkpoint)
-    return ei.fit(model, data, checkpoint=checkpoint, **chosen)
+    return None
 
 
 def _fit_groups(context: typer.Context, by: str, chosen: dict[str, Any]) -> None:

@@ -26,7 +26,7 @@ Plot = Annotated[Path | None, Option(help="Also draw a figure, as .png, .svg or 
 
 _refit = partial(options.option, "Refits")
 _REFITS = {
-    "method": _refit(Text, counts.METHODS, "Default: pmcmc, or npe with --network."),
+    "method": _refit(Text, counts.METHODS, "Default: as in fit, or npe with --network."),
     "network": _refit(Path | None, "DIR", "A trained network. Default: train one."),
     "simulations": _refit(Count, "N", "Simulations to train on."),
     "estimator": _refit(Text, "mdn|flow", "The network to train."),

@@ -213,12 +213,12 @@ def _replayed(
     fit: Fit, problem: Problem, draws: int, rng: np.random.Generator, last_row: bool
 ) -> Traced:
     """Run the model again with the fit's own latent values, which needs no filter."""
-    kept, rows = KeptDraws(fit, problem, draws, rng.random()), len(problem.values)
+    kept, rows = KeptDraws.evenly(fit, problem, draws, rng.random()), len(problem.values)
     carried = Replay(problem).layout.carried
     wanted = [*carried] if last_row else [*problem.model.dynamics.recordable]
     numbers, parts = Reproduction(problem), []
     for part in chunks(draws, max(TRACED_AT_ONCE // (rows * len({*wanted, *numbers.needs})), 100)):
-        run = Replay(problem, kept.latents(part)).run
+        run = kept.replay(part).run
         parts.append(numbers.along(run, kept.thetas(part), wanted, rng=rng, last_row=last_row))
     paths, effective = map(np.concatenate, zip(*parts, strict=True))
     values = dict(zip(wanted, np.moveaxis(paths, 2, 0), strict=True))

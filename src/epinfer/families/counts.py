@@ -13,6 +13,7 @@ from epinfer.checks.findings import Findings
 from epinfer.checks.predictive import one_step
 from epinfer.checks.predictive.checking import check_simulations
 from epinfer.checks.predictive.counts import check_posterior, check_prior
+from epinfer.checks.predictive.replayed import check_replayed
 from epinfer.checks.studies.fixed_designs import CountExperiment
 from epinfer.counts.fitted import problem_of, spread_draws
 from epinfer.counts.reproduction import with_basic
@@ -20,6 +21,8 @@ from epinfer.counts.states import describe
 from epinfer.counts.stays import stay_notes
 from epinfer.distributions import Prior
 from epinfer.distributions.prior import Columns
+from epinfer.inference.hamiltonian.latents import holds_paths
+from epinfer.inference.hamiltonian.method import default_method
 from epinfer.model import Model
 from epinfer.results import Fit
 from epinfer.series import Problem, prepare
@@ -37,6 +40,7 @@ class CountFamily(Family):
 
     kind = "counts"
     describe = staticmethod(describe)
+    default_method = staticmethod(default_method)
     experiment = staticmethod(CountExperiment)
     prior_predictive = staticmethod(check_prior)
     posterior_predictive = staticmethod(check_posterior)
@@ -57,8 +61,11 @@ class CountFamily(Family):
     def checks(self, fit: Fit, prior_draws: Columns, threads: int | None) -> Iterator[Check]:
         problem = problem_of(fit)
         prior = problem.parameters.prior
+        runs = _runs(problem)
+        if holds_paths(fit):  # Its runs are made by NumPy, at a greater cost each.
+            runs = min(runs, RUNS_BY_LEVEL * len(problem.model.structure.observe))
         yield partial(_one_step, fit, problem, threads)
-        yield partial(check_simulations, fit, _runs(problem), threads)
+        yield partial(check_simulations, fit, runs, threads)
         yield partial(priors.check_contraction, fit, prior_draws, {x: x for x in prior.names})
         yield partial(priors.check_bounds, fit, prior)
         yield lambda: Findings(warnings=stay_notes(problem, _thetas(fit, problem, 100)))
@@ -73,6 +80,8 @@ def _runs(problem: Problem) -> int:
 
 
 def _one_step(fit: Fit, problem: Problem, threads: int | None) -> Findings:
+    if holds_paths(fit):
+        return check_replayed(fit, problem)
     particles, filters = fit.settings.get("particles"), 2 * one_step.DRAWS
     slow = filters * (particles or 0) * problem.particle_work > AFFORDABLE_WORK
     if slow and not fit.ok and fit.diagnostics.get("filters", 0) < 10 * filters:

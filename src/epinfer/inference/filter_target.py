@@ -1,7 +1,6 @@
 """A count model's posterior, with its likelihood estimated by particle filters."""
 
 import time
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -98,5 +97,4 @@ def load_target(source: Problem | Target, context: Context) -> tuple[Target, flo
     if not isinstance(source, Target):
         context.progress("Compiling the model", None)
         source = FilterTarget(source, context.threads, context.device)
-    import_module("arviz_stats.base")  # A second of loading that is no part of inference.
     return source, time.monotonic() - began

@@ -22,7 +22,7 @@ from epinfer.model.lower.status import ALIVE, CULPRIT, DEAD, LOG_WEIGHT, STATUS,
 from epinfer.series import Problem
 
 Latents = Mapping[Node, np.ndarray]
-"""The standard value of some draws, each shaped (run, tick, levels...)."""
+"""The standard value of some draws, each shaped (run, tick, levels...); NaN where none is made."""
 
 
 class Replay:
@@ -40,6 +40,11 @@ class Replay:
             problem.model.dynamics.graph,
         )
         self.layout = (filter_layout if weighing else simulation_layout)(problem.model.dynamics)
+
+    def cells(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Simulate data, as `Simulations.cells` does. A run that cannot go on is all NaN."""
+        outputs = [("drawn", name) for name in self.problem.columns]
+        return self.run(parameters, outputs, rng, spared=len(parameters))
 
     def run(
         self,

@@ -31,29 +31,63 @@ def convergence(draws: np.ndarray) -> Convergence:
     throughout, which fails any test written as `r_hat < limit`. A lone chain's halves are
     compared with each other.
     """
-    from arviz_stats.base import array_stats  # Slow to import.
-
     draws = np.asarray(draws, dtype=float)
     if draws.ndim != 3:
         raise ValueError(f"Expected draws shaped (chain, draw, quantity), not {draws.shape}.")
     figures = np.full((3, draws.shape[2]), np.nan)
     if draws.shape[1] < _FEWEST_DRAWS:
         return Convergence(*figures)
-    usable = draws.min(axis=(0, 1)) < draws.max(axis=(0, 1))
-    if usable.any():
-        values = np.moveaxis(draws, 2, 0)[usable].clip(-_HUGE, _HUGE)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            figures[:, usable] = (
-                array_stats.rhat(_at_least_two_chains(values), method="rank"),
-                array_stats.ess(values, method="bulk"),
-                array_stats.ess(values, method="tail", prob=(0.05, 0.95)),
-            )
+    usable = np.flatnonzero(draws.min(axis=(0, 1)) < draws.max(axis=(0, 1)))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for j in usable:
+            figures[:, j] = _diagnose(draws[..., j].clip(-_HUGE, _HUGE))
     return Convergence(*figures)
 
 
-def _at_least_two_chains(values: np.ndarray) -> np.ndarray:
-    quantities, chains, length = values.shape
-    return values if chains > 1 else values[:, :, length % 2 :].reshape(quantities, 2, -1)
+def _diagnose(x: np.ndarray) -> tuple[float, float, float]:
+    """Follow Vehtari et al. (2021), as ArviZ does, whose import takes longer than a quick fit."""
+    halves = _split(x)
+    scores = _normal_scores(halves)
+    compared = halves if len(x) > 1 else _split(x[:, x.shape[1] % 2 :].reshape(2, -1))
+    folded = _normal_scores(np.abs(compared - np.median(compared)))
+    r_hat = max(_r_hat(scores if len(x) > 1 else _normal_scores(compared)), _r_hat(folded))
+    tails = (_effective_size(halves <= limit) for limit in np.quantile(x, [0.05, 0.95]))
+    return r_hat, _effective_size(scores), min(tails)
+
+
+def _split(x: np.ndarray) -> np.ndarray:
+    half = x.shape[1] // 2
+    return np.vstack([x[:, :half], x[:, -half:]])
+
+
+def _normal_scores(x: np.ndarray) -> np.ndarray:
+    from scipy.special import ndtri
+
+    _, places, ties = np.unique(x.ravel(), return_inverse=True, return_counts=True)
+    ranks = ties.cumsum() - (ties - 1) / 2
+    return ndtri((ranks - 3 / 8) / (x.size + 1 / 4))[places].reshape(x.shape)
+
+
+def _r_hat(x: np.ndarray) -> float:
+    ratio = x.mean(axis=1).var(ddof=1) / x.var(axis=1, ddof=1).mean()
+    return np.sqrt(ratio + 1 - 1 / x.shape[1])
+
+
+def _effective_size(x: np.ndarray) -> float:
+    """Sum the autocorrelations in pairs, for as long as those are positive and fall (Geyer)."""
+    if x.min() == x.max():
+        return x.size
+    n, means = x.shape[1], x.mean(axis=1, keepdims=True)
+    padded = 1 << (2 * n - 1).bit_length()
+    power = np.mean(np.abs(np.fft.rfft(x - means, padded)) ** 2, axis=0)
+    covariances = np.fft.irfft(power, padded)[:n] / n
+    rho = 1 - (covariances[0] * n / (n - 1) - covariances) / (covariances[0] + means.var(ddof=1))
+    rho[0] = 1
+    pairs = rho[: (n - 1) // 2 * 2].reshape(-1, 2).sum(axis=1)
+    kept = np.append(pairs[:-1] <= 0, True).argmax()
+    last = rho[2 * kept] if pairs[kept] >= 0 else max(rho[2 * kept], 0)
+    time = 2 * np.minimum.accumulate(pairs[:kept]).sum() - 1 + last
+    return x.size / max(time, 1 / np.log10(x.size))
 
 
 def summarise(scalars: Mapping[str, np.ndarray]) -> pd.DataFrame:

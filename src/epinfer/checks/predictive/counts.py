@@ -5,16 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from epinfer.checks.predictive.datasets import simulated_draws
 from epinfer.checks.predictive.observed import Observed, observed_columns
 from epinfer.checks.predictive.result import PredictiveCheck, Replicated, judge
 from epinfer.checks.studies.experiment import Rng, draw_given
 from epinfer.counts.fitted import problem_of
 from epinfer.distributions import NUMPY
 from epinfer.distributions.prior import Columns
+from epinfer.engine.compile.layout import simulation_layout
 from epinfer.engine.runner import chunks
 from epinfer.engine.simulator import Simulations, check_size
 from epinfer.errors import InputError
+from epinfer.inference.hamiltonian.latents import KeptDraws, holds_paths
 from epinfer.inference.method import Context
+from epinfer.inference.replay import Replay
 from epinfer.model import Model
 from epinfer.model.graph.evaluation import evaluate
 from epinfer.model.graph.nodes import inputs_of
@@ -37,20 +41,34 @@ def check_prior(
 
 
 def check_posterior(fit: Fit, values: Columns, context: Context) -> PredictiveCheck:
-    """Set a fit's counts beside a run from each draw in `values`."""
+    """Set a fit's counts beside a run from each draw in `values`, with any latent values it has."""
     n, rng = len(next(iter(values.values()))), np.random.default_rng(context.seed)
-    return _check("posterior", problem_of(fit), values, n, rng, context)
+    problem, rows = problem_of(fit), simulated_draws(fit, n, context.seed)
+    kept = KeptDraws(fit, problem, rows) if holds_paths(fit) else None
+    return _check("posterior", problem, values, n, rng, context, kept)
 
 
 def _check(
-    kind: str, problem: Problem, values: Columns, n: int, rng: Rng, context: Context
+    kind: str,
+    problem: Problem,
+    values: Columns,
+    n: int,
+    rng: Rng,
+    context: Context,
+    replayed: KeptDraws | None = None,
 ) -> PredictiveCheck:
-    """Run the model afresh from its initial state, once for each of n draws."""
+    """Run the model from its initial state, once for each of n draws."""
     if not (columns := observed_columns(problem)):
         raise InputError(f"{problem.counts.table.name} has no values to check the model against.")
     check_size(n, problem.values.size)
-    simulations, batches = Simulations(problem, context.threads), problem.parameters.batches
-    runs = (simulations.cells(thetas, rng) for thetas in batches(values, n))
+
+    def batches() -> Iterator[tuple[Simulations | Replay, np.ndarray]]:
+        source, parameters = replayed or Simulations(problem, context.threads), problem.parameters
+        parts = chunks(n, parameters.batch_size)
+        for part, thetas in zip(parts, parameters.batches(values, n), strict=True):
+            yield source.replay(part) if isinstance(source, KeptDraws) else source, thetas
+
+    runs = (simulations.cells(thetas, rng) for simulations, thetas in batches())
     both, times = np.concatenate([problem.values[None], *runs]), problem.counts.times
     whole = np.isfinite(both).all(axis=(1, 2), where=~np.isnan(problem.values))
     if not whole[1:].any():
@@ -58,7 +76,7 @@ def _check(
     broke = f"{np.mean(~whole[1:]):.1%} of runs broke require and are left out."
     both[~whole], logs = np.nan, None
     if kind == "posterior" and _has_likelihoods(problem):
-        logs = np.concatenate([_log_likelihoods(simulations, x, rng) for x in batches(values, n)])
+        logs = np.concatenate([_log_likelihoods(*batch, rng) for batch in batches()])
     series, statistics, p_values = [], Columns(), dict[str, float]()
     for column in columns:
         own = {x.name: (x.of(both)[whole], x.rows) for x in column.series}
@@ -96,9 +114,10 @@ def _has_likelihoods(problem: Problem) -> bool:
     return not (dynamics.stochastic or any(node.random for node in densities))
 
 
-def _log_likelihoods(simulations: Simulations, thetas: np.ndarray, rng: Rng) -> np.ndarray:
+def _log_likelihoods(simulations: Simulations | Replay, thetas: np.ndarray, rng: Rng) -> np.ndarray:
     """Compute the data's log-likelihood by (draw, row, column)."""
-    problem, carried = simulations.problem, simulations.kernel.layout.carried
+    problem = simulations.problem
+    carried = simulation_layout(problem.model.dynamics).carried
     densities = [column.log_density for column in problem.model.dynamics.columns.values()]
     wanted = [*{*inputs_of(densities)}.intersection(carried)]
     states = simulations.run(thetas, wanted, rng, spared=len(thetas))

@@ -7,6 +7,7 @@ import numpy as np
 from epinfer.checks.predictive.result import PredictiveCheck
 from epinfer.counts.quantities import as_integers
 from epinfer.distributions.packing import Packer
+from epinfer.inference.hamiltonian.latents import whole_draws
 from epinfer.results import Fit
 
 MOST_VALUES = 1_000_000
@@ -19,7 +20,7 @@ def simulated_draws(fit: Fit, n: int, seed: int) -> np.ndarray:
     However few are used, the chains then have the same draws, as ArviZ's arrays need.
     """
     chains, draws = fit.shape
-    order = np.random.default_rng([seed, 1]).permutation(draws)
+    order = np.random.default_rng([seed, 1]).permutation(whole_draws(fit))
     return np.resize(order[:, None] + draws * np.arange(chains), n)
 
 
@@ -27,7 +28,7 @@ def arviz_groups(fit: Fit, check: PredictiveCheck) -> dict[str, Any]:
     """Make `observed_data`, `posterior_predictive` and, if it has one, `log_likelihood`."""
     from epinfer.results.netcdf import dataset
 
-    parts, (chains, draws) = check.replicated, fit.shape
+    parts, chains, draws = check.replicated, fit.shape[0], len(whole_draws(fit))
     affordable = max(MOST_VALUES // (chains * sum(x.values[0].size for x in parts)), 1)
     count = min((len(parts[0].values) - 1) // chains, draws, affordable)
     numbers = simulated_draws(fit, chains * count, check.seed)[::chains]

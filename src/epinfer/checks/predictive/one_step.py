@@ -6,6 +6,7 @@ each row from the rows before it cannot hide a misfit in that way.
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from epinfer.checks.predictive.observed import Series, observed_columns
 from epinfer.checks.predictive.residuals import Test, quantile_residuals
 from epinfer.checks.studies.experiment import Rng
 from epinfer.engine.filter.bootstrap import Filters
-from epinfer.engine.filter.one_step import predict
+from epinfer.engine.filter.one_step import Predicted, predict
 from epinfer.errors import listed
 from epinfer.results.bands import bands
 from epinfer.series import Problem
@@ -39,6 +40,18 @@ Tested = tuple[Test, Series]
 """Its p-value allows for the number of series."""
 
 
+class Source(NamedTuple):
+    """What predictions are made from, in the words of a flaw and of a pass."""
+
+    flaw: str
+    passed: str
+
+
+ROWS_BEFORE = Source(
+    "what the rows before predict", "Each row is predicted well from the rows before it."
+)
+
+
 def check_one_step(
     problem: Problem, thetas: np.ndarray, particles: int | None, rng: Rng, threads: int | None
 ) -> Findings:
@@ -46,8 +59,7 @@ def check_one_step(
 
     `particles` is what the fit found to be enough, if it ran filters.
     """
-    size = int(np.clip(SAMPLED_CELLS // problem.values.size, FEWEST_SAMPLES, FEWEST_PARTICLES))
-    stochastic = problem.model.dynamics.stochastic
+    size, stochastic = sample_size(problem), problem.model.dynamics.stochastic
     used = max(2 * (particles or 0), FEWEST_PARTICLES) if stochastic else size
     runs = list(predict(Filters(problem, threads), thetas, used, size, rng))
     totals = [run.log_likelihoods.sum() for run in runs]
@@ -55,6 +67,18 @@ def check_one_step(
     if len(runs) < len(thetas) / 2 or (stochastic and not particles and np.std(totals) > LOST):
         text = "The filter could not follow the data, so there are no one-step-ahead predictions."
         return Findings(cautions=[text])
+    return judge_predictions(problem, runs, rng)
+
+
+def sample_size(problem: Problem) -> int:
+    """Return how many predictions of each cell to draw, under each row of parameters."""
+    return int(np.clip(SAMPLED_CELLS // problem.values.size, FEWEST_SAMPLES, FEWEST_PARTICLES))
+
+
+def judge_predictions(
+    problem: Problem, runs: list[Predicted], rng: Rng, source: Source = ROWS_BEFORE
+) -> Findings:
+    """Test the residuals of some predictions, and tabulate them."""
     cells = np.stack([run.cells.T for run in runs])
     surprise = _surprise(problem, cells, np.median([run.log_likelihoods for run in runs], axis=0))
     tables, found = [], list[Tested]()
@@ -66,7 +90,7 @@ def check_one_step(
         outlier, lone = _outlier(predicted, observed, surprise[rows])
         made = [*[outlier] * lone, *residuals.run_tests(z, _days(problem, rows)), outlier]
         found += [(test._replace(p_value=test.p_value / share), series) for test in made]
-    findings = _judged(problem, found)
+    findings = _judged(problem, found, source)
     findings.outputs = {"predictions": pd.concat(tables, ignore_index=True)} if tables else {}
     return findings
 
@@ -145,7 +169,7 @@ def _outlier(
     return test, bool(np.sum(np.abs(distances) > abs(test.effect) / 3) == 1)
 
 
-def _judged(problem: Problem, found: list[Tested]) -> Findings:
+def _judged(problem: Problem, found: list[Tested], source: Source) -> Findings:
     """Report the worst that each series shows, as its flaws mostly have one cause."""
     worst: dict[tuple[str, bool], tuple[bool, str]] = {}
     least: dict[str, float] = {}
@@ -158,24 +182,23 @@ def _judged(problem: Problem, found: list[Tested]) -> Findings:
         if test.p_value < residuals.CAUTIONING and cause not in worst:
             fails = failing(test)
             lead = "The model does not fit" if fails else "The model may not fit"
-            flaw = _described(problem, test, rows)
+            flaw = _described(problem, test, rows, source.flaw)
             worst[cause] = fails, f"{lead} {name}: {flaw}. {ADVICE[test.name]}"
     flaws = sorted(((name, *x) for (name, _), x in worst.items()), key=lambda x: least[x[0]])
     failures, cautions = ([(name, x) for name, f, x in flaws if f == own] for own in (True, False))
-    passed = ["Each row is predicted well from the rows before it."] * bool(found and not worst)
+    passed = [source.passed] * bool(found and not worst)
     return Findings([*_abridged(failures)], [*_abridged(cautions)], passed=passed)
 
 
 def _abridged(flaws: list[tuple[str, str]]) -> Iterator[str]:
     yield from (text for _, text in flaws[:MOST_TOLD])
     if more := dict(flaws[MOST_TOLD:]):
-        yield f"Such flaws are also in {listed(more, 8)}: see the one-step-ahead predictions."
+        yield f"Such flaws are also in {listed(more, 8)}: see the predictions."
 
 
-def _described(problem: Problem, test: Test, rows: np.ndarray) -> str:
+def _described(problem: Problem, test: Test, rows: np.ndarray, predicted: str) -> str:
     first, last = (problem.describe_row(rows[i]) for i in (test.first, test.last))
     side, size = "above" if test.effect > 0 else "below", abs(test.effect)
-    predicted = "what the rows before predict"
     return {
         "run": f"from {first} to {last} the data average {size:.1f} sd {side} {predicted}",
         "streak": f"the last {size:.0f} rows all lie {side} {predicted}",

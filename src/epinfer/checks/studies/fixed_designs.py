@@ -14,6 +14,7 @@ from epinfer.distributions.prior import Columns
 from epinfer.engine.filter.bootstrap import Filters, new_keys
 from epinfer.engine.simulator import Simulations
 from epinfer.errors import InputError
+from epinfer.inference.hamiltonian.method import default_method
 from epinfer.inference.method import Context
 from epinfer.inference.neural.designs import CountDesign
 from epinfer.inference.neural.method import BlackBox
@@ -56,6 +57,8 @@ class CountExperiment(_FixedDesign):
             )
         # A wrong truth is refused now, and not after training.
         self.draw_given(request.truth or {}, 1, np.random.default_rng(0))
+        if request.method is None and options.get("network") is None:
+            request = request._replace(method=default_method(like.model, options)[0])
         self.refit = refit = Refit("counts", request._replace(options=options), like, context)
         self.independent_draws = bool(refit.method and refit.method.independent_draws)
         self.fully_described = bool(refit.method and refit.method.fully_described)

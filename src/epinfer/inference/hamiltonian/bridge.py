@@ -24,7 +24,7 @@ def log_integral(
     `draws` come from the density, in the order made, and are about standard normal. Half of them
     shape a normal proposal, and the others bridge to it. `heights` is the log density at each.
     """
-    size, stride = draws.shape[1], math.ceil(len(draws) / MOST_DRAWS)
+    size, stride = draws.shape[1], len(draws) // MOST_DRAWS + 1
     draws, heights = draws[::stride], heights[::stride]
     shaping = np.arange(len(draws)) // 25 % 2 == 0
     if min(shaping.sum(), (~shaping).sum()) < 2 * LEAST_OVERLAP:

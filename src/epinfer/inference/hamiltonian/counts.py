@@ -12,6 +12,7 @@ from epinfer.inference.modes import MOST_SCOUTS
 from epinfer.inference.replay import Replay
 from epinfer.model.graph.evaluation import evaluate, spread
 from epinfer.model.graph.nodes import Node, ancestry, inputs_of
+from epinfer.model.noise import noise_terms
 from epinfer.series import Problem
 
 SCOUTING_WORK, FEWEST_SCOUTS = 400_000, 300
@@ -30,7 +31,10 @@ def smooth_target(posterior: Posterior, rng: np.random.Generator) -> SmoothTarge
     pooled, latent = [*_pooled_groups(posterior)], [*_latent_groups(posterior)]
     groups = [*pooled, *(group for group, _, _ in latent)]
     log_scales = partial(_log_scales, posterior, [x[0] for x in pooled], [x[1:] for x in latent])
-    return SmoothTarget(posterior.evaluator, head, scouts, groups, log_scales)
+    parameters = problem.parameters
+    noisy = parameters.sources(noise_terms(problem.model) & parameters.arrays.keys())
+    noise = (j for j, name in enumerate(parameters.prior.names) if name.partition("[")[0] in noisy)
+    return SmoothTarget(posterior.evaluator, head, scouts, groups, log_scales, [*noise])
 
 
 def from_prior(posterior: Posterior, n: int, rng: np.random.Generator) -> np.ndarray:

@@ -25,6 +25,7 @@ class Surveyor:
         grouped = np.concatenate([np.empty(0, int), *sorted(groups, key=lambda x: x[0] < head)])
         self.spread[grouped], self.grouped = 1, len(grouped)
         self.order = np.append(grouped, np.setdiff1d(np.arange(target.size), grouped))
+        self._noise = np.setdiff1d(target.noise, grouped)
         firsts = np.argsort(self.order)[[group[0] for group in groups]]
         self._places = [slice(a, a + len(x)) for a, x in zip(firsts, groups, strict=True)]
 
@@ -49,24 +50,54 @@ class Surveyor:
         return transport
 
     def _rescalings(self, points: np.ndarray, probes: np.ndarray) -> list[Rescaling]:
-        target, found = self.target, []
-        if target.log_scales is None or not target.groups:
+        """Measure each group at the probe whose head is nearest to the points' mean."""
+        if not (groups := self.target.groups):
             return []
-        origin, steps = points[:, : target.head].mean(axis=0), np.minimum(self.spread / 2, 0.5)
-        moves = np.diag(steps[: target.head])[self.order[-target.head :]]
-        heads = np.vstack([origin + moves, origin - moves, origin, probes[:, : target.head]])
-        with np.errstate(all="ignore"):
-            logs = target.log_scales(heads)
-            up, down, here, probed = np.split(logs, len(moves) * np.array([1, 2, 2]) + [0, 0, 1])
-            step = moves.sum(axis=1, keepdims=True)
-            slopes = np.stack([(up - down) / (2 * step), (up + down - 2 * here) / (2 * step**2)])
-            slopes, probed = (np.nan_to_num(x, posinf=0, neginf=0) for x in (slopes, probed - here))
-        for g, (group, place) in enumerate(zip(target.groups, self._places, strict=True)):
-            nearest = np.abs(probed[:, g]).argmin()
-            values, vectors = np.linalg.eigh(hessian(self.density, probes[nearest], group))
-            of_data = np.maximum(values - 1, 0) * np.exp(-2 * probed[nearest, g])
-            found.append(Rescaling(place, vectors.T, of_data / (1 + of_data), slopes[..., g]))
+        head = self.order[-self.target.head :]
+        origin = points[:, : len(head)].mean(axis=0)
+        gaps = probes[:, head] - origin[head]
+        nearest = np.sum((gaps / self.spread[head]) ** 2, axis=1).argmin()
+        probe, scales = probes[nearest], self._scale_slopes(origin)
+        shapes = [np.linalg.eigh(hessian(self.density, probe, group)) for group in groups]
+        ratios, strongest = scales.copy(), np.zeros(len(probe))
+        for group, (values, vectors) in zip(groups, shapes, strict=True):
+            strongest[group] = vectors @ (
+                np.sqrt(np.maximum(values - 1, 0)) / np.abs(values).clip(1)
+            )
+        for j in np.flatnonzero(np.isin(head, self._noise) & ~scales.any(axis=(0, 1))):
+            ratios[:, 0, j] = self._noise_slopes(probe, head[j], strongest)
+        found = []
+        for (values, vectors), place, *slopes in zip(
+            shapes, self._places, scales, ratios, strict=True
+        ):
+            log_ratio = np.sum(slopes[1] * [gaps[nearest], gaps[nearest] ** 2])
+            of_data = np.maximum(values - 1, 0) * np.exp(-2 * log_ratio)
+            pinned = np.minimum(of_data / (1 + of_data), 1 - 1e-15)
+            found.append(Rescaling(place, vectors.T, pinned, np.array(slopes)))
         return found
+
+    def _scale_slopes(self, origin: np.ndarray) -> np.ndarray:
+        """Return the log scales' first derivatives and half their second, as (group, 2, head)."""
+        assert self.target.log_scales is not None
+        steps = np.minimum(self.spread[: len(origin)] / 2, 0.5)
+        moves = np.diag(steps)[self.order[-len(origin) :]]
+        with np.errstate(all="ignore"):
+            logs = self.target.log_scales(origin + np.vstack([moves, -moves, 0 * origin]))
+            (up, down), step = np.split(logs[:-1].T - logs[-1:].T, 2, axis=1), moves.sum(axis=1)
+            slopes = np.stack([(up - down) / (2 * step), (up + down) / (2 * step**2)], axis=1)
+        return np.nan_to_num(slopes, posinf=0, neginf=0)
+
+    def _noise_slopes(self, probe: np.ndarray, column: int, direction: np.ndarray) -> np.ndarray:
+        """Return how one coordinate changes the log of the data's hold on each group."""
+        step, holds = min(self.spread[column] / 2, 0.5), []
+        for move in (step, -step):
+            moved = probe + move * (np.arange(len(probe)) == column)
+            change = self.density(moved)[1] - self.density(moved + NUDGE * direction)[1]
+            terms = direction * (change / NUDGE - direction)
+            holds.append([terms[group].sum() for group in self.target.groups])
+        with np.errstate(all="ignore"):
+            slopes = np.subtract(*np.log(holds)) / (4 * step)
+        return np.nan_to_num(slopes, posinf=0, neginf=0).clip(-0.5 / step, 0.5 / step)
 
 
 def hessian(density: Density, position: np.ndarray, columns: np.ndarray) -> np.ndarray:

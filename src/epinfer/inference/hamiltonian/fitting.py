@@ -3,7 +3,6 @@
 import math
 import time
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -71,9 +70,10 @@ def _fit(posterior: Posterior, settings: HamiltonianSettings, context: Context, 
     known = error < ROUGH_EVIDENCE
     gradients, impossible = np.sum([mode.counts for mode in run.modes], axis=0)
     notes = [*problem.warnings, *_notes(outcome, whole and not known and not failures)]
+    positions, keeping = outcome.draws.positions, whole and posterior.size > posterior.head
     return Fit(
         **problem.parameters.prior.packer.fields(outcome.reported),
-        **(_latent_group(posterior, outcome) if whole and posterior.size > posterior.head else {}),
+        datasets={latents.GROUP: latents.stored(posterior, positions)} if keeping else {},
         method="nuts",
         seed=context.seed,
         settings=asdict(settings) | {"target_accept": run.tuning.target_accept, "device": "cpu"},
@@ -85,7 +85,7 @@ def _fit(posterior: Posterior, settings: HamiltonianSettings, context: Context, 
             "divergences": int(outcome.draws.stats["diverging"].sum()),
             "modes": len(run.modes),
             "gradients": int(gradients),
-            "impossible_proposals": int(impossible),
+            "impossible_proposals": int(impossible + np.sum(heights == -np.inf)),
             "interrupted": run.interrupted,
             "log_evidence_se": error if known and not failures else None,
         },
@@ -96,13 +96,6 @@ def _fit(posterior: Posterior, settings: HamiltonianSettings, context: Context, 
         model=problem.description(),
         tables=problem.tables(),
     )
-
-
-def _latent_group(posterior: Posterior, outcome: Outcome) -> dict[str, Any]:
-    positions = np.concatenate(outcome.draws.positions)
-    rows = latents.kept_rows(len(positions), posterior.size - posterior.head)
-    group = latents.stored(posterior.problem, rows, posterior.draws(positions[rows]))
-    return {"datasets": {latents.GROUP: group}}
 
 
 def _findings(run: Run, outcome: Outcome) -> tuple[list[str], list[str]]:

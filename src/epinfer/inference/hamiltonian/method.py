@@ -65,10 +65,10 @@ def default_method(
 
     Particle MCMC's own options, a GPU or a cluster ask for particle MCMC.
     """
-    given = {name for name, value in options.items() if value is not None} - {"covariates"}
+    others = options.keys() - {*CountNuts.options, "covariates"}
     if any(node.op in COUNTS for node in ancestry(model.dynamics.step.values())):
         return "pmcmc", []
     if reason := _why_no_gradient(model):
         return "pmcmc", [gave_way(reason)]
     many = isinstance(chains := options.get("chains"), int) and chains > MOST_CHAINS
-    return "pmcmc" if given - {*CountNuts.options} or device != "cpu" or many else "nuts", []
+    return "pmcmc" if others or device != "cpu" or many else "nuts", []

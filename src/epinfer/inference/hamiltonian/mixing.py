@@ -14,8 +14,9 @@ from epinfer.inference.hamiltonian.bridge import log_integral
 from epinfer.inference.hamiltonian.mode import Draws, ModeChains
 from epinfer.inference.hamiltonian.summits import Summit
 
-VISITED = 0.05
-"""The share of a mode's first draws that shows its chains to reach a summit."""
+KEPT_TO, OFTEN, DESERTED = 0.25, 0.04, 0.1
+"""Shares of a mode's draws: at the summit that it keeps, that arrive at one which it takes too,
+and in its territory if it is to lose that."""
 
 
 class Weighed(NamedTuple):
@@ -51,20 +52,30 @@ class Territories:
     def is_owned(self, summit: int) -> bool:
         return bool(self.owners[summit] >= 0)
 
-    def claim(self, positions: np.ndarray) -> bool:
-        """Give a new mode the summits that its draws reach, unless they are mostly another's."""
-        nearest = np.argmax([summit.log_density(positions) for summit in self.summits], axis=0)
-        shares = np.bincount(nearest, minlength=len(self.summits)) / len(positions)
-        if shares[self.owners >= 0].sum() > 0.5:
-            return False
-        self.owners[(shares >= min(VISITED, shares.max())) & (self.owners < 0)] = (
-            self.owners.max() + 1
+    def claim(self, summit: int, positions: np.ndarray) -> bool:
+        """Give a new mode the summit that its chains keep to, and any that they often go on to.
+
+        `positions` is by chain and draw. False if that leaves the mode with none.
+        """
+        logs = [x.log_density(np.concatenate(positions)) for x in self.summits]
+        nearest = np.argmax(logs, axis=0).reshape(positions.shape[:2])
+        arrivals = nearest[:, 1:][nearest[:, 1:] != nearest[:, :-1]]
+        shares, reached = (
+            np.bincount(x.ravel(), minlength=len(logs)) / nearest.size for x in (nearest, arrivals)
         )
+        home = summit if shares[summit] >= KEPT_TO else int(shares.argmax())
+        if self.is_owned(home):
+            return False
+        free = (reached >= OFTEN) & (self.owners < 0)
+        self.owners[free | (np.arange(len(logs)) == home)] = self.owners.max() + 1
         return True
 
     def weigh(self, modes: Sequence[ModeChains], count: int, rng: np.random.Generator) -> Weighed:
         """Measure the mass of each mode's territory."""
         found = []
+        for number, mode in enumerate(modes[1:], 1):
+            if np.mean(self._owners_of(np.concatenate(mode.positions(count))) == number) < DESERTED:
+                self.owners[self.owners == number] = -1
         for number, mode in enumerate(modes):
 
             def log_density(ys: np.ndarray, number: int = number) -> np.ndarray:

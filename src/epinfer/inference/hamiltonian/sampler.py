@@ -25,7 +25,7 @@ RARE, FREQUENT = 0.001, 0.01
 """Shares of draws that diverge: one that is let pass, and one that fails a fit."""
 TIGHTER = (0.95, 0.99)
 """The acceptance rates to aim at in turn, while there are divergences."""
-MOST_RETUNINGS, MOST_MODES = 3, 4
+MOST_RETUNINGS, MOST_MODES = 2, 4
 SLOW, HOPELESS = 40, 4000
 """Gradients for each draw that call for tuning again, and for each effective one that end it."""
 
@@ -105,7 +105,7 @@ class Run:
             mode.begin(summit.transport, self.tuning)
             if len(summits) == 1 or not self._advance([mode], PILOT):
                 break
-            if not lands.claim(np.concatenate(mode.positions(PILOT))):
+            if not lands.claim(number, mode.positions(PILOT)):
                 self.modes.pop().close()
             if len(self.modes) > MOST_MODES:
                 self._give_up("it has many separate modes")
@@ -143,8 +143,8 @@ class Run:
         tighter = [x for x in TIGHTER if x > self.tuning.target_accept]
         diverging = diverged > max(RARE, 1 / total)
         stuck = outcome is not None and total >= 1000 and outcome.worst.ess < total / 20
-        crawling = stuck or (steps > SLOW and not self.retunings)
-        if self.retunings < MOST_RETUNINGS and (crawling or (diverging and tighter)):
+        crawling = self.retunings < (MOST_RETUNINGS if stuck else steps > SLOW)
+        if crawling or (diverging and tighter):
             if diverging and tighter:
                 self.tuning = self.tuning._replace(target_accept=tighter[0])
             self.retunings += 1
@@ -180,6 +180,15 @@ class Run:
     def _outcome(self, count: int) -> Outcome:
         draws, weighed = self.territories.mixed(self.modes, count, self.rng)
         reported = self.report(draws.positions)
-        return Outcome(
-            draws, reported, worst_diagnostics(reported, draws.positions[..., 0]), weighed
-        )
+        latent = _least_mixed(draws.positions[..., self.surveyor.target.head :])
+        worst = worst_diagnostics(reported | latent, draws.positions[..., 0])
+        return Outcome(draws, reported, worst, weighed)
+
+
+def _least_mixed(latents: np.ndarray) -> Columns:
+    """Pick out the latent value on which the halves of the chains agree least, if there is one."""
+    if not latents.size or not (half := latents.shape[1] // 2):
+        return {}
+    halves = np.concatenate([latents[:, :half], latents[:, -half:]])
+    apart = halves.mean(axis=1).var(axis=0) / (halves.var(axis=1).mean(axis=0) + 1e-300)
+    return {"a latent value": latents[..., apart.argmax()]}

@@ -33,6 +33,8 @@ class SmoothTarget(NamedTuple):
     Every latent value is in one. A group in the head comes before those whose scale it sets."""
     log_scales: Callable[[np.ndarray], np.ndarray] | None = None
     """Gives the log of each group's scale, up to a constant, for rows of heads."""
+    noise: Sequence[int] = ()
+    """Coordinates in the head that may set how precise the data are, and not where they lie."""
 
     @property
     def size(self) -> int:

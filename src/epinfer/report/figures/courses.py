@@ -42,6 +42,8 @@ def predictive_band(
 def one_step_ahead(fit: Fit, quantity: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw the data against each row's prediction from the rows before it.
 
+    A fit by NUTS that has latent values predicts each row from its fitted path.
+
     Args:
         fit: The fit of a count model.
         quantity: An observed column. Default: the first.

@@ -8,6 +8,7 @@ from epinfer.checks.predictive.result import stored_check
 from epinfer.counts.fitted import problem_of
 from epinfer.counts.paths import Paths
 from epinfer.distributions.packing import by_parameter, levels_in
+from epinfer.model.noise import noise_terms
 from epinfer.report import wording
 from epinfer.report.figures import axes, courses, levels
 from epinfer.report.pages import facets, fit_parts, ordering
@@ -33,7 +34,7 @@ _HEADER = "Median", "50% interval", "95% interval"
 def of_fit(fit: Fit) -> Outline:
     """Outline the page of a count model's fit."""
     problem, definition = problem_of(fit), fit.model["definition"]
-    fitted, noise = problem.parameters.prior.names, ordering.noise_terms(problem.model)
+    fitted, noise = problem.parameters.prior.names, noise_terms(problem.model)
     found, latest, implied = fit_parts.in_sum(fit), _latest_r(fit), _latest_r(fit, implied=True)
     leading = {name: found[name] for name in ordering.by_interest(definition, found, noise)}
     own = {name: x for name, x in leading.items() if not ordering.is_implied(definition, name)}
@@ -116,9 +117,10 @@ def _one_step(fit: Fit) -> Iterator[Section]:
         for name in names[:MOST_SERIES]
         for figure in (courses.one_step_ahead, courses.residuals)
     ]
+    source = "the fitted hidden path" if "latent" in fit.datasets else "the rows before it"
     text = (
-        "Each row as predicted from the rows before it. Under the right model, the residuals "
-        "scatter about 0 with no pattern, and 19 in 20 lie between the dashed lines."
+        f"Each row as predicted from {source}. Under the right model, the residuals scatter about "
+        "0 with no pattern, and 19 in 20 lie between the dashed lines."
     )
     yield Section("Data and predictions", text + fit_parts.some(MOST_SERIES, len(names)), panels)
     for name in [] if "states" in fit.outputs else list(groups)[:2]:  # In place of fitted paths.
@@ -138,9 +140,10 @@ def _simulations(fit: Fit) -> Iterator[Section]:
     if (check := stored_check(fit)) is None:
         return
     names = _telling(fit, check.series)
+    how = "along its fitted paths" if "latent" in fit.datasets else "from its start"
     yield Section(
         "Data and simulations",
-        f"The fitted model, run {len(check.simulated):,} times from its start. Long stretches of "
+        f"The fitted model, run {len(check.simulated):,} times {how}. Long stretches of "
         "data outside the band point to a fault in it." + fit_parts.some(MOST_SERIES, len(names)),
         wide(courses.predictive_band, check, names),
         [fit_parts.statistics_table(check)],

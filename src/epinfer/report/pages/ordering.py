@@ -1,16 +1,13 @@
 """The order in which a reader wants a count model's quantities: R first, and noise last."""
 
-import ast
 import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from epinfer.counts.reproduction import BASIC, EFFECTIVE
 from epinfer.distributions.packing import parameter_of
-from epinfer.model import Model
 
 _R = re.compile(r"R(0|t|e|eff|c|\d+)?(_.*)?|(?i:r0|rt|r_?eff.*|.*reproduct.*)")
-_HAVE_A_SPREAD = {"Normal", "LogNormal", "RoundedNormal", "NegBinomial"}
 
 
 def reproduction_numbers(definition: Mapping[str, Any], names: Iterable[str]) -> list[str]:
@@ -37,21 +34,3 @@ def by_interest(
     computed = {*definition.get("derived", ()), *definition.get("define", ())}
     rest = (name for name in names if name not in leading)
     return [*leading, *sorted(rest, key=lambda name: (name in noise, name not in computed))]
-
-
-def noise_terms(model: Model) -> set[str]:
-    """Return the names that set the spread or dispersion of a draw, and the centre of none."""
-    centres, spreads = set[str](), set[str]()
-    stated = model.structure.statements
-    statements = [x for part in ("define", "update", "observe") for x in stated[part].values()]
-    for _, syntax in (pair for statement in statements for pair in statement.trees()):
-        for node in ast.walk(syntax.tree):
-            if isinstance(node, ast.Call) and getattr(node.func, "id", "") in _HAVE_A_SPREAD:
-                centre, *others = ({*_names(x)} for x in (*node.args, *node.keywords))
-                centres |= centre
-                spreads.update(*others)
-    return spreads - centres
-
-
-def _names(tree: ast.AST) -> Iterable[str]:
-    return (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
