@@ -56,8 +56,8 @@ def study(count, *design):
 
 def broken_assumptions(bench):
     usual, young = (
-        study(bench.size(192, 2), (45, 79), (14, 28)),
-        study(bench.size(64, 2), (8, 39), (5, 12)),
+        study(bench.size(128, 2), (45, 79), (14, 28)),
+        study(bench.size(32, 2), (8, 39), (5, 12)),
     )
     rows = [summary_row(name, usual[usual[name].notna()]) for name in ("All", *DELAYS, *FEATURES)]
     rows += [

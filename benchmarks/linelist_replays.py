@@ -1,5 +1,7 @@
 """Replays of real outbreaks with default settings, scored against what came."""
 
+import time
+
 import numpy as np
 import pandas as pd
 from harness import markdown, table, verdict
@@ -56,6 +58,7 @@ def replayed(bench, cases, day, horizon):
 
 
 def cut_off(bench, name, cases, day):
+    began = time.process_time()
     made, came = replayed(bench, cases, day, HORIZONS[name])
     found, earlier = made.totals.iloc[0], EARLIER[name][day]
     ours, carried = (
@@ -72,7 +75,7 @@ def cut_off(bench, name, cases, day):
         "Forecast": bracketed(ours[3], ours[0], ours[-1]) or "Refused",
         "First release": bracketed(earlier[3], earlier[0], earlier[-1]),
         **dict(zip(("Score", "Its score", "Last week's"), scores, strict=True)),
-        "Fit, s": made.fit and made.fit.seconds["inference"],
+        "CPU, s": time.process_time() - began,
         "held": ours[0] <= came[0] and came[1] <= ours[-1],
         "held before": earlier[0] <= came[0] and came[1] <= earlier[-1],
         "failed": not made.ok,
@@ -118,7 +121,7 @@ def replays(bench):
         for day in list(EARLIER[name])[: bench.size(None, 1)]
     )
     ours, earlier, carried = rows[["Score", "Its score", "Last week's"]].mean()
-    refused, shown = (rows.Forecast == "Refused").sum(), rows.loc[:, :"Fit, s"]
+    refused, shown = (rows.Forecast == "Refused").sum(), rows.loc[:, :"CPU, s"]
     return markdown(
         """`replay` with default settings, on MERS in South Korea (`--contacts`, `--unlinked
         untraced`) 7 days ahead, and on Epuyén (`--sources first`) 28 days ahead. A case came if it
@@ -126,7 +129,7 @@ def replays(bench):
         range, which an interval must hold whole, and whose middle is scored. The score is the
         weighted interval score on log(1 + x), of the median and the 50%, 90% and 95% intervals. The
         first release assumed lognormal delays, one pace of reporting and a slow weekly walk; its
-        forecasts were made once, and are kept in the script. Times leave out compiling.""",
+        forecasts were made once, and are kept in the script. Times are of one core, with any compiling.""",
         table(shown.columns, shown.itertuples(index=False)),
         f"""The 95% intervals held at {rows.held.sum()} of {len(rows)} cut-offs, against
         {rows["held before"].sum()} (10 are needed: {verdict(rows.held.sum() >= 10)}). {refused}

@@ -35,6 +35,7 @@ CONTENTS = {
         "linelist-sizes": ("Short and long lists", "linelist_sizes.sizes"),
         "linelist-published": ("Published results", "linelist_references.published"),
         "linelist-replays": ("Replays of real outbreaks", "linelist_replays.replays"),
+        "linelist-cost": ("What the default model costs", "linelist_cost.cost"),
         "linelist-broken": (
             "Outbreaks that break the model",
             "linelist_real_time.broken_assumptions",

@@ -132,7 +132,7 @@ class Formula:
             setup.model.get("incubation"), values["mu_inc"], values["sigma_inc"], values["skew_inc"]
         )
         self.g = Skewed(values["mu_delta"], values["sigma_delta"], values["skew_delta"])
-        self.clock = clock(KNOTS, values.get("report_walk", np.zeros(4)))
+        self.clock = clock([0, 3, 6, 9, 12], values.get("report_walk", np.zeros(5)))
         self.rep = stats.gamma(2, scale=1.5) if "report_delay" in setup.model else None
         if any(case.report is not None for case in self.cases):
             self.rep = with_log_moments(

@@ -42,7 +42,7 @@ def fit(
     chains: int = 4,
     warmup: int = 200,
     draws: int | None = None,
-    target_accept: float = 0.9,
+    target_accept: float = 0.8,
     max_seconds: float = MAX_SECONDS,
     draws_only: bool = False,
 ) -> Fit:

@@ -13,7 +13,7 @@ ListAndModel = tuple[LineListModel, Cases]
 
 class LineListNuts(Method):
     options = ("chains", "warmup", "draws", "target_accept", "max_seconds")
-    for_studies: ClassVar = {"chains": 2, "warmup": 100, "draws": 200, "target_accept": 0.9}
+    for_studies: ClassVar = {"chains": 2, "warmup": 100, "draws": 200, "target_accept": 0.8}
     fully_described = True
 
     def prepare(self, problem: ListAndModel, context: Context) -> None:

@@ -134,7 +134,7 @@ class WalkGeometry(NamedTuple):
 
 
 class KnotGrid(NamedTuple):
-    """Where the walks' knots lie."""
+    """Where a walk's knots lie."""
 
     first: Value
     last: Value
@@ -163,6 +163,7 @@ class Parameterisation(NamedTuple):
     walk: WalkGeometry | None
     report_walk: WalkGeometry | None
     knots: KnotGrid
+    report_knots: KnotGrid | None
     shift_origin: Value
 
 

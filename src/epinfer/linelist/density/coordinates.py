@@ -50,10 +50,10 @@ def parameters(
         values["mu_delta"] = values["mu_delta"] - data.shear * typical
     rest, step = u[..., len(priors) :], data.knots.spacing
     size, moved = len(data.knots.real), {}
-    if data.report_walk is not None:
-        scale = walks.report_step_scale(xp, values, step)
+    if data.report_walk is not None and data.report_knots is not None:
+        scale = walks.report_step_scale(xp, values, data.report_knots.spacing)
         values["report_walk"], moved["mu_rep"], own = _walk(
-            xp, rest[..., -size:], scale, data.report_walk
+            xp, rest[..., -len(data.report_knots.real) :], scale, data.report_walk
         )
         total = total + own
     if data.walk is not None:

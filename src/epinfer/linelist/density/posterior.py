@@ -63,7 +63,7 @@ def evaluate(structure: DensityStructure, position: Array, data: LineListData) -
     times = place_times(z, values, data)
     incubation = law(structure.incubation, values, "inc")
     report = law(structure.report, values, "rep") if structure.report else None
-    clock, delay = Clock.of(values, data.parameters.knots), None
+    clock, delay = Clock.of(values, data.parameters.report_knots), None
     if (cutoff := data.ascertainment.cutoff) is not None:
         delay = observation_delay(incubation, report, clock and clock.since(cutoff))
 

@@ -12,6 +12,7 @@ from epinfer.linelist.data.cases import Cases, bounded
 from epinfer.linelist.density import coordinates, layout, untraced, whitening
 from epinfer.linelist.density.arrays import LineListData, Parameterisation
 from epinfer.linelist.model.delays import Delay
+from epinfer.linelist.model.knots import report_knots
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.priors import quartiles
 from epinfer.linelist.model.questions import nothing_to_fit, questions, refuse
@@ -57,7 +58,8 @@ class LineListProblem:
         """Return the parameters, and the walks at the knots, from the heads of positions."""
         priors, damped, data = self.structure.priors, self.structure.damped, self.data.parameters
         values = coordinates.parameters(NUMPY, priors, damped, positions, data)[0]
-        return values | {n: values[n][..., : len(self.knots)] for n in WALKS if n in values}
+        sizes = zip(WALKS, map(len, (self.knots, report_knots(self.knots))), strict=True)
+        return values | {name: values[name][..., :size] for name, size in sizes if name in values}
 
 
 def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
@@ -74,15 +76,15 @@ def prepare(model: LineListModel, cases: Cases) -> LineListProblem:
     bounds = tighten(cases, reported=report is not None)
     initial = guess(cases, bounds, np.exp(quartiles(priors["mu_inc"])[1]))
     origin = float(np.floor(initial.onset.min()))
+    clock, paced = report_knots(knots), "sigma_rep_rw" in priors
     parameters = Parameterisation(
         fixed=fixed,
         scales=np.array([np.ptp(quartiles(p)) + 1e-12 for _, p in free]),
         stretches=whitening.stretches(cases, priors),
         shear=np.float64(not bounded(cases.exposure)[cases.candidates > 0].any()),
         walk=whitening.for_r(knots, cases, initial, priors) if "sigma_rw" in priors else None,
-        report_walk=whitening.for_reports(knots, cases, priors)
-        if "sigma_rep_rw" in priors
-        else None,
+        report_walk=whitening.for_reports(clock, cases, priors) if paced else None,
+        report_knots=whitening.knot_grid(clock, origin) if paced else None,
         knots=whitening.knot_grid(knots, origin),
         shift_origin=np.float64(model.shift_origin(knots) - origin),
     )

@@ -28,9 +28,9 @@ class Clock(NamedTuple):
     pieces: Array
 
     @classmethod
-    def of(cls, values: dict[str, Any], grid: KnotGrid) -> "Clock | None":
+    def of(cls, values: dict[str, Any], grid: KnotGrid | None) -> "Clock | None":
         """Build the clock, if the model has one."""
-        if "report_walk" not in values:
+        if grid is None:
             return None
         return cls(grid, clock.pieces(JAX, values["report_walk"], grid.lengths))
 

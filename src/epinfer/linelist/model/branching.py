@@ -12,7 +12,7 @@ from epinfer.distributions.maths import NUMPY
 from epinfer.linelist.model import walks
 from epinfer.linelist.model.clock import Clocks
 from epinfer.linelist.model.delays import DelayLaw, law, timing
-from epinfer.linelist.model.knots import spacing
+from epinfer.linelist.model.knots import report_knots, spacing
 from epinfer.linelist.model.model import LineListModel
 
 
@@ -37,6 +37,8 @@ class Process:
     values: Mapping[str, np.ndarray]
     knots: np.ndarray
     rng: np.random.Generator
+    ahead: int = 0
+    """How many of the knots were added by `continued`."""
 
     def with_walks(self) -> Self:
         """Draw the walks from their priors."""
@@ -47,8 +49,9 @@ class Process:
         elif "sigma_rw" in values:
             values["walk"] = walks.normal_walk(self.rng, values["sigma_rw"], count)
         if "sigma_rep_rw" in values:
-            scale = walks.report_step_scale(NUMPY, values, step)
-            values["report_walk"] = walks.normal_walk(self.rng, scale, count)
+            own = report_knots(self.knots)
+            scale = walks.report_step_scale(NUMPY, values, spacing(own))
+            values["report_walk"] = walks.normal_walk(self.rng, scale, len(own))
         return replace(self, values=values)
 
     def continued(self, cutoff: float, end: float) -> Self:
@@ -60,7 +63,8 @@ class Process:
             knots, walk = np.append(knots, cutoff), np.column_stack([walk, walk[:, -1]])
         later = np.arange(knots[-1] + step, end + step, step)
         walk = walks.continued(self.rng, self.values, walk, len(later), step)
-        return replace(self, values={**self.values, "walk": walk}, knots=np.append(knots, later))
+        values, knots = {**self.values, "walk": walk}, np.append(knots, later)
+        return replace(self, values=values, knots=knots, ahead=len(knots) - len(self.knots))
 
     def incubation(self, draw: np.ndarray) -> np.ndarray:
         """Draw incubation periods."""
@@ -79,8 +83,8 @@ class Process:
 
     @cached_property
     def _clocks(self) -> Clocks | None:
-        walk = self.values.get("report_walk")
-        return None if walk is None else Clocks.of(self.knots, walk)
+        walk, fitted = self.values.get("report_walk"), self.knots[: len(self.knots) - self.ahead]
+        return None if walk is None else Clocks.of(report_knots(fitted), walk)
 
     def r_and_k(self, people: People) -> tuple[np.ndarray, np.ndarray]:
         """Return R at each person's onset, and the dispersion k."""

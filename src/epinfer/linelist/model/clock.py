@@ -38,8 +38,7 @@ class Clocks(NamedTuple):
 
     @classmethod
     def of(cls, knots: np.ndarray, walk: np.ndarray) -> "Clocks":
-        """Build the clocks of walks over the first of some knots."""
-        knots = knots[: walk.shape[1]]
+        """Build the clocks of walks over some knots."""
         return cls(knots, pieces(NUMPY, walk, np.diff(knots)))
 
     def after(self, draw: np.ndarray, start: np.ndarray, delay: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from epinfer.linelist.model.walks import WEEK
 from epinfer.tables import parse_date
 
 MOST_KNOTS, MANY_KNOTS = 520, 64
-SHORTEST_STEP, LONGEST_STEP = 2, 14
+SHORTEST_STEP, LONGEST_STEP, REPORT_STEP = 2, 14, 3
 Span = tuple[Any, ...]
 """The dates of the first and last knot, and perhaps the days between knots."""
 
@@ -59,9 +59,19 @@ def listed_span(cases: Cases) -> tuple[float, float]:
 
 
 def half_generation(generation: float, days: float) -> int:
-    """Return the days between a damped walk's knots. Over a long span they widen, to a week."""
-    half = int(np.clip(math.ceil(generation / 2), SHORTEST_STEP, LONGEST_STEP))
-    return max(half, min(math.ceil(days / (MANY_KNOTS - 1)), WEEK))
+    """Return the days between the knots of a damped walk that spans so many days."""
+    return _widened(int(np.clip(math.ceil(generation / 2), SHORTEST_STEP, LONGEST_STEP)), days)
+
+
+def report_knots(knots: np.ndarray) -> np.ndarray:
+    """Return the knots of the reporting clock, over the span of R's. Its pace changes in days."""
+    step = _widened(REPORT_STEP, knots[-1] - knots[0])
+    return np.arange(knots[0], knots[-1] + step, step)
+
+
+def _widened(step: int, days: float) -> int:
+    """Widen a step, up to a week, where a long span would need many knots."""
+    return max(step, min(math.ceil(days / (MANY_KNOTS - 1)), WEEK))
 
 
 def serial_intervals(cases: Cases) -> np.ndarray:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from epinfer.linelist.data.cases import Cases, as_dates
 from epinfer.linelist.model.derived import mean_delay
-from epinfer.linelist.model.knots import interpolated
+from epinfer.linelist.model.knots import interpolated, report_knots
 from epinfer.linelist.model.model import LineListModel
 from epinfer.linelist.model.rt import Constant
 from epinfer.linelist.model.walks import WEEK
@@ -57,7 +57,7 @@ def slowing(values: dict[str, np.ndarray], knots: np.ndarray, times: np.ndarray)
     draw = np.arange(len(values["mu_inc"]))[:, None]
     if "report_walk" not in values:
         return np.zeros((len(draw), len(times)))
-    return -np.log(interpolated(np.exp(-values["report_walk"]), knots, times, draw))
+    return -np.log(interpolated(np.exp(-values["report_walk"]), report_knots(knots), times, draw))
 
 
 def report_means(
