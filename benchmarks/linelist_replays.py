@@ -129,7 +129,8 @@ def replays(bench):
         range, which an interval must hold whole, and whose middle is scored. The score is the
         weighted interval score on log(1 + x), of the median and the 50%, 90% and 95% intervals. The
         first release assumed lognormal delays, one pace of reporting and a slow weekly walk; its
-        forecasts were made once, and are kept in the script. Times are of one core, with any compiling.""",
+        forecasts were made once, and are kept in the script. Times are of one core, with any
+        compiling.""",
         table(shown.columns, shown.itertuples(index=False)),
         f"""The 95% intervals held at {rows.held.sum()} of {len(rows)} cut-offs, against
         {rows["held before"].sum()} (10 are needed: {verdict(rows.held.sum() >= 10)}). {refused}
