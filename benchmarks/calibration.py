@@ -71,7 +71,8 @@ def studies(bench):
 
 
 def default_line_list(bench):
-    line = "linelist sbc --reports --window 3 --max-cases 20 --chains 1 --seed 108"
+    line = "linelist sbc --reports --window 3 --max-cases 20 --chains 1 --warmup 70 --draws 130"
+    line += " --seed 108"
     n, out = bench.size(500, 20), bench.scratch / "default"
     if not (out / "run.json").exists():
         bench.epinfer(*line.split(), "--replicates", n, "--out", out, allow=(0, 3))
