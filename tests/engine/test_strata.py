@@ -8,6 +8,7 @@ from models import ANSWERS, REFERENCE
 from uncompiled import by_source, course, design
 
 import epinfer as ei
+from epinfer.engine.compile import codegen
 from epinfer.engine.compile.layout import filter_layout
 
 AGES = ei.Model.from_file(REFERENCE / "ages.toml").with_parameters(ANSWERS["ages"].at)
@@ -20,6 +21,12 @@ def test_ages_has_the_likelihood_of_a_plain_filter():
     assert result.se < 0.1
     error = np.hypot(result.se, answer.error)
     assert result.log_likelihood == pytest.approx(answer.log_likelihood, abs=3 * error)
+
+
+def test_a_large_models_way_through_the_lanes_has_that_likelihood_too(monkeypatch):
+    monkeypatch.setattr(codegen, "ROWS_IN_CACHE", 0)
+    result = ei.pfilter(AGES.with_keys(), CASES, particles=970, replicates=8, seed=1)
+    assert result.log_likelihood == pytest.approx(ANSWERS["ages"].log_likelihood, abs=0.3)
 
 
 def test_a_failed_check_names_its_level():

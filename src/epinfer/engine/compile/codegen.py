@@ -18,11 +18,14 @@ from epinfer.engine.compile.schedule import (
 )
 from epinfer.engine.compile.text import Writer, constants, indented
 from epinfer.engine.compile.vector import SectionWriter
-from epinfer.engine.simd.lanes import STRIDE
+from epinfer.engine.simd.lanes import LANES, STRIDE
 from epinfer.engine.simd.vectors import GROUP
 from epinfer.model.graph.nodes import Key, Node, ancestry
 from epinfer.model.lower.dynamics import Dynamics, Program
 from epinfer.model.lower.status import CULPRIT, UNSOLVED
+
+ROWS_IN_CACHE = 5_000
+"""A model with more takes half a block at a time, and fetches its rows ahead of their use."""
 
 _HEADER = """\
 from math import inf, nan
@@ -30,7 +33,7 @@ from math import inf, nan
 from epinfer.engine.simd.functions import exp, expm1, gammaln, log, log1p, log_ndtr
 from epinfer.engine.simd.functions import maximum, minimum, power
 from epinfer.engine.simd.intrinsics import absolute, cos, floor, marks, rint, sin, sqrt
-from epinfer.engine.simd.intrinsics import to_bits, where, zeros_like
+from epinfer.engine.simd.intrinsics import prefetch, to_bits, where, zeros_like
 from epinfer.engine.compile.kernels import binomial, fill, gamma, normal, poisson, uniform
 from epinfer.engine.simd.lanes import groups, padded
 
@@ -50,6 +53,7 @@ class KernelWriter:
     def __init__(self, dynamics: Dynamics, layout: Layout) -> None:
         self.dynamics, self.writer = dynamics, Writer(dynamics.graph.dimensions, "(n >> 32)")
         self.offsets, self.samplers = layout.offsets, set[str]()
+        self.large = len(self.offsets) > ROWS_IN_CACHE
         programs, free = layout.programs, max(self.offsets.values()) // STRIDE + 1
         start = _ProgramWriter(self, programs.start, "0", free)
         roll = _ProgramWriter(self, programs.roll, "(first - 1)", free)
@@ -61,7 +65,6 @@ class KernelWriter:
         self.rows = max(program.height for program in (start, roll, step, observe))
         """How many rows the workspace needs."""
         body = [
-            f"x, size = groups(w, 0), padded(n) // {GROUP}",
             "if first == 1:",
             *indented(start.fixed + start.timed),
             *(roll.fixed + roll.timed),
@@ -69,9 +72,14 @@ class KernelWriter:
             "for tick in range(first, first + steps):",
             *indented(before.timed + self._until_solved(solve.timed) + step.timed),
             *(observe.fixed + observe.timed),
-            "return -1",
         ]
-        self.source = _HEADER + "\n".join(indented(body)) + "\n"
+        self.source = _HEADER + "\n".join(indented([*self._over_lanes(body), "return -1\n"]))
+
+    def _over_lanes(self, body: list[str]) -> list[str]:
+        if not self.large:
+            return [f"x, size = groups(w, 0), padded(n) // {GROUP}", *body]
+        half = f"x, size = groups(w, lane), min(padded(n) - lane, {LANES // 2}) // {GROUP}"
+        return [f"for lane in range(0, n, {LANES // 2}):", *indented([half, *body])]
 
     def _until_solved(self, attempt: list[str]) -> list[str]:
         if not attempt:
@@ -119,7 +127,7 @@ class _ProgramWriter:
 
     def __init__(self, kernel: KernelWriter, program: Program, tick: str, free: int) -> None:
         self.writer, self.samplers, graph = kernel.writer, kernel.samplers, kernel.dynamics.graph
-        self.first_spare, program = free, with_copies(program)
+        self.first_spare, self.large, program = free, kernel.large, with_copies(program)
         nodes = ancestry(program.values())
         shared = shared_nodes(nodes, kernel.offsets)
         settled = {*shared, *constants(nodes)}

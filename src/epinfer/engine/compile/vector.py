@@ -18,6 +18,8 @@ from epinfer.model.lower.status import CULPRIT, STATUS
 
 ROW = STRIDE // GROUP
 """The groups in a row. Places here are counted in groups."""
+LINE = 8
+"""The floats in one line of the cache."""
 
 
 class Surroundings(Protocol):
@@ -31,6 +33,8 @@ class Surroundings(Protocol):
     outputs: dict[Key, int]
     samplers: set[str]
     first_spare: int
+    large: bool
+    """Whether its rows outgrow the cache. The groups of `x` then start at the lane `lane`."""
 
 
 class _Stage(NamedTuple):
@@ -66,8 +70,8 @@ class SectionWriter:
 
     def _at_level(self, levels: Levels) -> list[str]:
         self._levels, lines = levels, self._look_up(levels)
-        for draw, stage in zip(self._draws, self._stages[::2], strict=False):
-            lines += self._loop(stage, {}) + self._draw(draw)
+        for k, (draw, stage) in enumerate(zip(self._draws, self._stages[::2], strict=False)):
+            lines += self._loop(stage, {}) + self._fetch_ahead(k) + self._draw(draw)
         return lines + self._loop(self._stages[-1], self._section.stores)
 
     def _look_up(self, levels: Levels) -> list[str]:
@@ -96,15 +100,31 @@ class SectionWriter:
         return _group_at(self._around.rows[source], flat)
 
     def _draw(self, draw: Node) -> list[str]:
-        lines, offsets = [], [f"{GROUP} * {self._places[draw]}"]
+        lines, offsets = [], [self._offset(draw)]
         for j, arg in enumerate(draw.args):
             if arg in self._names:  # A call compiles far sooner than a loop.
                 offsets.append(str(ARGUMENT + j * STRIDE))
                 lines.append(f"fill(w, size, {offsets[-1]}, to_bits({self._names[arg]}), 0)")
             else:
-                offsets.append(f"{GROUP} * {self._places[arg]}")
+                offsets.append(self._offset(arg))
         self._around.samplers.update([draw.op, *["fill"] * bool(lines)])
         return [*lines, f"{draw.op}(w, size, {', '.join([*offsets, '0', '0'][:3])})"]
+
+    def _offset(self, node: Node) -> str:
+        return f"{GROUP} * {self._places[node]}" + " + lane" * self._around.large
+
+    def _fetch_ahead(self, draw: int) -> list[str]:
+        """In a large model, have a share of the next level's rows arrive during each draw."""
+        section, around, line = self._section, self._around, self._writer.name("g")
+        if not section.dims or not around.large:
+            return []
+        kept = (x for x in self._places if x in around.rows and x.dims == section.dims)
+        ahead = -STRIDE if section.descending else STRIDE
+        body = [
+            f"prefetch(w, {self._offset(node)} + {ahead} + {line})"
+            for node in [*kept][draw :: len(self._draws)]
+        ]
+        return [f"for {line} in range(0, {GROUP} * size, {LINE}):", *indented(body)] if body else []
 
     def _in_lanes(self, node: Node) -> bool:
         return node in self._own or viewed(node) in self._around.rows

@@ -198,6 +198,20 @@ def pointer(context: Any, array: Any, offset: Any) -> Any:
     return POINTER(array, types.int64), emit
 
 
+@intrinsic
+def prefetch(context: Any, floats: Any, offset: Any) -> Any:
+    """Start to bring a float into the cache. Its address need not be valid."""
+
+    def emit(builder: Any, start: Any, offset: Any) -> None:
+        address = builder.bitcast(builder.gep(start, [offset]), cgutils.voidptr_t)
+        hints = [cgutils.int32_t(x) for x in (0, 2, 1)]  # To read, into the second cache, as data.
+        kind = ir.FunctionType(ir.VoidType(), [x.type for x in (address, *hints)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *hints])
+
+    return _operation(types.void(POINTER, types.int64), emit)
+
+
 def caller(signature: Any) -> Any:
     """Return a function that calls the C function at an address with a tuple of arguments."""
 
