@@ -12,7 +12,7 @@ from epinfer.engine.runner import chunks
 from epinfer.model.graph.evaluation import evaluate, spread
 from epinfer.model.graph.nodes import Key, Node
 from epinfer.model.lower.dynamics import Dynamics
-from epinfer.model.lower.memory import T_WITHIN
+from epinfer.model.lower.recalling import T_WITHIN
 from epinfer.model.reproduction.infection import Unclear
 from epinfer.model.reproduction.linear_step import STEPS_IN_ROW, LinearStep
 from epinfer.model.reproduction.susceptible import AllSusceptible

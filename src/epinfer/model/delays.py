@@ -22,7 +22,8 @@ from epinfer.model.graph import levels
 from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import Graph, Node
 from epinfer.model.graph.scope import Scope
-from epinfer.model.parse.structure import MOST_VALUES, Delay, number
+from epinfer.model.parse.settings import number
+from epinfer.model.parse.structure import MOST_VALUES, Delay
 
 MOST_STEPS = 4_000
 USUAL_CUT, RARE_CUT, MOST_CUT = 1e-4, 1e-3, 0.05

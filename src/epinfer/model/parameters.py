@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from epinfer.distributions import Continuous, Distribution, Prior
-from epinfer.distributions.base import NON_NEGATIVE
+from epinfer.distributions import Distribution, Prior
 from epinfer.distributions.prior import TRIAL_DRAWS, Columns, Dependent
 from epinfer.errors import InputError
 from epinfer.model.delays import DelayWeights
@@ -21,12 +20,13 @@ from epinfer.model.graph.evaluation import evaluate, spread
 from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import Graph, Key, Node, ancestry, inputs_of
 from epinfer.model.graph.scope import Scope
+from epinfer.model.parse.settings import DAYS_IN
 from epinfer.model.parse.source import Entry, Source
 from epinfer.model.parse.statements import Statement
-from epinfer.model.parse.structure import CLOCK, DAYS_IN, Structure
+from epinfer.model.parse.structure import CLOCK, Structure
 from epinfer.model.parse.syntax import as_date
+from epinfer.model.priors import NO_DRAWS, stated_prior, with_numbers
 
-_NO_DRAWS = 'A prior stands alone, as in b = "Uniform(0, 1)"; other parameters can then use b.'
 _EPOCH = datetime.datetime(2000, 1, 1)
 BATCH_CELLS = 10_000_000
 
@@ -66,7 +66,7 @@ class Parameters:
             for name, entry in structure.define.items()
             if entry.path[0] == "parameters"
         }
-        self._scope = Scope(self.graph, barred=barred, no_draws=_NO_DRAWS, dims=structure.dims)
+        self._scope = Scope(self.graph, barred=barred, no_draws=NO_DRAWS, dims=structure.dims)
         self._nodes, self.fixed = self._scope.values, dict[Key, Any]()
         """The inputs that are not fitted: tables, dates, and the levels that priors leave out."""
         self.stated: dict[str, list[StatedPrior]] = {}
@@ -204,7 +204,7 @@ class Parameters:
                 earlier.levels[here.ravel()] = False
             if date := as_date(entry):
                 used = [piece := self._date(date)]
-            elif fitted and (prior := _stated(expression := Expression(entry, self._scope))):
+            elif fitted and (prior := stated_prior(expression := Expression(entry, self._scope))):
                 self.stated.setdefault(name, []).append(StatedPrior(prior, entry, here.ravel()))
                 piece, used = fitted, [*prior.arguments.values()]
             else:
@@ -256,7 +256,7 @@ class Parameters:
             k: levels.select(x, selection) for k, x in stated.distribution.arguments.items()
         }
         needed = [key for key in inputs_of(arguments.values()) if key[0] == "parameter"]
-        given = partial(_resolved, type(stated.distribution), arguments, self.fixed, needed)
+        given = partial(with_numbers, type(stated.distribution), arguments, self.fixed, needed)
         if not self._is_fixed(*arguments.values()):
             return Dependent(given, stated.entry.error)
         try:
@@ -271,48 +271,3 @@ def check_replacement(old: Entry, new: Any) -> None:
     replacement = Entry(Source(), old.path, new)
     if looks_dated and as_date(old) and not as_date(replacement):
         raise replacement.error(f"{old.name} is a date.", "Write it as in 2020-11-15.")
-
-
-def parse_distribution(text: str, name: str = "distribution") -> Distribution:
-    """Read a distribution written as in a model file, such as "Normal(log(7), 1.25)"."""
-    entry = Entry(Source(), (name,), text)
-    expression = Expression(entry, Scope(Graph(), no_draws=_NO_DRAWS))
-    if (stated := _stated(expression)) is None:
-        expression.value()  # Names a misspelt family.
-        raise entry.error("this must be a distribution.", "For example: Normal(0, 1).")
-    try:
-        return _resolved(type(stated), stated.arguments, {}, [], {})
-    except InputError as error:
-        raise entry.error(str(error)) from None
-
-
-def parse_number(text: str, name: str, role: str) -> float:
-    """Read a number, or arithmetic such as "log(1.4)", as in a model file."""
-    entry = Entry(Source(), (name,), text)
-    value = Expression(entry, Scope(Graph(), no_draws=f"A {role} is a number.")).value().payload
-    if not math.isfinite(value):
-        raise entry.error(f"{name} comes to {value}.")
-    return value
-
-
-def _stated(expression: Expression) -> Distribution | None:
-    """Return the prior that an expression is, if it is one."""
-    stated, entry = expression.distribution(expression.tree, expression.always), expression.entry
-    for name, node in stated.arguments.items() if stated else ():
-        scale = isinstance(stated, Continuous) and stated.rules.get(name) is NON_NEGATIVE
-        if scale and node.constant and node.payload == 0:
-            raise entry.error(f"a prior's {name} must be above 0.", "To fix it, give a number.")
-    return stated
-
-
-def _resolved(
-    family: type[Distribution],
-    arguments: dict[str, Node],
-    fixed: dict[Key, Any],
-    needed: list[Key],
-    earlier: Columns,
-) -> Distribution:
-    """Return a prior with numbers as its arguments."""
-    inputs = fixed | {key: earlier[key[1]] for key in needed if key not in fixed}
-    values = (x if np.ndim(x) else float(x) for x in evaluate([*arguments.values()], inputs))
-    return family(**dict(zip(arguments, values, strict=True)))

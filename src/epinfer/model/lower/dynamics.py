@@ -15,7 +15,6 @@ A program's keys name whole arrays. Everywhere else, a key names one of `Graph.e
 """
 
 import math
-from collections.abc import Container
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -23,25 +22,18 @@ from itertools import chain
 from epinfer.distributions.base import FINITE
 from epinfer.errors import ModelError
 from epinfer.model.graph import levels
-from epinfer.model.graph.expressions import read_statement_value
 from epinfer.model.graph.nodes import Graph, Key, Node, ancestry, inputs_of
-from epinfer.model.graph.scope import Check, Past, Scope
+from epinfer.model.graph.scope import Check, Scope
 from epinfer.model.lower.conditions import Conditions
 from epinfer.model.lower.euler import EulerStep
 from epinfer.model.lower.flows import read_transitions
-from epinfer.model.lower.memory import (
-    OF_ONE_STEP,
-    T_WITHIN,
-    AtRow,
-    AtStart,
-    Memory,
-    moves_name,
-    walk_period,
-)
+from epinfer.model.lower.memory import Memory, moves_name, walk_period
 from epinfer.model.lower.observation import Column, Observation
 from epinfer.model.lower.ode import OdeStep
 from epinfer.model.lower.ode_time import slope_name
-from epinfer.model.lower.status import ALIVE, DEAD, LOG_WEIGHT, STATUS, Checks, Test
+from epinfer.model.lower.recalling import T_WITHIN, AtRow, AtStart
+from epinfer.model.lower.scopes import Scopes
+from epinfer.model.lower.status import DEAD, LOG_WEIGHT, STATUS, Checks, Test
 from epinfer.model.parse.past import calls_of
 from epinfer.model.parse.structure import CLOCK, Structure
 
@@ -50,15 +42,6 @@ Program = dict[Key, Node]
 
 ODE_WORK = 8
 """About how many draws cost as much as solving one flow through a step."""
-
-_WHY_BARRED = {
-    "initial": "A start can use only the states listed above it.",
-    "define": "[define] is computed in order, so a value can use only those above it.",
-    "flows": "A flow's count is known to [observe], [update], [totals] and later count flows.",
-    "totals": "Totals can be used only in [observe].",
-    "derived": "Derived values are only reported. Move it to [parameters] to use it.",
-}
-_LEFT_OUT = "Outside a step, a [define] value must be free of draws and use only what is known."
 
 
 class Dynamics:
@@ -72,18 +55,20 @@ class Dynamics:
         self.walk_periods = sorted({*filter(None, periods)})
         moves = map(moves_name, self.walk_periods)
         self.clock_arrays = [*structure.covariates, *map(slope_name, structure.sloped)]
-        self._declare()
+        self._scopes = Scopes(structure, self.graph)
         by_level = (
             x for name in self.clock_arrays for _, x in self.graph.elements(("clock", name))
         )
         self.clock = (*CLOCK, *by_level, *moves, T_WITHIN)
-        self._states = {name: self.graph.input("state", name) for name in structure.initial}
-        self.step_defines: Program = {}
-        self.row_defines: Program = {}
-        """[define] values to record at a row's time. The others keep their last step's."""
         in_step, moved = self._step()  # First, as it finds the mistakes in [define].
         self._in_step = in_step
-        at_row = self._row_scope(past := AtRow(self._memory, in_step), moved[0])
+        rates = (x for each in chain(*self.transitions.values()) for x in (each.amount, each.share))
+        past, used = AtRow(self._memory, in_step), [*moved[0].values(), *rates]
+        at_row, fresh = self._scopes.at_row(past, self._memory, in_step.values, used)
+        self.row_defines: Program = {("define", name): at_row.values[name] for name in fresh}
+        """[define] values to record at a row's time. The others keep their last step's."""
+        defined = (name for name in structure.define if ("define", name) not in self.row_defines)
+        self.step_defines: Program = {("define", name): in_step.values[name] for name in defined}
         observation = Observation(structure, at_row, past)
         structure.check_size(self._memory.size() + observation.size())
         self.observed = observation.arrays
@@ -91,7 +76,7 @@ class Dynamics:
         self.step, self.start = self._finished(in_step, *moved), self._start()
         self.lagged, self.walk_moves = bool(self._memory.lags), self._memory.walk_moves
         self.roll = self._roll(at_row) | observation.roll()
-        self.weigh, self.emit = self._weigh(at_row), self._emit(at_row)
+        self.weigh, self.emit = observation.weigh(self.checks), observation.emit(self.checks)
         self.before: Program = {}
         self.solve: Program = {}
         self.stepped = True
@@ -161,78 +146,22 @@ class Dynamics:
         """Return each name's value in a step, and each update, with flows as ("count", name)."""
         structure = self.structure
         scope = self._in_step.extended({x: self.graph.input("count", x) for x in structure.flows})
-        totals = {name: self._read("totals", name, scope) for name in structure.totals}
-        return scope.values | totals, {x: self._read("update", x, scope) for x in structure.update}
-
-    def _declare(self) -> None:
-        structure, declare = self.structure, self.graph.declare
-        for name, dims in structure.arrays.items():
-            declare(("parameter", name), dims)
-        kinds = {"initial": ["state"], "define": ["define"], "covariates": ["clock", "next"]}
-        for name, section in structure.kinds.items():
-            for kind in ["sum"] if section in ("flows", "totals") else kinds.get(section, ()):
-                declare((kind, name), structure.dims[name])
-        for name in structure.sloped:
-            declare(("clock", slope_name(name)), structure.dims[name])
-
-    def _scope(self, states: dict[str, Node], past: Past | None, clock: str = "clock") -> Scope:
-        structure, graph = self.structure, self.graph
-        values = {name: graph.input("parameter", name) for name in structure.parameters}
-        values |= {name: graph.input(clock, name) for name in (*CLOCK, *structure.covariates)}
-        barred = {
-            x: _WHY_BARRED[kind] for x, kind in structure.kinds.items() if kind in _WHY_BARRED
+        totals = {name: self._scopes.read("totals", name, scope) for name in structure.totals}
+        return scope.values | totals, {
+            x: self._scopes.read("update", x, scope) for x in structure.update
         }
-        values |= states
-        return Scope(
-            graph, values, barred, dims=structure.dims, past=past, continuous=structure.ode
-        )
-
-    def _read(self, section: str, name: str, scope: Scope) -> Node:
-        statement = self.structure.statements[section][name]
-        return read_statement_value(statement, scope, self.structure.dims[name])
-
-    def _with_defines(self, scope: Scope, without: Container[str] = ()) -> Scope:
-        """Add the [define] values that can be known outside a step."""
-        scope = replace(scope.extended({}), barred=dict(scope.barred))
-        for name in self.structure.define:
-            if name in scope.values or name in without:
-                continue
-            try:
-                scope.values[name] = self._read("define", name, replace(scope, no_draws=_LEFT_OUT))
-            except ModelError:
-                scope.barred[name] = OF_ONE_STEP if scope.barred[name] == OF_ONE_STEP else _LEFT_OUT
-        return scope
-
-    def _row_scope(self, past: AtRow, step: Program) -> Scope:
-        """Return the scope of a row. A delayed count that no step uses is summed over the row."""
-        within, memory = {"t": self.graph.input("clock", T_WITHIN)}, self._memory
-        scope = replace(self._scope(self._states, past), compared=within)
-        rates = (x for each in chain(*self.transitions.values()) for x in (each.amount, each.share))
-        in_step, without = memory.counts(*step.values(), *rates), set[str]()
-        for key, value in self.step_defines.items():
-            if counts := memory.counts(value):
-                scope.barred[key[1]] = OF_ONE_STEP
-                without |= {key[1]} if counts & in_step else set()
-            elif memory.of_step(value):
-                scope.values[key[1]] = self.graph.input(*key)
-        of_step, scope = {*scope.values}, self._with_defines(scope, without)
-        for name in self.structure.define:
-            if name in scope.values.keys() - of_step:
-                self.row_defines["define", name] = scope.values[name]
-                del self.step_defines["define", name]
-        return replace(scope, no_draws="To observe a random value, name it under [totals].")
 
     def _start(self) -> Program:
         structure, states = self.structure, dict[str, Node]()
-        scope = self._with_defines(self._scope(states, AtStart()))
+        scope = self._scopes.with_defines(self._scopes.with_states(states, AtStart()))
         for name, entry in structure.initial.items():
             known = scope.extended(states)
             rounds = not (structure.ode and name in structure.compartments)
             try:
-                value = self._read("initial", name, replace(known, rounds=rounds))
+                value = self._scopes.read("initial", name, replace(known, rounds=rounds))
             except ModelError:  # It may use a [define] value that needs the states so far.
-                value = self._read(
-                    "initial", name, replace(self._with_defines(known), rounds=rounds)
+                value = self._scopes.read(
+                    "initial", name, replace(self._scopes.with_defines(known), rounds=rounds)
                 )
             if name in structure.compartments:
                 subject = f"the start of the compartment {name}"
@@ -242,17 +171,18 @@ class Dynamics:
         outputs: Program = {("state", name): value for name, value in states.items()}
         outputs |= self._memory.start(scope.extended(states))
         no_flows = dict.fromkeys(structure.flows, self.graph.constant(0))
-        required = self._required(self._scope(states | no_flows, AtStart()))
+        required = self._required(self._scopes.with_states(states | no_flows, AtStart()))
         return outputs | self.checks.status(required + self.checks.tests(scope.checks))
 
     def _step(self) -> tuple[Scope, tuple[Program, list[Check]]]:
         """Return the scope at a step's end, its outputs, and the checks that follow `require`."""
-        structure, scope = self.structure, self._scope(self._states, self._memory)
+        structure, scope = (
+            self.structure,
+            self._scopes.with_states(self._scopes.states, self._memory),
+        )
         self._memory.check_delays(scope)
         for name in structure.define:
-            scope.values[name] = self.step_defines["define", name] = self._read(
-                "define", name, scope
-            )
+            scope.values[name] = self._scopes.read("define", name, scope)
         self.transitions = read_transitions(structure, scope)
         for each in chain(*self.transitions.values()):
             if each.flow.kind != "count":
@@ -265,9 +195,9 @@ class Dynamics:
         )
         scope, after = scope.extended(counts), Scope(self.graph)
         for name, entry in structure.totals.items():
-            totals[name] = moved.total(entry, self._read("totals", name, scope))
+            totals[name] = moved.total(entry, self._scopes.read("totals", name, scope))
         for name, entry in structure.update.items():
-            value = self._read("update", name, scope)
+            value = self._scopes.read("update", name, scope)
             outputs["state", name] = after.ensure(entry, f"the next value of {name}", FINITE, value)
         outputs |= {
             ("sum", n): self.graph.input("sum", n) + x for n, x in (counts | totals).items()
@@ -277,11 +207,11 @@ class Dynamics:
     def _finished(self, scope: Scope, outputs: Program, after: list[Check]) -> Program:
         """Add to a step what it must remember, now that every use of the past is known."""
         outputs = outputs | self._memory.step(scope)
-        known = self._states | {key[1]: x for key, x in outputs.items() if key[0] == "state"}
+        known = self._scopes.states | {key[1]: x for key, x in outputs.items() if key[0] == "state"}
         known |= {name: scope.values[name] for name in self.structure.flows}
         # The first to fail decides, so a state that `require` rules out is no error.
         tests = self._conditions.opening() + self.checks.tests(scope.checks)
-        tests += self._required(self._scope(known, None, "next"))
+        tests += self._required(self._scopes.with_states(known, None, "next"))
         tests += self._conditions.closing(self._memory, outputs)
         return outputs | self.checks.status(tests + self.checks.tests(after))
 
@@ -306,28 +236,9 @@ class Dynamics:
         weighted = graph.input(*LOG_WEIGHT) > -math.inf
         return outputs | {STATUS: graph.where(weighted, graph.input(*STATUS), DEAD)}
 
-    def _weigh(self, scope: Scope) -> Program:
-        checks, log_weight = list(scope.checks), self.graph.input(*LOG_WEIGHT)
-        for name, column in self.observed.items():
-            density = column.log_density
-            wording = "finite (does its distribution have no spread, or a pole at this value?)"
-            subject = f"the log density of {name}"
-            checks.append(Check(column.entry, subject, wording, density, density < math.inf))
-            log_weight = log_weight + levels.total(density, density.dims)
-        outputs = self.checks.status(self.checks.tests(checks))
-        alive = self.graph.equal(outputs[STATUS], ALIVE)
-        return outputs | {LOG_WEIGHT: self.graph.where(alive, log_weight, -math.inf)}
-
-    def _emit(self, scope: Scope) -> Program:
-        checks = list(scope.checks)
-        for name, column in self.observed.items():
-            holds = FINITE.test(self.graph, column.draw) | ~column.wanted
-            checks.append(Check(column.entry, f"a draw of {name}", "finite", column.draw, holds))
-        outputs = self.checks.status(self.checks.tests(checks))
-        alive = self.graph.equal(outputs[STATUS], ALIVE)
-        for name, column in self.observed.items():
-            outputs["drawn", name] = self.graph.where(alive, column.draw, math.nan)
-        return outputs | {LOG_WEIGHT: self.graph.where(alive, 0.0, -math.inf)}
-
     def _required(self, scope: Scope) -> list[Test]:
-        return self._conditions.tests(self._with_defines(scope)) if self._conditions.plain else []
+        return (
+            self._conditions.tests(self._scopes.with_defines(scope))
+            if self._conditions.plain
+            else []
+        )

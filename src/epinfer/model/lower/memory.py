@@ -4,7 +4,7 @@ A delay keeps one value for each step that it reaches back, in a dimension of it
 belong to a step and not to a moment: a row sees those as they were in its last step.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from epinfer.distributions.base import FINITE, NON_NEGATIVE, Rule
@@ -16,14 +16,11 @@ from epinfer.model.graph.expressions import Expression
 from epinfer.model.graph.nodes import Graph, Key, Node, ancestry
 from epinfer.model.graph.scope import Check, Scope
 from epinfer.model.parse.past import Call, calls_of
+from epinfer.model.parse.settings import number
 from epinfer.model.parse.source import Entry
-from epinfer.model.parse.structure import Delay, Structure, number
-
-T_WITHIN = "t within the row"
-"""A dated row ends as the next day begins, but must compare with dates as its own day does."""
+from epinfer.model.parse.structure import Delay, Structure
 
 _CHANGING = ("initial", "define", "flows", "totals", "covariates")
-OF_ONE_STEP = "It holds a delayed count of one step. Name it under [totals], to add up the steps."
 _NAME_THE_SD = "To fit a walk's sd, give it a name and a prior under [parameters]."
 _LITTLE_CUT = Rule(
     f"at most {MOST_CUT:g} (widen its priors, or give longest=)", lambda _, x: x <= MOST_CUT
@@ -211,73 +208,3 @@ class Memory:
             raise entry.error(
                 f"{function} needs a value that changes with time, and {name} does not."
             )
-
-
-class AtRow:
-    """The past as a row sees it. `summed` gives a count as the row's column sees that."""
-
-    def __init__(
-        self, memory: Memory, step: Scope, summed: Callable[[Key], Node] | None = None
-    ) -> None:
-        self._memory, self._step = memory, step
-        self._summed = summed or (lambda key: step.graph.input(*key))
-
-    def with_counts(self, summed: Callable[[Key], Node]) -> "AtRow":
-        return AtRow(self._memory, self._step, summed)
-
-    def lag(self, scope: Scope, entry: Entry, name: str, intervals: int) -> Node:
-        if name not in scope.values:
-            self._refuse_one_step(entry, name)
-        value = self._memory.lag(scope, entry, name, intervals)
-        return self._summed(value.payload) if self._memory.is_count(name) else value
-
-    def is_sum(self, key: Key) -> bool:
-        """Test whether an input is a count over an interval."""
-        return key[0] == "sum" or (key[0] == "lag" and self._memory.is_count(key[1]))
-
-    def delayed(self, scope: Scope, call: Call) -> Node:
-        memory, (name,) = self._memory, call.text("x")
-        in_step = memory.delayed(self._step, call)
-        if memory.is_count(name):
-            key = self._declared("sum", in_step)
-            memory.kept[key] = scope.graph.input(*key) + in_step
-            return self._summed(key)
-        self._refuse_one_step(call.entry, name)
-        if memory.of_step(in_step):
-            return self._last(in_step)
-        value, graph = memory.delayed(scope, call), scope.graph
-        if not memory.follows_calendar(self._step.values[name]):
-            return value
-        # A dated row's covariates are those of its own day, which its last step has seen already.
-        dated = graph.input("clock", T_WITHIN) < graph.input("clock", "t")
-        return graph.where(dated, self._last(in_step), value)
-
-    def walk(self, scope: Scope, call: Call, dims: Dims) -> Node:
-        value = self._memory.walk(scope, call, dims)
-        return self._last(value) if walk_period(call) else value
-
-    def _refuse_one_step(self, entry: Entry, name: str) -> None:
-        value = None if self._memory.is_count(name) else self._step.values.get(name)
-        if value and self._memory.counts(value):
-            raise entry.error(f"{name} cannot be used here.", OF_ONE_STEP)
-
-    def _last(self, value: Node) -> Node:
-        self._memory.kept[key := self._declared("define", value)] = value
-        return value.graph.input(*key)
-
-    def _declared(self, kind: str, value: Node) -> Key:
-        return value.graph.declare((kind, f"value {value.index}"), value.dims)
-
-
-class AtStart:
-    """The past at the start, when a random walk is at its own start and nothing else is known."""
-
-    def lag(self, scope: Scope, entry: Entry, name: str, intervals: int) -> Node:
-        raise entry.error("lag cannot be used at the start.")
-
-    def delayed(self, scope: Scope, call: Call) -> Node:
-        raise call.entry.error("delayed cannot be used at the start.")
-
-    def walk(self, scope: Scope, call: Call, dims: Dims) -> Node:
-        scope = replace(scope, no_draws="Make a random start a state under [initial], and name it.")
-        return Expression(call.part("start"), scope, dims).value()

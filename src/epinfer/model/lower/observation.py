@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from epinfer.distributions import Distribution
+from epinfer.distributions.base import FINITE
 from epinfer.model.graph import levels
 from epinfer.model.graph.dimensions import WEEKDAY, Dims, Selection
 from epinfer.model.graph.expressions import Expression, choose, is_false, is_nan, is_true
 from epinfer.model.graph.nodes import Key, Node, Sampling, ancestry
-from epinfer.model.graph.scope import Scope
-from epinfer.model.lower.memory import AtRow
+from epinfer.model.graph.scope import Check, Scope
+from epinfer.model.lower.recalling import AtRow
+from epinfer.model.lower.status import ALIVE, LOG_WEIGHT, STATUS, Checks
 from epinfer.model.parse.source import Entry
 from epinfer.model.parse.statements import Statement
 from epinfer.model.parse.structure import Structure
@@ -70,6 +72,31 @@ class Observation:
             key: graph.where(graph.input("carry", key[1]) > 0, so_far, 0.0)
             for key, so_far in self._held.items()
         }
+
+    def weigh(self, numbering: Checks) -> dict[Key, Node]:
+        """Return the program that weighs a particle against a row."""
+        checks, log_weight = list(self._scope.checks), self._graph.input(*LOG_WEIGHT)
+        for name, column in self.arrays.items():
+            density = column.log_density
+            wording = "finite (does its distribution have no spread, or a pole at this value?)"
+            subject = f"the log density of {name}"
+            checks.append(Check(column.entry, subject, wording, density, density < math.inf))
+            log_weight = log_weight + levels.total(density, density.dims)
+        outputs = numbering.status(numbering.tests(checks))
+        alive = self._graph.equal(outputs[STATUS], ALIVE)
+        return outputs | {LOG_WEIGHT: self._graph.where(alive, log_weight, -math.inf)}
+
+    def emit(self, numbering: Checks) -> dict[Key, Node]:
+        """Return the program that draws a row."""
+        checks = list(self._scope.checks)
+        for name, column in self.arrays.items():
+            holds = FINITE.test(self._graph, column.draw) | ~column.wanted
+            checks.append(Check(column.entry, f"a draw of {name}", "finite", column.draw, holds))
+        outputs = numbering.status(numbering.tests(checks))
+        alive = self._graph.equal(outputs[STATUS], ALIVE)
+        for name, column in self.arrays.items():
+            outputs["drawn", name] = self._graph.where(alive, column.draw, math.nan)
+        return outputs | {LOG_WEIGHT: self._graph.where(alive, 0.0, -math.inf)}
 
     def _column(self, statement: Statement, dims: Dims) -> Column:
         graph, entry = self._graph, statement.entry

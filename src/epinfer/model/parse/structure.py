@@ -1,27 +1,29 @@
 """A model's keys, names and dimensions, checked before any expression is read."""
 
 import keyword
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from epinfer.errors import ModelError, suggest
 from epinfer.model.graph.dimensions import WEEKDAY, Dimensions, Dims
-from epinfer.model.graph.expressions import Expression
-from epinfer.model.graph.nodes import Graph
-from epinfer.model.graph.scope import Scope
 from epinfer.model.parse.broadcasting import Broadcasting
 from epinfer.model.parse.flows import read_flow, stages_of
 from epinfer.model.parse.past import Call, calls_of, wandering
+from epinfer.model.parse.settings import (
+    PROCESSES,
+    is_ode,
+    number,
+    read_covariates,
+    read_dt,
+    read_time_unit,
+)
 from epinfer.model.parse.source import Entry, Source
-from epinfer.model.parse.statements import read_by, read_overrides, read_statement
+from epinfer.model.parse.statements import read_overrides, read_statement
 from epinfer.model.parse.syntax import as_date
 
 SETTINGS = ("dt", "time_unit", "t0", "covariates", "require")
-PROCESSES = ("euler", "ode")
 SECTIONS = ("parameters", "initial", "define", "flows", "update", "totals", "observe", "derived")
 CLOCK = ("t", "dt", WEEKDAY)
-DAYS_IN = {"day": 1.0, "week": 7.0, "year": 365.25}
 MOST_ENTRIES = 5_000
 MOST_VALUES = 100_000
 """In all of a model's sections together, counting each level, stage and step of a delay."""
@@ -60,7 +62,7 @@ class Structure:
         self.dimensions = Dimensions(top["dimensions"].value)
         given = sections["parameters"]
         overrides = [given.pop(name) for name in list(given) if "[" in name]
-        self.covariates, by = _covariates(top["covariates"], self.dimensions)
+        self.covariates, by = read_covariates(top["covariates"], self.dimensions)
         self.kinds = _kinds(sections, top, self.covariates, self.dimensions)
         self.statements = {
             section: {name: read_statement(x, self.dimensions) for name, x in entries.items()}
@@ -80,14 +82,14 @@ class Structure:
         self.stages = dict.fromkeys(self.compartments, 1) | stages_of(self.flows.values())
         self._check_updates()
         self.require = [Entry(source, ("require",), text) for text in top["require"].listed()]
-        self.process, self.ode = top["process"], _is_ode(top["process"], bool(self.flows))
+        self.process, self.ode = top["process"], is_ode(top["process"], bool(self.flows))
         self.dt, self.dt_given = (
-            _dt(top["dt"], bool(self.flows) and not self.ode),
+            read_dt(top["dt"], bool(self.flows) and not self.ode),
             top["dt"].value is not None,
         )
         self.sloped = [x for x, how in self.covariates.items() if self.ode and how == "linear"]
         """The covariates that move within a step."""
-        self.time_unit = _time_unit(top["time_unit"])
+        self.time_unit = read_time_unit(top["time_unit"])
         self.t0 = None if top["t0"].value is None else as_date(top["t0"]) or number(top["t0"])
         self._find_dimensions(by, overrides)
         self.check_size()
@@ -186,16 +188,6 @@ class Structure:
             self.delays.setdefault(call.text("delay", "longest"), delay)
 
 
-def number(entry: Entry, names: Iterable[str] = ()) -> float:
-    """Read a finite number, or arithmetic on numbers, which the model's `names` are not."""
-    barred = dict.fromkeys(names, "Give a number.")
-    scope = Scope(Graph(), barred=barred, no_draws="Give a number.")
-    value = Expression(entry, scope).value().payload
-    if not math.isfinite(value):
-        raise entry.error(f"{entry.name} must be a finite number.")
-    return value
-
-
 def _kinds(
     sections: dict[str, dict[str, Entry]],
     top: dict[str, Entry],
@@ -227,47 +219,3 @@ def _check_name(name: Any, entry: Entry) -> None:
     if not isinstance(name, str) or not name.isidentifier() or reserved_word:
         hint = "A name is letters, digits and _, starts with a letter, and is not a word like 'if'."
         raise entry.error(f"'{name}' cannot be used as a name.", hint)
-
-
-def _covariates(entry: Entry, dimensions: Dimensions) -> tuple[dict[str, str], dict[str, Dims]]:
-    """Return how each covariate is interpolated, and the dimensions of those that have any."""
-    if not isinstance(entry.value, Mapping):
-        return dict.fromkeys(entry.listed(), "linear"), {}
-    found, by = {}, {}
-    for name, child in entry.children().items():
-        found[name] = child.value
-        if isinstance(child.value, Mapping):
-            child.refuse_unknown(("by", "interpolation"), "a key of a covariate")
-            found[name] = child.value.get("interpolation", "linear")
-            by[name] = read_by(Entry(entry.source, child.path, child.value.get("by")), dimensions)
-        if found[name] not in ("linear", "constant"):
-            raise entry.error(f'the covariate {name} must be "linear" or "constant".')
-        if not {*by.get(name, ())} <= {*dimensions.declared}:
-            raise entry.error(f"the covariate {name} can be by each declared dimension once.")
-    return found, by
-
-
-def _dt(entry: Entry, needed: bool) -> float:
-    if entry.value is None and needed:
-        raise ModelError(
-            f"{entry.source.name or 'The model'} has flows but no dt, the longest time step.\n"
-            "Put a line such as dt = 0.1 above the first [section]."
-        )
-    dt = 1.0 if entry.value is None else number(entry)
-    if dt <= 0:
-        raise entry.error("dt must be above 0.")
-    return dt
-
-
-def _is_ode(entry: Entry, has_flows: bool) -> bool:
-    if entry.value not in (None, *PROCESSES):
-        raise entry.error('process must be "euler" or "ode".')
-    if entry.value == "ode" and not has_flows:
-        raise entry.error("an ODE is made from [flows], and this model has none.")
-    return entry.value == "ode"
-
-
-def _time_unit(entry: Entry) -> str | None:
-    if entry.value not in (None, *DAYS_IN):
-        raise entry.error("this is not a time unit.", suggest(str(entry.value), DAYS_IN))
-    return entry.value

@@ -9,7 +9,8 @@ import pandas as pd
 
 from epinfer.errors import InputError
 from epinfer.model import Model
-from epinfer.model.parse.structure import DAYS_IN, Structure
+from epinfer.model.parse.settings import DAYS_IN
+from epinfer.model.parse.structure import Structure
 from epinfer.model.parse.syntax import as_date
 from epinfer.series.reading.periods import column_days
 from epinfer.series.reading.table import Counts

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from epinfer.errors import InputError
-from epinfer.model.parse.structure import DAYS_IN, Structure
+from epinfer.model.parse.settings import DAYS_IN
+from epinfer.model.parse.structure import Structure
 from epinfer.series.reading.table import Counts
 from epinfer.series.reading.times import Times
 from epinfer.tables.days import days, moment_text, moments
