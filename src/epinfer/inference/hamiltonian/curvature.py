@@ -32,21 +32,21 @@ class Surveyor:
     def plain(self, position: np.ndarray) -> Transport:
         """Return the transport that has the prior's spread about a position."""
         transport = Transport(self.order, self.target.head, [], position[None])
-        transport.root = np.diag(1 / self.spread[self.order])
+        transport.set_root(np.diag(1 / self.spread[self.order]))
         return transport
 
     def transport(self, points: np.ndarray, probes: np.ndarray) -> Transport:
         """Return a transport centred on `points`, with the mean curvature at `probes`."""
         head, spread = self.target.head, self.spread[self.order]
         transport = Transport(self.order, head, self._rescalings(points, probes), points)
-        transport.root = np.diag(1 / spread)
+        transport.set_root(np.diag(1 / spread))
         density, columns = Transported(self.density, transport), np.arange(len(spread))
         found = sum(hessian(density, y, columns) for y in transport.inverse(probes)[0])
         values, vectors = np.linalg.eigh(found / len(probes))
         values = np.maximum(np.abs(values), max(FLATTEST, np.abs(values).max() / WIDEST_RANGE))
         root = np.linalg.cholesky((vectors * values) @ vectors.T)
         root[np.maximum.accumulate(np.abs(root), axis=1) < SLIGHT] = 0
-        transport.root = root / spread[:, None]
+        transport.set_root(root / spread[:, None])
         return transport
 
     def _rescalings(self, points: np.ndarray, probes: np.ndarray) -> list[Rescaling]:

@@ -12,7 +12,7 @@ from epinfer.engine.simd.intrinsics import POINTER, caller, viewer
 
 _ARGUMENTS = types.uint64, POINTER, POINTER, POINTER
 _call, _at = caller(types.int64(*_ARGUMENTS, types.int64)), viewer(types.float64)
-ADDRESS, DATA, HEAD, GROUPS, BASES, CONSTANT, CALLS, FAILURES, MOVE_ONLY, HEADER = range(10)
+ADDRESS, DATA, HEAD, GROUPS, BASES, FREE, CONSTANT, CALLS, FAILURES, MOVE_ONLY, HEADER = range(11)
 """The places in a workspace's header. `Transport.workspace` lays out the rest."""
 
 
@@ -31,7 +31,9 @@ def _transported(size: Any, y: Any, gradient: Any, out: Any, w: Any) -> int:  # 
     order, firsts, centre = _at(gap, 4 * d), _at(gap, 5 * d), _at(gap, 6 * d)
     pinned, origin, width = _at(gap, 7 * d), _at(gap, 8 * d), 4 + 4 * head
     basis = _at(origin, head + groups * width)
-    band, end = _at(basis, int(w[BASES])), 0
+    free, pulls = int(w[FREE]), _at(basis, int(w[BASES]))
+    aims, loose = _at(pulls, (d - free) * free), _at(gap, d - free)
+    band, end = _at(aims, d - free), 0
     for i in range(d):
         gap[i] = y[i]
         end += i + 1 - int(firsts[i])
@@ -55,7 +57,11 @@ def _transported(size: Any, y: Any, gradient: Any, out: Any, w: Any) -> int:  # 
         group[3] = pull = math.exp(2 * log_ratio - log_scale)
         for k in range(start, start + n):
             precision = 1 - pinned[k] + pinned[k] * signal
-            turned[k] = pull / precision * centre[k] + gap[k] / math.sqrt(precision)
+            aim, row = centre[k], _at(pulls, k * free)
+            for j in range(free):
+                aim += row[j] * loose[j]
+            aims[k] = aim
+            turned[k] = pull / precision * aim + gap[k] / math.sqrt(precision)
             log_jacobian -= 0.5 * math.log(precision)
             point[k] = 0.0
         for k in range(start, start + n):
@@ -86,8 +92,11 @@ def _transported(size: Any, y: Any, gradient: Any, out: Any, w: Any) -> int:  # 
             precision = 1 - pinned[k] + pinned[k] * group[2]
             share, by_mean = pinned[k] * group[2] / precision, turned[k] * group[3] / precision
             back[k] = turned[k] / math.sqrt(precision)
-            by_scale -= by_mean * centre[k]
-            by_ratio += 2 * (1 - share) * by_mean * centre[k] - share * (back[k] * gap[k] + 1)
+            by_scale -= by_mean * aims[k]
+            by_ratio += 2 * (1 - share) * by_mean * aims[k] - share * (back[k] * gap[k] + 1)
+            row, by_loose = _at(pulls, k * free), _at(back, d - free)
+            for j in range(free):
+                by_loose[j] += row[j] * by_mean
         for j in range(head):
             twice = 2 * (point[d - head + j] - origin[j])
             back[d - head + j] += by_scale * (slopes[j] + twice * slopes[head + j])

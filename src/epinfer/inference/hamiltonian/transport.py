@@ -44,7 +44,7 @@ class Transport:
     def __init__(
         self, order: np.ndarray, head: int, rescalings: list[Rescaling], points: np.ndarray
     ) -> None:
-        """Centre the map on some positions. Its linear part is the identity until `root` is set."""
+        """Centre the map on some positions. Its linear part is the identity until `set_root`."""
         self.order, self.head, self.rescalings = order, head, rescalings
         points = points[:, order]
         self.origin, self.centre = points[:, -head:].mean(axis=0), points.mean(axis=0)
@@ -53,8 +53,21 @@ class Transport:
             turned = points[:, group.place] @ group.basis.T
             weights = mean / sd**2
             self.centre[group.place] = np.sum(weights * turned, 0) / np.sum(weights * mean, 0)
-        self.root = np.eye(len(order))
-        """The lower Cholesky factor of the precision. Zeros that lead a row cost nothing."""
+        self.grouped = sum(len(group.pinned) for group in rescalings)
+        self.set_root(np.eye(len(order)))
+
+    def set_root(self, root: np.ndarray) -> None:
+        """Take the lower Cholesky factor of the precision. Zeros that lead a row cost nothing.
+
+        What the other coordinates do to the groups is set apart as `pulls`. It moves the value that
+        the data call for, so it must be rescaled as a mean is, and not as an sd.
+        """
+        from scipy.linalg import solve_triangular
+
+        n, self.root = self.grouped, root.copy()
+        self.pulls, self.root[n:, :n] = -root[n:, :n].T, 0
+        if self.pulls.any():
+            self.pulls = solve_triangular(root[:n, :n], self.pulls, trans="T", lower=True)
 
     def inverse(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the standard coordinates of each row, and the map's log Jacobian there."""
@@ -64,7 +77,10 @@ class Transport:
             for group in self.rescalings:
                 mean, sd = group.factors(points[:, -self.head :] - self.origin)
                 turned = points[:, group.place] @ group.basis.T
-                gaps[:, group.place] = (turned - mean * self.centre[group.place]) / sd
+                aims = (
+                    self.centre[group.place] + gaps[:, self.grouped :] @ self.pulls[group.place].T
+                )
+                gaps[:, group.place] = (turned - mean * aims) / sd
                 log_jacobian += np.log(sd).sum(axis=1)
             return gaps @ self.root, log_jacobian
 
@@ -85,11 +101,13 @@ class Transport:
             self.log_volume,
         )
         header[kernel.BASES] = sum(group.basis.size for group in groups)
+        header[kernel.FREE] = size - self.grouped
         described = ([x.place.start, x.place.stop, 0, 0, *x.slopes.ravel()] for x in groups)
         columns = np.arange(size)
         band = self.root[(columns >= firsts[:, None]) & (columns <= columns[:, None])]
         parts = header, np.zeros(6 * size), self.order, firsts, self.centre, pinned, self.origin
-        return np.concatenate([*parts, *described, *(x.basis.ravel() for x in groups), band])
+        matrices = *(x.basis.ravel() for x in groups), self.pulls.ravel(), np.zeros(self.grouped)
+        return np.concatenate([*parts, *described, *matrices, band])
 
 
 class Transported:
