@@ -73,9 +73,9 @@ def ours(file, seed, cores):
     return draws, seconds, fit.sample_stats["diverging"].sum()
 
 
-def build_stan(cmdstan, folder):
-    shutil.copy(HERE / "peers/linelist.stan", folder)
-    return timed(run, "make", "-C", cmdstan, "STANCFLAGS=--O1", folder / "linelist")[1]
+def build_stan(cmdstan, folder, name="linelist"):
+    shutil.copy(HERE / f"peers/{name}.stan", folder)
+    return timed(run, "make", "-C", cmdstan, "STANCFLAGS=--O1", folder / name)[1]
 
 
 def stan(file, seed, cores, warmup):

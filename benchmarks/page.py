@@ -23,6 +23,7 @@ CONTENTS = {
         "shapes": ("Filters on other models", "filters.other_shapes"),
         "strata": ("Dimensions and delays", "strata.section"),
         "pmcmc": ("Particle MCMC", "posteriors.pmcmc"),
+        "gradients": ("ODEs beside Stan and NumPyro", "gradients.section"),
         "npe-is": ("The exact correction", "posteriors.correction"),
     },
     "How good are the neural posteriors?": {
