@@ -3,8 +3,6 @@
 DATA_DIR holds the folder ages/. It runs in float32, which is pypomp's default and its fastest.
 """
 
-import os
-
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -35,29 +33,8 @@ def ages(data):
         return found
 
     @pypomp.vectorized
-    def looped(X_, theta_, key, covars, t, dt):
-        u, after = uniforms(key, 64, X_["S0"]), {}
-        for a in GROUPS:
-            s, e1, e2, i, onsets = (X_[f"{state}{a}"] for state in STATES)
-            met = sum(per_infective[a, b] * X_[f"I{b}"] for b in GROUPS)
-            infection = binomial(u[4 * a], s, -jnp.expm1(-theta_["q"] * met * dt))
-            progress, onset = (
-                binomial(u[4 * a + 1], e1, 2 * dt / 3),
-                binomial(u[4 * a + 2], e2, 2 * dt / 3),
-            )
-            recovery = binomial(u[4 * a + 3], i, dt / 4)
-            values = (
-                s - infection,
-                e1 + infection - progress,
-                e2 + progress - onset,
-                i + onset - recovery,
-                onsets + onset,
-            )
-            after |= {f"{state}{a}": x for state, x in zip(STATES, values, strict=True)}
-        return after
-
-    @pypomp.vectorized
     def step(X_, theta_, key, covars, t, dt):
+        """With 16 groups, stacking them runs a little faster than a loop over them."""
         s, e1, e2, i, onsets = (jnp.stack([X_[f"{x}{a}"] for a in GROUPS]) for x in STATES)
         u, force = uniforms(key, 4, s), theta_["q"] * (per_infective @ i)
         infection, recovery = binomial(u[0], s, -jnp.expm1(-force * dt)), binomial(u[1], i, dt / 4)
@@ -82,7 +59,7 @@ def ages(data):
         "statenames": [f"{state}{a}" for state in STATES for a in GROUPS],
         "accumvars": [f"onsets{a}" for a in GROUPS],
         "rinit": start,
-        "rproc": looped if os.environ.get("LOOP") else step,
+        "rproc": step,
         "dmeas": density,
     }
 

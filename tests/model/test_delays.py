@@ -209,6 +209,12 @@ def test_a_walk_is_its_own_in_each_level_unless_it_is_named():
     assert np.var(found["own[adult]"] - found["own[child]"]) == pytest.approx(2, rel=0.1)
 
 
+def test_the_past_may_start_from_a_value_made_of_states():
+    define = {"d": "2 * X", "x": "RandomWalk(d, 0)", "z": "delayed(d, 2, before=d)"}
+    found = course(ei.Model(t0=0, initial={"X": 3}, define=define), [1])
+    assert found["x"] == found["z"] == 6
+
+
 def test_a_parameter_that_wanders_can_be_set():
     model = ei.Model(t0=0, parameters={"x": "RandomWalk(0, 1)"}, observe={"y": "Normal(x, 0)"})
     assert course(model.with_parameters({"x": 3}), [1])["y"] == 3
@@ -255,7 +261,7 @@ def test_steps_and_rows_see_the_current_weekday(section):
 def test_a_weekday_effect_is_scaled_by_all_its_days():
     table = np.arange(1.0, 15).reshape(7, 2) ** 2
     parameters = {"v": {"values": table, "by": ["weekday", "age"]}, "w": "v['adult']"}
-    parts = {"a": "w / mean(w)", "b": "w['Sunday']", "c": "v / mean(v, weekday)", "d": "sum(v)"}
+    parts = {"a": "w / mean(w)", "b": "w['Sunday']", "c": "v / mean(v, 'weekday')", "d": "sum(v)"}
     model = ei.Model(time_unit="day", dimensions=AGES, parameters=parameters, define=parts)
     found = course(model, DATES[:7])
     np.testing.assert_allclose(found["a"], table[:, 1] / table[:, 1].mean())

@@ -169,7 +169,7 @@ class Dynamics:
             else:
                 states[name] = scope.ensure(entry, f"the start of {name}", FINITE, value)
         outputs: Program = {("state", name): value for name, value in states.items()}
-        outputs |= self._memory.start(scope.extended(states))
+        outputs |= self._memory.start(self._scopes.with_defines(scope.extended(states)))
         no_flows = dict.fromkeys(structure.flows, self.graph.constant(0))
         required = self._required(self._scopes.with_states(states | no_flows, AtStart()))
         return outputs | self.checks.status(required + self.checks.tests(scope.checks))

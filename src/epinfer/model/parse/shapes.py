@@ -41,7 +41,7 @@ class Shapes:
 
     def reduced(self, call: ast.Call, own: set[str]) -> set[str]:
         """Return which dimensions a sum or mean goes over. In a matrix, a name means columns."""
-        if named := [self.syntax.spelling(arg) for arg in call.args[1:]]:
+        if named := [self.syntax.spelling(arg).strip("'\"") for arg in call.args[1:]]:
             return {columns_of(dim) if columns_of(dim) in own else dim for dim in named}
         return (own - {WEEKDAY} if self.daily else own) or own
 
@@ -80,6 +80,8 @@ class Shapes:
                 return None, str(label)
             case ast.Compare(left=ast.Name() as dim, ops=[ast.Eq()], comparators=[ast.Constant()]):
                 return self.syntax.spelling(dim), self._label(part.comparators[0])[1]
+            case ast.Name() if (dim := self.syntax.spelling(part)) in self.dimensions.levels:
+                raise InputError(f"Values line up by {dim} without an index: leave it out.")
         raise InputError(HOW_TO_SELECT)
 
     def _selected(self, tree: ast.Subscript) -> set[str]:

@@ -21,6 +21,8 @@ _LAMBDA = re.compile(rf"({_LABEL.pattern})|\blambda\b")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _HINTS = {
     r"\^": "Write powers as a**b.",
+    r"\w\.T\b": "For a matrix's transpose times x, write x @ C.",
+    r"\bin [\[(]": 'in takes labels, as in weekday in ["Saturday", "Sunday"].',
     r"&|\||!(?!=)": "Write and, or, not.",
     r"\?|\bifelse\b|\bif\b(?!.*\belse\b)": "Write a choice as: a if condition else b.",
     r"\b\d+\.?\d* *[A-DF-Za-df-z(]": "Write products with *, as in 2 * x.",
