@@ -48,6 +48,10 @@ CONTENTS = {
         "linelist-convergence": ("Convergence", "linelist_studies.convergence"),
         "linelist-recovery": ("Recovery on simulated outbreaks", "linelist_studies.recovery"),
     },
+    "How fast and how right is R(t) from counts?": {
+        "rt-speed": ("R(t) beside EpiNow2's model", "rt.speed"),
+        "rt": ("R(t) and nowcasts against the truth", "rt.accuracy"),
+    },
     "How long will I wait?": {
         "commands": ("Whole commands", "commands.commands"),
         "entry-points": ("Every entry point, on other models", "entry_points.counts"),

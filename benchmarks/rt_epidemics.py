@@ -56,11 +56,27 @@ def epidemic(kind, seed):
         times = times + gamma(*REPORTING).rvs(len(times), rng)
         due = np.histogram(times, np.arange(BEFORE, BEFORE + DAYS + 1))[0]
         if due.reshape(-1, 10).mean(axis=1).min() >= 10:
-            break
-    dates = pd.date_range("2031-03-03", periods=DAYS) + pd.Timedelta(days=int(rng.integers(7)))
+            return reported(due, R[BEFORE:], rng)
+
+
+def reported(due, R, rng):
+    """About half of the cases are counted, by weekday and with a noise of 10%."""
+    dates = pd.date_range("2031-03-03", periods=len(R)) + pd.Timedelta(days=int(rng.integers(7)))
     weekdays = np.array([1.3, 1.2, 1.1, 1.05, 1.0, 0.75, 0.6])[dates.day_of_week]
-    shares = np.minimum(0.5 * weekdays * rng.gamma(100, 0.01, DAYS), 1)
-    return pd.DataFrame({"date": dates, "cases": rng.binomial(due, shares), "R": R[BEFORE:]})
+    shares = np.minimum(0.5 * weekdays * rng.gamma(100, 0.01, len(R)), 1)
+    return pd.DataFrame({"date": dates, "cases": rng.binomial(due, shares), "R": R})
+
+
+def year(seed):
+    """A year of daily reports, in waves of tens to thousands a day, by the renewal equation."""
+    rng, days = np.random.default_rng(seed), np.arange(BEFORE + 365)
+    R = np.exp(0.22 * np.sin(2 * np.pi * days / 150) + 0.1 * np.sign(np.sin(2 * np.pi * days / 50)))
+    weights, infections = serial_weights(), [200] * 30
+    for today in R:
+        infections.append(rng.poisson(today * weights[1:] @ infections[:-30:-1]))
+    times = np.repeat(days, infections[30:]) + 0.5
+    times += lognormal(*INCUBATION).rvs(len(times), rng) + gamma(*REPORTING).rvs(len(times), rng)
+    return reported(np.histogram(times, np.arange(BEFORE, len(days) + 1))[0], R[BEFORE:], rng)
 
 
 def serial_weights(days=30):

@@ -46,6 +46,7 @@ from .inference.neural import train as train
 from .linelist import LineListModel as LineListModel
 from .linelist import read_linelist as read_linelist
 from .model import Model as Model
+from .renewal.analysis import rt as rt
 from .report import plot as plot
 from .results import Fit as Fit
 from .series import Counts as Counts

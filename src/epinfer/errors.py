@@ -25,6 +25,7 @@ _OPTIONS = {
     "outliers": "drop|keep",
     "period": "week|month|none",
     "report-delay": "none",
+    "reported": "none",
     "scenario": "control|known|all",
     "sources": "sum|first",
     "timezone": "UTC|Europe/Berlin",
@@ -36,6 +37,7 @@ _OPTIONS = {
         *("covariates", "day-zero", "draws", "first", "imported", "interval", "knots", "last"),
         *("max-seconds", "missing", "na", "particles", "population", "priors", "rt", "sheet"),
         *("start", "target-accept", "time", "truth", "warmup", "where"),
+        *("delay", "generation", "out", "released"),
     ),
     "",
 )

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 _DEVICES = {"con", "prn", "aux", "nul"} | {x + n for x in ("com", "lpt") for n in "0123456789¹²³"}
 """Names that Windows gives no folder."""
 MOST_NAMED = 5
+Job = Callable[..., Fit]
+"""Fits one group, given `progress`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +46,8 @@ class GroupFits(Mapping[str, Fit]):
     errors: Mapping[str, str]
     """Why each group that has no fit has none."""
     seed: int
+    outputs: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Tables of all the groups together, which are also written as NAME.csv."""
 
     def __getitem__(self, group: str) -> Fit:
         return self._fits[group]
@@ -147,16 +152,31 @@ def fit_groups(
     check_device(placed(options.get("device", "cpu"), executor))
     seed = choose_seed(seed)
     models = dict.fromkeys(groups, model) if values is None else group_models(model, groups, values)
-    folder = None
-    if out is not None:
-        folder = GroupFolder(Path(out).expanduser(), _folders(list(groups)), overwrite, report)
-    jobs: dict[str, tuple[Model, Counts, dict]] = {}
+    jobs: dict[str, Job] = {}
     for group, counts in groups.items():  # Any mistake should show before the first long fit.
         try:
             seen = prepare(models[group], counts).counts  # No other cells may reach a cluster.
         except InputError as error:
             raise type(error)(f"In the group '{group}': {error}") from None
-        jobs[group] = models[group], seen, options | {"seed": seed}
+        own: dict[str, Any] = {"seed": seed} | ({} if executor is None else {"threads": 1})
+        jobs[group] = partial(fit, models[group], seen, **options | own)
+    return gather_fits(jobs, seed, out, overwrite, report, progress, as_executor(executor))
+
+
+def gather_fits(
+    jobs: Mapping[str, Job],
+    seed: int,
+    out: str | os.PathLike | None,
+    overwrite: bool,
+    report: bool,
+    progress: bool | Progress,
+    executor: Executor | None = None,
+    outputs: Callable[[Mapping[str, Fit]], Mapping[str, pd.DataFrame]] | None = None,
+) -> GroupFits:
+    """Run each group's job, and save its fit as it ends. `outputs` makes tables of all the fits."""
+    folder = None
+    if out is not None:
+        folder = GroupFolder(Path(out).expanduser(), _folders(list(jobs)), overwrite, report)
     ended: dict[str, Fit | str] = {}
 
     def keep(group: str, result: Fit | str) -> None:
@@ -168,25 +188,24 @@ def fit_groups(
                 raise KeyboardInterrupt
 
     with folder.gathering() if folder else nullcontext(), reporting(progress) as shown:
-        _run(jobs, as_executor(executor), keep, shown)
-    fits = {group: x for group in groups if isinstance(x := ended[group], Fit)}
-    errors = {group: x for group in groups if isinstance(x := ended[group], str)}
-    results = GroupFits(fits, errors, seed)
+        _run(jobs, executor, keep, shown)
+    fits = {group: x for group in jobs if isinstance(x := ended[group], Fit)}
+    errors = {group: x for group in jobs if isinstance(x := ended[group], str)}
+    results = GroupFits(fits, errors, seed, outputs(fits) if outputs else {})
     if folder:
         folder.finish(results)
     return results
 
 
 def _run(
-    jobs: dict[str, tuple[Model, Counts, dict]],
+    jobs: Mapping[str, Job],
     executor: Executor | None,
     keep: Callable[[str, Fit | str], None],
     progress: Progress,
 ) -> None:
     """Pass each group's result to `keep` as it ends."""
     if executor is not None:
-        tasks = ((model, data, more | {"threads": 1}, False) for model, data, more in jobs.values())
-        with submitted(executor, _fit_one, tasks) as futures:
+        with submitted(executor, _fit_one, ((job, False) for job in jobs.values())) as futures:
             groups = dict(zip(futures, jobs, strict=True))
             for done, future in enumerate(as_completed(futures), start=1):
                 keep(groups[future], future.result())
@@ -197,13 +216,13 @@ def _run(
         def in_group(stage: str, _: float | None, done: int = done, group: str = group) -> None:
             progress(f"{group}: {stage}", done / len(jobs))
 
-        keep(group, _fit_one(*job, in_group))
+        keep(group, _fit_one(job, in_group))
 
 
-def _fit_one(model: Model, counts: Counts, options: dict, progress: bool | Progress) -> Fit | str:
+def _fit_one(job: Job, progress: bool | Progress) -> Fit | str:
     """Fit a group, or return why not, so that its data cost no other group its fit."""
     try:
-        return fit(model, counts, progress=progress, **options)
+        return job(progress=progress)
     except InputError as error:
         return error.text
 

@@ -16,8 +16,6 @@ from epinfer.distributions.packing import by_parameter, in_brief
 from epinfer.distributions.prior import Columns
 from epinfer.errors import InputError
 from epinfer.inference.weights import WORST_K, effective_size, pareto_k
-from epinfer.linelist.results.stored import withheld_of
-from epinfer.linelist.results.withholding import unpacked
 from epinfer.results import Fit, load
 from epinfer.results.frozen import Frames
 
@@ -124,6 +122,9 @@ def _scalars(fit: Fit) -> Columns:
 
 def _withheld(fit: Fit) -> Columns:
     """Return the parameters that a line list's fit withholds, whose priors still act on it."""
+    from epinfer.linelist.results.stored import withheld_of  # Slow to import.
+    from epinfer.linelist.results.withholding import unpacked
+
     names = withheld_of(fit)
     return {name: x.ravel() for name, x in unpacked(fit.posterior, names).items() if name in names}
 

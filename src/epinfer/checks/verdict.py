@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -41,17 +41,22 @@ def check_fit(
         'passed'
     """
     fit = fit if isinstance(fit, Fit) else load(fit)
+    if not fit.checked:
+        fit = with_checks(fit, _checks(fit, threads))
+    return _described(fit, threads, states) if fit.checked else fit
+
+
+def with_checks(fit: Fit, checks: Iterable[Check]) -> Fit:
+    """Return a fit with the verdict of these checks, and of its computation."""
     if interrupted(fit.diagnostics, fit.failures):
         return fit
-    if not fit.checked:
-        began = time.monotonic()
-        try:
-            found = [_attempted(check) for check in _checks(fit, threads)]
-        except KeyboardInterrupt:  # The draws are finished, and must not be lost.
-            return fit
-        seconds = {**fit.seconds, "checks": time.monotonic() - began}
-        fit = replace(with_findings(fit, found), seconds=seconds)
-    return _described(fit, threads, states)
+    began = time.monotonic()
+    try:
+        found = [_attempted(partial(_computation, fit)), *map(_attempted, checks)]
+    except KeyboardInterrupt:  # The draws are finished, and must not be lost.
+        return fit
+    seconds = {**fit.seconds, "checks": time.monotonic() - began}
+    return replace(with_findings(fit, found), seconds=seconds)
 
 
 def _attempted(check: Check) -> Findings:
@@ -71,7 +76,6 @@ def _cause(error: Exception) -> str:
 
 
 def _checks(fit: Fit, threads: int | None) -> Iterator[Check]:
-    yield partial(_computation, fit)
     if fit.model.get("kind") in FAMILIES:
         try:
             yield from family_of(fit).checks(fit, prior_draws(fit), threads)

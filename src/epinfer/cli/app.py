@@ -18,6 +18,7 @@ from epinfer.cli.forecast import forecast, states
 from epinfer.cli.guarding import guarded
 from epinfer.cli.loglik import loglik
 from epinfer.cli.new import new
+from epinfer.cli.rt import rt
 from epinfer.cli.simulate import simulate
 from epinfer.cli.studies import recover, sbc
 from epinfer.cli.train import train
@@ -43,7 +44,8 @@ def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
         group.command()(guarded(command))
 
 
-_add(app, demo, new, check, simulate, loglik, fit, states, forecast, train, sbc, recover, compare)
+_add(app, demo, rt, new, check, simulate, loglik, fit, states, forecast)
+_add(app, train, sbc, recover, compare)
 _add(lists, linelist.fit, linelist.forecast, linelist.replay, linelist.simulate, linelist.check)
 _add(lists, linelist_studies.sbc, linelist_studies.recover)
 

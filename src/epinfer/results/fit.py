@@ -218,6 +218,9 @@ class Fit(Result):
         draws = draws.assign(**{name: values + 1 for name, values in for_r.items()})
         return {"draws": draws, "summary": self._summary, **self.outputs}
 
+    def _texts(self) -> dict[str, str]:
+        return {"model.toml": self.model["text"]} if "text" in self.model else {}
+
     def _stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         tables = {f"{x}/{name}": frame for x in _TABLES for name, frame in getattr(self, x).items()}
         return self._record(), {**self._arviz_groups(), **tables}

@@ -59,7 +59,8 @@ class GroupFolder:
         record["folders"] = {group: self.names[group] for group in fits}
         shown = fits if self.report and may_report(self.out) else None
         with reported_folder(shown, self.draft, record, self.overwrite) as folder:
-            write_csv(fits.summary(), folder / "summary.csv")
+            for name, table in {"summary": fits.summary(), **fits.outputs}.items():
+                write_csv(table, folder / f"{name}.csv")
         if self.draft != self.out:
             self._replace_earlier()
 

@@ -98,11 +98,17 @@ class Result(ABC):
         with reported_folder(self if report else None, path, run, overwrite) as folder:
             for name, frame in self._csv_tables().items():
                 write_csv(frame, folder / f"{name}.csv")
+            for name, text in self._texts().items():
+                (folder / name).write_text(text, encoding="utf-8")
             netcdf.write(folder / self.FILE, header, *self._stored())
 
     def _destination(self, path: str | os.PathLike) -> str | os.PathLike:
         """Return the folder in which this replaces earlier results."""
         return path
+
+    def _texts(self) -> dict[str, str]:
+        """Return any other files, by name."""
+        return {}
 
     def _run_record(self) -> dict[str, Any]:
         """Return what `run.json` holds beside the verdict."""

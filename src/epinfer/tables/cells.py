@@ -19,6 +19,15 @@ NULLS = frozenset({"na", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", ".
 """What programs write for an empty cell."""
 UNKNOWN = "unknown"
 MISSING = BLANKS | NULLS | {"..", "...", "?", "n/a", "n.a.", "missing", UNKNOWN}
+NOT_KNOWN = frozenset(
+    {"nk", "n/k", "n.k", "n.k.", "unk", "not known", "don't know", "unclear", "unsure", "??", "???"}
+)
+NOT_GIVEN = NOT_KNOWN | {
+    *("n.a", "nd", "n/d", "n.d", "n.d.", "nr", "n/r", "tbc", "tbd", "pending", "no data"),
+    *(f"not {word}" for word in ("available", "applicable", "recorded", "reported", "stated")),
+    *("asymptomatic", "no symptoms"),
+}
+"""What stands for a missing date in a line list. Some could be ids, so they apply to no others."""
 TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
 
 _INVISIBLE = re.compile(r"[\x00\u200b\ufeff]")

@@ -130,13 +130,13 @@ def _separator(text: str) -> str:
 
     Evenness only breaks ties, as a decimal comma in every row cuts as evenly as any separator.
     """
-    from clevercsv.detect_pattern import pattern_score
-    from clevercsv.dialect import SimpleDialect
-
     sample = text if len(text) <= _SAMPLE else text[:_SAMPLE].rsplit("\n", 1)[0][:_SAMPLE]
     cuts = {mark: _rows(sample, mark) for mark in _SEPARATORS if mark in sample}
     if len(cuts) < 2:
         return next(iter(cuts), ",")
+    from clevercsv.detect_pattern import pattern_score  # Slow to import.
+    from clevercsv.dialect import SimpleDialect
+
     heights = {mark: _height(rows) for mark, rows in cuts.items()}
     return max(
         (mark for mark in cuts if heights[mark] >= 0.75 * max(heights.values())),

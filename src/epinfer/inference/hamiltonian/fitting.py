@@ -31,9 +31,7 @@ def nuts(
     """Fit a problem. Unless `whole`, leave out the log evidence and the latent values."""
     began = time.monotonic()
     try:
-        # The matrices are too small to share out, and sharing could change the last bits.
-        with ThreadpoolController().limit(limits=1, user_api="blas"):
-            return _fit(posterior, settings, context, whole)
+        return nuts_alone(posterior, settings, context, whole, posterior.head <= MOST_FOR_PMCMC)
     except UnservedError as error:
         reason, spent = str(error), time.monotonic() - began
     fit = pmcmc(
@@ -48,7 +46,26 @@ def gave_way(reason: str) -> str:
     return f"Gradients cannot guide this fit, as {reason}. So it is by particle MCMC, not NUTS."
 
 
-def _fit(posterior: Posterior, settings: HamiltonianSettings, context: Context, whole: bool) -> Fit:
+def nuts_alone(
+    posterior: Posterior,
+    settings: HamiltonianSettings,
+    context: Context,
+    whole: bool = True,
+    may_give_up: bool = False,
+) -> Fit:
+    """Fit a problem by NUTS, or raise `UnservedError` if that cannot start or `may_give_up`."""
+    # The matrices are too small to share out, and sharing could change the last bits.
+    with ThreadpoolController().limit(limits=1, user_api="blas"):
+        return _fit(posterior, settings, context, whole, may_give_up)
+
+
+def _fit(
+    posterior: Posterior,
+    settings: HamiltonianSettings,
+    context: Context,
+    whole: bool,
+    may_give_up: bool,
+) -> Fit:
     began, problem = time.monotonic(), posterior.problem
     if posterior.size > MOST_COORDINATES:
         raise UnservedError(f"it has over {MOST_COORDINATES:,} parameters and latent values")
@@ -63,7 +80,7 @@ def _fit(posterior: Posterior, settings: HamiltonianSettings, context: Context, 
     def report(positions: np.ndarray) -> Columns:
         return problem.parameters.reported(counts.fitted_values(posterior, positions))
 
-    run = Run(target, report, settings, context, posterior.head <= MOST_FOR_PMCMC)
+    run = Run(target, report, settings, context, may_give_up)
     outcome = run.sample(heights, weigh=whole)
     failures, cautions = _findings(run, outcome)
     evidence, error = outcome.weighed.log_evidence if outcome.weighed else (math.nan, math.inf)

@@ -84,5 +84,5 @@ def nothing_to_fit(model: LineListModel, cases: Cases) -> Iterator[str]:
         yield (
             f"{cases.name} has no links and no exposure windows, so this model can give neither R "
             "nor the delays. Name their columns with --column ROLE=NAME, or give --contacts. For R "
-            "from onsets alone, count them by day and fit a count model: see epinfer new walk."
+            "from onsets alone, use epinfer rt."
         )

@@ -56,7 +56,7 @@ def why_no_spread(cases: Cases) -> str:
         )
     return (
         "No case is linked to a source, so there is no R and no forecast. For R from onsets "
-        "alone, count them by day and fit a count model: see epinfer new walk."
+        "alone, use epinfer rt."
     )
 
 

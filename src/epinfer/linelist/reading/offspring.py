@@ -7,8 +7,8 @@ import numpy as np
 from epinfer.linelist.data.cases import Cases, Note
 from epinfer.linelist.model.questions import column_option
 from epinfer.linelist.reading.log import ReadingLog, spot
-from epinfer.linelist.reading.times import NOT_GIVEN
 from epinfer.tables import Table
+from epinfer.tables.cells import NOT_GIVEN
 
 MOST_OFFSPRING = 30_000
 AGREEING = 0.8

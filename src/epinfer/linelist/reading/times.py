@@ -12,22 +12,13 @@ from epinfer.linelist.data.cases import EPOCH, OPEN, Note, day_date, day_number
 from epinfer.linelist.model.questions import column_option
 from epinfer.linelist.reading.log import ReadingLog, spot
 from epinfer.tables import Table
-from epinfer.tables.cells import folded, quoted, words_of
+from epinfer.tables.cells import NOT_GIVEN, folded, quoted, words_of
 from epinfer.tables.date_formats import SERIALS
 from epinfer.tables.days import days, first_days
 from epinfer.tables.numbers import looks_like_number
 from epinfer.tables.weeks import period_named
 
 ONSETS = ("onset", "onset_lower", "onset_upper")
-NOT_KNOWN = frozenset(
-    {"nk", "n/k", "n.k", "n.k.", "unk", "not known", "don't know", "unclear", "unsure", "??", "???"}
-)
-NOT_GIVEN = NOT_KNOWN | {
-    *("n.a", "nd", "n/d", "n.d", "n.d.", "nr", "n/r", "tbc", "tbd", "pending", "no data"),
-    *(f"not {word}" for word in ("available", "applicable", "recorded", "reported", "stated")),
-    *("asymptomatic", "no symptoms"),
-}
-"""What stands for a missing date in a line list. Some could be ids, so they apply to no others."""
 
 
 def holds_times(table: Table, column: str) -> bool:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from epinfer.errors import InputError
 from epinfer.linelist.reading.ids import WEB_ADDRESS, Ids, other_id_column
 from epinfer.linelist.reading.log import ListTable, ReadingLog, spot
-from epinfer.linelist.reading.times import NOT_GIVEN, NOT_KNOWN
 from epinfer.tables import Table
-from epinfer.tables.cells import UNKNOWN, folded, quoted
+from epinfer.tables.cells import NOT_GIVEN, NOT_KNOWN, UNKNOWN, folded, quoted
 
 MARKS = {
     **dict.fromkeys(("index", "imported", "import", "index case"), "imported"),

@@ -6,7 +6,7 @@ from epinfer.groups import GroupFits
 from epinfer.report import wording
 from epinfer.report.figures.axes import MOST_NAMED
 from epinfer.report.figures.comparisons import group_intervals
-from epinfer.report.pages import fit_parts
+from epinfer.report.pages import fit_parts, rt_pages
 from epinfer.report.pages.blocks import Finding, Level, Outline, PageTable, Panel, Section
 
 MOST_PANELS, MOST_FINDINGS = 6, 12
@@ -14,6 +14,8 @@ MOST_PANELS, MOST_FINDINGS = 6, 12
 
 def of_groups(fits: GroupFits) -> Outline:
     """Outline the page that sets the groups side by side."""
+    if "rt" in fits.outputs:
+        return rt_pages.of_groups(fits)
     count, passed = len(fits) + len(fits.errors), sum(fit.ok for fit in fits.values())
     names = sorted(fits.summary()["parameter"].unique(), key=lambda name: "[" in name)
     found = {group: fit_parts.bounds(fit) for group, fit in fits.items()}

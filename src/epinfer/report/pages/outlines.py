@@ -1,43 +1,46 @@
-"""Which outline each kind of result gets."""
+"""Which outline each kind of result gets. Only that one's code is loaded."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 from epinfer import registry
-from epinfer.checks.comparison.comparing import Comparison
-from epinfer.checks.predictive.result import PredictiveCheck
-from epinfer.checks.studies.calibration import Calibration
-from epinfer.checks.studies.recovery import Recovery
-from epinfer.checks.studies.study import Study
-from epinfer.counts.paths import Paths
 from epinfer.errors import InputError
-from epinfer.groups import GroupFits
-from epinfer.linelist.forecasting import Forecast
-from epinfer.report.pages import check_pages, count_pages, fit_parts, forecast_pages, groups
 from epinfer.report.pages.blocks import Outline
 from epinfer.results import Fit
 
-Result = Fit | GroupFits | Paths | Forecast | Study | Comparison | PredictiveCheck
+if TYPE_CHECKING:
+    from epinfer.checks.comparison.comparing import Comparison
+    from epinfer.checks.predictive.result import PredictiveCheck
+    from epinfer.checks.studies.study import Study
+    from epinfer.counts.paths import Paths
+    from epinfer.groups import GroupFits
+    from epinfer.linelist.forecasting import Forecast
+
+Result: TypeAlias = "Fit | GroupFits | Paths | Forecast | Study | Comparison | PredictiveCheck"
 """Whatever has a page."""
+
+_OUTLINES = {
+    "groups.GroupFits": "groups:of_groups",
+    "counts.paths.Paths": "count_pages:of_paths",
+    "linelist.forecasting.Forecast": "forecast_pages:of_forecast",
+    "checks.studies.calibration.Calibration": "check_pages:of_calibration",
+    "checks.studies.recovery.Recovery": "check_pages:of_recovery",
+    "checks.comparison.comparing.Comparison": "check_pages:of_comparison",
+    "checks.predictive.result.PredictiveCheck": "check_pages:of_predictions",
+}
 
 
 def outline_of(result: Result) -> Outline:
     """Outline the page that suits a result."""
-    outlines: dict[type, Callable[[Any], Outline]] = {
-        Fit: _of_fit,
-        GroupFits: groups.of_groups,
-        Paths: count_pages.of_paths,
-        Forecast: forecast_pages.of_forecast,
-        Calibration: check_pages.of_calibration,
-        Recovery: check_pages.of_recovery,
-        Comparison: check_pages.of_comparison,
-        PredictiveCheck: check_pages.of_predictions,
-    }
-    if type(result) not in outlines:
+    if isinstance(result, Fit):
+        return registry.code(_of_fit(result))(result)
+    kind = f"{type(result).__module__}.{type(result).__name__}".removeprefix("epinfer.")
+    if kind not in _OUTLINES:
         raise InputError(f"There is no report of a {type(result).__name__}.")
-    return outlines[type(result)](result)
+    return registry.code(f"report.pages.{_OUTLINES[kind]}")(result)
 
 
-def _of_fit(fit: Fit) -> Outline:
+def _of_fit(fit: Fit) -> str:
+    if "rt" in fit.model:
+        return "report.pages.rt_pages:of_fit"
     row = registry.FAMILIES.get(fit.model.get("kind", ""))
-    return (registry.code(row.page) if row else fit_parts.of_any_fit)(fit)
+    return row.page if row else "report.pages.fit_parts:of_any_fit"
