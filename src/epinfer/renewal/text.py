@@ -22,7 +22,6 @@ class ModelText:
     def __init__(self, series: Series, generation: Delay, delays: Sequence[Delay]) -> None:
         self.series, self.generation, self.delays = series, generation, delays
         self.triangle, self._by = series.triangle, ["place"] * bool(series.places)
-        self._place_step = max(series.interval, 7)
         self._day_noise = bool(series.triangle and series.interval == 1)
 
     def file(self, command: str, parameters: Mapping[str, object]) -> str:
@@ -69,10 +68,8 @@ class ModelText:
         daily = DAILY_SD / mean
         yield _entry("growth_sd", f"LogNormal(log({daily * self.series.interval**0.5:.2g}), 0.7)")
         if self._by:
-            yield f"# And how far each place's departs from that in {self._place_step} days."
-            yield _entry(
-                "place_sd", f"LogNormal(log({daily * self._place_step**0.5 / 2:.2g}), 0.7)"
-            )
+            yield "# How far each place's wanders from that, relative to it."
+            yield _entry("place_spread", "LogNormal(log(0.6), 0.4)")
         yield "# When R changes, infections jump at once, as if by so many days of the new growth."
         yield _entry("lead", round(LEAD * mean, 1))
         if self.series.by_weekday:
@@ -108,7 +105,10 @@ class ModelText:
     def _define(self) -> Iterator[str]:
         every = f"every={self.series.interval}"
         if self._by:
-            own = f"RandomWalk(growth_start, place_sd, every={self._place_step})"
+            # Weekly steps keep down the number of unknowns.
+            rows = 7 if self.series.interval == 1 else 1
+            sd = "place_spread * growth_sd" + " * sqrt(7)" * (rows > 1)
+            own = f"RandomWalk(growth_start, {sd}, every={rows * self.series.interval})"
             yield _entry("shared_growth", f"RandomWalk(0, growth_sd, {every})")
             yield _entry("growth", f"shared_growth + {own}")
         else:

@@ -33,6 +33,8 @@ def smooth_target(posterior: Posterior, rng: np.random.Generator) -> SmoothTarge
     log_scales = partial(_log_scales, posterior, [x[0] for x in pooled], [x[1:] for x in latent])
     parameters = problem.parameters
     noisy = parameters.sources(noise_terms(problem.model) & parameters.arrays.keys())
+    if posterior.passes.latents[1:]:
+        noisy = set()  # Two walks can offset each other, and then the noise does not set their sds.
     noise = (j for j, name in enumerate(parameters.prior.names) if name.partition("[")[0] in noisy)
     return SmoothTarget(posterior.evaluator, head, scouts, groups, log_scales, [*noise])
 
