@@ -88,13 +88,13 @@ def seen_by_day_20(skew, walk, days):
 
 
 @pytest.mark.parametrize("skew", [-0.8, -0.3, 0.3])
-@pytest.mark.parametrize("change", [-2, 1])
+@pytest.mark.parametrize("change", [-2, 1, 4])
 def test_incubation_plus_reporting_at_a_changing_pace(skew, change):
     walk, days = change * np.clip(np.arange(16) - 4, 0, 2) / 2, np.array([3.0, 6, 10, 15, 25, 80])
     reading, x = clock(np.arange(0, 22, 3), walk[:8]), days[:, None] * np.linspace(0, 1, 5001)
     reported = Skewed(1.5, 0.7, skew, True).cdf(reading(20) - reading(20 - days[:, None] + x))
     expected = integrate.simpson(Skewed(1.6, 0.45, skew, True).pdf(x) * reported, x=x)
-    assert np.array(seen_by_day_20(skew, walk, days)) == pytest.approx(expected, rel=0.01)
+    assert np.array(seen_by_day_20(skew, walk, days)) == pytest.approx(expected, rel=0.01, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -29,15 +29,6 @@ class ObservationDelay(NamedTuple):
     spread: Array
 
 
-class _Part(NamedTuple):
-    """One of two delays in a sum, with functions of log days."""
-
-    delay: ObservationDelay
-    density: Callable[[Array], Array]
-    mu: Array
-    sigma: Array
-
-
 def observation_delay(
     incubation: DelayLaw, report: DelayLaw | None, clock: Clock | None = None
 ) -> ObservationDelay:
@@ -47,64 +38,52 @@ def observation_delay(
     """
     if report is None:
         return _single(incubation)
-    first, second = _part(incubation), _part(report)
-    second = second if clock is None else _by_cutoff(second, clock)
-    typical = first.delay.typical + second.delay.typical
-    spread = jnp.hypot(first.delay.spread, second.delay.spread)
+    ill, reported = _single(incubation), _single(report)
+    listed = reported if clock is None else _by_cutoff(reported, report[2], clock)
 
     def convolved(log_days: Array) -> Array:
         # A sum below y has one part, or both, below y / 2. So each density is integrated only
         # against the other's distribution function above y / 2, where that is smooth.
-        total, half = jnp.exp(jnp.minimum(log_days, 20)), jnp.minimum(log_days, 20) - math.log(2)
-        share = -first.delay.below(half) * second.delay.below(half)
-        for own, other in ((first, second), (second, first)):
-            mu, sigma = lax.stop_gradient((own.mu, own.sigma))
-            top = jnp.minimum(half, mu + 5 * sigma)
-            centre = jnp.minimum(top, mu)
-            x, weights = rule(centre - 10 * sigma, top, centre, sigma, SINGLE, CONVOLUTION_NODES)
-            rest = other.delay.below(jnp.log(total.astype(SINGLE) - jnp.exp(x)))
-            share += over_nodes(weights * own.density(x) * rest)
-        return share
+        half = jnp.minimum(log_days, 20) - math.log(2)
+        total = (2 * jnp.exp(half)).astype(SINGLE)
+        days, masses = _masses(incubation, half)
+        share = over_nodes(masses * listed.below(jnp.log(total - days)))
+        # The reporting delay is integrated as the clock measures it, where its shape is known.
+        days, masses = _masses(report, half if clock is None else _on_clock(clock, half))
+        days = days if clock is None else jnp.clip(-clock.when(-days), 0, total / 2)
+        later = ill.below(jnp.log(total - days)) - like(ill.below(half), days)
+        return (share + over_nodes(masses * later)).astype(float)
 
-    return _tabulated(convolved, typical, spread)
+    return _tabulated(convolved, ill.typical + listed.typical, jnp.hypot(ill.spread, listed.spread))
 
 
-def _part(law: DelayLaw) -> _Part:
+def _masses(law: DelayLaw, log_longest: Array) -> tuple[Array, Array]:
+    """Return a rule for a delay's distribution up to each limit, with nodes that are held still."""
     family, *arguments = law
-
-    def density(x: Array) -> Array:
-        if not isinstance(family, FlexibleDelay):  # Others may need double precision.
-            return jnp.exp(family.log_density(JAX, x.astype(float), *arguments).astype(x.dtype))
+    mu, sigma, top = lax.stop_gradient((*arguments[:2], log_longest))
+    top = jnp.minimum(top, mu + 5 * sigma)
+    centre = jnp.minimum(top, mu)
+    x, weights = rule(centre - 10 * sigma, top, centre, sigma, SINGLE, CONVOLUTION_NODES)
+    if isinstance(family, FlexibleDelay):
         z, slope = all_like(SinhArcsinh.of(JAX, *arguments), x).score(JAX, x)
-        return slope * jnp.exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
+        return jnp.exp(x), weights * slope * jnp.exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
+    log_density = family.log_density(JAX, x.astype(float), *arguments)  # It may need the digits.
+    return jnp.exp(x), weights * jnp.exp(log_density.astype(SINGLE))
 
-    return _Part(_single(law), density, *arguments[:2])
+
+def _on_clock(clock: Clock, log_days: Array) -> Array:
+    """Return the log of how far the clock runs in the last days before the cut-off."""
+    # A reading close to 0 has lost its digits, but the pace has not had time to change.
+    days = jnp.maximum(jnp.exp(log_days), 0.01)
+    return log_days + jnp.log(jnp.maximum(-clock.read(-days) / days, 1e-9))
 
 
-def _by_cutoff(report: _Part, clock: Clock) -> _Part:
+def _by_cutoff(reported: ObservationDelay, sigma: Array, clock: Clock) -> ObservationDelay:
     """Return the chance of being reported by the cut-off, as a distribution of days before it."""
-
-    def on_clock(log_days: Array) -> tuple[Array, Array]:
-        days = jnp.exp(log_days)
-        reading, pace = clock.read(-days)
-        # A reading close to 0 has lost its digits, but the pace has not had time to change.
-        mean_pace = jnp.maximum(
-            jnp.where(days < 0.01, pace, -reading / jnp.maximum(days, 0.01)), 1e-9
-        )
-        return log_days + jnp.log(mean_pace), pace / mean_pace
-
-    def density(log_days: Array) -> Array:
-        log_run, slope = on_clock(log_days)
-        return report.density(log_run) * slope
-
-    mu = report.mu
-    for _ in range(2):
-        mu = lax.stop_gradient(mu + report.mu - on_clock(mu)[0])
-    sigma = jnp.hypot(report.sigma, 0.2)
-    delay = ObservationDelay(
-        lambda x: report.delay.below(on_clock(x)[0]), jnp.exp(mu), jnp.exp(mu) * sigma
-    )
-    return _Part(delay, density, mu, sigma)
+    runs = reported.typical * jnp.exp(sigma * np.array([-1, 0, 1]))
+    short, typical, long = lax.stop_gradient(jnp.maximum(-clock.when(-runs), 1e-6))
+    spread = typical * jnp.clip(jnp.log(long / short) / 2, 0.1, 2)
+    return ObservationDelay(lambda x: reported.below(_on_clock(clock, x)), typical, spread)
 
 
 def _single(part: DelayLaw) -> ObservationDelay:

@@ -34,20 +34,28 @@ class Clock(NamedTuple):
             return None
         return cls(grid, clock.pieces(JAX, values["report_walk"], grid.lengths))
 
-    def read(self, times: Array) -> tuple[Array, Array]:
-        """Return its readings and its pace at some times, in their precision."""
+    def read(self, times: Array) -> Array:
+        """Return its readings at some times, in their precision."""
         knot, past = locate(self.grid, times, len(self.pieces) - 1)
         return clock.read(JAX, take(self.pieces.astype(times.dtype), knot), past)
+
+    def when(self, readings: Array) -> Array:
+        """Return the times at which it has some readings, in their precision."""
+        kind = readings.dtype
+        pieces = self.pieces.astype(kind)
+        knot = jnp.searchsorted(pieces[1:, 0], readings, "right", method="compare_all")
+        start = jnp.asarray(self.grid.first, kind) + knot * jnp.asarray(self.grid.spacing, kind)
+        return start + clock.days_to(JAX, take(pieces, knot), readings)
 
     def since(self, now: Array) -> "Clock":
         """Return the same clock with times and readings that are 0 at `now`."""
         grid = self.grid._replace(first=self.grid.first - now, last=self.grid.last - now)
-        return Clock(grid, self.pieces - self.read(now)[0] * jnp.array([1.0, 0, 0]))
+        return Clock(grid, self.pieces - self.read(now) * jnp.array([1.0, 0, 0]))
 
 
 def elapsed(clock: Clock | None, start: Array, ends: Array) -> Array:
     """Return how far the clock runs from each start to each row of ends."""
     if clock is None:
         return ends - start
-    readings = clock.read(jnp.vstack([start, ends]))[0]
+    readings = clock.read(jnp.vstack([start, ends]))
     return readings[1:] - readings[0]

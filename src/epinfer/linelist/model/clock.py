@@ -24,10 +24,17 @@ def pieces(xp: Maths, walk: Value, lengths: Value) -> Value:
     return xp.stack([readings, pace, slopes], axis=-1)
 
 
-def read(xp: Maths, piece: Value, past: Value) -> tuple[Value, Value]:
-    """Return the reading and the pace, some days past the knot that starts a piece."""
+def read(xp: Maths, piece: Value, past: Value) -> Value:
+    """Return the reading some days past the knot that starts a piece."""
     change = piece[..., 2] * xp.maximum(past, 0)
-    return piece[..., 0] + past * (piece[..., 1] + change / 2), piece[..., 1] + change
+    return piece[..., 0] + past * (piece[..., 1] + change / 2)
+
+
+def days_to(xp: Maths, piece: Value, reading: Value) -> Value:
+    """Invert `read`: return the days past a piece's knot at which the clock has a reading."""
+    left, pace = reading - piece[..., 0], piece[..., 1]
+    later = xp.sqrt(xp.maximum(pace**2 + 2 * piece[..., 2] * xp.maximum(left, 0), 1e-18))
+    return 2 * left / (pace + later)
 
 
 class Clocks(NamedTuple):
@@ -44,13 +51,10 @@ class Clocks(NamedTuple):
     def after(self, draw: np.ndarray, start: np.ndarray, delay: np.ndarray) -> np.ndarray:
         """Return the time by which each clock has run through a delay."""
         knot = np.maximum(np.searchsorted(self.knots, start, "right") - 1, 0)
-        due = read(NUMPY, self.pieces[draw, knot], start - self.knots[knot])[0] + delay
+        due = read(NUMPY, self.pieces[draw, knot], start - self.knots[knot]) + delay
         moving = np.arange(len(draw))
         while len(moving):
             moving = moving[knot[moving] < len(self.knots) - 1]
             moving = moving[self.pieces[draw[moving], knot[moving] + 1, 0] <= due[moving]]
             knot[moving] += 1
-        reading, pace, slope = self.pieces[draw, knot].T
-        left = due - reading
-        root = np.sqrt(np.maximum(pace**2 + 2 * slope * np.maximum(left, 0), 0))
-        return np.maximum(self.knots[knot] + 2 * left / (pace + root), start)
+        return np.maximum(self.knots[knot] + days_to(NUMPY, self.pieces[draw, knot], due), start)
