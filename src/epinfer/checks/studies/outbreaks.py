@@ -17,6 +17,7 @@ from epinfer.errors import InputError, check_options
 from epinfer.inference.method import Context, names_of
 from epinfer.linelist import Cases, LineListModel
 from epinfer.linelist.method import LineListNuts
+from epinfer.linelist.model.knots import SHORTEST_STEP, serial_intervals
 from epinfer.linelist.model.priors import SWITCHED_OFF
 from epinfer.linelist.results.stored import case_table
 from epinfer.linelist.simulation import Explosion, optional_parameters
@@ -91,7 +92,14 @@ class WholeOutbreaks(_ListExperiment):
         cases = outbreak.cases(complete=design.complete)
         if "q" in self.names and not cases.untraced.any():
             return None
+        if self.model.rt.damped and self._too_quick(cases):
+            return None
         return Simulated(cases, outbreak.log_r, self.model.knot_times(cases))
+
+    @staticmethod
+    def _too_quick(cases: Cases) -> bool:
+        serial = serial_intervals(cases)
+        return bool(len(serial) and np.median(serial) < SHORTEST_STEP)
 
     def derive(self, values: Columns) -> Columns:
         derived = self.model.derived({name: values[name] for name in self.names})
@@ -114,6 +122,8 @@ class WholeOutbreaks(_ListExperiment):
         else:
             rejection = f"showed under {design.min_cases} or over {2 * design.max_cases} cases"
         also = ", or no untraced case" if "q" in self.names else ""
+        if self.model.rt.damped:  # Its knots could not follow such generations.
+            also += f", or a median serial interval under {SHORTEST_STEP} days"
         settings = {k: x for k, x in asdict(design).items() if k != "reports" or x}
         return super().describe() | {"design": settings, "rejection": rejection + also}
 
