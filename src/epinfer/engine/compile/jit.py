@@ -19,6 +19,17 @@ from epinfer.engine.compile.caching import cache_for
 # holds nothing but arithmetic.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
+_ENTRY = """
+
+from epinfer.engine.compile.lowering import lowered
+
+body = lowered({name}, {reordering})
+
+
+def entry({arguments}):
+    return body(({arguments}))
+"""
+
 inline = register_jitable(forceinline=True, fastmath={"contract"}, **OPTIONS)
 """A decorator for a function that is compiled into those that call it."""
 
@@ -41,6 +52,15 @@ def c_function(function: Callable[..., Any], signature: Any, **options: Any) -> 
     compiled._cache = cache_for(FunctionCache, function)
     compiled.compile()
     return compiled
+
+
+@cache
+def compile_source(source: str, signature: Any, reordering: bool = False) -> Any:
+    """Compile generated source as a C function. `lowering` says what its last function may hold."""
+    name = source.rpartition("\ndef ")[2].partition("(")[0]
+    arguments = "".join(f"a{j}, " for j in range(len(signature.args)))
+    entry = _ENTRY.format(name=name, reordering=reordering, arguments=arguments)
+    return c_function(import_source(source + entry).entry, signature)
 
 
 def import_source(source: str) -> ModuleType:

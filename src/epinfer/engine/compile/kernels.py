@@ -12,7 +12,7 @@ from llvmlite import binding
 from numba import types
 
 from epinfer.engine.compile.codegen import KernelWriter
-from epinfer.engine.compile.jit import c_function, import_source, inline
+from epinfer.engine.compile.jit import c_function, compile_source, inline
 from epinfer.engine.compile.layout import CULPRIT_ROW, STATUS_ROW, WEIGHT_ROW, Layout
 from epinfer.engine.random import samplers
 from epinfer.engine.simd.intrinsics import POINTER, caller
@@ -52,7 +52,8 @@ def kernel_for(dynamics: Dynamics, lay_out: Callable[[Dynamics], Layout]) -> Ker
             written = KernelWriter(dynamics, layout)
             for name in written.samplers:
                 sampler(name)
-            known[lay_out] = Kernel(_compiled(written.source).address, layout, written.rows)
+            address = compile_source(written.source, ADVANCE).address
+            known[lay_out] = Kernel(address, layout, written.rows)
         return known[lay_out]
 
 
@@ -64,11 +65,6 @@ def sampler(name: str) -> Any:
     compiled = c_function(getattr(samplers, name), samplers.SAMPLER, fastmath={"contract"})
     binding.add_symbol(f"epinfer_{name}", compiled.address)
     return compiled
-
-
-@cache
-def _compiled(source: str) -> Any:
-    return c_function(import_source(source).advance, ADVANCE)
 
 
 @inline

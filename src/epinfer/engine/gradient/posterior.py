@@ -4,18 +4,18 @@ import ctypes
 import threading
 from collections.abc import Callable
 from copy import copy
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
+from numba import types
 
-from epinfer.engine.compile.jit import c_function, import_source
+from epinfer.engine.compile.jit import compile_source
 from epinfer.engine.compile.layout import filter_layout
 from epinfer.engine.gradient.coordinates import Fitted, why_not_smooth
 from epinfer.engine.gradient.latent import COUNTS
-from epinfer.engine.gradient.lowering import SIGNATURE
 from epinfer.engine.gradient.reverse import ReversePass
 from epinfer.engine.gradient.source import ARRAYS, HEADER, DensityWriter
+from epinfer.engine.simd.intrinsics import POINTER
 from epinfer.errors import InputError
 from epinfer.model import Model, Parameters
 from epinfer.model.graph.evaluation import evaluate, spread
@@ -25,15 +25,7 @@ from epinfer.series import Problem
 
 LONGEST_TAPE = 2**28
 """The most room on the tape for an ODE's solver. Memory that a run does not reach costs nothing."""
-_MODULE = '''\
-from epinfer.engine.gradient.lowering import lowered
-
-body = lowered("""{source}""")
-
-
-def density(size, x, gradient, out, data):
-    return body(size, x, gradient, out, data)
-'''
+SIGNATURE = types.int64(types.uint64, POINTER, POINTER, POINTER, POINTER)
 _lock = threading.Lock()
 
 
@@ -95,7 +87,7 @@ class Posterior:
         self.problem, self.passes = problem, ReversePass(problem.model, problem.parameters)
         self._written = DensityWriter(problem.model.dynamics, self.passes)
         with _lock:
-            self._compiled = _compiled(self._written.source)
+            self._compiled = compile_source(self._written.source, SIGNATURE, reordering=True)
         self._parts = self.passes.coordinates.parts
         self.pooled = np.concatenate([part.pooled[part.fitted] for part in self._parts])
         """For each of the head, whether `centring` changes its coordinate."""
@@ -211,8 +203,3 @@ class Posterior:
             whole = np.broadcast_to(spread(node, value, dims), shape)
             found.append(whole.reshape(*heads.shape[:-1], len(part.fitted))[..., part.fitted])
         return np.concatenate(found, axis=-1)
-
-
-@cache
-def _compiled(source: str) -> Any:
-    return c_function(import_source(_MODULE.format(source=source)).density, SIGNATURE)

@@ -22,6 +22,13 @@ HEADER = (*NUMBERS, *ARRAYS, "log_likelihood")
 IMPOSSIBLE, OUT_OF_ROOM = 1, 2
 
 _TEMPLATE = """\
+from math import exp, expm1, inf, lgamma as gammaln, log, log1p, nan, pow as power
+
+from epinfer.engine.gradient.functions import chain, digamma, gammaincc, log_ndtr, offset
+from epinfer.engine.simd.functions import maximum, minimum
+from epinfer.engine.simd.intrinsics import absolute, cos, floor, rint, sin, sqrt, where
+
+
 def density(_, x, gradient, out, w):
     out[0] = -inf
     w[{log_likelihood}] = -inf
