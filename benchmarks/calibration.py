@@ -1,6 +1,7 @@
 """Whether posteriors and bands hold the truth as often as they claim, and whether checks notice."""
 
 import numpy as np
+import pandas as pd
 from harness import markdown, table
 from scipy import stats
 
@@ -82,6 +83,50 @@ def default_line_list(bench):
         dates and 3-day exposure windows. It is read like [the other studies](#calibration), and has
         a 5% chance of a false alarm to itself.""",
         table(HEAD, [study_row("Line list, default", ei.load(out))]),
+    )
+
+
+OUTBREAK = {
+    "process": "ode",
+    "t0": 0,
+    "initial": {"I": 5, "S": "N - I"},
+    "flows": {
+        "infection": {"from": "S", "to": "I", "per_capita": "R / stay * I / N"},
+        "recovery": {"from": "I", "mean": "stay"},
+    },
+    "observe": {"cases": "NegBinomial(0.3 * infection + 0.1, k)"},
+}
+SHARED = {"k": "LogNormal(2.5, 0.5)", "N": 5000}
+POOLED = {"mu": "Normal(log(2), 0.2)", "tau": "HalfNormal(0.2)", "stay": 3}
+SMOOTH = {
+    "An SIR ODE": OUTBREAK
+    | {"parameters": {"R": "LogNormal(log(2), 0.3)", "stay": "LogNormal(1, 0.3)"} | SHARED},
+    "Five pooled ODEs": OUTBREAK
+    | {
+        "dimensions": {"town": [*"abcde"]},
+        "parameters": POOLED | {"R": {"prior": "LogNormal(mu, tau)", "by": "town"}} | SHARED,
+    },
+    "A random walk": {
+        "t0": 0,
+        "dt": 2,
+        "parameters": {"start": "Normal(3, 1)", "sd": "HalfNormal(0.2)", "k": SHARED["k"]},
+        "observe": {"cases": "NegBinomial(exp(RandomWalk(start, sd)), k)"},
+    },
+}
+
+
+def by_gradients(bench):
+    n, times, level, rows = bench.size(500, 20), range(2, 22, 2), 0.05 / len(SMOOTH), []
+    for seed, (label, keys) in enumerate(SMOOTH.items(), 111):
+        model = ei.Model(**keys)
+        like = pd.DataFrame({"t": times, **dict.fromkeys(model.dynamics.columns, 0)})
+        study = ei.sbc(model, like=like, replicates=n, level=level, seed=seed, progress=False)
+        rows.append(study_row(label, study))
+    return markdown(
+        f"""`sbc` with the default method, which for these models is [NUTS](nuts.md): {n} replicates
+        of {len(times)} rows each. They are read like [the other studies](#calibration), and share a
+        5% chance of a false alarm between them.""",
+        table(HEAD, rows),
     )
 
 

@@ -65,6 +65,7 @@ CONTENTS = {
     },
     "Can I trust the intervals?": {
         "calibration": ("Calibration", "calibration.studies"),
+        "nuts-calibration": ("Calibration of NUTS", "calibration.by_gradients"),
         "bands": ("Coverage of bands", "calibration.bands"),
         "verdicts": ("Verdicts on right and wrong models", "verdicts.rates"),
         "modes": ("Narrow modes", "verdicts.modes"),

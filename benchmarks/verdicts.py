@@ -1,6 +1,7 @@
 """Whether a fit's verdict is right: how often it fails good and bad fits, and what it costs."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -161,21 +162,23 @@ MODES = {
 def modes(bench):
     seeds, rows = range(100, 100 + bench.size(100, 2)), []
     data = pd.DataFrame({"t": [1, 2], "y": [0, np.nan]})
-    for label, (keys, share, evidence) in MODES.items():
-        fits = [ei.fit(ei.Model(**keys), data, seed=seed, progress=False) for seed in seeds]
+    for (label, (keys, share, evidence)), method in product(MODES.items(), ("pmcmc", "nuts")):
+        model, options = ei.Model(**keys), {"method": method, "states": False, "progress": False}
+        fits = [ei.fit(model, data, seed=seed, **options) for seed in seeds]
         passed = [fit for fit in fits if fit.ok]
         right = sum(
             abs((fit.draws.a > 3.5).mean() - share) < 0.1 and abs(fit.log_evidence - evidence) < 0.1
             for fit in passed
         )
-        rows.append((label, int(right), len(fits) - len(passed), int(len(passed) - right)))
-    met = max(row[3] for row in rows) <= len(seeds) / 20
+        wrong = int(len(passed) - right)
+        rows.append((label, f"`{method}`", int(right), len(fits) - len(passed), wrong))
+    met = max(row[4] for row in rows) <= len(seeds) / 20
     return markdown(
-        f"""Particle MCMC on posteriors with a mode that draws from the prior seldom meet, for
+        f"""Fits to posteriors with a mode that draws from the prior seldom meet, for
         {len(seeds)} seeds. A fit is right if the narrow mode's share and the log evidence are each
         within 0.1 of the exact value. The target is right or failed in 19 seeds of 20:
         {verdict(met)}.""",
-        table(("Posterior", "Right", "Failed", "Wrong, and passed"), rows),
+        table(("Posterior", "Method", "Right", "Failed", "Wrong, and passed"), rows),
     )
 
 

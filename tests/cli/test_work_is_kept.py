@@ -169,7 +169,7 @@ def test_a_plain_fit_and_a_fit_by_groups_replace_each_other_whole(run):
 def test_ctrl_c_in_a_refit_of_groups_keeps_old_and_new_apart(run, monkeypatch, caplog):
     assert run(*by_town("--seed", 1, a=10, b=20, c=30))[0] == 0
     press_ctrl_c(monkeypatch, after_fits=1)
-    assert run(*by_town("--seed", 2, a=10, b=20, c=30))[0] == 130
+    assert run(*by_town("--seed", 2, "--method", "pmcmc", a=10, b=20, c=30))[0] == 130
     (new,) = Path("towns").glob("unfinished-refit-*")
     assert seeds() == {".": 1, "a": 1, "b": 1, "c": 1, f"{new.name}/a": 2, f"{new.name}/b": 2}
     assert str(new) in caplog.text

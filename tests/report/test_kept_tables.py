@@ -21,7 +21,7 @@ QUICK = {"draws": 200, "seed": 1, "progress": False}
 
 @pytest.fixture(scope="module")
 def bare():
-    return ei.fit(STEADY, LINEAR_DATA, states=False, **QUICK)
+    return ei.fit(STEADY, LINEAR_DATA, method="pmcmc", states=False, **QUICK)
 
 
 def test_kept_states_are_kalmans_and_are_saved(bare, tmp_path):

@@ -55,3 +55,18 @@ def test_odd_columns_do_not_disturb_the_others():
 
 def test_too_few_draws():
     assert np.isnan(convergence(noise(4, 3, 2))).all()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_figures_are_arvizs(seed):
+    from arviz_stats.base import array_stats
+
+    rng = np.random.default_rng(seed)
+    draws = rng.normal(size=(rng.integers(2, 5), rng.integers(8, 150)))
+    draws = lfilter([1], [1, rng.uniform(-1, 0.9)], draws).round(rng.choice([0, 9]))
+    theirs = (
+        array_stats.rhat(draws, method="rank"),
+        array_stats.ess(draws, method="bulk"),
+        array_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
+    )
+    np.testing.assert_allclose(np.ravel(convergence(draws[..., None])), theirs)
