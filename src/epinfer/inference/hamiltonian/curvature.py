@@ -50,31 +50,37 @@ class Surveyor:
         return transport
 
     def _rescalings(self, points: np.ndarray, probes: np.ndarray) -> list[Rescaling]:
-        """Measure each group at the probe whose head is nearest to the points' mean."""
-        if not (groups := self.target.groups):
+        """Find the directions in each group that the data pin down, on average over the probes."""
+        if not self.target.groups:
             return []
-        head = self.order[-self.target.head :]
+        head, found = self.order[-self.target.head :], []
         origin = points[:, : len(head)].mean(axis=0)
-        gaps = probes[:, head] - origin[head]
-        nearest = np.sum((gaps / self.spread[head]) ** 2, axis=1).argmin()
-        probe, scales = probes[nearest], self._scale_slopes(origin)
-        shapes = [np.linalg.eigh(hessian(self.density, probe, group)) for group in groups]
-        ratios, strongest = scales.copy(), np.zeros(len(probe))
-        for group, (values, vectors) in zip(groups, shapes, strict=True):
-            strongest[group] = vectors @ (
-                np.sqrt(np.maximum(values - 1, 0)) / np.abs(values).clip(1)
-            )
+        gaps, scales = probes[:, head] - origin[head], self._scale_slopes(origin)
+        blocks = [
+            np.array([hessian(self.density, x, group) - np.eye(len(group)) for x in probes])
+            for group in self.target.groups
+        ]
+        ratios, strongest = scales.copy(), np.zeros(probes.shape[1])
+        for group, block in zip(self.target.groups, blocks, strict=True):
+            values, vectors = np.linalg.eigh(block[0])
+            strongest[group] = vectors @ (np.sqrt(values.clip(0)) / (1 + np.abs(values)))
         for j in np.flatnonzero(np.isin(head, self._noise) & ~scales.any(axis=(0, 1))):
-            ratios[:, 0, j] = self._noise_slopes(probe, head[j], strongest)
-        found = []
-        for (values, vectors), place, *slopes in zip(
-            shapes, self._places, scales, ratios, strict=True
-        ):
-            log_ratio = np.sum(slopes[1] * [gaps[nearest], gaps[nearest] ** 2])
-            of_data = np.maximum(values - 1, 0) * np.exp(-2 * log_ratio)
-            pinned = np.minimum(of_data / (1 + of_data), 1 - 1e-15)
-            found.append(Rescaling(place, vectors.T, pinned, np.array(slopes)))
+            ratios[:, 0, j] = self._noise_slopes(probes[0], head[j], strongest)
+        for block, place, scale, ratio in zip(blocks, self._places, scales, ratios, strict=True):
+            signals = np.exp(2 * (gaps @ ratio[0] + gaps**2 @ ratio[1]).clip(-100, 100))
+            values, vectors = np.linalg.eigh(block.sum(axis=0) / signals.sum())
+            pinned = np.minimum(values.clip(0) / (1 + values.clip(0)), 1 - 1e-15)
+            found.append(Rescaling(place, vectors.T, pinned, np.array([scale, ratio])))
         return found
+
+    def unevenness(self, transport: Transport, points: np.ndarray) -> float:
+        """Return how far draws are from normal under a transport, scaled as a chain would scale it.
+
+        It is the mean product of each coordinate's sd and its gradient's, which is 1 at the least.
+        """
+        density, ys = Transported(self.density, transport), transport.inverse(points)[0]
+        slopes = np.array([density(y)[1] for y in ys])
+        return float(np.nan_to_num(np.mean(ys.std(axis=0) * slopes.std(axis=0)), nan=np.inf))
 
     def _scale_slopes(self, origin: np.ndarray) -> np.ndarray:
         """Return the log scales' first derivatives and half their second, as (group, 2, head)."""

@@ -8,7 +8,7 @@ from epinfer.inference.hamiltonian.chain import Chain, Tuning, advance
 from epinfer.inference.hamiltonian.curvature import Surveyor
 from epinfer.inference.hamiltonian.transport import Transport, Transported
 
-PROBING_GRADIENTS, MOST_PROBES = 3000, 100
+PROBING_GRADIENTS, MOST_PROBES, MOST_JUDGED = 3000, 100, 400
 
 
 class Draws(NamedTuple):
@@ -30,6 +30,7 @@ class ModeChains:
     def begin(self, transport: Transport, tuning: Tuning, starts: np.ndarray | None = None) -> None:
         """Make new chains: from these positions, or else scattered about the centre."""
         self.close()
+        self.tuning = tuning
         target, self._spent = self.surveyor.target, self.counts
         self.transport, self.density = transport, Transported(self.surveyor.density, transport)
         self._densities = [Transported(target.density(), transport) for _ in range(self.count)]
@@ -43,13 +44,17 @@ class ModeChains:
         ]
         self._positions = np.empty((self.count, 0, target.size))
 
-    def retune(self, tuning: Tuning, count: int) -> None:
-        """Start again, with a transport that is fitted to the first draws."""
+    def retune(self, tuning: Tuning, count: int) -> bool:
+        """Start again, if the tuning is new or a transport fitted to the first draws is better."""
         drawn = self.positions(count)
-        points = drawn.reshape(-1, drawn.shape[2])
+        points = np.concatenate(drawn)
         probes = int(np.clip(PROBING_GRADIENTS // points.shape[1], 2, MOST_PROBES))
-        chosen = points[np.linspace(0, len(points) - 1, probes).astype(int)]
-        self.begin(self.surveyor.transport(points, chosen), tuning, drawn[:, -1])
+        fitted = self.surveyor.transport(points, _spaced(points, probes))
+        judged = _spaced(points, MOST_JUDGED)
+        best = min(self.transport, fitted, key=lambda x: self.surveyor.unevenness(x, judged))
+        if changed := best is fitted or tuning != self.tuning:
+            self.begin(best, tuning, drawn[:, -1])
+        return changed
 
     def cut_short(self, count: int, threads: int) -> int:
         """Take the next draws as they come, though warm-up has not finished. Returns `count`."""
@@ -99,3 +104,7 @@ class ModeChains:
                 break
             y /= 2
         return y
+
+
+def _spaced(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]

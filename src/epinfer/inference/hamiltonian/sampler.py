@@ -148,12 +148,11 @@ class Run:
             if diverging and tighter:
                 self.tuning = self.tuning._replace(target_accept=tighter[0])
             self.retunings += 1
-            for mode in self.modes:
-                mode.retune(self.tuning, count)
-            return True
+            if any([mode.retune(self.tuning, count) for mode in self.modes]):  # noqa: C419
+                return True
         if diverged > FREQUENT + 2 * math.sqrt(FREQUENT / total) * (outcome is None):
             self._give_up(f"{diverged:.0%} of its paths ran into a wall or a cliff")
-        if outcome and stuck and steps * total > HOPELESS * outcome.worst.ess:
+        if outcome and stuck and not crawling and steps * total > HOPELESS * outcome.worst.ess:
             self._give_up("its chains did not mix")
         return False
 
