@@ -12,6 +12,7 @@ import epinfer as ei
 from epinfer.engine.gradient.posterior import Posterior
 from epinfer.inference.hamiltonian import chain, counts, sampler
 from epinfer.inference.hamiltonian.curvature import Surveyor
+from epinfer.inference.hamiltonian.target import UnservedError
 from epinfer.inference.hamiltonian.transport import Transported
 from epinfer.series import prepare
 
@@ -113,6 +114,25 @@ def test_modes_that_chains_seldom_cross_between_get_their_weights():
     logs = stats.norm.logpdf(grid, 0.5, 2) + stats.norm.logpdf(grid**2 - 2.5)
     assert_right(result := fit(model, ONE_ZERO), logs, 0.001, a=grid)
     assert any("2 separate modes" in note for note in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("prior", "theirs"),
+    [("Cauchy(1, 2)", stats.cauchy(1, 2)), ("Beta(0.5, 3)", stats.beta(0.5, 3))],
+)
+def test_with_no_data_the_prior_comes_back(prior, theirs):
+    result = fit(simple(prior, "Normal(a, 1)"), table([1, 2], y=np.nan))
+    assert stats.kstest(result.draws.a, theirs.cdf).statistic < 0.05
+    assert result.log_evidence == pytest.approx(0, abs=4 * result.diagnostics["log_evidence_se"])
+
+
+def test_a_chain_that_cannot_start_says_so(monkeypatch):
+    monkeypatch.setattr(chain, "SECONDS_A_TURN", 0.01)
+    density = Posterior(prepare(RATE, COUNTS)).evaluator()
+    stranded = chain.Chain(density, np.array([1e6]), chain.Tuning(20, 0.8, 10), seed=1)
+    with pytest.raises(UnservedError, match="no gradient"):
+        chain.advance([stranded], 10, 1, lambda: True)
+    stranded.close()
 
 
 def test_the_school_outbreak_matches_quadrature(shared):

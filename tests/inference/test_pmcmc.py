@@ -16,7 +16,8 @@ from epinfer.series import prepare
 
 
 def fit(model, data, **options):
-    return ei.fit(model, data, **{"seed": 1, "progress": False, "states": False} | options)
+    usual = {"method": "pmcmc", "seed": 1, "progress": False, "states": False}
+    return ei.fit(model, data, **usual | options)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -39,9 +39,10 @@ def log_integral(
 
 
 def _normal(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fit a normal. Its correlations are shrunk by as much as they are noise."""
-    (n, size), mean = draws.shape, draws.mean(axis=0)
-    sd = draws.std(axis=0) + 1e-300
+    """Fit a normal to all but the far tails. Correlations shrink by as much as they are noise."""
+    (n, size), (low, high) = draws.shape, np.quantile(draws, [0.16, 0.84], axis=0)
+    draws = draws.clip(2 * low - high, 2 * high - low)
+    mean, sd = draws.mean(axis=0), draws.std(axis=0) + 1e-300
     scaled = (draws - mean) / sd
     off = scaled.T @ scaled / n - np.eye(size)
     kept = max(1 - 1.5 * size * size / n / (np.sum(off**2) + 1e-300), 0)

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import machinery, util
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from epinfer.inference.hamiltonian.target import Density
+from epinfer.inference.hamiltonian.target import Density, UnservedError
 
 STATS = {
     "lp": "logp",
@@ -89,6 +89,14 @@ class Chain:
         else:
             self._gate.release()
 
+    def has_ended(self) -> bool:
+        """Test whether nutpie has given the chain up, as it does at a start with no gradient."""
+        try:
+            return bool(self._sampler.is_finished())
+        except RuntimeError:
+            self._sampler = None
+            return True
+
     def close(self) -> None:
         """End the chain's thread."""
         if self._sampler is not None:
@@ -109,7 +117,8 @@ class Chain:
         )
         model = lib.PyMcModel(*functions, [], density.size, {}, {}, lambda _: self._start, None)
         quiet, store = lib.ProgressType.none(), lib.PyStorage.arrow()
-        self._sampler = lib.PySampler.from_pymc(settings, 1, model, quiet, store)
+        no_callback = () if lib.__version__ == "0.16.8" else (None, 1000)  # Python 3.11's is older.
+        self._sampler = lib.PySampler.from_pymc(settings, 1, model, quiet, *no_callback, store)
 
     def _on_draw(self, size: int, _: int, position: int, *__: int) -> int:
         """Keep a draw. A pause comes first, when nutpie has recorded all the draws before it."""
@@ -130,4 +139,8 @@ def advance(chains: Sequence[Chain], count: int, threads: int, going: Callable[[
             chain.resume(count, paused)
         if not running:
             return
-        running.remove(paused.get())
+        try:
+            running.remove(paused.get(timeout=5 * SECONDS_A_TURN))
+        except Empty:
+            if any(chain.has_ended() for chain in running):
+                raise UnservedError("a chain found no gradient to follow") from None

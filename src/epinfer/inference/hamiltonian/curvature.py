@@ -44,7 +44,9 @@ class Surveyor:
         found = sum(hessian(density, y, columns) for y in transport.inverse(probes)[0])
         values, vectors = np.linalg.eigh(found / len(probes))
         values = np.maximum(np.abs(values), max(FLATTEST, np.abs(values).max() / WIDEST_RANGE))
-        root = np.linalg.cholesky((vectors * values) @ vectors.T)
+        # Cholesky's factor, by a route that rounding cannot break.
+        root = np.linalg.qr((vectors * np.sqrt(values)).T, mode="r").T
+        root *= np.sign(root.diagonal())
         root[np.maximum.accumulate(np.abs(root), axis=1) < SLIGHT] = 0
         transport.set_root(root / spread[:, None])
         return transport
