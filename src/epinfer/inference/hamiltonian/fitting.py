@@ -131,7 +131,7 @@ def _findings(run: Run, outcome: Outcome) -> tuple[list[str], list[str]]:
         failures.append(f"Gradients are a poor guide to this model, as {run.doubt}.")
     if diverging.mean() > RARE and diverging.sum() > 1:
         text = (
-            f"{diverging.sum():,} of {diverging.size:,} draws diverged, even at a target_accept of "
+            f"{diverging.sum():,} of {diverging.size:,} draws diverged at a target_accept of "
             f"{run.tuning.target_accept:g}, so a part of the posterior may be missed. Narrow any "
             "vague priors, and keep them clear of what require rules out."
         )

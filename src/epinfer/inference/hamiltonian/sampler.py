@@ -114,15 +114,17 @@ class Run:
 
     def _converge(self) -> Outcome:
         settings, count = self.settings, PILOT
-        first = settings.draws or max(math.ceil(1.4 * settings.target_ess / settings.chains), PILOT)
         most = self.tuning.most_draws
+        first = settings.draws or math.ceil(
+            np.clip(1.4 * settings.target_ess / settings.chains, PILOT, most)
+        )
         while self._advance(self.modes, count):
-            piloting = count == PILOT and first != PILOT
+            piloting = count < first or count == PILOT != first
             outcome = None if piloting else self._outcome(count)
             if self._retuned(count, outcome):
                 count = PILOT
             elif outcome is None:
-                count = min(first, most)
+                count = min(first, 8 * count)  # A long run should not find its faults late.
             elif settings.draws or count >= most or outcome.worst.meets(settings):
                 return outcome
             else:
