@@ -45,7 +45,7 @@ class Surveyor:
         values, vectors = np.linalg.eigh(found / len(probes))
         values = np.maximum(np.abs(values), max(FLATTEST, np.abs(values).max() / WIDEST_RANGE))
         # Cholesky's factor, by a route that rounding cannot break.
-        root = np.linalg.qr((vectors * np.sqrt(values)).T, mode="r").T
+        root = np.transpose(np.linalg.qr((vectors * np.sqrt(values)).T, mode="r"))
         root *= np.sign(root.diagonal())
         root[np.maximum.accumulate(np.abs(root), axis=1) < SLIGHT] = 0
         transport.set_root(root / spread[:, None])
