@@ -191,7 +191,7 @@ def simulated(bench):
 
 
 def nowcast_scores(file, dates, cores):
-    """Yield each method's coverage by its 90% and 50% intervals, its score, and its seconds."""
+    """Yield each method's coverage by its 90% and 50% intervals, and its score."""
     reports = pd.read_csv(file, parse_dates=["date", "report_date"])
     late = reports.assign(delay=(reports.report_date - reports.date).dt.days)
     cells = late.pivot(index="date", columns="delay", values="admissions")
@@ -236,10 +236,14 @@ def calibration(bench):
     delay = "Gamma(mean=Normal(4, 0.5), sd=2)"
     ei.rt(counts, SIMULATED[0], delay, seed=1, out=out, report=False, progress=False)
     model, replicates = ei.Model.from_file(out / "model.toml"), bench.size(500, 20)
-    study = ei.sbc(model, like=out / "data.csv", n=replicates, seed=1, progress=False)
+    given = {"replicates": replicates, "seed": 1, "threads": bench.cores, "progress": False}
+    study = ei.sbc(model, out / "data.csv", **given)
+    notes = " ".join(study.warnings)
     return markdown(
         f"""Simulation-based calibration of the written model, on 21 days with weekday effects and
-        an uncertain delay, passes at {replicates} replicates: {verdict(study.ok)}."""
+        an uncertain delay, passes at {replicates} replicates: {verdict(study.passed)}. The least
+        p-value of its {len(study.quantities)} quantities is
+        {study.summary()["p_uncorrected"].min():.3f}, before correction. {notes}"""
     )
 
 
