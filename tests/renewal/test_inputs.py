@@ -180,7 +180,16 @@ def test_a_prior_that_reaches_below_zero_is_cut_there():
 
 @pytest.mark.parametrize(
     "text",
-    ["Normal(5, 1)", "Gamma(5, 2)", "Gamma(mean=x, sd=1)", "-1", "open('f')", 'Gamma(")\n', ""],
+    [
+        "Normal(5, 1)",
+        "Gamma(shape=1.4, rate=Normal(0.38, 0.25))",
+        "Gamma(5, 2)",
+        "Gamma(mean=x, sd=1)",
+        "-1",
+        "open('f')",
+        'Gamma(")\n',
+        "",
+    ],
 )
 def test_a_wrong_delay_names_its_option(text):
     with pytest.raises(ei.InputError, match=r"^`delay` cannot be"):

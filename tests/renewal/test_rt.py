@@ -94,6 +94,14 @@ def test_late_reports_do_not_lower_r_and_the_nowcast_holds_the_final_counts():
     assert "once all are in" in ei.report.page(fit).html
 
 
+def test_a_young_list_whose_reports_quicken_fails():
+    """Only 21 more cases came in the next week."""
+    file = Path(__file__).parents[1] / "linelist/awkward/reporting_speeds_up.csv"
+    known = {"reported": "report_date", "as_of": "2031-03-28", "target_ess": 100}
+    fit = ei.rt(file, GENERATION, DELAY, **known, target_r_hat=1.05, chains=2, **QUIET)
+    assert "if reporting has quickened" in fit.failures[-1]
+
+
 def test_places_are_fitted_apart_or_lend_each_other_their_turn(tmp_path):
     course = np.exp(0.08 * np.minimum(np.arange(56), 60 - np.arange(56)))
     sizes = {"<b>City": 300, "01": 0.6, "Empty": 0}

@@ -17,6 +17,8 @@ from epinfer.tables.cells import quoted
 DelaySource = str | float | Distribution
 _KINDS = ("Gamma", "LogNormal", "Weibull", "Exponential", "Uniform", "HalfNormal")
 _EXAMPLE = 'Write it in days, as in "Gamma(mean=5, sd=2)" or "Gamma(mean=Normal(5, 0.5), sd=2)".'
+LONG = 30
+"""In means: a delay that can last longer has priors that make a fit slow and R vague."""
 _FAR = 5
 """A normal prior that is so many sds above 0 needs no bound there."""
 
@@ -37,7 +39,13 @@ def read_delay(given: DelaySource, name: str, option: str) -> Delay:
     try:
         delay = _read(str(given), name)
         own = {"y": f"Poisson(delayed(x, {delay.call}))"}
-        Model(parameters=delay.parameters, initial={"x": 1}, observe=own)
+        model = Model(parameters=delay.parameters, initial={"x": 1}, observe=own)
+        days = model.structure.dimensions.size([x.name for x in model.structure.delays.values()])
+        if model.fitted and days > max(LONG * delay.mean, 100):
+            raise InputError(
+                f"its priors let it last {days:,} days. Narrow them, or add longest=DAYS to its "
+                "arguments."
+            )
     except InputError as error:
         cause = error.text
         if isinstance(error, ModelError):  # Its place is in a model that the user has not seen.
