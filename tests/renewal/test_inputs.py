@@ -48,12 +48,16 @@ def by_case(table):
     return cases.drop(columns="n").assign(age=40, id=range(len(cases))).reset_index(drop=True)
 
 
+BY_SEX = pd.concat([daily(name="patients", sex=x) for x in "fm"]).rename(columns={"date": "onset"})
+
+
 @pytest.mark.parametrize(
     ("table", "options"),
     [
         (daily(name="flu"), {}),
         (daily(name="confirm", population=60_000, week=[1] * 7 + [2] * 3), {}),
         (daily(deaths=1)[::-1], {}),
+        (daily(name="daily_cases", tests=range(10)), {}),
         (daily(name="a", b=range(10)), {"columns": {"cases": "a"}}),
         (daily()[["cases", "date"]], {}),
         (daily().set_index("date").T.rename(columns=lambda x: f"{x:%Y-%m-%d}"), {}),
@@ -75,6 +79,12 @@ def test_the_counts_are_found(table, options):
     ("table", "options", "advice"),
     [
         (daily(name="a", b=range(10)), {}, "could be in 'a' or 'b'"),
+        (daily(name="infections", total_tests=range(10)), {}, "'total_tests' or 'infections'"),
+        (daily(name="in_hospital", deaths=range(10)), {}, "'deaths' or 'in_hospital'"),
+        (daily()[["cases"]], {}, "no dates beside 'cases'"),
+        (BY_SEX, {}, "could be in 'patients'"),
+        (BY_SEX[1:], {}, "could be in 'patients'"),
+        (pd.DataFrame({"onset": on([0, 0, 1]), "n_contacts": [4, 7, 1]}), {}, "row is one case"),
         (triangle(np.full((9, 3), 4)), {}, "reported=COLUMN"),
         (by_case(triangle(np.full((9, 3), 4))), {}, 'reported="none"'),
         (triangle(np.tile([9, 12, 13], (15, 1))), {"reported": "report_date"}, "released=COLUMN"),

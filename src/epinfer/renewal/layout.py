@@ -1,5 +1,6 @@
 """Which of a table's columns hold the dates and the counts, and whether it is a line list."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ _COUNTING = {
     *("cases", "count", "counts", "n", "i", "value", "confirm", "confirmed", "incidence", "new"),
     *("admissions", "deaths", "positives", "reports", "onsets", "total", "freq", "frequency"),
 }
+_PLAIN = {"count", "counts", "i", "value", "confirm", "confirmed", "incidence", "new"}
+"""A heading of just these words is the count, whatever numbers stand beside it."""
+_TIMING = {"onset", "date", "day", "days", "time", "t", "week"}
 _OF_A_PERSON = {"id", "age", "no", "nr"}
 _REPORTING = {"report", "reported", "reporting", "notification", "notified", "confirmation"}
 _RELEASING = {"release", "released", "version", "issue", "vintage", "as", "snapshot"}
@@ -63,6 +67,11 @@ def find_layout(
         counts = None if is_none(table, named) else table.column(named)
     else:
         counts = _count_column(table, keys, bool(onsets or "onset" in columns))
+    if not (counts or time or named or column in dated or _words(column) & _TIMING):
+        raise InputError(
+            f"{table.name} has no dates beside {quoted(column)}. Add a column of dates or days; "
+            "or, if each row is one case and this is its day, name it with --time COLUMN."
+        )
     others = [name for name in dated if name != column]
     if not (counts or time or onsets) and len(others := _but_reports(others)) > 0:
         raise InputError(
@@ -118,6 +127,13 @@ def _repeats(table: Table, keys: Sequence[str]) -> bool:
     return len(set(zip(*map(table.written, keys), strict=True))) < len(table)
 
 
+def _tabulated(table: Table, keys: list[str]) -> bool:
+    """Test whether each time has as many rows, or at most one for each of a few groups."""
+    times = Counter(zip(*map(table.written, keys), strict=True))
+    groups = [x for x in table.others(keys) if 4 * len(set(table.written(x))) <= len(table)]
+    return len({*times.values()}) == 1 or any(not _repeats(table, [*keys, x]) for x in groups)
+
+
 def _count_column(table: Table, keys: list[str], onsets: bool) -> str | None:
     """Return the one column of counts, or None for a table that has a row for each case."""
     rest = [x for x in table.others(keys) if not (_of_a_person(x) or _holds_dates(table, x))]
@@ -127,11 +143,16 @@ def _count_column(table: Table, keys: list[str], onsets: bool) -> str | None:
     varied = [x for x in numbers if x not in calendar and len(set(table.written(x))) > 1]
     repeats = _repeats(table, keys)
     listing = onsets or bool(table.find(*_IDS))
-    if not (choices := counting or varied) or (repeats and listing and not counting):
+    choices = [*dict.fromkeys([*counting, *varied])]
+    if not choices or (repeats and listing and not counting and not _tabulated(table, keys)):
         return None
     if table.find("cases") in choices:
         return table.column("cases")
-    if len(choices) == 1 and (counting or not repeats):
+    words = _words(choices[0])
+    if len(counting) == 1 and ("cases" in words or words <= _PLAIN):
+        return choices[0]
+    # In a list, a heading such as n_contacts counts something else.
+    if len(choices) == 1 and (not repeats or (words <= _COUNTING if listing else counting)):
         return choices[0]
     raise InputError(
         f"{table.name}: the counts could be in {listed(choices, 5, quoted, 'or')}. Name them with "
