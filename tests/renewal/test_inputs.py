@@ -95,6 +95,7 @@ def test_the_counts_are_found(table, options):
         (pd.DataFrame({"date": on([0, 0, 1]), "kg": [60, 70, 80]}), {}, "each row is one case"),
         (daily().assign(date=on(range(0, 70, 7))), {}, 'dates="start"'),
         (daily([5, -2, 7, 9]), {}, "negative"),
+        (daily().assign(date=pd.date_range("2031", periods=10, freq="ME")), {}, "too coarse"),
         (daily([0] * 9), {}, "no cases"),
         (daily([0, 0, 0, 3, 4]), {}, "at least 3"),
         (daily(place="a"), {"pool": "place"}, "under two places"),

@@ -14,6 +14,9 @@ from epinfer.tables import Table
 from epinfer.tables.days import days
 from epinfer.tables.labels import is_total, label_key, label_text
 
+SHORTEST_MONTH = 28.5
+"""Rows of four weeks are still of one length."""
+
 
 def reading_model(dated: bool = True, places: tuple[str, ...] = ()) -> Model:
     """Return a stand-in for the model, which cannot be written until the table is read.
@@ -58,6 +61,8 @@ def read_series(
         counts = read_counts(table, **{**options, "columns": named, "last": as_of})
     problem = prepare(reading_model(counts.times.dated, places), counts)
     seen, interval = problem.counts, problem.timeline.interval
+    if interval >= SHORTEST_MONTH:
+        raise InputError(f"{table.name} has months or longer rows, which are too coarse for this.")
     labels = seen.times.labels
     labels = labels.astype("datetime64[D]").astype(labels.dtype) if seen.times.dated else labels
     steps = np.diff(days(labels) if seen.times.dated else labels)
