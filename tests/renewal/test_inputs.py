@@ -154,6 +154,25 @@ def test_groups_of_a_list_all_run_to_its_last_day():
     assert "no report dates" in found["b"].cautions[0]
 
 
+@pytest.mark.parametrize("row", [0, 20, 38, 41])
+def test_a_backlog_is_asked_about_and_left_out(row):
+    cases = np.random.default_rng(row).poisson(300, 42)
+    cases[row] *= 3
+    with pytest.raises(ei.InputError, match=f"on {on([row])[0]:%Y-%m-%d}.*outliers="):
+        series(daily(cases))
+    assert series(daily(cases), outliers="keep").cases[row, 0] == cases[row]
+    rows = written(series(daily(cases), outliers="drop"))[1].table
+    assert np.flatnonzero(rows["cases"].isna()).tolist() == [row]
+
+
+@pytest.mark.parametrize("week", [[1] * 7, [3, 1, 1, 1, 1, 0, 0], [7] + [0] * 6])
+@pytest.mark.parametrize(("first", "growth"), [(0.5, 0), (2, 0.25), (5000, -0.15)])
+def test_growth_and_weekdays_are_no_backlog(week, first, growth):
+    means = first * np.exp(growth * np.arange(36)) * np.resize(week, 36)
+    cases = np.random.default_rng(0).negative_binomial(30, 30 / (30 + means))
+    assert np.nansum(series(daily(cases), cumulative=False).cases) == cases.sum()
+
+
 def test_labels_stay_text_in_the_model_file():
     labels = ["01", 'a"]\\ #', "x = 1\n[observe]", "=1+1", "Łódź, \x7f"]
     table = pd.concat([daily(**{"__import__('os')": x}) for x in [*labels, "Total"]])

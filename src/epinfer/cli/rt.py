@@ -16,6 +16,7 @@ _READING = {
 } | {
     "column": reading(Texts, "cases=NAME", "The column of counts; none in a line list."),
     "impossible": reading(Text, "drop", "Leave out cases reported before their own date."),
+    "outliers": reading(Text, "drop|keep", "Leave out, or fit, a count that may be a backlog."),
 }
 _SAMPLING = {
     "chains": option("Sampling", Count, "N", "Chains."),

@@ -69,8 +69,8 @@ def rt(
         threads: Cores to use. Default: all.
         progress: Whether to show progress on standard error, or a function to report it to.
         options: Those of `read_counts`, with `columns={"cases": NAME}` for the counts;
-            `impossible="drop"`, for cases reported before their own date; and the settings of
-            NUTS, as in `fit`.
+            `impossible="drop"`, for cases reported before their own date; `outliers="drop"` or
+            `"keep"`, for a daily count that may be a backlog; and NUTS's settings, as in `fit`.
 
     Returns:
         An ordinary fit, whose `outputs` hold `rt`, `infections`, `growth`, `nowcast`, `forecast`

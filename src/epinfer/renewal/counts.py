@@ -9,6 +9,7 @@ import numpy as np
 from epinfer.errors import InputError
 from epinfer.model import Model
 from epinfer.renewal.series import Series
+from epinfer.renewal.spikes import settle_spikes
 from epinfer.series import prepare, read_counts
 from epinfer.tables import Table
 from epinfer.tables.days import days
@@ -49,6 +50,7 @@ def read_series(
     column: str | None,
     pool: str | None,
     as_of: date | None,
+    outliers: str | None,
     options: Mapping[str, Any],
 ) -> Series:
     """Read a column of counts. With `as_of`, only the rows that had ended by then are kept."""
@@ -77,7 +79,7 @@ def read_series(
     ended = np.ones(len(labels), bool)
     if as_of and opens:
         ended = days(labels) + round(interval) - 1 <= days(as_of)
-    return Series(
+    series = Series(
         source=table.name,
         times=seen.times._replace(labels=labels, whole_days=seen.times.dated).take(ended),
         interval=round(interval),
@@ -88,3 +90,4 @@ def read_series(
         closing={name: [x for x in rows if x < ended.sum()] for name, rows in seen.closing.items()},
         notes=problem.warnings,
     )
+    return settle_spikes(series, outliers, [*problem.model.dynamics.columns])

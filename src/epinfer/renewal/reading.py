@@ -17,7 +17,8 @@ from epinfer.tables.labels import label_key
 
 _OF_FILE = ("where", "sheet", "na", "date_order", "decimal", "encoding", "timezone")
 _OF_ROWS = ("time", "columns", "interval", "dates", "gaps", "round", "cumulative", "negative")
-OPTIONS = (*_OF_FILE, *_OF_ROWS, "sum", "first", "last", "weeks", "period", "impossible")
+_OWN = ("impossible", "outliers")
+OPTIONS = (*_OF_FILE, *_OF_ROWS, *_OWN, "sum", "first", "last", "weeks", "period")
 UNDATED = (
     "The list has no report dates. If recent cases are still to be reported, the latest R and the "
     "forecast are too low: name such dates with --reported COLUMN, or stop earlier with --last "
@@ -78,10 +79,11 @@ def _of_counts(
     options: Mapping[str, Any],
 ) -> dict[str, Callable[[], Series]]:
     found = dict[str, Callable[[], Series]]()
-    groups = split_groups(table, by, options) if by else {"": (table, dict(options))}
+    outliers = (options := dict(options)).pop("outliers", None)
+    groups = split_groups(table, by, options) if by else {"": (table, options)}
     for name, (rows, own) in groups.items():
         try:
-            series = read_series(rows, column, pool, as_of, own)
+            series = read_series(rows, column, pool, as_of, outliers, own)
         except InputError as error:
             raise (InputError(f"In the group '{name}': {error.text}") if by else error) from None
         found[name] = partial(replace, series)

@@ -57,9 +57,14 @@ class Series:
         """Return the times that are so many days later."""
         return times + np.multiply(days, np.timedelta64(1, "D") if self.times.dated else 1)
 
+    def label(self, row: int) -> str:
+        """Write a row's time."""
+        time = self.times.labels[row]
+        return moment_text(time) if self.times.dated else f"day {time:g}"
+
     def describe(self) -> str:
         """Say what will be fitted."""
-        first, last = (_text(self.times.labels[at]) for at in (0, -1))
+        first, last = self.label(0), self.label(-1)
         places = f" in {counted(len(self.places), 'place')}" * bool(self.places)
         return (
             f"Read {np.nansum(self.cases):,.0f} cases{places} from {Path(self.source).name}: "
@@ -90,7 +95,3 @@ class Series:
             closing=closing,
             notes=(*self.notes, note),
         )
-
-
-def _text(label: np.generic) -> str:
-    return moment_text(label) if isinstance(label, np.datetime64) else f"day {label:g}"
