@@ -17,6 +17,8 @@ FAILING, CAUTIONING = 0.001, 0.005
 SHORTEST_RUN, FEWEST_PAIRS = 4, 5
 GROSS_SHIFT, GROSS_SPREAD, GROSS_CORRELATION = 0.75, 1.5, 0.5
 """A long series shows up any flaw, so a failure also needs a flaw of at least this size."""
+NO_SCATTER = 0.15
+"""In sds, about the mean prediction. Counts with no noise stay within it, even when rounded."""
 
 
 class Test(NamedTuple):
@@ -104,7 +106,10 @@ def _trend(z: np.ndarray) -> Test:
 def _correlation(z: np.ndarray) -> Test:
     """Test the lag-1 autocorrelation. Only a positive one makes intervals too narrow."""
     r = float(np.median((z[:, 1:] * z[:, :-1]).sum(axis=1) / (z**2).sum(axis=1)))
-    return Test("correlation", _beyond(r, z.shape[1] + 1), r, r >= GROSS_CORRELATION)
+    # Where data lie on the mean prediction, only each draw's own smooth departure is left.
+    exact = np.mean(z.mean(axis=0) ** 2) < NO_SCATTER**2
+    p_value = 1.0 if exact else _beyond(r, z.shape[1] + 1)
+    return Test("correlation", p_value, r, r >= GROSS_CORRELATION)
 
 
 def _beyond(r: float, freedom: int) -> float:
