@@ -76,6 +76,19 @@ def test_weekly_counts_date_r_by_the_last_day_and_an_uncertain_generation_widens
     ]
 
 
+def test_closed_weekends_are_forecast_as_closed():
+    means = steady(0) * np.array([3, 1, 1, 1, 1, 0, 0])[DATES.day_of_week]
+    ahead = ei.rt(counts(means), GENERATION, DELAY, **QUIET).outputs["forecast"][:7]
+    np.testing.assert_allclose(ahead["median"].astype(float), means[:7], rtol=0.1)
+    assert (ahead["upper_90"] <= 1.4 * means[:7] + 1).all()
+
+
+def test_counts_with_no_noise_pass_the_checks():
+    table = pd.DataFrame({"day": range(56), "cases": np.rint(steady(0.06, 20))})
+    fit = ei.rt(table, GENERATION, cumulative=False, **QUIET)
+    assert [*fit.failures, *fit.cautions] == []
+
+
 def test_late_reports_do_not_lower_r_and_the_nowcast_holds_the_final_counts():
     rng, shares = np.random.default_rng(0), np.array([10, 25, 20, 12, 8, 6, 5, 5, 4, 3, 2]) / 100
     final = rng.poisson(steady(0.04)[:42] * WEEK[:42])

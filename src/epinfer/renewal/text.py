@@ -4,16 +4,20 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from epinfer.errors import spelt_out
 from epinfer.renewal.delays import Delay
 from epinfer.renewal.series import Series
 from epinfer.renewal.triangle import Triangle
+from epinfer.tables.days import days
 
 LEAD = 0.75
 """The share of a generation by which infections answer a change in growth at once."""
 START_SD, DAILY_SD = 0.75, 0.05
 """The prior's sd of log R at the start, and its typical change in a day."""
+CLOSED = 0.25
+"""A weekday with under this share of the mean count is beyond the usual prior."""
 
 
 class ModelText:
@@ -73,7 +77,7 @@ class ModelText:
         yield "# When R changes, infections jump at once, as if by so many days of the new growth."
         yield _entry("lead", round(LEAD * mean, 1))
         if self.series.by_weekday:
-            yield self._prior("weekday_effect", "LogNormal(0, 0.4)", "weekday")
+            yield self._prior("weekday_effect", f"LogNormal(0, {self._weekday_sd()})", "weekday")
         if self._day_noise or not self.triangle:
             yield "# The noise in a count beyond Poisson's, as a share of it."
             yield self._prior("noise", "LogNormal(log(0.15), 0.8)")
@@ -165,6 +169,14 @@ class ModelText:
         """Write a parameter that each place has its own of."""
         by = [*self._by, *dims]
         return _entry(name, {"prior": prior, "by": by if by[1:] else by[0]} if by else prior)
+
+    def _weekday_sd(self) -> float:
+        """Widen the weekdays' prior if one has next to no cases, as where weekends are closed."""
+        weekday = days(self.series.times.labels) % 7
+        cases = pd.DataFrame(self.series.cases)
+        weekly = cases.rolling(7, center=True).mean()
+        own, usual = (x.groupby(weekday).sum() for x in (cases[weekly.notna()], weekly))
+        return 3 if (own + 3 < CLOSED * usual).any(axis=None) else 0.4
 
     def _first_levels(self) -> list[float]:
         """Return each place's daily count at about the time when the first infections show."""
