@@ -96,6 +96,8 @@ def test_the_counts_are_found(table, options):
         (daily().assign(date=on(range(0, 70, 7))), {}, 'dates="start"'),
         (daily([5, -2, 7, 9]), {}, "negative"),
         (daily().assign(date=pd.date_range("2031", periods=10, freq="ME")), {}, "too coarse"),
+        (daily()[["date"]], {}, "no column of counts"),
+        (daily([None] * 5), {}, "no column of counts"),
         (daily([0] * 9), {}, "no cases"),
         (daily([0, 0, 0, 3, 4]), {}, "at least 3"),
         (daily(place="a"), {"pool": "place"}, "under two places"),

@@ -104,7 +104,7 @@ def test_late_reports_do_not_lower_r_and_the_nowcast_holds_the_final_counts():
     assert nowcast["lower_95"][:25].tolist() == nowcast["upper_95"][:25].tolist() == [*final[:25]]
     assert holds(nowcast[30:], final[30:40]).sum() >= 8
     np.testing.assert_allclose(nowcast["median"].astype(float), final[:40], rtol=0.15)
-    assert "once all are in" in ei.report.page(fit).html
+    assert "Nowcast for 11 Apr 2031" in ei.report.page(fit).html
 
 
 def test_a_young_list_whose_reports_quicken_fails():

@@ -143,7 +143,12 @@ def _count_column(table: Table, keys: list[str], onsets: bool) -> str | None:
     varied = [x for x in numbers if x not in calendar and len(set(table.written(x))) > 1]
     repeats = _repeats(table, keys)
     listing = onsets or bool(table.find(*_IDS))
-    choices = [*dict.fromkeys([*counting, *varied])]
+    choices = [*dict.fromkeys([*counting, *varied])] or ([] if listing or repeats else numbers)
+    if not choices and (table.find("cases") or not (listing or repeats)):
+        raise InputError(
+            f"{table.name} has no column of counts. Name it with --column cases=NAME, or use "
+            "--column cases=none if each row is one case."
+        )
     if not choices or (repeats and listing and not counting and not _tabulated(table, keys)):
         return None
     if table.find("cases") in choices:

@@ -53,6 +53,9 @@ class RecordReader:
                 "--cumulative is for a plain series. If each row has a date's count so far, name "
                 "the date of that version with --released COLUMN."
             )
+        gaps = options.get("gaps") or "zero"
+        if {*(gaps.values() if isinstance(gaps, Mapping) else [gaps])} - {"zero"}:
+            raise InputError("--gaps is for a plain series. Here an absent row adds no case.")
         self.column, self.known, self.released = layout.counts, known, released
         self.options, self.notes, self.cautions = options, [*table.notes], list[str]()
         if layout.line_list:
@@ -106,6 +109,8 @@ class RecordReader:
         """Leave out the cases that lack a date."""
         for column in columns:
             rows = [row for row, text in enumerate(table.text(column)) if text]
+            if not rows:
+                raise InputError(f"{table.name} has no date in '{column}'.")
             if lost := len(table) - len(rows):
                 text = f"Left out, with no date in '{column}': {lost:,} of {len(table):,} cases."
                 many = lost > MOST_UNDATED * len(table)
@@ -142,6 +147,8 @@ class RecordReader:
                 f"{self.table.place(wrong[0], self.column)}: {values[wrong[0]]} is not a whole "
                 "number. Use --round; or, if points group thousands, --decimal comma."
             )
+        if empty := int(np.isnan(values).sum()):
+            self.notes.append(f"Cells of '{self.column}' that are empty add no case: {empty:,}.")
         return np.floor(values + 0.5)
 
     def _known(self, label: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from epinfer.report.figures import axes, style
 
-RECENT_ROWS = 42
+RECENT_ROWS = 21
 
 
 def estimate(

@@ -80,7 +80,7 @@ def _cards(tables: Tables, about: Mapping) -> Iterator[KeyFact]:
     )
     yield KeyFact("Doubling time" if middle > 0 else "Halving time", f"{days[0]} days", detail)
     if about["late"]:
-        yield fit_parts.card(f"Cases of {_day(tables)}, once all are in", *_last(tables["nowcast"]))
+        yield fit_parts.card(f"Nowcast for {_day(tables, 'nowcast')}", *_last(tables["nowcast"]))
 
 
 def _of_one(tables: Tables, about: Mapping) -> Iterator[Section]:
