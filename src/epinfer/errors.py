@@ -37,7 +37,7 @@ _OPTIONS = {
         *("covariates", "day-zero", "draws", "first", "imported", "interval", "knots", "last"),
         *("max-seconds", "missing", "na", "particles", "population", "priors", "rt", "sheet"),
         *("start", "target-accept", "time", "truth", "warmup", "where"),
-        *("delay", "generation", "out", "released"),
+        *("delay", "generation", "out", "pool", "released"),
     ),
     "",
 )

@@ -13,7 +13,7 @@ from scipy import stats
 import epinfer as ei
 from epinfer.checks.studies.experiment import PriorExperiment
 from epinfer.distributions.packing import Packer
-from epinfer.distributions.prior import ByLevel, Dependent, Prior
+from epinfer.model import Parameters
 
 AGES = {"age": ["child", "adult"]}
 QUIET = {"replicates": 60, "seed": 1, "threads": 1, "progress": False}
@@ -77,11 +77,13 @@ def test_gathering_undoes_flattening(shapes):
     np.testing.assert_equal(packer.gather(flat), arrays)
 
 
+def prior_of(**parameters):
+    return Parameters(ei.Model(dimensions=AGES, parameters=parameters).structure, None).prior
+
+
 def test_a_prior_with_levels_is_the_product_of_theirs():
-    pooled = Dependent(lambda values: ei.Normal(values["mu"], 0.5), ei.InputError)
-    own = [ei.Normal(1, 2), ei.Normal(3, 4)]
-    parts = {"mu": ei.Normal(0, 1), "a": ByLevel(pooled, ["age"]), "b": ByLevel(own, ["age"])}
-    prior = Prior(parts, AGES)
+    own = {"values": [ei.Normal(1, 2), ei.Normal(3, 4)], "by": "age"}
+    prior = prior_of(mu=ei.Normal(0, 1), a={"prior": "Normal(mu, 0.5)", "by": "age"}, b=own)
     assert prior.names == ("mu", "a[child]", "a[adult]", "b[child]", "b[adult]")
     z = prior.draw(5, np.random.default_rng(1))
     values = prior.packer.gather(prior.constrain(z))
@@ -98,7 +100,7 @@ def conjugate(data, rng):
 
 class Named(PriorExperiment):
     independent_draws = True
-    prior = Prior({"mu": ByLevel(ei.Normal(0, 1), ["age"])}, AGES)
+    prior = prior_of(mu={"prior": ei.Normal(0, 1), "by": "age"})
 
     def simulate(self, values, rng):
         return rng.normal(self.prior.packer.gather(values)["mu"])

@@ -14,6 +14,7 @@ STARTERS = {
     "seir": ("seir.toml", "seir_counts.csv"),
     "ages": ("ages.toml", "ages_counts.csv", "ages_people.csv", "ages_contacts.csv"),
     "walk": ("walk.toml", "walk_counts.csv"),
+    "rt": ("daily_cases.csv",),
     "linelist": ("linelist.toml", "linelist_simulated.csv"),
 }
 """A model, its data, and then any tables that the model names."""
@@ -31,7 +32,9 @@ def new(
         raise InputError(f"There is no starter called '{kind}'. {suggest(kind, STARTERS)}")
     names = {out / name: name for name in STARTERS[kind]}
     if out.suffix in (".toml", ".csv"):
-        names = {out: next(name for name in STARTERS[kind] if name.endswith(out.suffix))}
+        names = {out: name for name in STARTERS[kind][:2] if name.endswith(out.suffix)}
+    if not names:
+        raise InputError(f"The starter '{kind}' has no {out.suffix} file. Give --out a folder.")
     if out.suffix == ".toml":
         names |= {out.parent / name: name for name in STARTERS[kind][2:]}
     contents = {

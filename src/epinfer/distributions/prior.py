@@ -1,13 +1,12 @@
 """The joint prior of named parameters, in the unconstrained coordinates that samplers use."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from epinfer.distributions.base import Distribution
-from epinfer.distributions.packing import Packer
+from epinfer.distributions.packing import SCALARS, Packer
 from epinfer.errors import InputError
 
 Columns = dict[str, np.ndarray]
@@ -25,14 +24,6 @@ class Dependent(NamedTuple):
     error: Callable[[str], InputError]
 
 
-class ByLevel(NamedTuple):
-    """The prior of a parameter that has a value for each level of some dimensions."""
-
-    prior: Distribution | Dependent | list[Distribution | Dependent]
-    """A `Distribution` or `Dependent` for every level, or a list with one for each, in C order."""
-    dims: Sequence[str]
-
-
 class Prior:
     """Priors by name, in order. Arrays have one row a point and one column a scalar.
 
@@ -41,24 +32,12 @@ class Prior:
     """
 
     def __init__(
-        self,
-        parts: Mapping[str, Distribution | Dependent | ByLevel],
-        coords: Mapping[str, ArrayLike] | None = None,
-        packer: Packer | None = None,
+        self, parts: Mapping[str, Distribution | Dependent], packer: Packer = SCALARS
     ) -> None:
-        """Name the scalars. Parts that are scalars already may bring a `packer` of their own."""
-        dims = {name: part.dims for name, part in parts.items() if isinstance(part, ByLevel)}
-        used = {dim: (coords or {})[dim] for named in dims.values() for dim in named}
-        self.packer, self.parts = Packer(dims, used), dict[str, Distribution | Dependent]()
-        for name, stated in parts.items():
-            labels = self.packer.names(name)
-            given = stated.prior if isinstance(stated, ByLevel) else stated
-            each = given if name in dims and isinstance(given, list) else [given] * len(labels)
-            for label, part in zip(labels, each, strict=True):
-                if not isinstance(part, Distribution | Dependent):
-                    raise InputError(f"The prior of {label} must be a distribution, not {part!r}.")
-                self.parts[label] = part
-        self.names, self.packer = tuple(self.parts), packer or self.packer
+        for name, part in parts.items():
+            if not isinstance(part, Distribution | Dependent):
+                raise InputError(f"The prior of {name} must be a distribution, not {part!r}.")
+        self.parts, self.names, self.packer = dict(parts), tuple(parts), packer
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Draw n independent values of z."""

@@ -80,8 +80,8 @@ class Shapes:
                 return None, str(label)
             case ast.Compare(left=ast.Name() as dim, ops=[ast.Eq()], comparators=[ast.Constant()]):
                 return self.syntax.spelling(dim), self._label(part.comparators[0])[1]
-            case ast.Name() if (dim := self.syntax.spelling(part)) in self.dimensions.levels:
-                raise InputError(f"Values line up by {dim} without an index: leave it out.")
+            case ast.Name() if (name := self.syntax.spelling(part)) in self.dimensions.levels:
+                raise InputError(f"Values line up by {name} without an index: leave it out.")
         raise InputError(HOW_TO_SELECT)
 
     def _selected(self, tree: ast.Subscript) -> set[str]:
