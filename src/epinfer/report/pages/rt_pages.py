@@ -124,8 +124,8 @@ def _counted(places: Mapping[str, Tables]) -> str:
     chances = [x["latest"]["chance_growing"].iloc[0] for x in places.values()]
     above, below = sum(x >= 0.9 for x in chances), sum(x <= 0.1 for x in chances)
     return (
-        f"With a chance of 90% or more, the latest R is above 1 in {above:,} of {len(places):,} "
-        f"places, and below 1 in {below:,}."
+        f"With a chance of 90% or more, infections are growing in {above or 'none'} of the "
+        f"{wording.counted(len(places), 'place')}, and shrinking in {below or 'none'}."
     )
 
 
