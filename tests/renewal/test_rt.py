@@ -125,9 +125,12 @@ def test_places_are_fitted_apart_or_lend_each_other_their_turn(tmp_path):
     saved = pd.read_csv(tmp_path / "rt.csv", dtype={"town": str})
     assert (list(saved)[:2], set(saved["town"])) == (["town", "date"], set(apart))
     assert (tmp_path / "01" / "model.toml").exists()
+    with pytest.raises(ei.InputError, match="Name one group's folder"):
+        ei.load(tmp_path)
     pooled = ei.rt(table, GENERATION, DELAY, pool="town", where={"town": [*apart]}, **QUIET)
     pages = (tmp_path / "report.html").read_text(), ei.report.page(pooled).html
     assert all("&lt;b&gt;City" in page and "<b>City" not in page for page in pages)
+    assert "growing in none of the 2 places" in pages[1]
     alone, helped = (
         x.outputs["rt"].query("town == '01'").set_index("date").loc[DATES[30]]
         for x in (apart, pooled)

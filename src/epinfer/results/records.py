@@ -45,6 +45,8 @@ def check_format(record: Any, file: Path, kind: str, newest: int) -> None:
         raise InputError(f"{file} was not written by epinfer.")
     if record["format"] != kind:
         found, wanted = (name.removeprefix("epinfer-") for name in (record["format"], kind))
+        if found == "groups":
+            raise InputError(f"{file.parent} holds a fit for each group. Name one group's folder.")
         raise InputError(f"{file} describes a saved {found}, where a {wanted} is needed.")
     version = record.get("format_version")
     if not isinstance(version, int) or version < 1:
