@@ -144,7 +144,8 @@ def _count_column(table: Table, keys: list[str], onsets: bool) -> str | None:
     repeats = _repeats(table, keys)
     listing = onsets or bool(table.find(*_IDS))
     choices = [*dict.fromkeys([*counting, *varied])] or ([] if listing or repeats else numbers)
-    if not choices and (table.find("cases") or not (listing or repeats)):
+    dated = _holds_dates(table, keys[0])
+    if not choices and dated and (table.find("cases") or not (listing or repeats)):
         raise InputError(
             f"{table.name} has no column of counts. Name it with --column cases=NAME, or use "
             "--column cases=none if each row is one case."
