@@ -50,7 +50,9 @@ CONTENTS = {
     },
     "How fast and how right is R(t) from counts?": {
         "rt-speed": ("R(t) beside EpiNow2's model", "rt.speed"),
-        "rt": ("R(t) and nowcasts against the truth", "rt.accuracy"),
+        "rt": ("R(t) against the truth", "rt.simulated"),
+        "rt-nowcasts": ("Nowcasts against later reports", "rt.germany"),
+        "rt-sbc": ("Calibration of R(t)'s model", "rt.calibration"),
     },
     "How long will I wait?": {
         "commands": ("Whole commands", "commands.commands"),

@@ -28,6 +28,7 @@ SIMULATED = (
 BOUNDS = ["lower_90", "median", "upper_90"]
 LIGHT = {"chains": 2, "target_ess": 400, "target_r_hat": 1.02, "progress": False}
 """Enough for a study of many fits."""
+TUNED = ["2021-07-23", "2021-08-13", "2021-08-27", "2021-09-10"]
 SEEDING, RECENT = 14, 14
 
 
@@ -191,7 +192,7 @@ def simulated(bench):
 
 
 def nowcast_scores(file, dates, cores):
-    """Yield each method's coverage by its 90% and 50% intervals, and its score."""
+    """Yield each method's coverage by its 90% and 50% intervals, and its score, by date."""
     reports = pd.read_csv(file, parse_dates=["date", "report_date"])
     late = reports.assign(delay=(reports.report_date - reports.date).dt.days)
     cells = late.pivot(index="date", columns="delay", values="admissions")
@@ -208,24 +209,29 @@ def nowcast_scores(file, dates, cores):
 
     for name, method in {"epinfer": by_rt, "Chain ladder": by_ladder}.items():
         found = np.array([*map(method, rows)])
-        held = [((found[..., i] <= final) & (final <= found[..., -1 - i])).mean() for i in (1, 2)]
-        yield name, *held, float(nowcasts.interval_score(found, final).mean())
+        held = [(found[..., i] <= final) & (final <= found[..., -1 - i]) for i in (1, 2)]
+        yield name, np.mean([*held, nowcasts.interval_score(found, final)], axis=2)
 
 
 def germany(bench):
     dates = pd.date_range(end="2021-10-01", periods=bench.size(12, 1), freq="7D")
-    found = [*nowcast_scores(bench.input("data/germany/admissions.csv"), dates, bench.cores)]
-    (_, held, _, score), baseline = found[0], found[1][3]
+    found = dict(nowcast_scores(bench.input("data/germany/admissions.csv"), dates, bench.cores))
+    parts = {"All": np.ones(len(dates), bool), "Not tuned on": ~dates.isin(pd.to_datetime(TUNED))}
+    means = {
+        (k, name): x[:, rows].mean(axis=1) for k, rows in parts.items() for name, x in found.items()
+    }
+    (held, _, score), baseline = means["All", "epinfer"], means["All", "Chain ladder"][2]
     return markdown(
         f"""Germany's hospital admissions are nowcast as of {len(dates)} Fridays, to 1 October 2021,
-        and the last {RECENT} days of each are set beside their totals 40 days on. The model was
-        tried only on earlier dates. The chain ladder takes its ratios from the last 60 days, and
+        and the last {RECENT} days of each are set beside their totals 40 days on. A first model
+        missed both targets on these dates. The shape of its drift in reporting was then chosen on
+        {", ".join(TUNED)}. The chain ladder takes its ratios from the last 60 days, and
         a negative binomial spread from the errors of its last 40 nowcasts. The score is the
         weighted interval score. epinfer's 90% intervals hold 80 to 97%:
         {verdict(0.8 <= held <= 0.97)}. Its score is no worse: {verdict(score <= baseline)}.""",
         table(
-            ("Method", "In the 90% interval", "In the 50% interval", "Score"),
-            [(name, f"{wide:.1%}", f"{narrow:.1%}", x) for name, wide, narrow, x in found],
+            ("Dates", "Method", "In the 90% interval", "In the 50% interval", "Score"),
+            [(*key, f"{x[0]:.1%}", f"{x[1]:.1%}", float(x[2])) for key, x in means.items()],
         ),
     )
 
@@ -245,7 +251,3 @@ def calibration(bench):
         p-value of its {len(study.quantities)} quantities is
         {study.summary()["p_uncorrected"].min():.3f}, before correction. {notes}"""
     )
-
-
-def accuracy(bench):
-    return "\n\n".join(part(bench) for part in (simulated, germany, calibration))

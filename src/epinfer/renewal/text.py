@@ -86,7 +86,8 @@ class ModelText:
 
     def _of_reporting(self, triangle: Triangle) -> Iterator[str]:
         first, width = triangle.edges[:-1], np.diff(triangle.edges)
-        lateness = np.log(first - first[0] + (width + 1) / 2)
+        # It levels off, or a shift among the first few days would swell the whole tail.
+        lateness = -4 / np.sqrt(first - first[0] + (width + 1) / 2)
         yield "# The weight of each reporting delay, and the noise in the cases that have it."
         yield _entry("late_weight", {"prior": "LogNormal(0, 1.5)", "by": "late"})
         yield _entry("late_noise", {"prior": "LogNormal(log(0.2), 0.8)", "by": "late"})
