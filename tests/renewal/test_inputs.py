@@ -140,6 +140,14 @@ def test_releases_that_start_late_give_totals_and_corrections_are_netted():
     assert "Corrections took back" in found.notes[0]
 
 
+def test_a_cell_whose_weekly_release_has_come_has_nothing_pending():
+    table = triangle(np.tile(np.rint(200 * (1 - 0.8 ** np.arange(1, 31))), (60, 1)))
+    table = table[table["report_date"].isin(on(range(3, 60, 7)))]
+    found = series(table, released="report_date").triangle
+    second_week = found.pending[-14:, found.labels.index("7 to 13")]
+    np.testing.assert_allclose(second_week, [0] * 7 + [1] * 7, atol=0.02)
+
+
 def test_an_unfinished_week_is_left_out_and_delays_count_weeks():
     weeks = np.repeat(range(0, 70, 7), 2)
     table = pd.DataFrame({"week_start": on(weeks), "cases": [30, 8] * 10})

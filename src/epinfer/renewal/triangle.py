@@ -63,6 +63,8 @@ def make_triangle(
     weights = timed["cases"].to_numpy()
     longest, cut_short = _longest(delays, weights, ages[rows].max())
     edges = _edges(int(delays.min()), longest)
+    cycle = 7 if interval == 1 else 1
+    by_day = np.bincount((rows + delays) % cycle, weights * (delays >= edges[0] + SINGLE), cycle)
     delays = np.minimum(delays, longest)
     cell = np.searchsorted(edges, delays, "right") - 1
     cells = np.zeros((*cases.shape, len(edges) - 1))
@@ -74,7 +76,7 @@ def make_triangle(
     fitted = whole & (recent & (whole.all(axis=1) | ~ended[:, -1]))[:, None]
     cells[~fitted[:, None] | np.isnan(cases)[..., None]] = np.nan
     by_delay = np.bincount(delays, weights * whole[rows, cell], longest + 1)
-    return Triangle(edges, cells, _pending(by_delay + 1, edges, ages), cut_short)
+    return Triangle(edges, cells, _pending(by_delay + 1, by_day + 1, edges, ages), cut_short)
 
 
 def _longest(delays: np.ndarray, weights: np.ndarray, oldest: int) -> tuple[int, bool]:
@@ -91,8 +93,16 @@ def _edges(shortest: int, longest: int) -> np.ndarray:
     return np.append(starts[starts <= longest], longest + 1)
 
 
-def _pending(by_delay: np.ndarray, edges: np.ndarray, ages: np.ndarray) -> np.ndarray:
-    """Share out each cell among its delays, as complete cells were."""
-    before = np.append(0, by_delay.cumsum())
+def _pending(
+    by_delay: np.ndarray, by_day: np.ndarray, edges: np.ndarray, ages: np.ndarray
+) -> np.ndarray:
+    """Share out each cell by its delays and the weekdays on which they end, as earlier ones were.
+
+    Where reports come once a week, a cell is complete as soon as that day has passed.
+    """
+    days, delays = np.arange(len(by_day))[:, None], np.arange(len(by_delay))
+    weights = by_delay * by_day[(days + delays) % len(by_day)]
+    before = np.pad(weights.cumsum(axis=1), ((0, 0), (1, 0)))
+    day = np.arange(len(ages))[:, None] % len(by_day)
     reached = np.clip(ages[:, None] + 1, edges[:-1], edges[1:])
-    return (before[edges[1:]] - before[reached]) / np.diff(before[edges])
+    return (before[day, edges[1:]] - before[day, reached]) / np.diff(before[day, edges])
