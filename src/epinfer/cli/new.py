@@ -32,7 +32,8 @@ def new(
         raise InputError(f"There is no starter called '{kind}'. {suggest(kind, STARTERS)}")
     names = {out / name: name for name in STARTERS[kind]}
     if out.suffix in (".toml", ".csv"):
-        names = {out: name for name in STARTERS[kind][:2] if name.endswith(out.suffix)}
+        own = [name for name in STARTERS[kind] if name.endswith(out.suffix)]
+        names = {out: own[0]} if own else {}
     if not names:
         raise InputError(f"The starter '{kind}' has no {out.suffix} file. Give --out a folder.")
     if out.suffix == ".toml":
