@@ -143,3 +143,13 @@ def test_paths_with_levels_reopen(tmp_path):
     assert paths.samples()["I[child]"].tolist() == [0, 2, 4, 6, 8, 10]
     assert list(paths.coords["age"]) == AGES["age"]
     np.testing.assert_equal(dict(paths.values), values)
+
+
+def test_a_likelihood_needs_no_value_for_what_only_a_prior_uses():
+    pooled = {"mu": "Normal(0, 1)", "a": {"prior": "LogNormal(mu, 0.5)", "by": "age"}}
+    model = ei.Model(dimensions=AGES, parameters=pooled, observe={"y": "Poisson(sum(a))"})
+    data = pd.DataFrame({"t": [1, 2], "y": [3, 5]})
+    found = ei.pfilter(model, data, {"a": [1, 3]}, particles=1).log_likelihood
+    assert found == pytest.approx(stats.poisson.logpmf([3, 5], 4).sum())
+    with pytest.raises(ei.InputError, match=r"needs a value for a\[adult\]\."):
+        ei.pfilter(model, data, {"a[child]": 1})

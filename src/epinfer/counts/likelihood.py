@@ -12,11 +12,13 @@ from epinfer.counts.stays import stay_notes
 from epinfer.distributions.maths import log_mean_exp
 from epinfer.distributions.packing import in_brief, parameter_of
 from epinfer.engine.backends.devices import filters_on
+from epinfer.engine.compile.layout import filter_layout
 from epinfer.engine.filter.bootstrap import RESAMPLE_BELOW, new_keys
 from epinfer.engine.filter.collapse import explain_collapse
 from epinfer.engine.filter.loops import ESS, LOG_LIKELIHOOD, MOMENTS, SHARE_LOST
 from epinfer.errors import InputError
 from epinfer.model import Model
+from epinfer.model.graph.nodes import inputs_of
 from epinfer.model.model import ParameterValues
 from epinfer.series import Counts, Problem, prepare
 from epinfer.series.problem import free_name
@@ -122,7 +124,7 @@ def pfilter(
     """
     problem = prepare(with_values(model, parameters), data, covariates)
     model = problem.model  # Its covariates may have given it dimensions.
-    if unset := problem.parameters.prior.names:
+    if unset := _needed(problem):
         raise InputError(
             f"A likelihood needs a value for {', '.join(in_brief(unset))}. Give each one, as in "
             f"--set {parameter_of(unset[0])}=VALUE, or fit them instead."
@@ -130,7 +132,8 @@ def pfilter(
     seed = choose_seed(seed)
     replicates = whole_number("replicates", replicates, most=MOST_REPLICATES)
     keys = new_keys(np.random.default_rng(seed), replicates)
-    thetas = problem.parameters.complete({}, replicates)
+    unused = dict.fromkeys(problem.parameters.prior.names, np.full(replicates, np.nan))
+    thetas = problem.parameters.complete(unused, replicates)
     filters = filters_on(placed(device, executor), problem, threads, resample_below)
     filters.load(replicates, particles)
     records = filters.blank_records(replicates, model.structure.size(*model.structure.initial))
@@ -148,6 +151,14 @@ def pfilter(
     return FilterResult(
         estimate, se, tuple(totals.tolist()), particles, seed, seconds, warnings, by_time, states
     )
+
+
+def _needed(problem: Problem) -> list[str]:
+    """List the fitted values that the likelihood uses. The mean of a pooled prior is not one."""
+    programs = filter_layout(problem.model.dynamics).programs
+    keys = inputs_of(node for program in programs for node in program.values())
+    used = problem.parameters.sources([key[1] for key in keys if key[0] == "parameter"])
+    return [name for name in problem.parameters.prior.names if parameter_of(name) in used]
 
 
 def with_values(model: Model, parameters: ParameterValues | None) -> Model:
