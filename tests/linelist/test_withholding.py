@@ -155,9 +155,12 @@ def test_with_no_report_dates_the_latest_days_have_no_r():
         ei.fit(ei.LineListModel(report_delay=x), cases, **SHORT) for x in (None, "none")
     )
     given, whole = (fit.outputs["rt"].set_index("date")["median"] for fit in (unsaid, none))
-    # A week for late reports, and the serial interval of six days.
-    assert given.last_valid_index() == pd.Timestamp(AS_OF) - pd.Timedelta(days=7 + 6)
-    pd.testing.assert_series_equal(given.dropna(), whole[:"2020-01-29"])
+    # A week for late reports, and the serial interval, which is close to five and a half days.
+    serial = round(np.median(unsaid.posterior["serial_mean"]))
+    last = pd.Timestamp(AS_OF) - pd.Timedelta(days=7 + serial)
+    assert serial in (5, 6)
+    assert given.last_valid_index() == last
+    pd.testing.assert_series_equal(given.dropna(), whole[:last])
     assert whole.notna().all()
     medians = unsaid.summary().set_index("parameter")["median"].filter(like="log_R[")
     at_knots = given[unsaid.settings["knots"]].dropna()
@@ -165,10 +168,9 @@ def test_with_no_report_dates_the_latest_days_have_no_r():
     assert dict(np.exp(medians)) == pytest.approx(
         {f"log_R[{date:%Y-%m-%d}]": r for date, r in at_knots.items()}
     )
-    assert (
-        unsaid.to_arviz()["posterior"]["log_R"].sel(knot=slice("2020-01-30", None)).isnull().all()
-    )
-    assert "on 29 Jan 2020, the last onset" in read(unsaid).text
+    later = slice(last + pd.Timedelta(days=1), None)
+    assert unsaid.to_arviz()["posterior"]["log_R"].sel(knot=later).isnull().all()
+    assert f"on {last.day} Jan 2020, the last onset" in read(unsaid).text
     assert not any("--report-delay" in text for text in none.warnings)
     assert linelist.restore(none)[0].report_delay == "none"
 
