@@ -124,6 +124,7 @@ def speed(bench):
         courses[name] = np.quantile(np.vstack([x for x, _ in each]), [0.5, 0.05, 0.95], (0, 1))
     ratio, (mine, theirs) = rates[0][3] / rates[1][3], courses.values()
     inside = np.mean((theirs[1] <= mine[0]) & (mine[0] <= theirs[2]))
+    apart = np.abs(mine[0] / theirs[0] - 1)
     lasts = {name: x[:, -1] for name, x in courses.items()}
     lasts |= {f"EpiNow2 as published, {name}": x for name, x in PUBLISHED.items()}
     agrees = all(low < mine[0, -1] < high for _, low, high in PUBLISHED.values())
@@ -139,7 +140,9 @@ def speed(bench):
         {verdict(ratio >= 20)}.""",
         table(("Tool", "Seconds", "Effective draws", "A second"), rates),
         f"""epinfer's last R lies in both published intervals: {verdict(agrees)}. On
-        {inside:.0%} of the days, its median lies in the 90% interval from Stan. The last day:""",
+        {inside:.0%} of the days, its median lies in the 90% interval from Stan. The medians differ by
+        {apart.mean():.1%} on average and {apart.max():.1%} at most. EpiNow2 lets no generation end
+        on its first day, which lengthens this one by some 8%. The last day:""",
         table(
             ("Estimate", "R", "90% interval"),
             [(name, f"{x[0]:.2f}", f"{x[1]:.2f} to {x[2]:.2f}") for name, x in lasts.items()],
