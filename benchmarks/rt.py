@@ -140,7 +140,8 @@ def speed(bench):
         {verdict(ratio >= 20)}.""",
         table(("Tool", "Seconds", "Effective draws", "A second"), rates),
         f"""epinfer's last R lies in both published intervals: {verdict(agrees)}. On
-        {inside:.0%} of the days, its median lies in the 90% interval from Stan. The medians differ by
+        {inside:.0%} of the days, its median lies in the 90% interval from Stan.
+        The medians differ by
         {apart.mean():.1%} on average and {apart.max():.1%} at most. EpiNow2 lets no generation end
         on its first day, which lengthens this one by some 8%. The last day:""",
         table(
