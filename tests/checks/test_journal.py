@@ -47,3 +47,10 @@ def test_replicates_wait_while_the_disk_is_full(tmp_path, monkeypatch, caplog):
     study(tmp_path, 1, count)
     assert written == [1, 2, 2, 2, 2, 6, 7, 8, 9, 10]
     assert caplog.text.count("No space left") == 1
+
+
+def test_a_plan_is_the_same_however_a_whole_number_was_given(tmp_path):
+    journal = Journal(tmp_path)
+    journal.start({"model": "HalfNormal(sd=5)"})
+    assert journal.difference({"model": "HalfNormal(sd=5.0)"}) is None
+    assert journal.difference({"model": "HalfNormal(sd=5.05)"}) == "model"

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,11 @@ def to_line(replicate: Replicate) -> str:
 
 def from_line(line: str | bytes) -> Replicate:
     return Replicate(**json.loads(line))
+
+
+def _spelt(part: Any) -> str:
+    """Write a part of a plan, in which a prior's argument of 5.0 is the same as one of 5."""
+    return re.sub(r"(?<=\d)\.0(?!\d)", "", json.dumps(part))
 
 
 class Journal:
@@ -56,9 +62,7 @@ class Journal:
     def difference(self, plan: Mapping[str, Any]) -> str | None:
         """Return the first part of a plan in which the unfinished study differs."""
         saved = self.plan or plan
-        return next(
-            (key for key in plan if json.dumps(saved.get(key)) != json.dumps(plan[key])), None
-        )
+        return next((key for key in plan if _spelt(saved.get(key)) != _spelt(plan[key])), None)
 
     def start(self, plan: Mapping[str, Any]) -> None:
         """Forget any earlier study. Nothing is written until a replicate ends."""
