@@ -80,6 +80,5 @@ def broken_assumptions(bench):
         table(("Outbreaks", "Fits", *QUANTITIES.values(), "Forecast", "Score"), rows),
         f"""Over all of the first kind, the least coverage is {least:.0%} (85% is needed:
         {verdict(least >= 0.85)}), and {usual.refused.sum()} were refused. Of the young,
-        {young.refused.sum()} were.
-        R is least well covered just after a sudden drop, which the fit smooths.""",
+        {young.refused.sum()} were.""",
     )

@@ -6,6 +6,7 @@ import random
 import zipfile
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
 import openpyxl
@@ -14,6 +15,7 @@ import pandas as pd
 import epinfer as ei
 from epinfer.series import prepare
 from epinfer.series.reading.observed import ObservedColumn
+from epinfer.series.reading.sources import Sources, placed_for
 
 DAYS = [
     *("{0:%Y-%m-%d}", "{0:%Y/%m/%d}", "{0:%Y%m%d}", "{0:%Y-%m-%d} 00:00:00", "{0:%d %b %Y}"),
@@ -103,6 +105,11 @@ def _extras(rng, rows):
     return {name: rng.choices(texts[name], k=rows) for name in chosen}
 
 
+@cache
+def _observing(*names):
+    return ei.Model(observe={x: "Poisson(1)" if x == "cases" else "Normal(0, 1)" for x in names})
+
+
 def counts(rng):
     """A table's columns, those in use, how to read it, and what that must give."""
     rows, top, digits = (
@@ -122,11 +129,11 @@ def counts(rng):
     ]
 
     def read(path, **options):
-        found = ei.read_counts(path, **options)
-        return [
-            found.times.labels,
-            *(ObservedColumn(found, c, c == "cases", True, False).values for c in used[1:]),
-        ]
+        model = _observing(*used[1:])
+        found = placed_for(model, ei.read_counts(path, **options))
+        cells = {c: Sources(model, found).cells(c)[c] for c in used[1:]}
+        columns = (ObservedColumn(found, c, x, c == "cases", False) for c, x in cells.items())
+        return [found.times.labels, *(column.values for column in columns)]
 
     order = slice(None, None, rng.choice([1, 1, -1]))
     columns = {name: cells[order] for name, cells in (columns | _extras(rng, rows)).items()}

@@ -43,7 +43,8 @@ def check_fit(
     fit = fit if isinstance(fit, Fit) else load(fit)
     if not fit.checked:
         fit = with_checks(fit, _checks(fit, threads))
-    return _described(fit, threads, states) if fit.checked else fit
+    whole = fit.checked and not interrupted(fit.diagnostics, fit.failures)
+    return _described(fit, threads, states) if whole else fit
 
 
 def with_checks(fit: Fit, checks: Iterable[Check]) -> Fit:
